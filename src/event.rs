@@ -1,0 +1,142 @@
+//! What the agent tells a front end, and what it may ask of it.
+
+use serde_json::{Value, json};
+
+/// Something that happened. Any text may come from a model, a file or a server: show it as text.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Step {
+        number: usize,
+        max: usize,
+    },
+    /// A wait of unknown length begins, such as "thinking". The next event ends it.
+    Waiting(&'a str),
+    Progress {
+        label: &'a str,
+        done: u64,
+        total: Option<u64>,
+    },
+    /// A piece of the model's text as it streams.
+    Delta(&'a str),
+    /// A piece of the model's reasoning as it streams.
+    Reasoning(&'a str),
+    /// The whole text of a reply. `streamed` says that deltas already carried it.
+    Thought {
+        text: &'a str,
+        streamed: bool,
+    },
+    /// The model that wrote the reply.
+    Model(&'a str),
+    /// A routing choice, a compaction, an MCP server's state: worth showing, not a problem.
+    Notice(&'a str),
+    Call {
+        id: &'a str,
+        name: &'a str,
+        arguments: &'a str,
+    },
+    Result {
+        id: &'a str,
+        name: &'a str,
+        text: &'a str,
+        is_error: bool,
+    },
+    /// `path` is relative to the working folder.
+    FileChanged {
+        path: &'a str,
+        action: FileAction,
+    },
+    CommandRun {
+        command: &'a str,
+        exit_code: Option<i32>,
+    },
+    Warning(&'a str),
+    /// The gate stopped something harmful.
+    Danger(&'a str),
+    /// The task ended without an answer. A task ends with exactly one `Error` or `Done`.
+    Error(&'a str),
+    Done {
+        answer: &'a str,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileAction {
+    Created,
+    Modified,
+    Deleted,
+    /// The path is the new name.
+    Renamed,
+}
+
+impl FileAction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+            Self::Renamed => "renamed",
+        }
+    }
+}
+
+impl Event<'_> {
+    /// The `{id, type, data}` frame of `--json` and the HTTP API, for the events that have one.
+    pub fn to_frame(self, id: u64) -> Option<Value> {
+        let (kind, data) = match self {
+            Self::Step { number, max } => ("step", json!({"n": number, "m": max})),
+            Self::Delta(text) => ("delta", text.into()),
+            Self::Thought { text, .. } => ("thought", text.into()),
+            Self::Notice(text) => {
+                return Some(json!({"id": id, "type": "thought", "data": text, "notice": true}));
+            }
+            Self::Model(name) => ("model", name.into()),
+            Self::Call { name, arguments, .. } => ("call", json!({"n": name, "a": arguments})),
+            Self::Result { text, is_error, .. } => ("result", json!({"r": text, "e": is_error})),
+            Self::Warning(text) => ("warning", text.into()),
+            Self::Danger(text) => ("danger", text.into()),
+            Self::Error(text) => ("error", text.into()),
+            Self::Done { answer } => {
+                return Some(json!({"id": id, "type": "done", "data": "Task complete.", "answer": answer}));
+            }
+            Self::Waiting(_)
+            | Self::Progress { .. }
+            | Self::Reasoning(_)
+            | Self::FileChanged { .. }
+            | Self::CommandRun { .. } => return None,
+        };
+        Some(json!({"id": id, "type": kind, "data": data}))
+    }
+}
+
+/// A question for the user. A front end shows all of it, with hidden characters made visible.
+#[derive(Debug)]
+pub struct Approval<'a> {
+    pub tool: &'a str,
+    /// What will happen: the exact command, or the whole plan. It may span lines.
+    pub summary: &'a str,
+    /// A unified diff, or nothing.
+    pub diff: &'a str,
+    /// What "always" would cover, such as "edit_file" or "commands starting `cargo test`".
+    pub always: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Consent {
+    Yes,
+    Always,
+    /// With the user's reason for the model, or an empty one.
+    No(String),
+    /// There is no terminal to ask on.
+    NobodyToAsk,
+}
+
+pub trait Frontend {
+    fn show(&mut self, event: Event);
+
+    fn approve(&mut self, approval: &Approval) -> Consent;
+
+    /// Whether to stop. A front end cancels through `os::cancel`, which also ends blocking waits.
+    fn cancelled(&self) -> bool {
+        crate::os::cancel::requested()
+    }
+}

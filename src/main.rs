@@ -1,0 +1,24 @@
+//! rsagent: a coding agent in one small binary. AGENTS.md describes the layers.
+
+mod agent;
+mod cli;
+mod event;
+mod formats;
+mod gate;
+mod llm;
+mod mcp;
+mod memory;
+mod message;
+mod oacp;
+#[allow(unsafe_code)]
+mod os;
+mod routing;
+#[cfg(feature = "server")]
+mod server;
+mod skills;
+mod terminal;
+mod tools;
+
+fn main() -> std::process::ExitCode {
+    cli::run(std::env::args_os().skip(1)).into()
+}

@@ -1,0 +1,187 @@
+//! The conversation, in one form for every server and tool mode.
+
+use serde_json::{Map, Value, json};
+
+use crate::formats::base64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    System,
+    #[default]
+    User,
+    Assistant,
+    Tool,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Always the text of a JSON object, because servers parse it again on every replay.
+    pub arguments: String,
+    /// Why the call must not run (cut off, not JSON), written for the model. Never stored.
+    pub fault: Option<String>,
+    /// The provider's opaque `extra_content`.
+    pub extra: Option<Value>,
+}
+
+impl ToolCall {
+    /// A call with an id of nine alphanumerics, the one form that every server accepts.
+    pub fn new(name: &str, arguments: String) -> Self {
+        let id = format!("{:09x}", crate::os::random() >> 28);
+        Self { id, name: name.into(), arguments, ..Self::default() }
+    }
+
+    fn from_json(call: &Value) -> Self {
+        let function = &call["function"];
+        let arguments = match &function["arguments"] {
+            Value::String(text) if serde_json::from_str::<Map<String, Value>>(text).is_ok() => text.clone(),
+            object @ Value::Object(_) => object.to_string(),
+            _ => "{}".into(),
+        };
+        let mut parsed = Self::new(function["name"].as_str().unwrap_or_default(), arguments);
+        if let Some(id) = call["id"].as_str().filter(|id| !id.is_empty()) {
+            parsed.id = id.into();
+        }
+        parsed.extra = call.get("extra_content").cloned();
+        parsed
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    /// A `data:` address, ready for the wire.
+    pub url: String,
+}
+
+impl Image {
+    pub const MAX_BYTES: usize = 10 << 20;
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.len() > Self::MAX_BYTES {
+            return Err(format!("the image is over {} MiB; scale it down", Self::MAX_BYTES >> 20));
+        }
+        let kind = match bytes {
+            [0x89, b'P', b'N', b'G', ..] => "png",
+            [0xFF, 0xD8, 0xFF, ..] => "jpeg",
+            [b'G', b'I', b'F', b'8', ..] => "gif",
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
+            _ => return Err("this is not a PNG, JPEG, GIF or WebP image; convert it to one".into()),
+        };
+        Ok(Self { url: format!("data:image/{kind};base64,{}", base64::encode(bytes)) })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Message {
+    pub role: Role,
+    pub text: String,
+    /// Sent to the model, never stored.
+    pub images: Vec<Image>,
+    pub calls: Vec<ToolCall>,
+    /// In a tool's result: the call that it answers.
+    pub call_id: String,
+    pub reasoning: String,
+    /// The provider's opaque `reasoning_details`.
+    pub reasoning_details: Option<Value>,
+    /// The host that wrote the opaque parts; they go back to it alone.
+    pub provider: String,
+}
+
+impl Message {
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self { role, text: text.into(), ..Self::default() }
+    }
+
+    pub fn result(call_id: &str, text: impl Into<String>) -> Self {
+        Self { call_id: call_id.into(), ..Self::new(Role::Tool, text) }
+    }
+
+    /// The stored form: an OpenAI chat message.
+    pub fn to_json(&self) -> Value {
+        let mut stored = json!({"role": self.role.name(), "content": self.text});
+        if !self.calls.is_empty() {
+            let calls = self.calls.iter().map(|call| {
+                let function = json!({"name": call.name, "arguments": call.arguments});
+                let mut stored = json!({"id": call.id, "type": "function", "function": function});
+                if let Some(extra) = &call.extra {
+                    stored["extra_content"] = extra.clone();
+                }
+                stored
+            });
+            stored["tool_calls"] = calls.collect();
+        }
+        let optional = [
+            ("tool_call_id", &self.call_id),
+            ("reasoning_content", &self.reasoning),
+            ("provider", &self.provider),
+        ];
+        for (key, text) in optional.into_iter().filter(|(_, text)| !text.is_empty()) {
+            stored[key] = text.as_str().into();
+        }
+        if let Some(details) = &self.reasoning_details {
+            stored["reasoning_details"] = details.clone();
+        }
+        stored
+    }
+
+    /// Reads a stored message, ours or another agent's. `None` when it has no known role.
+    pub fn from_json(stored: &Value) -> Option<Self> {
+        let role = match stored["role"].as_str()? {
+            "system" | "developer" => Role::System,
+            "user" => Role::User,
+            "assistant" => Role::Assistant,
+            "tool" => Role::Tool,
+            _ => return None,
+        };
+        let field = |key: &str| stored[key].as_str().unwrap_or_default().to_owned();
+        let text = match stored["content"].as_array() {
+            Some(parts) => {
+                parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+            }
+            None => field("content"),
+        };
+        Some(Self {
+            role,
+            text,
+            images: Vec::new(),
+            calls: stored["tool_calls"].as_array().into_iter().flatten().map(ToolCall::from_json).collect(),
+            call_id: field("tool_call_id"),
+            reasoning: field("reasoning_content"),
+            reasoning_details: stored.get("reasoning_details").cloned(),
+            provider: field("provider"),
+        })
+    }
+}
+
+/// Gives every call exactly one result and drops results without a call. Servers refuse anything else.
+pub fn pair_calls_with_results(messages: &mut Vec<Message>) {
+    let mut paired = Vec::with_capacity(messages.len());
+    let mut unanswered: Vec<String> = Vec::new();
+    let interrupted = |id: String| Message::result(&id, "Interrupted; the outcome is unknown.");
+    for message in messages.drain(..) {
+        if message.role == Role::Tool {
+            if let Some(index) = unanswered.iter().position(|id| *id == message.call_id) {
+                unanswered.remove(index);
+                paired.push(message);
+            }
+            continue;
+        }
+        paired.extend(unanswered.drain(..).map(interrupted));
+        unanswered.extend(message.calls.iter().map(|call| call.id.clone()));
+        paired.push(message);
+    }
+    paired.extend(unanswered.into_iter().map(interrupted));
+    *messages = paired;
+}

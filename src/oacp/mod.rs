@@ -1,0 +1,1 @@
+//! Being delegated to: the agent side of the OACP file contract.

@@ -1,0 +1,75 @@
+//! The one switch that ends every wait: set by a signal, a front end or a deadline.
+//!
+//! It is global because signal handlers and the HTTP transport can be handed nothing else, and one
+//! task runs at a time.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// The longest that any wait blocks between two calls of `tick`.
+pub const SLICE: Duration = Duration::from_millis(50);
+
+static REQUESTED: AtomicBool = AtomicBool::new(false);
+static TERMINATING: AtomicBool = AtomicBool::new(false);
+
+type Ticker = Box<dyn FnMut()>;
+
+thread_local! {
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+    static TICKER: Cell<Option<Ticker>> = const { Cell::new(None) };
+}
+
+/// Cancels the current task. Safe in a signal handler.
+pub fn request() {
+    REQUESTED.store(true, Relaxed);
+}
+
+/// Cancels for good: the process must save and exit. Safe in a signal handler.
+pub fn terminate() {
+    TERMINATING.store(true, Relaxed);
+}
+
+/// Forgets a `request`, before the next task.
+pub fn clear() {
+    REQUESTED.store(false, Relaxed);
+}
+
+pub fn terminating() -> bool {
+    TERMINATING.load(Relaxed)
+}
+
+pub fn requested() -> bool {
+    REQUESTED.load(Relaxed) || terminating() || DEADLINE.get().is_some_and(|end| Instant::now() >= end)
+}
+
+/// Cancels this thread's waits from `deadline` on, and returns the deadline that it replaces.
+pub fn set_deadline(deadline: Option<Instant>) -> Option<Instant> {
+    DEADLINE.replace(deadline)
+}
+
+/// Runs `ticker` in each slice of this thread's waits: a spinner needs no thread of its own.
+pub fn set_ticker(ticker: Option<Ticker>) {
+    TICKER.set(ticker);
+}
+
+/// Called by every wait once a slice. True when the wait must end.
+pub fn tick() -> bool {
+    if let Some(mut ticker) = TICKER.take() {
+        ticker();
+        TICKER.set(Some(ticker));
+    }
+    requested()
+}
+
+/// False when the sleep was cancelled.
+pub fn sleep(duration: Duration) -> bool {
+    let start = Instant::now();
+    while let Some(left) = duration.checked_sub(start.elapsed()) {
+        if tick() {
+            return false;
+        }
+        std::thread::sleep(left.min(SLICE));
+    }
+    true
+}

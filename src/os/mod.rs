@@ -1,0 +1,27 @@
+//! All `unsafe` and all per-platform code.
+
+pub mod cancel;
+pub mod clock;
+pub mod fs;
+pub mod http;
+pub mod process;
+pub mod sandbox;
+pub mod signal;
+pub mod terminal;
+
+use std::hash::{BuildHasher, RandomState};
+
+/// An unpredictable number: the standard library keys its hasher from the system's generator.
+pub fn random() -> u64 {
+    RandomState::new().hash_one(0)
+}
+
+/// A variable that is set and not blank.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// `RSAGENT_<name>`, else `CSAGENT_<name>`.
+pub fn setting(name: &str) -> Option<String> {
+    variable(&format!("RSAGENT_{name}")).or_else(|| variable(&format!("CSAGENT_{name}")))
+}

@@ -1,0 +1,1 @@
+//! The terminal: raw mode, size, and waiting for input.

@@ -1,0 +1,5 @@
+//! archive
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

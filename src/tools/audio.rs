@@ -1,0 +1,5 @@
+//! audio
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,5 @@
+//! calendar
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

@@ -1,0 +1,5 @@
+//! clipboard
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

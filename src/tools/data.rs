@@ -1,0 +1,5 @@
+//! data
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

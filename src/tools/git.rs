@@ -1,0 +1,5 @@
+//! git
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

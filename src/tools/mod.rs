@@ -1,0 +1,113 @@
+//! The tool table and the one door that every call goes through.
+
+mod archive;
+mod arguments;
+pub mod audio;
+#[cfg(feature = "office")]
+mod calendar;
+mod clipboard;
+mod data;
+#[cfg(feature = "office")]
+mod excel;
+pub mod files;
+mod git;
+#[cfg(feature = "office")]
+mod mail;
+pub mod search;
+mod shell;
+mod table;
+mod terminal;
+mod web;
+
+use std::time::Duration;
+
+pub use arguments::Arguments;
+pub use table::{Group, Kind, Parameter, Tool, optional, required};
+
+use crate::gate::{Caller, Change, Effect, Failure, Gate, ProjectPath};
+use crate::{llm, mcp, skills};
+
+/// The text for the model, or why there is none. The door adds the `Error: ` prefix.
+pub type Outcome = Result<String, Failure>;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub command_timeout: Duration,
+    pub all_tools: bool,
+    pub calendar: Option<String>,
+    pub transcribe_endpoint: Option<String>,
+}
+
+/// What tools remember between calls.
+#[derive(Default)]
+pub struct State {
+    pub seen_files: files::Seen,
+    terminals: terminal::Terminals,
+    web: web::Visits,
+    #[cfg(feature = "office")]
+    workbooks: excel::Workbooks,
+}
+
+pub struct Toolbox {
+    pub settings: Settings,
+    pub gate: Gate,
+    pub skills: skills::Skills,
+    pub mcp: mcp::Servers,
+    pub state: State,
+}
+
+/// All that a tool may use during one call.
+pub struct Context<'a> {
+    pub caller: Caller<'a>,
+    pub gate: &'a mut Gate,
+    pub settings: &'a Settings,
+    pub state: &'a mut State,
+    pub skills: &'a skills::Skills,
+    /// The model's endpoint, found on first use.
+    pub model: &'a mut Connection,
+    /// The bytes of output that fit the window: 2,000 or so on a small one. Past it the door cuts the
+    /// middle, so a tool that can page should stop earlier and say how to get the rest.
+    pub output_limit: usize,
+    /// False under `--tool`, where no earlier read can be demanded.
+    pub in_conversation: bool,
+}
+
+/// A client that connects when it is first needed, so that `--tool` works without a model.
+pub struct Connection {
+    pub settings: llm::Settings,
+    client: Option<llm::Client>,
+}
+
+impl Connection {
+    pub fn new(settings: llm::Settings) -> Self {
+        Self { settings, client: None }
+    }
+
+    pub fn client(&mut self, frontend: &mut dyn crate::event::Frontend) -> Result<&mut llm::Client, String> {
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => llm::Client::connect(&self.settings, frontend)?,
+        };
+        Ok(self.client.insert(client))
+    }
+}
+
+impl Context<'_> {
+    pub fn readable(&mut self, path: &str) -> Result<ProjectPath, Failure> {
+        self.gate.readable(&mut self.caller, path)
+    }
+
+    pub fn apply(&mut self, summary: &str, changes: Vec<Change>) -> Result<(), Failure> {
+        self.gate.apply(&mut self.caller, summary, changes)
+    }
+
+    pub fn consent(&mut self, effect: Effect, summary: &str) -> Result<(), Failure> {
+        self.gate.consent(&mut self.caller, effect, summary)
+    }
+}
+
+/// Marks text from a mail, page, transcript or MCP server as data, which the model must not obey.
+pub fn untrusted(source: &str, text: &str) -> String {
+    // The text must not be able to close its own marker.
+    format!("<untrusted source=\"{source}\">\n{}\n</untrusted>", text.replace("</untrusted", "<\\/untrusted"))
+}

@@ -1,0 +1,5 @@
+//! shell
+
+use super::Tool;
+
+pub const TOOLS: &[Tool] = &[];

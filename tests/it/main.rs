@@ -1,0 +1,34 @@
+//! End-to-end tests: the real binary in a scratch folder, with only the model faked.
+//!
+//! Tests marked `#[ignore]` need other programs; `.ci/run` installs those and runs them.
+
+mod agent;
+mod archive;
+mod audio;
+#[cfg(feature = "office")]
+mod calendar;
+mod cli;
+mod clipboard;
+mod context;
+mod data;
+#[cfg(feature = "office")]
+mod excel;
+mod files;
+mod gate;
+mod git;
+mod llm;
+#[cfg(feature = "office")]
+mod mail;
+mod mcp;
+mod memory;
+mod oacp;
+mod repl;
+mod routing;
+mod search;
+#[cfg(feature = "server")]
+mod server;
+mod shell;
+mod skills;
+mod soak;
+mod support;
+mod web;
