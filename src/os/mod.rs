@@ -8,6 +8,8 @@ pub mod process;
 pub mod sandbox;
 pub mod signal;
 pub mod terminal;
+#[cfg(feature = "server")]
+pub mod wake;
 
 use std::hash::{BuildHasher, RandomState};
 
