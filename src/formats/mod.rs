@@ -23,6 +23,7 @@ pub mod text;
 pub mod time;
 pub mod toml;
 pub mod url;
+pub mod words;
 #[cfg(feature = "office")]
 pub mod xlsx;
 #[cfg(feature = "office")]

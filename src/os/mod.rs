@@ -5,6 +5,7 @@ pub mod clock;
 pub mod fs;
 pub mod http;
 pub mod process;
+pub mod read;
 pub mod sandbox;
 pub mod signal;
 pub mod terminal;
