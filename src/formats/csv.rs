@@ -107,12 +107,11 @@ fn field(text: &str, separator: u8) -> Option<(String, &str)> {
             .position(|byte| byte == separator || byte == b'\n' || byte == b'\r')
             .unwrap_or(text.len())
     };
-    let literal = || {
-        let (value, after) = text.split_at(bare(text));
-        Some((value.to_string(), after))
-    };
     let unpadded = if separator == b' ' { text } else { text.trim_start_matches(' ') };
-    let Some(mut rest) = unpadded.strip_prefix('"') else { return literal() };
+    let Some(mut rest) = unpadded.strip_prefix('"') else {
+        let (value, after) = text.split_at(bare(text));
+        return Some((value.into(), after));
+    };
     let mut value = String::new();
     loop {
         let (piece, after) = rest.split_once('"')?;
@@ -124,8 +123,12 @@ fn field(text: &str, separator: u8) -> Option<(String, &str)> {
             continue;
         }
         let (trailing, after) = rest.split_at(bare(rest));
-        // Text after the closing quote, as in `"Big" Ben`, shows that the quotes were part of the value.
-        return if trailing.trim().is_empty() { Some((value, after)) } else { literal() };
+        if trailing.trim().is_empty() {
+            return Some((value, after));
+        }
+        // Text after the closing quote shows that the quotes were part of the value, as in `"Big" Ben`,
+        // or, lines later, that this quote opens another field.
+        return (!value.contains('\n')).then(|| (text[..text.len() - after.len()].into(), after));
     }
 }
 
@@ -165,7 +168,7 @@ mod tests {
 
     #[test]
     fn an_open_quote_names_its_line() {
-        let last = rows("a,b\n1,2\n3,\"oops\n4,5\n", ',').last().unwrap();
+        let last = rows("a,b\n1,2\n3,\"oops\n4,\"x\"\n", ',').last().unwrap();
         assert_eq!(last.unwrap_err(), "line 3: a quote is opened and never closed");
     }
 
