@@ -1,7 +1,27 @@
 //! The terminal front ends: the REPL, and the one-shot run for scripts.
 
-use crate::agent::{Agent, Stop, Task};
-use crate::event::{Approval, Consent, Event, Frontend};
+mod approval;
+mod complete;
+mod console;
+mod editor;
+mod history;
+mod keys;
+mod layout;
+mod line;
+mod markdown;
+mod screen;
+mod script;
+mod status;
+mod width;
+
+use std::io::ErrorKind;
+
+pub use console::Console;
+use screen::{Device, PLAIN, Stream};
+pub use script::one_shot;
+
+use crate::agent::{Agent, Task};
+use crate::os::cancel;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -12,40 +32,24 @@ pub struct Settings {
     pub wait_for_stdin: bool,
 }
 
-/// The front end of everything but the REPL: progress on stderr, or frames on stdout under `--json`.
-/// It asks on the terminal when there is one.
-pub struct Console {}
-
-impl Console {
-    pub fn new(_settings: Settings) -> Self {
-        Self {}
-    }
-}
-
-impl Frontend for Console {
-    fn show(&mut self, event: Event) {
-        if let Event::Warning(text) | Event::Error(text) | Event::Danger(text) = event {
-            eprintln!("rsagent: {text}");
-        }
-    }
-
-    fn approve(&mut self, _approval: &Approval) -> Consent {
-        Consent::NobodyToAsk
-    }
-}
-
 /// Writes to stdout: as it is to a pipe, made harmless to a terminal. A closed stdout is no error.
 pub fn print(text: &str) {
-    print!("{text}");
+    screen::end_wait();
+    match Stream::Out.device() {
+        Device::Pipe => Stream::Out.write_raw(text),
+        _ => Stream::Out.write(PLAIN, &text.replace("\r\n", "\n")),
+    }
 }
 
-/// Attaches piped input, runs the task, prints the answer, distills, and gives the exit code.
-pub fn one_shot(agent: &mut Agent, task: Task, console: &mut Console) -> u8 {
-    let report = agent.run(task, console);
-    let Stop::Answered(answer) = report.stop else { return 1 };
-    println!("{answer}");
-    agent.distill(true, console);
-    report.lacked_consent.into()
+/// 0, 1 when the work failed or its output was lost, or 130 when it was interrupted.
+pub fn exit_code(failed: bool) -> u8 {
+    match screen::stdout_failure() {
+        // The reader has left, and stopping for that is a success.
+        Some(ErrorKind::BrokenPipe) if cancel::terminating() => 0,
+        _ if failed && cancel::requested() && screen::stdout_failure().is_none() => 130,
+        None | Some(ErrorKind::BrokenPipe) => failed.into(),
+        Some(_) => 1,
+    }
 }
 
 /// Runs the REPL and gives the exit code. `first` holds `--image` files for the first message.

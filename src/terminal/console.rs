@@ -1,0 +1,303 @@
+//! Shows events: the model's words on stdout and progress on stderr, or JSON frames on stdout.
+
+use serde_json::{Value, json};
+
+use super::markdown::Markdown;
+use super::screen::{self, CYAN, DIM, Device, PLAIN, RED, Stream, Style, YELLOW};
+use super::{Settings, approval, editor, width};
+use crate::event::{Approval, Consent, Event, Frontend};
+use crate::formats::text;
+use crate::os::{cancel, terminal};
+
+/// The lines of a result that the REPL shows before it folds the rest.
+const UNFOLDED_LINES: usize = 4;
+/// How much of a declined action is quoted.
+const MAX_QUOTED_BYTES: usize = 200;
+
+/// How much progress is shown. Each level includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Detail {
+    Errors,
+    Warnings,
+    /// A line for each call.
+    Calls,
+    /// Steps, the model's words, and folded results.
+    Steps,
+    Everything,
+}
+
+/// The front end of the terminal and of scripts. It asks on the terminal when there is one.
+pub struct Console {
+    pub(super) settings: Settings,
+    detail: Detail,
+    /// In the REPL, the model's words stream to stdout.
+    converses: bool,
+    frames: u64,
+    markdown: Markdown,
+    /// The reply so far, as it was shown.
+    streamed: String,
+    /// The last whole reply. The answer often repeats it.
+    thought: String,
+    is_reasoning: bool,
+    /// The model that wrote the last reply.
+    pub(super) model: String,
+    pub(super) last_result: String,
+}
+
+impl Console {
+    pub fn new(settings: Settings) -> Self {
+        let detail = match settings {
+            Settings { quiet: true, .. } => Detail::Errors,
+            Settings { verbose: true, .. } => Detail::Everything,
+            _ if Stream::Err.device() == Device::Pipe => Detail::Warnings,
+            _ => Detail::Calls,
+        };
+        let console = Self {
+            settings,
+            detail,
+            converses: false,
+            frames: 0,
+            markdown: Markdown::default(),
+            streamed: String::new(),
+            thought: String::new(),
+            is_reasoning: false,
+            model: String::new(),
+            last_result: String::new(),
+        };
+        console.start_spinner();
+        console
+    }
+
+    pub(super) fn for_repl(settings: Settings) -> Self {
+        let mut console = Self::new(settings);
+        console.converses = true;
+        if !settings.quiet && !settings.verbose {
+            console.detail = Detail::Steps;
+        }
+        console
+    }
+
+    pub(super) fn start_spinner(&self) {
+        let spins = !self.settings.quiet && Stream::Err.device() >= Device::Monochrome;
+        cancel::set_ticker(if spins { Some(Box::new(screen::draw_spinner)) } else { None });
+    }
+
+    /// A command's output in the REPL.
+    pub(super) fn say(&mut self, text: &str) {
+        if self.settings.json {
+            return self.show(Event::Notice(text));
+        }
+        screen::end_wait();
+        Stream::Out.line(PLAIN, &text.replace("\r\n", "\n"));
+    }
+
+    /// A dim line that `--quiet` and `--json` leave out.
+    pub(super) fn note(&self, text: &str) {
+        if self.detail >= Detail::Calls && !self.settings.json {
+            Stream::Err.line(DIM, text);
+        }
+    }
+
+    /// A whole text of the model's, on stdout.
+    pub(super) fn write_reply(&mut self, text: &str) {
+        self.stream_reply(text);
+        self.end_reply();
+    }
+
+    fn stream_reply(&mut self, text: &str) {
+        let text = if self.streamed.is_empty() { text.trim_start_matches(['\r', '\n']) } else { text };
+        self.streamed += text;
+        match Stream::Out.device() {
+            Device::Pipe => Stream::Out.write(PLAIN, text),
+            Device::Colour => self.markdown.feed(&text.replace('\r', ""), false, &mut write_span),
+            _ => Stream::Out.write(PLAIN, &text.replace('\r', "")),
+        }
+    }
+
+    fn end_reply(&mut self) {
+        self.markdown.feed("", true, &mut write_span);
+        screen::end_line();
+        self.streamed.clear();
+        self.is_reasoning = false;
+    }
+
+    fn write_frame(&mut self, mut frame: Value) {
+        self.frames += 1;
+        frame["id"] = self.frames.into();
+        super::print(&format!("{frame}\n"));
+    }
+
+    fn problem(&self, least: Detail, style: Style, kind: &str, text: &str) {
+        if self.detail >= least {
+            Stream::Err
+                .line(style, &format!("{}{kind}{text}", if self.converses { "" } else { "rsagent: " }));
+        }
+    }
+
+    fn show_reasoning(&mut self, text: &str) {
+        let text = if self.is_reasoning { text } else { text.trim_start() };
+        self.is_reasoning |= !text.is_empty();
+        Stream::Err.write(DIM, text);
+    }
+
+    fn show_call(&mut self, name: &str, arguments: &str) {
+        let thought = std::mem::take(&mut self.thought);
+        match self.detail {
+            Detail::Everything => {
+                // Held back until now, since a thought that no call follows is the answer.
+                if !self.converses && !thought.is_empty() {
+                    Stream::Err.line(PLAIN, &thought);
+                }
+                Stream::Err.line(CYAN, &format!("→ {name} {arguments}"));
+            }
+            Detail::Calls | Detail::Steps => {
+                Stream::Err.line(CYAN, &fit(&format!("→ {name}{}", gist(arguments))))
+            }
+            Detail::Errors | Detail::Warnings => {}
+        }
+    }
+
+    fn show_result(&mut self, text: &str, is_error: bool) {
+        let style = if is_error { RED } else { DIM };
+        let count = text.trim_end().lines().count();
+        let shown = match self.detail {
+            Detail::Everything => count,
+            Detail::Steps if count <= UNFOLDED_LINES + 1 => count,
+            Detail::Steps => UNFOLDED_LINES,
+            Detail::Calls => is_error.into(),
+            Detail::Errors | Detail::Warnings => 0,
+        };
+        for (index, line) in text.lines().take(shown).enumerate() {
+            let line = format!("  {line}");
+            // An error's first line is its cause, so it stays whole.
+            let whole = self.detail == Detail::Everything || (is_error && index == 0);
+            Stream::Err.line(style, &if whole { line } else { fit(&line) });
+        }
+        if self.detail == Detail::Steps && shown < count {
+            Stream::Err.line(DIM, &format!("  … {} more lines (/last)", count - shown));
+        }
+        self.last_result = text.into();
+    }
+
+    fn show_as_text(&mut self, event: Event) {
+        let streams = self.converses && self.detail >= Detail::Steps;
+        match event {
+            Event::Delta(text) if streams => return self.stream_reply(text),
+            Event::Reasoning(text) if self.detail >= Detail::Steps => return self.show_reasoning(text),
+            Event::Waiting(_) | Event::Progress { .. } | Event::Delta(_) | Event::Reasoning(_) => return,
+            _ => self.end_reply(),
+        }
+        match event {
+            Event::Step { number, max } if self.detail >= Detail::Steps => {
+                Stream::Err.line(DIM, &format!("── step {number}/{max}"));
+            }
+            Event::Thought { text, streamed } => {
+                if streams && !streamed {
+                    self.write_reply(text);
+                }
+                self.thought = text.trim().into();
+            }
+            Event::Model(name) if name != self.model => {
+                self.model = name.into();
+                if !self.converses && self.detail == Detail::Everything {
+                    self.note(&format!("model: {name}"));
+                }
+            }
+            Event::Notice(text) => self.note(text),
+            Event::Call { name, arguments, .. } => self.show_call(name, arguments),
+            Event::Result { text, is_error, .. } => self.show_result(text, is_error),
+            Event::Warning(text) => self.problem(Detail::Warnings, YELLOW, "warning: ", text),
+            Event::Danger(text) => self.problem(Detail::Warnings, RED, "blocked: ", text),
+            Event::Error(text) if cancel::requested() => self.problem(Detail::Errors, YELLOW, "", text),
+            Event::Error(text) => {
+                self.problem(Detail::Errors, RED, if self.converses { "error: " } else { "" }, text)
+            }
+            Event::Done { answer } => {
+                let was_shown = streams && std::mem::take(&mut self.thought) == answer.trim();
+                if self.converses && !was_shown {
+                    self.write_reply(answer);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Frontend for Console {
+    fn show(&mut self, event: Event) {
+        match event {
+            Event::Waiting(label) => screen::wait(label, None),
+            Event::Progress { label, done, total } => screen::wait(label, Some((done, total))),
+            Event::Delta(_) => screen::wait("writing", None),
+            Event::Reasoning(_) => screen::wait("reasoning", None),
+            // The wait goes on after a retry's warning or a routing notice.
+            Event::Warning(_) | Event::Notice(_) => {}
+            _ => drop(screen::end_wait()),
+        }
+        if !self.settings.json {
+            self.show_as_text(event);
+        } else if let Some(frame) = event.to_frame(0) {
+            self.write_frame(frame);
+            if let Event::Error(text) = event {
+                self.problem(Detail::Errors, RED, "", text);
+            }
+        }
+        if let Event::Call { name, .. } = event {
+            screen::wait(name, None);
+        }
+        // Nobody reads what is streamed any more, as after `| head`.
+        if screen::stdout_failure().is_some() && (self.settings.json || self.converses) {
+            cancel::terminate();
+        }
+    }
+
+    fn approve(&mut self, approval: &Approval) -> Consent {
+        let wait = screen::end_wait();
+        if self.settings.json {
+            self.write_frame(json!({"id": 0, "type": "confirm", "data": {"tool": approval.tool}}));
+        }
+        let Some(stream) = editor::prompt_stream() else {
+            let action = width::fit(&text::shorten(approval.summary, MAX_QUOTED_BYTES), usize::MAX);
+            let advice = "there is no terminal to ask on; pass --yes to approve without asking";
+            self.problem(
+                Detail::Errors,
+                YELLOW,
+                "",
+                &format!("declined {} ({action}): {advice}", approval.tool),
+            );
+            return Consent::NobodyToAsk;
+        };
+        let consent = approval::ask(approval, stream);
+        if let Some(label) = wait {
+            screen::wait(&label, None);
+        }
+        consent
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        screen::end_wait();
+        screen::end_line();
+    }
+}
+
+fn write_span(style: Style, text: &str) {
+    Stream::Out.write(style, text);
+}
+
+fn fit(line: &str) -> String {
+    width::fit(line, terminal::size().columns)
+}
+
+/// The values of a call's arguments that fit on a line, each after a space: the path, but not the content.
+fn gist(arguments: &str) -> String {
+    let parsed: Value = serde_json::from_str(arguments).unwrap_or_default();
+    let values = parsed.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
+        _ if matches!(name.as_str(), "content" | "old_string" | "new_string") => None,
+        Value::String(text) => Some(format!(" {text}")),
+        Value::Number(_) | Value::Bool(_) => Some(format!(" {name}={value}")),
+        _ => None,
+    });
+    values.collect()
+}

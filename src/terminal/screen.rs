@@ -1,0 +1,219 @@
+//! Every byte written to stdout and stderr: made harmless, coloured where the stream allows, and kept
+//! clear of the spinner.
+
+use std::cell::RefCell;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::status::Status;
+use super::width;
+use crate::formats::text;
+use crate::os::{self, cancel};
+
+/// The parameters of a "select graphic rendition" sequence.
+pub type Style = &'static str;
+
+pub const PLAIN: Style = "";
+pub const BOLD: Style = "1";
+pub const DIM: Style = "2";
+pub const ITALIC: Style = "3";
+pub const RED: Style = "31";
+pub const GREEN: Style = "32";
+pub const YELLOW: Style = "33";
+pub const CYAN: Style = "36";
+
+/// How long output must pause before the spinner shows: at a line's start, and after streamed text.
+const PAUSE_BEFORE_SPINNER: [Duration; 2] = [Duration::from_millis(150), Duration::from_secs(1)];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Device {
+    Pipe,
+    Dumb,
+    /// It moves the cursor, but `NO_COLOR` is set.
+    Monochrome,
+    Colour,
+}
+
+impl Stream {
+    pub fn device(self) -> Device {
+        static DEVICES: OnceLock<[Device; 2]> = OnceLock::new();
+        let classify = |is_terminal: bool| match is_terminal {
+            false => Device::Pipe,
+            _ if os::variable("TERM").as_deref() == Some("dumb") => Device::Dumb,
+            _ if !os::terminal::enable_escapes() => Device::Dumb,
+            _ if os::variable("NO_COLOR").is_some() => Device::Monochrome,
+            _ => Device::Colour,
+        };
+        DEVICES.get_or_init(|| [io::stdout().is_terminal(), io::stderr().is_terminal()].map(classify))
+            [self as usize]
+    }
+
+    /// `text` must be harmless already.
+    pub fn paint(self, style: Style, text: &str) -> String {
+        let plain = style.is_empty() || self.device() < Device::Colour;
+        if plain { text.into() } else { format!("\x1b[{style}m{text}\x1b[0m") }
+    }
+
+    /// Writes text from anywhere. Only a piped stdout gets its control characters.
+    pub fn write(self, style: Style, text: &str) {
+        let is_data = self == Self::Out && self.device() == Device::Pipe;
+        let text = if is_data { text.into() } else { text::visible(text) };
+        if text.is_empty() {
+            return;
+        }
+        if SCREEN.with_borrow(|screen| screen.open_line.is_some_and(|stream| stream != self)) {
+            end_line();
+        }
+        self.write_raw(&self.paint(style, &text));
+        SCREEN.with_borrow_mut(|screen| {
+            screen.open_line = (!text.ends_with('\n')).then_some(self);
+            screen.column = match text.rsplit_once('\n') {
+                Some((_, last)) => width::of(last),
+                None => screen.column + width::of(&text),
+            };
+        });
+    }
+
+    /// Writes `text` on lines of its own.
+    pub fn line(self, style: Style, text: &str) {
+        end_line();
+        self.write(style, text.strip_suffix('\n').unwrap_or(text));
+        self.write(PLAIN, "\n");
+    }
+
+    /// Writes as it is: data for a pipe, or our own escape sequences.
+    pub fn write_raw(self, text: &str) {
+        if self.device() != Device::Pipe {
+            SCREEN.with_borrow_mut(|screen| {
+                screen.replace_spinner(String::new());
+                screen.last_output = Instant::now();
+            });
+        }
+        match self {
+            Self::Err => drop(send(&mut io::stderr(), text)),
+            Self::Out if stdout_failure().is_some() => {}
+            Self::Out => {
+                let Err(error) = send(&mut io::stdout(), text) else { return };
+                STDOUT_FAILURE.get_or_init(|| error.kind());
+                if error.kind() != ErrorKind::BrokenPipe {
+                    Self::Err.line(RED, &format!("rsagent: cannot write to stdout: {error}"));
+                }
+            }
+        }
+    }
+}
+
+static STDOUT_FAILURE: OnceLock<ErrorKind> = OnceLock::new();
+
+/// Why stdout takes no more.
+pub fn stdout_failure() -> Option<ErrorKind> {
+    STDOUT_FAILURE.get().copied()
+}
+
+/// Some parents, such as Node, hand over a pipe that does not block, so a full one is waited for.
+fn send(stream: &mut dyn Write, text: &str) -> io::Result<()> {
+    let mut rest = text.as_bytes();
+    loop {
+        let step = if rest.is_empty() { stream.flush().map(|()| 0) } else { stream.write(rest) };
+        match step {
+            Ok(0) => return Ok(()),
+            Ok(count) => rest = &rest[count..],
+            Err(error) if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                return Err(error);
+            }
+            Err(_) if cancel::terminating() => return Ok(()),
+            Err(_) => std::thread::sleep(Duration::from_millis(1)),
+        }
+    }
+}
+
+struct Screen {
+    /// The stream whose last line has no newline yet.
+    open_line: Option<Stream>,
+    /// The cells in that line.
+    column: usize,
+    last_output: Instant,
+    status: Option<Status>,
+    /// The spinner's text as it stands on the screen, just before the cursor.
+    spinner: String,
+}
+
+thread_local! {
+    static SCREEN: RefCell<Screen> = RefCell::new(Screen {
+        open_line: None,
+        column: 0,
+        last_output: Instant::now(),
+        status: None,
+        spinner: String::new(),
+    });
+}
+
+impl Screen {
+    fn replace_spinner(&mut self, spinner: String) {
+        if spinner == self.spinner {
+            return;
+        }
+        let back = match width::of(&self.spinner) {
+            0 => String::new(),
+            _ if self.column == 0 => "\r".into(),
+            cells => format!("\x1b[{cells}D"),
+        };
+        let painted = if spinner.is_empty() { String::new() } else { Stream::Err.paint(DIM, &spinner) };
+        let _ = send(&mut io::stderr(), &format!("{back}{painted}\x1b[K"));
+        self.spinner = spinner;
+    }
+}
+
+/// Ends a line that was left open.
+pub fn end_line() {
+    if let Some(stream) = SCREEN.with_borrow(|screen| screen.open_line) {
+        stream.write(PLAIN, "\n");
+    }
+}
+
+/// The terminal has echoed the user's Enter.
+pub fn note_line_ended() {
+    SCREEN.with_borrow_mut(|screen| (screen.open_line, screen.column) = (None, 0));
+}
+
+/// Starts or changes the wait that the spinner shows. Its clock runs on until `end_wait`.
+pub fn wait(label: &str, progress: Option<(u64, Option<u64>)>) {
+    SCREEN.with_borrow_mut(|screen| {
+        let since = screen.status.take().map_or_else(Instant::now, |status| status.since);
+        screen.status = Some(Status { label: label.into(), progress, since });
+    });
+}
+
+/// Gives the label of the wait that it ends.
+pub fn end_wait() -> Option<String> {
+    SCREEN.with_borrow_mut(|screen| {
+        screen.replace_spinner(String::new());
+        screen.status.take().map(|status| status.label)
+    })
+}
+
+/// The ticker: draws the current wait after whatever is on the line.
+pub fn draw_spinner() {
+    SCREEN.with_borrow_mut(|screen| {
+        let Some(status) = &screen.status else { return };
+        let after_text = screen.column > 0;
+        let pause = screen.last_output.elapsed().min(status.since.elapsed());
+        if Stream::Err.device() < Device::Monochrome || pause < PAUSE_BEFORE_SPINNER[usize::from(after_text)]
+        {
+            return;
+        }
+        let columns = os::terminal::size().columns;
+        let used = screen.column % columns;
+        // After a full row the cursor still stands on its last cell.
+        let room = if after_text && used == 0 { 0 } else { columns - 1 - used };
+        let text = status.describe(status.since.elapsed(), room);
+        screen.replace_spinner(width::fit(&if after_text { format!(" {text}") } else { text }, room));
+    });
+}

@@ -1,0 +1,92 @@
+//! The one-shot run for scripts: piped input goes in, and only the answer comes out.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use super::screen::{self, Device, Stream};
+use super::{Console, exit_code};
+use crate::agent::{Agent, Attachment, Stop, Task};
+use crate::event::{Event, Frontend};
+use crate::formats::text;
+use crate::message::Image;
+use crate::os::cancel;
+use crate::os::terminal::{self, Input};
+
+/// How long a pipe may stay silent before it is taken for one that nobody writes to.
+const FIRST_BYTE_WAIT: Duration = Duration::from_secs(3);
+const MAX_PIPED_BYTES: usize = 16 << 20;
+
+/// Attaches piped input, runs the task, prints the answer, distills, and gives the exit code.
+pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> u8 {
+    if console.settings.wait_for_stdin || !std::io::stdin().is_terminal() {
+        let piped = read_piped(console);
+        attach(&piped, &mut task, console);
+    }
+    if cancel::requested() {
+        console.show(Event::Error("Interrupted."));
+        return exit_code(true);
+    }
+    let report = agent.run(task, console);
+    let Stop::Answered(answer) = report.stop else { return exit_code(true) };
+    match Stream::Out.device() {
+        _ if console.settings.json => {}
+        Device::Pipe => super::print(&format!("{}\n", answer.trim_end_matches('\n'))),
+        _ => console.write_reply(&answer),
+    }
+    // Fixed now, since cancelling the summary does not undo the answer.
+    let code = exit_code(report.lacked_consent);
+    agent.distill(true, console);
+    screen::end_wait();
+    code
+}
+
+fn read_piped(console: &mut Console) -> Vec<u8> {
+    let (mut piped, start) = (Vec::new(), Instant::now());
+    let is_typed = std::io::stdin().is_terminal();
+    if !is_typed {
+        console.show(Event::Waiting("reading stdin"));
+    }
+    while !cancel::tick() {
+        match terminal::read((!is_typed).then_some(cancel::SLICE)) {
+            Input::Bytes(bytes) => piped.extend(bytes),
+            Input::Closed => break,
+            _ if piped.is_empty()
+                && !console.settings.wait_for_stdin
+                && start.elapsed() >= FIRST_BYTE_WAIT =>
+            {
+                let seconds = FIRST_BYTE_WAIT.as_secs();
+                let advice = "pass --stdin to wait for it, or </dev/null to skip it at once";
+                console.show(Event::Warning(&format!(
+                    "stdin was silent for {seconds} s and is skipped; {advice}"
+                )));
+                break;
+            }
+            _ => {}
+        }
+        if piped.len() > MAX_PIPED_BYTES {
+            let limit = MAX_PIPED_BYTES >> 20;
+            console.show(Event::Warning(&format!(
+                "only the first {limit} MiB of stdin are read; filter it first"
+            )));
+            break;
+        }
+    }
+    screen::end_wait();
+    piped
+}
+
+fn attach(piped: &[u8], task: &mut Task, console: &mut Console) {
+    if text::is_binary(piped) {
+        match Image::from_bytes(piped) {
+            Ok(image) => task.images.push(image),
+            Err(cause) => console.show(Event::Warning(&format!("stdin is not text and is skipped: {cause}"))),
+        }
+        return;
+    }
+    let text = text::decode(piped).into_owned();
+    if task.text.trim().is_empty() {
+        task.text = text;
+    } else if !text.trim().is_empty() {
+        task.attachments.push(Attachment { name: "stdin".into(), text });
+    }
+}
