@@ -1,9 +1,60 @@
-//! The agent: one loop that every front end drives.
+//! The agent: its state, and what a front end can ask of it. The loop itself is in `work`.
 
-use crate::event::Frontend;
-use crate::memory::Memory;
-use crate::message::{Image, Message};
-use crate::{llm, tools};
+mod ask;
+mod attach;
+mod budget;
+mod compact;
+mod distill;
+mod offer;
+mod prompt;
+mod review;
+mod session;
+mod stream;
+mod text_protocol;
+mod work;
+
+pub use attach::read_image;
+
+use crate::event::{Event, Frontend};
+use crate::gate::{self, Gate};
+use crate::memory::{self, Memory};
+use crate::message::{Image, Message, Role, ToolCall, pair_calls_with_results};
+use crate::routing::{self, Router, Turn};
+use crate::skills::Skills;
+use crate::tools::{self, Connection, Ending, Toolbox};
+use crate::{llm, mcp};
+use budget::Budget;
+use session::Session;
+
+/// The most that a direct call returns: no window limits it.
+const DIRECT_OUTPUT_BYTES: usize = 512_000;
+
+pub struct Settings {
+    pub behaviour: Behaviour,
+    pub llm: llm::Settings,
+    pub routing: routing::Settings,
+    pub memory: memory::Settings,
+    pub mcp: mcp::Settings,
+    pub tools: tools::Settings,
+    pub gate: gate::Settings,
+}
+
+pub struct Behaviour {
+    pub max_steps: usize,
+    pub tool_mode: ToolMode,
+    pub compact: bool,
+    pub distill: bool,
+    /// `--continue`.
+    pub resume: bool,
+    pub verify: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ToolMode {
+    Auto,
+    Native,
+    Text,
+}
 
 /// What the user asks. `@file` and `@picture.png` in the text are attached by the agent.
 #[derive(Default)]
@@ -42,6 +93,7 @@ pub struct Status {
     pub text_mode: bool,
     pub context_used: usize,
     pub window: usize,
+    pub window_is_known: bool,
     /// The tokens of every task so far.
     pub usage: llm::Usage,
 }
@@ -56,77 +108,205 @@ pub struct ToolInfo {
 
 /// It stays on the thread that made it.
 pub struct Agent {
-    pub toolbox: tools::Toolbox,
-    pub connection: tools::Connection,
+    pub toolbox: Toolbox,
+    pub connection: Connection,
+    behaviour: Behaviour,
+    router: Router,
+    memory_settings: memory::Settings,
+    session: Session,
+    parked_sessions: Vec<Session>,
+    model: String,
+    text_mode: bool,
+    models_refusing_tools: Vec<String>,
+    hinted_at_parser: bool,
+    budget: Budget,
+    frame: prompt::Frame,
+    usage: llm::Usage,
+    /// How long the model takes to write a token, once a reply has shown it.
+    seconds_per_token: f32,
 }
 
 impl Agent {
+    /// Starts the MCP servers, but contacts no model yet.
+    pub fn new(mut settings: Settings, frontend: &mut dyn Frontend) -> Result<Self, String> {
+        let router = Router::new(settings.routing);
+        settings.gate.protected.push(settings.gate.root.join(router.folder()));
+        settings.memory.save &= !settings.gate.dry_run && !settings.gate.read_only;
+        settings.mcp.offline = settings.gate.offline;
+        let toolbox = Toolbox {
+            settings: settings.tools,
+            skills: Skills::load(&settings.gate.root, frontend),
+            mcp: mcp::Servers::start(&settings.mcp, frontend)?,
+            gate: Gate::new(settings.gate),
+            state: tools::State::default(),
+            output_limit: DIRECT_OUTPUT_BYTES,
+            in_conversation: false,
+        };
+        Ok(Self {
+            toolbox,
+            budget: Budget::new(settings.llm.context),
+            connection: Connection::new(settings.llm),
+            behaviour: settings.behaviour,
+            router,
+            session: Session::new("", settings.memory.clone()),
+            memory_settings: settings.memory,
+            parked_sessions: Vec::new(),
+            model: String::new(),
+            text_mode: false,
+            models_refusing_tools: Vec::new(),
+            hinted_at_parser: false,
+            frame: prompt::Frame::default(),
+            usage: llm::Usage::default(),
+            seconds_per_token: 0.0,
+        })
+    }
+
     /// Connects and picks the model, so that a missing server shows at once. `run` does it when needed.
-    pub fn connect(&mut self, _frontend: &mut dyn Frontend) -> Result<(), String> {
-        todo!()
+    pub fn connect(&mut self, frontend: &mut dyn Frontend) -> Result<(), String> {
+        // Any message with code in it gets the code model, which is the one to show at first.
+        self.route("`", false, frontend)?;
+        self.prepare(frontend)?;
+        self.session.open_memory(frontend);
+        Ok(())
+    }
+
+    /// Picks the model for a message, and gives the reason when there was a choice.
+    fn route(&mut self, text: &str, has_image: bool, frontend: &mut dyn Frontend) -> Result<Option<String>, String> {
+        let client = self.connection.client(frontend)?;
+        let on_albert = client.provider() == llm::Provider::Albert;
+        let turn = Turn { text, has_image, previous_tools: &self.session.last_tools, on_albert };
+        // Without a catalogue, nothing speaks against the model.
+        let mut usable = |name: &str| match client.models() {
+            Ok(models) => models.iter().any(|model| model.id == name && model.usable),
+            Err(_) => true,
+        };
+        let choice = self.router.choose(&turn, &mut usable, frontend);
+        self.model = match choice.model {
+            Some(model) => model,
+            None => client.default_model()?,
+        };
+        Ok(choice.notice)
     }
 
     /// Runs one task. The caller clears an earlier cancellation first.
-    pub fn run(&mut self, _task: Task, _frontend: &mut dyn Frontend) -> Report {
-        todo!()
+    pub fn run(&mut self, task: Task, frontend: &mut dyn Frontend) -> Report {
+        let before = self.usage;
+        let mut progress = review::Progress::new(&task.text);
+        self.toolbox.gate.begin_task();
+        self.toolbox.in_conversation = true;
+        let stop = match self.begin(task, &mut progress, frontend) {
+            Ok(()) => self.work(&mut progress, frontend),
+            Err(_) if frontend.cancelled() => Stop::Cancelled,
+            Err(problem) => Stop::Failed(problem),
+        };
+        self.session.end_task(progress.tools_used());
+        frontend.show(match &stop {
+            Stop::Answered(answer) => Event::Done { answer },
+            Stop::Unfinished(reason) | Stop::Failed(reason) => Event::Error(reason),
+            Stop::Cancelled => Event::Error("Interrupted."),
+        });
+        let usage = llm::Usage { input: self.usage.input - before.input, output: self.usage.output - before.output };
+        Report { stop, usage, lacked_consent: progress.lacked_consent }
     }
 
-    /// After the answer is shown: updates the summary if tools were used. Cancelling skips it, and so
-    /// does `hurry` when it would take long. It shows only `Waiting` and `Warning`.
-    pub fn distill(&mut self, _hurry: bool, _frontend: &mut dyn Frontend) {
-        todo!()
+    /// `--tool`: one call through the door, with no model.
+    pub fn call_directly(&mut self, call: &ToolCall, frontend: &mut dyn Frontend) -> (String, Ending) {
+        if self.connection.settings.context.is_some() {
+            self.toolbox.output_limit = self.budget.output_bytes();
+        }
+        self.toolbox.gate.begin_task();
+        self.toolbox.call(call, &mut self.connection, frontend)
     }
 
     /// Folds every session's memory. Called once, by `cli`, after the front end returns.
-    pub fn close(&mut self, _frontend: &mut dyn Frontend) {
-        todo!()
+    pub fn close(&mut self, frontend: &mut dyn Frontend) {
+        for session in self.parked_sessions.iter_mut().chain([&mut self.session]) {
+            session.close(frontend);
+        }
     }
 
     /// Makes the named conversation, with its own memory, the current one; "" is the default one.
     /// The name is up to 64 of `A-Za-z0-9_-`.
-    pub fn switch_session(&mut self, _name: &str, _frontend: &mut dyn Frontend) -> Result<(), String> {
-        todo!()
+    #[cfg(feature = "server")]
+    pub fn switch_session(&mut self, name: &str, frontend: &mut dyn Frontend) -> Result<(), String> {
+        /// Past this, the session unused for longest is saved and closed.
+        const MAX_PARKED: usize = 32;
+        if name.len() > 64 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+            return Err("a session's name is up to 64 letters, digits, - and _".into());
+        }
+        if name != self.session.name {
+            let next = match self.parked_sessions.iter().position(|session| session.name == name) {
+                Some(index) => self.parked_sessions.remove(index),
+                None => Session::new(name, self.memory_settings.clone()),
+            };
+            self.parked_sessions.push(std::mem::replace(&mut self.session, next));
+            // What one conversation has read, another has not.
+            self.toolbox.state.seen_files = Default::default();
+            if self.parked_sessions.len() > MAX_PARKED {
+                self.parked_sessions.remove(0).close(frontend);
+            }
+        }
+        self.session.open_memory(frontend);
+        Ok(())
     }
 
     pub fn memory(&mut self) -> &mut Memory {
-        todo!()
+        self.session.open_memory(&mut stream::Silent)
     }
 
     /// The conversation as the model sees it, system message first.
     pub fn messages(&self) -> Vec<Message> {
-        todo!()
+        self.frame.opening.iter().take(1).chain(&self.session.messages).cloned().collect()
     }
 
     /// The stored conversation for display: the user's own words, without attachments or hints.
-    pub fn history(&mut self, _max_bytes: usize) -> Vec<Message> {
-        todo!()
+    #[cfg(feature = "server")]
+    pub fn history(&mut self, max_bytes: usize) -> Vec<Message> {
+        self.session.history(max_bytes)
     }
 
     /// Replaces the conversation: `/load`, or `/clear` with no messages.
-    pub fn replace_messages(&mut self, _messages: Vec<Message>) {
-        todo!()
+    pub fn replace_messages(&mut self, mut messages: Vec<Message>) {
+        // Our own system message is built afresh; one further on is an instruction that the user added.
+        for added in messages.iter().skip(1).filter(|message| message.role == Role::System) {
+            self.add_instruction(&added.text);
+        }
+        messages.retain(|message| message.role != Role::System);
+        pair_calls_with_results(&mut messages);
+        self.session.restart(messages);
+        self.toolbox.state.seen_files = Default::default();
     }
 
     /// `/system`.
-    pub fn add_instruction(&mut self, _text: &str) {
-        todo!()
-    }
-
-    /// `/compact`: says what it saved.
-    pub fn compact(&mut self, _frontend: &mut dyn Frontend) -> Result<String, String> {
-        todo!()
+    pub fn add_instruction(&mut self, text: &str) {
+        if !self.session.instructions.iter().any(|known| known == text) {
+            self.session.instructions.push(text.into());
+        }
     }
 
     /// `/model NAME`; `None` routes again.
-    pub fn set_model(&mut self, _model: Option<String>) {
-        todo!()
+    pub fn set_model(&mut self, model: Option<String>) {
+        self.model = model.clone().unwrap_or(std::mem::take(&mut self.model));
+        self.router.force(model);
     }
 
     pub fn status(&self) -> Status {
-        todo!()
+        Status {
+            model: self.model.clone(),
+            text_mode: self.text_mode,
+            context_used: self.context_tokens(),
+            window: self.budget.window(),
+            window_is_known: self.budget.window_is_known(),
+            usage: self.usage,
+        }
     }
 
     pub fn tools(&self) -> Vec<ToolInfo> {
-        todo!()
+        let offered = self.offered();
+        let row = |entry: tools::Entry| {
+            let offered = offered.iter().any(|offered| offered.name == entry.name);
+            ToolInfo { name: entry.name, group: entry.group, about: entry.about, offered }
+        };
+        self.toolbox.entries().into_iter().map(row).collect()
     }
 }

@@ -1,11 +1,40 @@
 //! A call's arguments, brought to the names and types that its tool declares.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use crate::formats::json;
+
+/// Names that models use for one another. A name is only replaced when the tool does not declare it.
+const SYNONYMS: &[&str] = &[
+    "path file_path filepath file_name filename file directory dir folder name",
+    "cmd command script code",
+    "content contents text data file_text body line",
+    "old_string old_text old_str old search find",
+    "new_string new_text new_str new replace replacement",
+    "pattern query regex search text keyword",
+    "source src from old_path old_name source_path path archive",
+    "destination dest dst to target new_path new_name destination_path",
+    "start_line start from_line offset",
+    "end_line end to_line",
+    "message msg",
+    "url link address",
+    "group name groups",
+    "model name",
+];
 
 /// Required parameters are present, and every declared one has its declared type or is absent.
 pub struct Arguments(Value);
 
 impl Arguments {
+    /// Applies synonyms and the schema's types. Undeclared arguments stay as they are.
+    pub fn coerce(given: Value, schema: &Value) -> Result<Self, String> {
+        coerce(given, schema, "the arguments").map(Self)
+    }
+
+    pub fn all(&self) -> &Value {
+        &self.0
+    }
+
     /// The text, or an empty one when it is absent.
     pub fn text(&self, name: &str) -> &str {
         self.0[name].as_str().unwrap_or_default()
@@ -27,5 +56,130 @@ impl Arguments {
     /// An object or a list; null when it is absent.
     pub fn value(&self, name: &str) -> &Value {
         &self.0[name]
+    }
+}
+
+fn coerce(value: Value, schema: &Value, name: &str) -> Result<Value, String> {
+    let wanted = schema["type"].as_str().unwrap_or_default();
+    let coerced = match (wanted, value) {
+        ("object" | "array", Value::String(text)) if text.trim_start().starts_with(['{', '[']) => {
+            let parsed = json::parse_lenient(&text).map_err(|error| format!("{name}: {}", error.message))?;
+            return coerce(parsed, schema, name);
+        }
+        ("object", Value::Object(fields)) => Some(coerce_fields(fields, schema)?.into()),
+        ("array", value) => {
+            let items = if let Value::Array(items) = value { items } else { vec![value] };
+            let item_name = format!("each item of {name}");
+            return items.into_iter().map(|item| coerce(item, &schema["items"], &item_name)).collect();
+        }
+        ("string", Value::Array(items)) if items.iter().all(Value::is_string) => {
+            join_texts(&items, name).map(Value::from)
+        }
+        // A model asked for a JSON file often sends the document itself.
+        ("string", document @ (Value::Object(_) | Value::Array(_))) => {
+            matches!(name, "content" | "body" | "output").then(|| format!("{document:#}\n").into())
+        }
+        ("string", scalar @ (Value::Number(_) | Value::Bool(_))) => Some(scalar.to_string().into()),
+        ("integer" | "number", Value::String(text)) => match text.trim().parse() {
+            Ok(number) => return coerce(Value::Number(number), schema, name),
+            Err(_) => None,
+        },
+        ("integer", Value::Number(number)) => {
+            let whole = || number.as_f64().filter(|float| float.fract() == 0.0).map(|float| float as i64);
+            number.as_i64().or_else(whole).map(Value::from)
+        }
+        ("boolean", flag @ (Value::String(_) | Value::Number(_))) => {
+            match flag.to_string().trim_matches('"').to_ascii_lowercase().as_str() {
+                "true" | "yes" | "1" => Some(true.into()),
+                "false" | "no" | "0" => Some(false.into()),
+                _ => None,
+            }
+        }
+        ("string", value @ Value::String(_)) | ("boolean", value @ Value::Bool(_)) => Some(value),
+        ("object" | "string" | "integer" | "boolean", _) => None,
+        (_, value) => Some(value),
+    };
+    coerced.ok_or_else(|| format!("{name} must be of type {wanted}"))
+}
+
+/// A list where one text is wanted has a meaning only for some parameters.
+fn join_texts(items: &[Value], name: &str) -> Option<String> {
+    let separator = match name {
+        _ if items.len() == 1 => "",
+        "content" | "body" | "old_string" | "new_string" | "command" => "\n",
+        "to" | "cc" | "bcc" | "attendees" => ";",
+        "group" => ",",
+        _ => return None,
+    };
+    Some(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(separator))
+}
+
+fn coerce_fields(mut given: Map<String, Value>, schema: &Value) -> Result<Map<String, Value>, String> {
+    let Some(declared) = schema["properties"].as_object() else { return Ok(given) };
+    let is_required = |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+    let mut fields = Map::new();
+    for (name, property) in declared {
+        let stands_in = |key: &&String| !declared.contains_key(*key) && means(key, name);
+        let key = given.keys().find(|key| *key == name).or_else(|| given.keys().find(stands_in)).cloned();
+        // Models fill the parameters that they do not need with null or an empty text.
+        let is_filler = |value: &Value| match property["type"].as_str() {
+            Some("string") => value.is_null(),
+            Some(_) => value.is_null() || value == "",
+            None => false,
+        };
+        match key.and_then(|key| given.shift_remove(&key)).filter(|value| !is_filler(value)) {
+            Some(value) => drop(fields.insert(name.clone(), coerce(value, property, name)?)),
+            None if is_required(name) => return Err(format!("{name} is missing")),
+            None => {}
+        }
+    }
+    fields.extend(given);
+    Ok(fields)
+}
+
+/// The form in which `oldText`, `old_text` and `Old-Text` are one name.
+pub fn bare_name(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+}
+
+fn means(given: &str, declared: &str) -> bool {
+    let (given, declared) = (bare_name(given), bare_name(declared));
+    let has = |family: &str, name: &str| family.split(' ').any(|member| bare_name(member) == name);
+    given == declared || SYNONYMS.iter().any(|family| has(family, &declared) && has(family, &given))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::tools::{Kind, Parameter, optional, required, table};
+
+    const EDIT: &[Parameter] = &[required("old_string", Kind::Text, ""), required("new_string", Kind::Text, "")];
+    const PARAMETERS: &[Parameter] = &[
+        required("path", Kind::Text, ""),
+        optional("start_line", Kind::Integer, ""),
+        optional("append", Kind::Boolean, ""),
+        optional("edits", Kind::Objects(EDIT), ""),
+    ];
+
+    fn coerced(given: Value) -> Result<Value, String> {
+        Arguments::coerce(given, &table::schema(PARAMETERS)).map(|arguments| arguments.0)
+    }
+
+    #[test]
+    fn names_and_types_are_brought_to_the_schema() {
+        let given = json!({"file_path": 7, "startLine": "3", "append": "True", "edits": "[{\"oldText\": \"a\nb\", \"new\": \"\"}]"});
+        let edits = json!([{"old_string": "a\nb", "new_string": ""}]);
+        assert_eq!(coerced(given), Ok(json!({"path": "7", "start_line": 3, "append": true, "edits": edits})));
+        assert_eq!(coerced(json!({"path": "a", "start_line": null, "edits": ""})), Ok(json!({"path": "a"})));
+    }
+
+    #[test]
+    fn what_cannot_be_coerced_is_named() {
+        assert_eq!(coerced(json!({})), Err("path is missing".into()));
+        assert_eq!(coerced(json!({"path": ["a", "b"]})), Err("path must be of type string".into()));
+        assert_eq!(coerced(json!({"path": "a", "start_line": 1.5})), Err("start_line must be of type integer".into()));
+        assert!(coerced(json!({"path": "a", "edits": "[{\"old\": \"a\", \"new\": \"b"})).is_err());
     }
 }

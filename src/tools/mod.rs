@@ -5,8 +5,11 @@ mod arguments;
 pub mod audio;
 #[cfg(feature = "office")]
 mod calendar;
+mod catalogue;
 mod clipboard;
+mod control;
 mod data;
+mod door;
 #[cfg(feature = "office")]
 mod excel;
 pub mod files;
@@ -22,6 +25,9 @@ mod web;
 use std::time::Duration;
 
 pub use arguments::Arguments;
+pub use catalogue::Entry;
+pub use control::AgentRequest;
+pub use door::Ending;
 pub use table::{Group, Kind, Parameter, Tool, optional, required};
 
 use crate::gate::{Caller, Change, Effect, Failure, Gate, ProjectPath};
@@ -43,7 +49,9 @@ pub struct Settings {
 pub struct State {
     pub seen_files: files::Seen,
     terminals: terminal::Terminals,
-    web: web::Visits,
+    pub web: web::Visits,
+    /// What tools ask of the loop, which applies it after the call.
+    pub requests: Vec<AgentRequest>,
     #[cfg(feature = "office")]
     workbooks: excel::Workbooks,
 }
@@ -54,6 +62,9 @@ pub struct Toolbox {
     pub skills: skills::Skills,
     pub mcp: mcp::Servers,
     pub state: State,
+    /// The bytes of one result that fit the window.
+    pub output_limit: usize,
+    pub in_conversation: bool,
 }
 
 /// All that a tool may use during one call.
@@ -63,6 +74,8 @@ pub struct Context<'a> {
     pub settings: &'a Settings,
     pub state: &'a mut State,
     pub skills: &'a skills::Skills,
+    /// The names of the groups that can be enabled.
+    pub groups: &'a [String],
     /// The model's endpoint, found on first use.
     pub model: &'a mut Connection,
     /// The bytes of output that fit the window: 2,000 or so on a small one. Past it the door cuts the

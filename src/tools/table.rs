@@ -1,7 +1,33 @@
 //! The rows from which dispatch, schemas and help all come.
 
+use serde_json::{Map, Value, json};
+
 use super::{Arguments, Context, Outcome};
 use crate::gate::Effect;
+
+const FAMILIES: &[&[Tool]] = &[
+    super::files::TOOLS,
+    super::search::TOOLS,
+    super::shell::TOOLS,
+    super::control::TOOLS,
+    super::data::TOOLS,
+    super::archive::TOOLS,
+    super::terminal::TOOLS,
+    super::git::TOOLS,
+    super::web::TOOLS,
+    super::clipboard::TOOLS,
+    super::audio::TOOLS,
+    #[cfg(feature = "office")]
+    super::mail::TOOLS,
+    #[cfg(feature = "office")]
+    super::calendar::TOOLS,
+    #[cfg(feature = "office")]
+    super::excel::TOOLS,
+];
+
+pub fn built_in() -> impl Iterator<Item = &'static Tool> {
+    FAMILIES.iter().copied().flatten()
+}
 
 pub struct Tool {
     pub name: &'static str,
@@ -32,6 +58,30 @@ pub enum Group {
     Office,
 }
 
+/// Each group's name, and the words by which a request plainly needs it. Words are in lower case without
+/// accents; one that starts with a dot is a file extension, and one that ends in `*` a prefix.
+pub const GROUPS: &[(Group, &str, &str)] = &[
+    (Group::Core, "core", ""),
+    (Group::Files, "files", "copy copie copier duplicate tree arborescence"),
+    (Group::Data, "data", ""),
+    (Group::Archive, "archive", "zip unzip .zip dezip* decompress*"),
+    (Group::Terminal, "terminal", "terminal"),
+    (Group::Git, "git", "git commit commits commite*"),
+    (Group::Web, "web", "http https url web internet online download telecharg*"),
+    (Group::Clipboard, "clipboard", "clipboard presse-papier*"),
+    (Group::Audio, "audio", "transcri* .wav .mp3 .m4a .ogg .flac"),
+    (Group::Models, "models", ""),
+    (Group::Mail, "mail", "mail mails email emails e-mail* courriel* .msg .eml"),
+    (Group::Calendar, "calendar", "calendar calendrier agenda appointment* meeting* reunion* rendez-vous .ics"),
+    (Group::Office, "office", "excel xlsx .xlsx spreadsheet* workbook* classeur* tableur"),
+];
+
+impl Group {
+    pub fn name(self) -> &'static str {
+        GROUPS.iter().find(|(group, ..)| *group == self).map_or("", |(_, name, _)| name)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Parameter {
     pub name: &'static str,
@@ -57,4 +107,42 @@ pub const fn required(name: &'static str, kind: Kind, about: &'static str) -> Pa
 
 pub const fn optional(name: &'static str, kind: Kind, about: &'static str) -> Parameter {
     Parameter { name, kind, required: false, about }
+}
+
+/// The JSON schema of an object with these parameters.
+pub fn schema(parameters: &[Parameter]) -> Value {
+    let mut properties = Map::new();
+    for parameter in parameters {
+        let mut property = match parameter.kind {
+            Kind::Text => json!({"type": "string"}),
+            Kind::Integer => json!({"type": "integer"}),
+            Kind::Boolean => json!({"type": "boolean"}),
+            Kind::Object => json!({"type": "object", "properties": {}, "additionalProperties": true}),
+            Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
+            Kind::Objects(fields) => json!({"type": "array", "items": schema(fields)}),
+        };
+        if !parameter.about.is_empty() {
+            property["description"] = parameter.about.into();
+        }
+        properties.insert(parameter.name.into(), property);
+    }
+    let mut object = json!({"type": "object", "properties": properties});
+    if parameters.iter().any(|parameter| parameter.required) {
+        let required = parameters.iter().filter(|parameter| parameter.required);
+        object["required"] = required.map(|parameter| parameter.name).collect();
+    }
+    object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_complete_and_unique() {
+        for tool in built_in() {
+            assert_eq!(built_in().filter(|other| other.name == tool.name).count(), 1, "{}", tool.name);
+            assert!(!tool.about.is_empty() && !tool.group.name().is_empty(), "{}", tool.name);
+        }
+    }
 }

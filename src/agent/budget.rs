@@ -1,0 +1,104 @@
+//! How many tokens a text takes, and how the window is shared out.
+
+use crate::message::Message;
+
+/// Assumed when neither the user nor the server says; an overflow corrects it.
+const ASSUMED_WINDOW: usize = 32_768;
+/// Up to this, every token of prompt is weighed: fewer skills, fewer tools, no model-written summaries.
+const SMALL_WINDOW: usize = 8192;
+const MIN_WINDOW: usize = 256;
+const MAX_WINDOW: usize = 10_000_000;
+/// The template's markers around each message.
+const MESSAGE_TOKENS: usize = 6;
+const IMAGE_TOKENS: usize = 800;
+const MAX_OUTPUT_BYTES: usize = 512_000;
+
+/// A tokenizer-free estimate. Digits and punctuation take far more tokens than letters do.
+pub fn estimate(text: &str) -> usize {
+    let twelfths = text.bytes().map(|byte| match byte {
+        b'a'..=b'z' | b' ' => 3,
+        b'0'..=b'9' | b'\n' => 12,
+        _ => 6,
+    });
+    twelfths.sum::<usize>() / 12
+}
+
+pub fn estimate_message(message: &Message) -> usize {
+    let calls = message.calls.iter().map(|call| 2 * MESSAGE_TOKENS + estimate(&call.name) + estimate(&call.arguments));
+    let texts = estimate(&message.text) + estimate(&message.reasoning);
+    MESSAGE_TOKENS + texts + calls.sum::<usize>() + message.images.len() * IMAGE_TOKENS
+}
+
+pub struct Budget {
+    /// `--context`.
+    given: Option<usize>,
+    reported: Option<usize>,
+    /// From an overflow, which outranks what anybody said.
+    learnt: Option<usize>,
+    /// Real tokens for each estimated one.
+    scale: f32,
+    model: String,
+}
+
+impl Budget {
+    pub fn new(given: Option<usize>) -> Self {
+        Self { given, reported: None, learnt: None, scale: 1.0, model: String::new() }
+    }
+
+    /// What was learnt of one model says nothing of another.
+    pub fn use_model(&mut self, model: &str, reported: Option<usize>) {
+        if self.model != model {
+            *self = Self { model: model.into(), ..Self::new(self.given) };
+        }
+        self.reported = reported;
+    }
+
+    pub fn window(&self) -> usize {
+        let stated = self.given.or(self.reported);
+        let window = [stated, self.learnt].into_iter().flatten().min();
+        window.unwrap_or(ASSUMED_WINDOW).clamp(MIN_WINDOW, MAX_WINDOW)
+    }
+
+    pub fn window_is_known(&self) -> bool {
+        self.given.or(self.reported).or(self.learnt).is_some()
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.window() <= SMALL_WINDOW
+    }
+
+    /// The tokens that a prompt may take, leaving room for the reply.
+    pub fn usable(&self) -> usize {
+        self.window() - (self.window() / 6).min(8192)
+    }
+
+    /// About one `parts`-th of the window, in bytes of ordinary text.
+    pub fn share_bytes(&self, parts: usize) -> usize {
+        self.window() * 3 / parts
+    }
+
+    pub fn output_bytes(&self) -> usize {
+        self.share_bytes(5).min(MAX_OUTPUT_BYTES)
+    }
+
+    pub fn tokens(&self, estimated: usize) -> usize {
+        (estimated as f32 * self.scale) as usize
+    }
+
+    /// Learns from the server's count of a prompt. The bounds keep a nonsensical count from doing harm.
+    pub fn calibrate(&mut self, estimated: usize, counted: usize) {
+        self.scale = (counted as f32 / estimated.max(1) as f32).clamp(0.5, 4.0);
+    }
+
+    /// Learns from a refused prompt, so that the same one no longer counts as fitting.
+    pub fn overflowed(&mut self, estimated: usize, window: Option<usize>, counted: Option<usize>) {
+        if let Some(counted) = counted {
+            self.calibrate(estimated, counted);
+        }
+        let refused = self.tokens(estimated);
+        self.learnt = Some(window.unwrap_or(refused * 3 / 4).min(self.learnt.unwrap_or(usize::MAX)));
+        if refused < self.window() && counted.is_none() {
+            self.calibrate(estimated, self.window());
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Holds the model to what happened: repeated calls, empty replies, false claims and `--verify`.
+
+use serde_json::{Value, json};
+
+use super::work::Watcher;
+use super::{Agent, Stop, attach};
+use crate::event::{Event, Frontend};
+use crate::formats::text;
+use crate::message::ToolCall;
+use crate::tools::Ending;
+
+/// The same call, with no new change in between, is warned about from the first count on and ends the
+/// task at the second.
+const REPEATS_TO_WARN: usize = 2;
+const REPEATS_TO_STOP: usize = 5;
+/// Replies in a row without a call that are empty, cut off or fail `--verify`.
+const MAX_FRUITLESS_REPLIES: usize = 3;
+
+/// Verbs, in English and French and without accents, that ask for a change to files.
+const CHANGE_VERBS: &str = "add append change create delete edit fix insert move put remove rename replace save set \
+    update write ajoute ajouter change changer corrige corriger cree creer deplace deplacer ecris ecrire modifie \
+    modifier remplace remplacer renomme renommer supprime supprimer";
+/// Words that report one.
+const CHANGE_CLAIMS: &str = "added appended changed created deleted edited fixed modified moved removed renamed \
+    replaced saved updated written wrote ajoute corrige cree ecrit modifie remplace renomme supprime";
+/// Words that make such a report the speaker's own.
+const FIRST_PERSON: &str = "i i've j'ai";
+
+pub enum Verdict {
+    GoOn,
+    /// Go on, after saying this to the model.
+    Tell(String),
+    Stop(Stop),
+}
+
+/// What has happened in the current task.
+#[derive(Default)]
+pub struct Progress {
+    pub request: String,
+    pub lacked_consent: bool,
+    tools: Vec<String>,
+    changed_files: Vec<String>,
+    /// Something ran or was refused whose effect on files we cannot see.
+    has_unseen_effects: bool,
+    /// The hash of each call since the last new change, and how often it came.
+    repeats: Vec<(u64, usize)>,
+    /// The hashes of the calls that changed files; the last one is set while no other call followed.
+    changes: Vec<u64>,
+    last_change: Option<u64>,
+    call_changed_a_file: bool,
+    last_failed: bool,
+    fruitless_replies: usize,
+    doubted: bool,
+    /// The start of an answer that the output limit cut.
+    cut_answer: String,
+}
+
+fn fingerprint(call: &ToolCall) -> u64 {
+    let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    arguments.sort_all_objects();
+    text::stable_hash(format!("{} {arguments} {:?}", call.name, call.fault.is_some()).as_bytes())
+}
+
+fn words(text: &str) -> Vec<String> {
+    let folded = text::fold(text).replace('’', "'");
+    folded.split(|letter: char| !letter.is_alphanumeric() && !"'_".contains(letter)).map(String::from).collect()
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+impl Progress {
+    pub fn new(request: &str) -> Self {
+        Self { request: request.into(), ..Self::default() }
+    }
+
+    pub fn tools_used(&self) -> Vec<String> {
+        self.tools.clone()
+    }
+
+    pub fn observe(&mut self, event: Event) {
+        match event {
+            Event::FileChanged { path, .. } => {
+                self.call_changed_a_file = true;
+                if !self.changed_files.iter().any(|known| known == path) {
+                    self.changed_files.push(path.into());
+                }
+            }
+            Event::CommandRun { .. } => self.has_unseen_effects = true,
+            _ => {}
+        }
+    }
+
+    /// A change sent twice in a row is a stutter, and running it again could double an appended text.
+    pub fn refusal(&self, call: &ToolCall) -> Option<String> {
+        let stutters = self.last_change == Some(fingerprint(call));
+        stutters.then(|| "this change is already made. Go on to the next step, or answer.".into())
+    }
+
+    /// Counts the call, and gives a warning when it is a repeat.
+    pub fn note_call(&mut self, call: &ToolCall, ending: Ending) -> Option<String> {
+        let hash = fingerprint(&ToolCall { fault: None, ..call.clone() });
+        let changed = std::mem::take(&mut self.call_changed_a_file);
+        let stuttered = self.last_change == Some(hash);
+        if changed && !self.changes.contains(&hash) {
+            // After a new change, running the same test again is no repeat.
+            self.changes.push(hash);
+            self.repeats.clear();
+        }
+        self.last_change = (changed || stuttered).then_some(hash);
+        self.last_failed = ending == Ending::Failed && !stuttered;
+        self.lacked_consent |= ending == Ending::Unattended;
+        self.has_unseen_effects |= !matches!(ending, Ending::Succeeded | Ending::Failed)
+            || ["mcp_", "git_", "delegate"].iter().any(|prefix| call.name.starts_with(prefix));
+        self.fruitless_replies = 0;
+        self.cut_answer.clear();
+        if !self.tools.contains(&call.name) {
+            self.tools.push(call.name.clone());
+        }
+        let index = self.repeats.iter().position(|(known, _)| *known == hash).unwrap_or_else(|| {
+            self.repeats.push((hash, 0));
+            self.repeats.len() - 1
+        });
+        self.repeats[index].1 += 1;
+        let count = self.repeats[index].1;
+        (count >= REPEATS_TO_WARN)
+            .then(|| format!("You have made this same call {count} times. Do not repeat it: do something else, or answer."))
+    }
+
+    pub fn check_for_a_loop(&self) -> Verdict {
+        if self.repeats.iter().all(|(_, count)| *count < REPEATS_TO_STOP) {
+            return Verdict::GoOn;
+        }
+        Verdict::Stop(Stop::Unfinished(format!(
+            "stopped a loop: the model made the same call {REPEATS_TO_STOP} times; reword the task or split it up"
+        )))
+    }
+
+    /// Tells the model, unless it has had its chances.
+    fn again(&mut self, note: String, problem: String) -> Verdict {
+        self.fruitless_replies += 1;
+        match self.fruitless_replies {
+            MAX_FRUITLESS_REPLIES.. => Verdict::Stop(Stop::Unfinished(problem)),
+            _ => Verdict::Tell(note),
+        }
+    }
+
+    fn asks_for_a_change(&self) -> bool {
+        let request = self.request.trim();
+        !request.ends_with('?') && words(request).iter().any(|word| is_among(word, CHANGE_VERBS))
+    }
+
+    /// Why the answer does not fit what happened. `wary` is for small models, which also stop too early.
+    fn doubt(&self, answer: &str, wary: bool) -> Option<String> {
+        if !self.changed_files.is_empty() || self.has_unseen_effects {
+            return None;
+        }
+        let said = words(answer);
+        let is_claim = |word: &String| is_among(word, CHANGE_CLAIMS);
+        let own_claim = said.windows(3).any(|three| is_among(&three[0], FIRST_PERSON) && three[1..].iter().any(is_claim));
+        let names_a_file = attach::file_names(answer).next().is_some();
+        let claims = names_a_file && said.iter().any(is_claim) && (own_claim || self.asks_for_a_change());
+        (claims || (wary && self.asks_for_a_change()))
+            .then(|| "No file has been changed yet. Make the change with a tool, or say why you cannot.".into())
+    }
+}
+
+impl Agent {
+    /// Decides what a reply without calls means.
+    pub(super) fn review(&mut self, answer: String, cut_off: bool, progress: &mut Progress, frontend: &mut dyn Frontend) -> Verdict {
+        if answer.is_empty() {
+            // Some servers report an overflow only by saying nothing.
+            if self.behaviour.compact && self.context_tokens() > self.budget.usable() * 3 / 4 {
+                self.make_room(frontend);
+            }
+            let problem = "the model keeps sending empty replies; try again, or use another model";
+            return progress.again("Your reply was empty. Call a tool, or give your answer.".into(), problem.into());
+        }
+        if cut_off {
+            progress.cut_answer += &format!("{answer} ");
+            let problem = "the output limit keeps cutting the answer off; raise OPENAI_MAX_TOKENS or the window";
+            return progress.again("Your reply was cut off. Write the rest, briefly.".into(), problem.into());
+        }
+        let answer = std::mem::take(&mut progress.cut_answer) + &answer;
+        let can_change = !self.toolbox.gate.settings.read_only;
+        if let Some(doubt) = progress.doubt(&answer, self.text_mode).filter(|_| can_change && !progress.doubted) {
+            progress.doubted = true;
+            return Verdict::Tell(doubt);
+        }
+        self.verify(progress, frontend).unwrap_or(Verdict::Stop(Stop::Answered(answer)))
+    }
+
+    /// Runs `--verify` in the sandbox, since it runs what the model wrote. `None` when it passes.
+    fn verify(&mut self, progress: &mut Progress, frontend: &mut dyn Frontend) -> Option<Verdict> {
+        let command = self.behaviour.verify.clone()?;
+        let call = ToolCall::new("sh", json!({"cmd": command}).to_string());
+        let mut watcher = Watcher { frontend, progress, approves: true };
+        match self.toolbox.call(&call, &mut self.connection, &mut watcher) {
+            (_, Ending::Succeeded) => None,
+            (_, Ending::Simulated) => {
+                frontend.show(Event::Warning("--verify was not run, since this is a dry run"));
+                None
+            }
+            (output, _) => Some(progress.again(
+                format!("The check `{command}` failed. Fix the cause, then answer.\n{output}"),
+                format!("the check `{command}` still fails:\n{output}"),
+            )),
+        }
+    }
+}

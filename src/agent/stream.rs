@@ -1,0 +1,126 @@
+//! What of a streaming reply the user sees: its prose and its answer, never the markup of a call.
+
+use std::time::Instant;
+
+use crate::event::{Approval, Consent, Event, Frontend};
+
+/// Where a call written as text begins.
+const CALL_OPENINGS: &[&str] = &["{\"name\"", "<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>"];
+
+/// The front end of a request that nobody watches.
+pub struct Silent;
+
+impl Frontend for Silent {
+    fn show(&mut self, _: Event) {}
+
+    fn approve(&mut self, _: &Approval) -> Consent {
+        Consent::NobodyToAsk
+    }
+}
+
+pub struct Filter<'a> {
+    frontend: &'a mut dyn Frontend,
+    received: String,
+    /// What the user has seen of this reply.
+    pub shown: String,
+    /// When the first piece came, and how many have come: the model's writing speed.
+    pub pieces: Option<(Instant, usize)>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn new(frontend: &'a mut dyn Frontend) -> Self {
+        Self { frontend, received: String::new(), shown: String::new(), pieces: None }
+    }
+
+    fn take_in(&mut self, piece: &str) {
+        self.received += piece;
+        let start = self.received.trim_start();
+        let fresh = if start.starts_with(['{', '[']) || start.starts_with("```json") || "```json".starts_with(start) {
+            answer_so_far(start).get(self.shown.len()..).unwrap_or_default().to_owned()
+        } else {
+            prose_before_a_call(start.get(self.shown.len()..).unwrap_or_default()).to_owned()
+        };
+        if !fresh.is_empty() {
+            self.shown += &fresh;
+            self.frontend.show(Event::Delta(&fresh));
+        }
+    }
+}
+
+impl Frontend for Filter<'_> {
+    fn show(&mut self, event: Event) {
+        if let Event::Delta(_) | Event::Reasoning(_) = event {
+            self.pieces.get_or_insert((Instant::now(), 0)).1 += 1;
+        }
+        match event {
+            Event::Delta(piece) => return self.take_in(piece),
+            // A warning in mid-reply announces another attempt, which starts from nothing.
+            Event::Warning(_) => (self.received, self.shown) = Default::default(),
+            _ => {}
+        }
+        self.frontend.show(event);
+    }
+
+    fn approve(&mut self, approval: &Approval) -> Consent {
+        self.frontend.approve(approval)
+    }
+}
+
+/// The text up to a call, or up to what may yet become one.
+fn prose_before_a_call(text: &str) -> &str {
+    let opens = |rest: &str| CALL_OPENINGS.iter().any(|opening| rest.starts_with(opening) || opening.starts_with(rest));
+    let end = text.match_indices(['{', '<', '[']).find(|(index, _)| opens(&text[*index..]));
+    &text[..end.map_or(text.len(), |(index, _)| index)]
+}
+
+/// The decoded start of the text in an unfinished `answer` call.
+fn answer_so_far(reply: &str) -> String {
+    let mut parts = reply.splitn(10, '"').skip(1).step_by(2);
+    if !["name", "answer", "arguments", "text"].into_iter().all(|key| parts.next() == Some(key)) {
+        return String::new();
+    }
+    let written = parts.next().unwrap_or_default();
+    let mut escaped = false;
+    let closing = written.find(|letter: char| {
+        let closes = letter == '"' && !escaped;
+        escaped = letter == '\\' && !escaped;
+        closes
+    });
+    let written = &written[..closing.unwrap_or(written.len())];
+    // The last escape may be incomplete; a surrogate pair takes twelve bytes.
+    let decoded = |cut: usize| {
+        let whole = written.get(..written.len().checked_sub(cut)?)?;
+        serde_json::from_str(&format!("\"{}\"", whole.replace('\n', "\\n"))).ok()
+    };
+    (0..12).find_map(decoded).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(reply: &str) -> String {
+        let mut silent = Silent;
+        let mut filter = Filter::new(&mut silent);
+        reply.chars().for_each(|letter| filter.show(Event::Delta(&letter.to_string())));
+        filter.shown
+    }
+
+    #[test]
+    fn only_prose_and_answers_are_shown() {
+        assert_eq!(shown("Use a[0] < {b}."), "Use a[0] < {b}.");
+        assert_eq!(shown("Reading. <tool_call>{\"name\": \"x\"}"), "Reading. ");
+        assert_eq!(shown(r#"{"name": "read_file", "arguments": {"text": "a"}}"#), "");
+        let answer = r#"{"name": "answer", "arguments": {"text": "a \"b\"\n\u00e9\ud83d\ude00"}}"#;
+        assert_eq!(shown(answer), "a \"b\"\né😀");
+    }
+
+    #[test]
+    fn damaged_replies_never_show_more_than_came() {
+        let sample = br#"{"name": "answer", "arguments": {"text": "a \"b\" \u00e9"}}"#;
+        crate::formats::mutation::each(&[sample, b"text <function=f>"], 500, |bytes| {
+            let reply = String::from_utf8_lossy(bytes);
+            assert!(shown(&reply).len() <= reply.len());
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! `--doctor`: what rsagent finds on this machine, with a fix for each problem.
+
+use crate::agent::Agent;
+use crate::event::Frontend;
+use crate::os::{process, sandbox};
+
+/// Below this, real projects need constant compaction.
+const COMFORTABLE_WINDOW: usize = 8192;
+const MODELS_SHOWN: usize = 12;
+
+/// The programs, any of which serves; what they are for; and the package that has one.
+const PROGRAMS: &[(&str, &str, &str)] = &[
+    ("git", "the git tools", "git"),
+    ("llama-server", "--model FILE.gguf", "llama.cpp"),
+    ("ffmpeg", "long recordings", "ffmpeg"),
+    ("wl-copy xclip xsel pbcopy powershell", "the clipboard", "wl-clipboard or xclip"),
+    #[cfg(feature = "office")]
+    ("sendmail msmtp", "sending mail", "msmtp"),
+    #[cfg(feature = "office")]
+    ("iconv", "mail in other code pages", "iconv"),
+];
+
+#[derive(Default)]
+struct Findings(String);
+
+impl Findings {
+    fn fact(&mut self, subject: &str, text: &str) {
+        self.0 += &format!("{subject:<13} {}\n", text.trim_end().replace('\n', "\n              "));
+    }
+
+    fn fix(&mut self, text: &str) {
+        self.fact("", &format!("fix: {text}"));
+    }
+}
+
+/// The report, and whether a model can be reached.
+pub fn examine(agent: &mut Agent, frontend: &mut dyn Frontend) -> (String, bool) {
+    let mut findings = Findings::default();
+    findings.fact("version", super::help::VERSION);
+    let connected = examine_model(agent, &mut findings, frontend);
+    if let Err(problem) = &connected {
+        findings.fact("problem", problem);
+    }
+    match sandbox::availability() {
+        _ if agent.toolbox.gate.settings.no_sandbox => findings.fact("sandbox", "off (--no-sandbox)"),
+        Ok(mechanism) => findings.fact("sandbox", &mechanism),
+        Err(reason) => {
+            findings.fact("sandbox", &format!("none: {reason}. Every command asks first."));
+            findings.fix("run on Linux with Landlock enabled or on macOS, or inside a container");
+        }
+    }
+    for (names, purpose, package) in PROGRAMS {
+        let first = names.split(' ').next().unwrap_or_default();
+        match names.split(' ').find_map(|name| Some((name, process::find_program(name)?))) {
+            Some((name, path)) => findings.fact(name, &path.to_string_lossy()),
+            None => {
+                findings.fact(first, &format!("not found; optional, for {purpose}"));
+                findings.fix(&format!("install {package}"));
+            }
+        }
+    }
+    (findings.0, connected.is_ok())
+}
+
+fn examine_model(agent: &mut Agent, findings: &mut Findings, frontend: &mut dyn Frontend) -> Result<(), String> {
+    let client = agent.connection.client(frontend)?;
+    findings.fact("endpoint", client.endpoint());
+    let models = client.models()?;
+    let names: Vec<&str> = models.iter().take(MODELS_SHOWN).map(|model| model.id.as_str()).collect();
+    let more = if models.len() > MODELS_SHOWN { format!(", … ({} in all)", models.len()) } else { String::new() };
+    findings.fact("models", &(names.join(", ") + &more));
+    agent.connect(frontend)?;
+    let status = agent.status();
+    findings.fact("model", &status.model);
+    if status.window_is_known {
+        findings.fact("window", &format!("{} tokens", status.window));
+    } else {
+        findings.fact("window", &format!("the server does not say; assuming {} tokens", status.window));
+        findings.fix("give the real size with --context TOKENS");
+    }
+    if status.window < COMFORTABLE_WINDOW {
+        findings.fix("for longer tasks, start the server with more: llama-server -c, or OLLAMA_CONTEXT_LENGTH");
+    }
+    findings.fact("tool mode", if status.text_mode { "text: tools are described in the prompt" } else { "native" });
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! The command line as it was given, before any default or variable applies.
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use lexopt::Arg;
+
+use super::flags;
+use crate::formats::text;
+
+/// A year: longer waits would overflow the clock's arithmetic.
+const MAX_SECONDS: f64 = 31_536_000.0;
+
+#[derive(Default)]
+pub struct Given {
+    /// Each flag under its long name, in order, with its value.
+    pub flags: Vec<(&'static str, String)>,
+    pub words: Vec<String>,
+}
+
+impl Given {
+    pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Self, String> {
+        let text = |word: OsString| word.into_string().map_err(|word| format!("{word:?} is not UTF-8 text"));
+        let mut parser = lexopt::Parser::from_args(arguments);
+        let mut given = Self::default();
+        while let Some(argument) = parser.next().map_err(|error| error.to_string())? {
+            let (name, dashes) = match argument {
+                Arg::Long(name) => (name.to_owned(), "--"),
+                Arg::Short(letter) => (letter.to_string(), "-"),
+                Arg::Value(word) if word == "/?" => ("help".into(), ""),
+                Arg::Value(word) => {
+                    given.words.push(text(word)?);
+                    continue;
+                }
+            };
+            let Some(flag) = flags::find(&name) else {
+                let near = text::nearest(&name, flags::documented().map(flags::Flag::name));
+                let near = near.map(|near| format!("; did you mean --{near}?")).unwrap_or_default();
+                return Err(format!("unknown flag {dashes}{name}{near}"));
+            };
+            let value = match flag.value {
+                "" if flag.name() == "doc" => {
+                    given.words.extend(parser.optional_value().map(text).transpose()?);
+                    String::new()
+                }
+                "" => String::new(),
+                wanted => text(parser.value().map_err(|_| format!("{dashes}{name} needs a value: {wanted}"))?)?,
+            };
+            let is_choice = flag.value.contains('|');
+            if is_choice && !flag.value.split('|').any(|choice| choice == value) {
+                return Err(format!("{dashes}{name} takes {}, not {value:?}", flag.value.replace('|', " or ")));
+            }
+            given.flags.push((flag.name(), value));
+        }
+        Ok(given)
+    }
+
+    pub fn all(&self, name: &str) -> Vec<String> {
+        debug_assert!(flags::find(name).is_some_and(|flag| flag.name() == name), "--{name} is not in the table");
+        self.flags.iter().filter(|(flag, _)| *flag == name).map(|(_, value)| value.clone()).collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        !self.all(name).is_empty()
+    }
+
+    /// The last value: a later flag beats an earlier one.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.all(name).pop()
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.text(name).map(PathBuf::from)
+    }
+
+    pub fn number(&self, name: &str, range: RangeInclusive<u32>) -> Result<Option<u32>, String> {
+        let Some(value) = self.text(name) else { return Ok(None) };
+        let number = value.trim().parse().ok().filter(|number| range.contains(number));
+        let (least, most) = range.into_inner();
+        number.map(Some).ok_or_else(|| format!("--{name} takes a whole number from {least} to {most}, not {value:?}"))
+    }
+
+    pub fn seconds(&self, name: &str, default: u64) -> Result<Duration, String> {
+        let Some(value) = self.text(name) else { return Ok(Duration::from_secs(default)) };
+        let seconds = value.trim().parse().ok().filter(|seconds: &f64| *seconds > 0.0);
+        let duration = seconds.map(|seconds| Duration::from_secs_f64(seconds.min(MAX_SECONDS)));
+        duration.ok_or_else(|| format!("--{name} takes a number of seconds above 0, not {value:?}"))
+    }
+
+    /// `--prompt` and the bare words after it.
+    pub fn prompt(&self) -> Option<String> {
+        let parts: Vec<String> = self.text("prompt").into_iter().chain(self.words.iter().cloned()).collect();
+        (!parts.is_empty()).then(|| parts.join(" "))
+    }
+}

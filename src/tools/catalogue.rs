@@ -1,0 +1,135 @@
+//! Every tool that exists in this run, built-in or not, and how each is named and described.
+
+use serde_json::{Value, json};
+
+use super::arguments::bare_name;
+use super::table::{self, GROUPS, Tool};
+use super::{Group, Toolbox};
+use crate::formats::text;
+use crate::gate::Effect;
+
+/// What other agents call our tools, and so what models have learnt to write.
+const OTHER_NAMES: &[(&str, &str)] = &[
+    ("sh", "run_command bash shell run exec execute execute_command run_shell_command run_shell"),
+    ("read_file", "read cat view open_file view_file"),
+    ("write_file", "write create_file save_file write_to_file"),
+    ("edit_file", "edit str_replace replace replace_in_file"),
+    ("list_dir", "ls list list_files list_directory"),
+    ("search_files", "grep search find search_file grep_search"),
+    ("move_file", "mv move rename rename_file"),
+    ("delete_file", "rm delete remove remove_file"),
+    ("copy_file", "cp copy"),
+];
+
+#[derive(Clone, Copy)]
+pub(super) enum Handler {
+    BuiltIn(&'static Tool),
+    Mcp,
+}
+
+pub struct Entry {
+    pub name: String,
+    pub group: String,
+    pub about: String,
+    pub schema: Value,
+    pub effect: Effect,
+    pub(super) handler: Handler,
+}
+
+impl Entry {
+    fn built_in(tool: &'static Tool) -> Self {
+        let (name, group, about) = (tool.name.into(), tool.group.name().into(), tool.about.into());
+        let (schema, handler) = (table::schema(tool.parameters), Handler::BuiltIn(tool));
+        Self { name, group, about, schema, effect: tool.effect, handler }
+    }
+
+    pub fn is_core(&self) -> bool {
+        self.group == Group::Core.name()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        !matches!(self.handler, Handler::BuiltIn(_))
+    }
+
+    /// The OpenAI `tools` shape.
+    pub fn to_json(&self) -> Value {
+        json!({"type": "function", "function": {"name": self.name, "description": self.about, "parameters": self.schema}})
+    }
+
+    /// `read_file(path, start_line?, end_line?)`.
+    pub fn signature(&self) -> String {
+        let required = self.schema["required"].as_array();
+        let names = self.schema["properties"].as_object().into_iter().flatten().map(|(name, _)| {
+            let is_required = required.is_some_and(|all| all.contains(&name.as_str().into()));
+            format!("{name}{}", if is_required { "" } else { "?" })
+        });
+        format!("{}({})", self.name, names.collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl Toolbox {
+    fn remote_entries(&self) -> Vec<Entry> {
+        let entries = self.mcp.tools().iter().map(|tool| Entry {
+            name: tool.name.clone(),
+            group: format!("mcp_{}", tool.server),
+            about: tool.description.clone(),
+            schema: tool.schema.clone(),
+            effect: Effect::ActsOutside,
+            handler: Handler::Mcp,
+        });
+        entries.collect()
+    }
+
+    /// The tools that the modes allow.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries: Vec<Entry> = table::built_in().map(Entry::built_in).collect();
+        entries.extend(self.remote_entries());
+        entries.retain(|entry| self.gate.permits(entry.effect).is_ok());
+        entries
+    }
+
+    /// The tool that a model means by `name`, offered or not.
+    pub fn find(&self, name: &str) -> Option<Entry> {
+        let name = name.trim().trim_start_matches("functions.");
+        let bare = bare_name(name);
+        let other = OTHER_NAMES.iter().find(|(_, others)| others.split(' ').any(|other| bare_name(other) == bare));
+        let bare = other.map_or(bare, |(ours, _)| bare_name(ours));
+        let built_in = table::built_in().find(|tool| bare_name(tool.name) == bare);
+        built_in.map(Entry::built_in).or_else(|| self.remote_entries().into_iter().find(|entry| entry.name == name))
+    }
+
+    pub(super) fn no_such_tool(&self, name: &str) -> String {
+        let entries = self.entries();
+        let near = text::nearest(name, entries.iter().map(|entry| entry.name.as_str()));
+        let near = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
+        let core: Vec<&str> = entries.iter().filter(|entry| entry.is_core()).map(|entry| &*entry.name).collect();
+        format!("there is no tool named {}.{near} Use one of: {}.", text::shorten(name, 80), core.join(", "))
+    }
+
+    /// The groups that can be enabled, in table order.
+    pub fn groups(&self) -> Vec<String> {
+        let allowed = |effect: Effect| self.gate.permits(effect).is_ok();
+        let has_tools = |group: Group| table::built_in().any(|tool| tool.group == group && allowed(tool.effect));
+        let built_in = GROUPS.iter().filter(|(group, ..)| *group != Group::Core && has_tools(*group));
+        let mut groups: Vec<String> = built_in.map(|(_, name, _)| name.to_string()).collect();
+        groups.extend(self.remote_entries().into_iter().filter(|entry| allowed(entry.effect)).map(|entry| entry.group));
+        groups.dedup();
+        groups
+    }
+
+    /// The built-in groups that a request plainly needs.
+    pub fn groups_needed_by(request: &str) -> Vec<&'static str> {
+        let request = text::fold(request);
+        let words = request.split(|letter: char| !letter.is_alphanumeric() && !".-_".contains(letter));
+        let words: Vec<&str> = words.map(|word| word.trim_end_matches('.')).collect();
+        let occurs = |keyword: &str| {
+            words.iter().any(|word| match keyword.strip_suffix('*') {
+                Some(prefix) => word.starts_with(prefix),
+                None if keyword.starts_with('.') => word.ends_with(keyword),
+                None => *word == keyword,
+            })
+        };
+        let needed = GROUPS.iter().filter(|(.., keywords)| keywords.split_whitespace().any(occurs));
+        needed.map(|(_, name, _)| *name).collect()
+    }
+}
