@@ -51,7 +51,8 @@ impl Agent {
                 Ok(mut reply) => {
                     self.measure(&reply, estimated, started, pieces);
                     self.recover_calls(&mut reply, frontend);
-                    let unparsed = reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
+                    let unparsed =
+                        reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
                     if self.text_mode && unparsed && !force_json {
                         force_json = true;
                         continue;
@@ -66,7 +67,12 @@ impl Agent {
     }
 
     /// Changes what the server refused, so that the step can be sent again.
-    fn adjust(&mut self, error: llm::Error, estimated: usize, frontend: &mut dyn Frontend) -> Result<(), Stop> {
+    fn adjust(
+        &mut self,
+        error: llm::Error,
+        estimated: usize,
+        frontend: &mut dyn Frontend,
+    ) -> Result<(), Stop> {
         match error {
             llm::Error::Cancelled => return Err(Stop::Cancelled),
             llm::Error::Failed(message) => return Err(Stop::Failed(message)),
@@ -84,12 +90,21 @@ impl Agent {
                 self.models_refusing_tools.push(self.model.clone());
             }
             llm::Error::NoToolSupport => {
-                return Err(Stop::Failed(format!("{} does not support tools; use --tool-mode text", self.model)));
+                return Err(Stop::Failed(format!(
+                    "{} does not support tools; use --tool-mode text",
+                    self.model
+                )));
             }
             llm::Error::DailyQuota(message) => {
-                let on_albert = self.connection.client(frontend).is_ok_and(|client| client.provider() == llm::Provider::Albert);
+                let on_albert = self
+                    .connection
+                    .client(frontend)
+                    .is_ok_and(|client| client.provider() == llm::Provider::Albert);
                 let fallback = self.router.fall_back(&self.model, on_albert).ok_or(Stop::Failed(message))?;
-                frontend.show(Event::Warning(&format!("{} has used up its daily quota; using {fallback}", self.model)));
+                frontend.show(Event::Warning(&format!(
+                    "{} has used up its daily quota; using {fallback}",
+                    self.model
+                )));
                 self.model = fallback;
             }
         }
@@ -114,7 +129,8 @@ impl Agent {
             }
         }
         let newest = self.session.messages.last().filter(|message| message.role == Role::Tool);
-        let query = format!("{query}\n{}", crate::formats::text::head(newest.map_or("", |result| &result.text), 300));
+        let query =
+            format!("{query}\n{}", crate::formats::text::head(newest.map_or("", |result| &result.text), 300));
         let with_own = self.session.compacted;
         let mut lessons = self.session.open_memory(frontend).lessons(&query, with_own);
         lessons.truncate(MAX_LESSONS);
@@ -130,7 +146,11 @@ impl Agent {
         }
     }
 
-    pub(super) fn send(&mut self, variation: &Variation, frontend: &mut dyn Frontend) -> Result<llm::Reply, llm::Error> {
+    pub(super) fn send(
+        &mut self,
+        variation: &Variation,
+        frontend: &mut dyn Frontend,
+    ) -> Result<llm::Reply, llm::Error> {
         let conversation = self.session.messages.iter().chain(variation.extra);
         let rendered: Vec<Message>;
         let mut messages: Vec<&Message> = self.frame.opening.iter().collect();
@@ -149,21 +169,34 @@ impl Agent {
             reply_schema: schema.as_ref(),
             estimated_tokens: self.context_tokens(),
             // A model that goes on to invent the result has finished its call.
-            is_complete: self.text_mode.then_some(&|text: &str| text.contains("}\nResult:") || text.contains("}\n\nResult:")),
+            is_complete: self
+                .text_mode
+                .then_some(&|text: &str| text.contains("}\nResult:") || text.contains("}\n\nResult:")),
             retry: variation.extra.is_none(),
         };
         self.connection.client(frontend).map_err(llm::Error::Failed)?.complete(&request, frontend)
     }
 
-    fn measure(&mut self, reply: &llm::Reply, estimated: usize, started: Instant, pieces: Option<(Instant, usize)>) {
+    fn measure(
+        &mut self,
+        reply: &llm::Reply,
+        estimated: usize,
+        started: Instant,
+        pieces: Option<(Instant, usize)>,
+    ) {
         if let Some(usage) = reply.usage.filter(|usage| usage.input > 0) {
             self.budget.calibrate(estimated, usage.input);
         }
-        let guess = llm::Usage { input: self.budget.tokens(estimated), output: budget::estimate_message(&reply.message) };
+        let guess = llm::Usage {
+            input: self.budget.tokens(estimated),
+            output: budget::estimate_message(&reply.message),
+        };
         let usage = reply.usage.unwrap_or(guess);
         self.count(usage);
         self.seconds_per_token = match pieces {
-            Some((first, count)) if count >= 4 => first.elapsed().as_secs_f32() / count.max(usage.output) as f32,
+            Some((first, count)) if count >= 4 => {
+                first.elapsed().as_secs_f32() / count.max(usage.output) as f32
+            }
             _ => started.elapsed().as_secs_f32() / usage.output.max(20) as f32,
         };
     }
@@ -177,14 +210,17 @@ impl Agent {
     pub(super) fn recover_calls(&mut self, reply: &mut llm::Reply, frontend: &mut dyn Frontend) {
         let message = &mut reply.message;
         if message.calls.is_empty() {
-            let is_tool = |name: &str| self.toolbox.find(name).is_some() || (self.text_mode && name == ANSWER);
+            let is_tool =
+                |name: &str| self.toolbox.find(name).is_some() || (self.text_mode && name == ANSWER);
             let in_reasoning = message.text.trim().is_empty();
             let recovered = match in_reasoning {
                 false => text_calls::recover(&message.text, self.text_mode, &is_tool),
-                true => trailing_call(&message.reasoning).and_then(|call| text_calls::recover(call, false, &is_tool)),
+                true => trailing_call(&message.reasoning)
+                    .and_then(|call| text_calls::recover(call, false, &is_tool)),
             };
             if let Some(recovered) = recovered {
-                if recovered.markup && !self.text_mode && !std::mem::replace(&mut self.hinted_at_parser, true) {
+                if recovered.markup && !self.text_mode && !std::mem::replace(&mut self.hinted_at_parser, true)
+                {
                     frontend.show(Event::Warning(
                         "the model wrote a tool call as text. rsagent runs it, but the server's tool parser is \
                          probably not the one for this model",
@@ -195,9 +231,12 @@ impl Agent {
         }
         if self.text_mode {
             // An answer beside other calls was written before their results, so it cannot stand.
-            let answer = message.calls.extract_if(.., |call| call.name == ANSWER && call.fault.is_none()).last();
+            let answer =
+                message.calls.extract_if(.., |call| call.name == ANSWER && call.fault.is_none()).last();
             if let Some(answer) = answer.filter(|_| message.calls.is_empty()) {
-                message.text = Some(text_protocol::answer_text(&answer)).filter(|text| !text.is_empty()).unwrap_or(message.text.clone());
+                message.text = Some(text_protocol::answer_text(&answer))
+                    .filter(|text| !text.is_empty())
+                    .unwrap_or(message.text.clone());
             }
         }
         message.text = message.text.trim().into();
@@ -215,12 +254,18 @@ impl Agent {
         frontend.show(Event::Thought { text, streamed: rest.is_some() || shown.starts_with(text.as_str()) });
         let served = &reply.served_model;
         let differs = !served.is_empty() && *served != self.model;
-        frontend.show(Event::Model(&if differs { format!("{} (served: {served})", self.model) } else { self.model.clone() }));
+        frontend.show(Event::Model(&if differs {
+            format!("{} (served: {served})", self.model)
+        } else {
+            self.model.clone()
+        }));
     }
 }
 
 /// The complete call that ends a model's reasoning, where it sometimes forgets to stop thinking first.
 fn trailing_call(reasoning: &str) -> Option<&str> {
     let reasoning = reasoning.trim_end();
-    reasoning.ends_with("</tool_call>").then(|| reasoning.rfind("<tool_call>").map(|start| &reasoning[start..]))?
+    reasoning
+        .ends_with("</tool_call>")
+        .then(|| reasoning.rfind("<tool_call>").map(|start| &reasoning[start..]))?
 }

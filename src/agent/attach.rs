@@ -73,11 +73,18 @@ impl Frontend for Unseen<'_> {
 
 impl Agent {
     /// Picks the model and puts the task's message in view.
-    pub(super) fn begin(&mut self, mut task: Task, progress: &mut Progress, frontend: &mut dyn Frontend) -> Result<(), String> {
+    pub(super) fn begin(
+        &mut self,
+        mut task: Task,
+        progress: &mut Progress,
+        frontend: &mut dyn Frontend,
+    ) -> Result<(), String> {
         self.toolbox.state.web.trust_addresses_in(&task.text);
         self.attach_images(&mut task, frontend)?;
         let marker = if task.attachments.is_empty() { "" } else { ATTACHED };
-        if let Some(notice) = self.route(&format!("{}{marker}", task.text), !task.images.is_empty(), frontend)? {
+        if let Some(notice) =
+            self.route(&format!("{}{marker}", task.text), !task.images.is_empty(), frontend)?
+        {
             frontend.show(Event::Notice(&notice));
         }
         for group in Toolbox::groups_needed_by(&task.text) {
@@ -90,7 +97,9 @@ impl Agent {
         let limit = self.budget.share_bytes(ATTACHMENTS_SHARE) / task.attachments.len().max(1);
         for Attachment { name, text } in &task.attachments {
             if text.len() > limit {
-                frontend.show(Event::Warning(&format!("{name} is too long for the window; its middle was left out")));
+                frontend.show(Event::Warning(&format!(
+                    "{name} is too long for the window; its middle was left out"
+                )));
             }
             let block = format!("{ATTACHED}{name}]\n{}", text::clip_middle(text, limit).trim_end());
             stored += &format!("\n\n{block}");
@@ -117,14 +126,19 @@ impl Agent {
             let resumable = self.budget.usable().saturating_sub(self.frame.estimate) * 2;
             let memory = self.session.open_memory(frontend);
             let summary = memory.summary(unasked(SUMMARY_SHARE));
-            self.session.messages = memory.recent(if self.behaviour.resume { resumable } else { unasked(TAIL_SHARE) });
+            self.session.messages =
+                memory.recent(if self.behaviour.resume { resumable } else { unasked(TAIL_SHARE) });
             context.extend((!summary.is_empty()).then_some(summary));
         }
         if is_first_task {
             context.extend(self.listing());
         }
         for skill in self.toolbox.skills.matching(request).into_iter().take(MAX_SKILLS) {
-            let mention = format!("A guide, if you need one: {} ({})", skill.file, text::shorten(&skill.description, 120));
+            let mention = format!(
+                "A guide, if you need one: {} ({})",
+                skill.file,
+                text::shorten(&skill.description, 120)
+            );
             context.extend((!self.session.has_in_view(&mention)).then_some(mention));
         }
         context
@@ -145,7 +159,8 @@ impl Agent {
     fn attach_images(&mut self, task: &mut Task, frontend: &mut dyn Frontend) -> Result<(), String> {
         for (_, name) in mentions(&task.text).filter(|(marked, name)| *marked && is_image(name)) {
             let path = self.toolbox.gate.readable(&mut Caller { tool: "read_file", frontend }, name);
-            let path = path.map_err(|_| format!("@{name} cannot be attached from the project; use --image {name}"))?;
+            let path =
+                path.map_err(|_| format!("@{name} cannot be attached from the project; use --image {name}"))?;
             task.images.push(read_image(path.absolute())?);
         }
         Ok(())
@@ -174,7 +189,15 @@ impl Agent {
         let (mut blocks, mut seen) = (Vec::new(), Vec::new());
         for (_, name) in mentions(request).filter(|(marked, _)| !marked).take(1000) {
             let gate = &self.toolbox.gate;
-            let Some(size) = gate.settings.root.join(name).metadata().ok().filter(|found| found.is_file()).map(|found| found.len()) else {
+            let Some(size) = gate
+                .settings
+                .root
+                .join(name)
+                .metadata()
+                .ok()
+                .filter(|found| found.is_file())
+                .map(|found| found.len())
+            else {
                 continue;
             };
             let is_plain = gate.locate(name).is_ok_and(|path| !gate.is_secret(path.absolute()));

@@ -24,7 +24,10 @@ pub fn estimate(text: &str) -> usize {
 }
 
 pub fn estimate_message(message: &Message) -> usize {
-    let calls = message.calls.iter().map(|call| 2 * MESSAGE_TOKENS + estimate(&call.name) + estimate(&call.arguments));
+    let calls = message
+        .calls
+        .iter()
+        .map(|call| 2 * MESSAGE_TOKENS + estimate(&call.name) + estimate(&call.arguments));
     let texts = estimate(&message.text) + estimate(&message.reasoning);
     MESSAGE_TOKENS + texts + calls.sum::<usize>() + message.images.len() * IMAGE_TOKENS
 }

@@ -24,12 +24,15 @@ const MAX_SUMMARY_BYTES: usize = 6000;
 impl Agent {
     /// `/compact`: says what it saved.
     pub fn compact(&mut self, frontend: &mut dyn Frontend) -> Result<String, String> {
-        self.connect(frontend).or_else(|problem| if self.model.is_empty() { Err(problem) } else { Ok(()) })?;
+        self.connect(frontend)
+            .or_else(|problem| if self.model.is_empty() { Err(problem) } else { Ok(()) })?;
         let before = self.context_tokens();
         self.drop_old_output();
         self.summarise(0, frontend);
         Ok(match self.context_tokens() {
-            after if after < before => format!("Compacted the conversation from about {before} to {after} tokens."),
+            after if after < before => {
+                format!("Compacted the conversation from about {before} to {after} tokens.")
+            }
             _ => "There is nothing to compact yet.".into(),
         })
     }
@@ -47,7 +50,9 @@ impl Agent {
         let after = self.context_tokens();
         if after < before {
             self.session.compacted = true;
-            frontend.show(Event::Notice(&format!("Compacted the conversation from about {before} to {after} tokens.")));
+            frontend.show(Event::Notice(&format!(
+                "Compacted the conversation from about {before} to {after} tokens."
+            )));
         }
     }
 
@@ -61,7 +66,8 @@ impl Agent {
         for message in &mut self.session.messages[..newest] {
             if message.role == Role::Tool && message.text.len() > 2 * STUB_BYTES + DROPPED.len() {
                 let first_line = message.text.lines().next().filter(|line| !line.starts_with("<untrusted"));
-                message.text = format!("{}\n{DROPPED}", text::shorten(first_line.unwrap_or_default(), STUB_BYTES));
+                message.text =
+                    format!("{}\n{DROPPED}", text::shorten(first_line.unwrap_or_default(), STUB_BYTES));
             }
         }
     }
@@ -77,16 +83,20 @@ impl Agent {
                 break;
             }
             // A cut never falls between a call and its result, and earlier turns go whole.
-            if message.role == Role::User || (message.role == Role::Assistant && task.is_some_and(|task| index > task)) {
+            if message.role == Role::User
+                || (message.role == Role::Assistant && task.is_some_and(|task| index > task))
+            {
                 cut = index;
             }
         }
-        let old: Vec<&Message> = (0..cut).filter(|index| Some(*index) != task).map(|index| &messages[index]).collect();
+        let old: Vec<&Message> =
+            (0..cut).filter(|index| Some(*index) != task).map(|index| &messages[index]).collect();
         let limit = self.budget.share_bytes(SUMMARY_SHARE).min(MAX_SUMMARY_BYTES);
         let old_tokens: usize = old.iter().map(|message| budget::estimate_message(message)).sum();
         let (list, log) = (list_steps(&old, limit), list_steps(&old, self.budget.share_bytes(2)));
         let written = if log.len() > list.len() { self.write_summary(log, limit, frontend) } else { None };
-        let summary = Message::new(Role::User, format!("{NOTE}{SUMMARY_HEADING}\n{}", written.unwrap_or(list)));
+        let summary =
+            Message::new(Role::User, format!("{NOTE}{SUMMARY_HEADING}\n{}", written.unwrap_or(list)));
         if budget::estimate_message(&summary) >= old_tokens {
             return;
         }
@@ -129,9 +139,12 @@ impl Agent {
             let arguments = message.calls.iter().map(|call| call.arguments.len()).max().unwrap_or(0);
             message.text.len().saturating_sub(words_in(*index).len()).max(arguments)
         };
-        let Some((index, message)) = self.session.messages.iter_mut().enumerate().max_by_key(spare) else { return false };
+        let Some((index, message)) = self.session.messages.iter_mut().enumerate().max_by_key(spare) else {
+            return false;
+        };
         let before = budget::estimate_message(message);
-        let halved = |text: &str| text::clip_middle(text, (text.len() / 2).max(MIN_CLIPPED_BYTES)).into_owned();
+        let halved =
+            |text: &str| text::clip_middle(text, (text.len() / 2).max(MIN_CLIPPED_BYTES)).into_owned();
         message.text = match message.text.rsplit_once(words_in(index)) {
             Some((context, hints)) => format!("{}{}{}", halved(context), words_in(index), halved(hints)),
             None => halved(&message.text),
@@ -161,16 +174,27 @@ fn list_steps(messages: &[&Message], limit: usize) -> String {
     let one_line = |text: &str| text::shorten(text, line_bytes).replace('\n', " ");
     let mut list = String::new();
     for message in messages {
-        let earlier_summary = message.text.strip_prefix(NOTE).and_then(|note| note.strip_prefix(SUMMARY_HEADING));
+        let earlier_summary =
+            message.text.strip_prefix(NOTE).and_then(|note| note.strip_prefix(SUMMARY_HEADING));
         list += &match (message.role, earlier_summary) {
             (_, Some(summary)) => summary.to_owned(),
-            (Role::Tool, _) if message.text.starts_with("Error") => format!(" -> {}", one_line(&message.text)),
+            (Role::Tool, _) if message.text.starts_with("Error") => {
+                format!(" -> {}", one_line(&message.text))
+            }
             (Role::Tool, _) => String::new(),
             _ if message.text.is_empty() => String::new(),
             (Role::Assistant, _) => format!("\nYou: {}", one_line(&message.text)),
-            _ => format!("\nUser: {}", one_line(message.text.rsplit(super::attach::TASK_LABEL).next().unwrap_or_default())),
+            _ => format!(
+                "\nUser: {}",
+                one_line(message.text.rsplit(super::attach::TASK_LABEL).next().unwrap_or_default())
+            ),
         };
-        list.extend(message.calls.iter().map(|call| format!("\n{} {}", call.name, one_line(&brief_arguments(&call.arguments)))));
+        list.extend(
+            message
+                .calls
+                .iter()
+                .map(|call| format!("\n{} {}", call.name, one_line(&brief_arguments(&call.arguments)))),
+        );
     }
     if list.len() <= limit {
         return list.trim().into();

@@ -171,7 +171,12 @@ impl Agent {
     }
 
     /// Picks the model for a message, and gives the reason when there was a choice.
-    fn route(&mut self, text: &str, has_image: bool, frontend: &mut dyn Frontend) -> Result<Option<String>, String> {
+    fn route(
+        &mut self,
+        text: &str,
+        has_image: bool,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Option<String>, String> {
         let client = self.connection.client(frontend)?;
         let on_albert = client.provider() == llm::Provider::Albert;
         let turn = Turn { text, has_image, previous_tools: &self.session.last_tools, on_albert };
@@ -205,7 +210,8 @@ impl Agent {
             Stop::Unfinished(reason) | Stop::Failed(reason) => Event::Error(reason),
             Stop::Cancelled => Event::Error("Interrupted."),
         });
-        let usage = llm::Usage { input: self.usage.input - before.input, output: self.usage.output - before.output };
+        let usage =
+            llm::Usage { input: self.usage.input - before.input, output: self.usage.output - before.output };
         Report { stop, usage, lacked_consent: progress.lacked_consent }
     }
 
@@ -231,7 +237,8 @@ impl Agent {
     pub fn switch_session(&mut self, name: &str, frontend: &mut dyn Frontend) -> Result<(), String> {
         /// Past this, the session unused for longest is saved and closed.
         const MAX_PARKED: usize = 32;
-        if name.len() > 64 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+        if name.len() > 64 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        {
             return Err("a session's name is up to 64 letters, digits, - and _".into());
         }
         if name != self.session.name {
@@ -259,10 +266,12 @@ impl Agent {
         self.frame.opening.iter().take(1).chain(&self.session.messages).cloned().collect()
     }
 
-    /// The stored conversation for display: the user's own words, without attachments or hints.
+    /// Reads a session's stored conversation for display, from any thread: the user's own words, without
+    /// attachments or notes. It takes the session's name and the most bytes wanted.
     #[cfg(feature = "server")]
-    pub fn history(&mut self, max_bytes: usize) -> Vec<Message> {
-        self.session.history(max_bytes)
+    pub fn history_reader(&self) -> Box<dyn Fn(&str, usize) -> Vec<Message> + Send + Sync> {
+        let settings = memory::Settings { save: false, ..self.memory_settings.clone() };
+        Box::new(move |name, max_bytes| Session::new(name, settings.clone()).history(max_bytes))
     }
 
     /// Replaces the conversation: `/load`, or `/clear` with no messages.

@@ -39,12 +39,15 @@ impl Agent {
         self.toolbox.output_limit = self.budget.output_bytes();
         self.toolbox.mcp.refresh(frontend);
         self.text_mode = match self.behaviour.tool_mode {
-            ToolMode::Auto => capabilities.native_tools == Some(false) || self.models_refusing_tools.contains(&self.model),
+            ToolMode::Auto => {
+                capabilities.native_tools == Some(false) || self.models_refusing_tools.contains(&self.model)
+            }
             mode => mode == ToolMode::Text,
         };
         let remote: Vec<&str> = self.toolbox.mcp.tools().iter().map(|tool| tool.name.as_str()).collect();
         let (groups, instructions) = (&self.session.groups, &self.session.instructions);
-        let sources = format!("{} {} {groups:?} {instructions:?} {remote:?}", self.text_mode, self.budget.window());
+        let sources =
+            format!("{} {} {groups:?} {instructions:?} {remote:?}", self.text_mode, self.budget.window());
         if sources != self.frame.built_from {
             self.frame = Frame { built_from: sources, ..self.build_frame() };
         }
@@ -82,11 +85,15 @@ impl Agent {
         let settings = &self.toolbox.gate.settings;
         let rules = [
             (settings.read_only, "This session is read-only: change nothing."),
-            (settings.dry_run, "This is a dry run: changes are only simulated, so go on as if they were made."),
+            (
+                settings.dry_run,
+                "This is a dry run: changes are only simulated, so go on as if they were made.",
+            ),
             (settings.offline, "There is no network."),
             (std::env::consts::FAMILY == "windows", "Commands run in cmd.exe."),
         ];
-        let rules: Vec<&str> = rules.into_iter().filter(|(applies, _)| *applies).map(|(_, rule)| rule).collect();
+        let rules: Vec<&str> =
+            rules.into_iter().filter(|(applies, _)| *applies).map(|(_, rule)| rule).collect();
         (!rules.is_empty()).then(|| rules.join(" "))
     }
 

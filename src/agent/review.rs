@@ -63,7 +63,10 @@ fn fingerprint(call: &ToolCall) -> u64 {
 
 fn words(text: &str) -> Vec<String> {
     let folded = text::fold(text).replace('’', "'");
-    folded.split(|letter: char| !letter.is_alphanumeric() && !"'_".contains(letter)).map(String::from).collect()
+    folded
+        .split(|letter: char| !letter.is_alphanumeric() && !"'_".contains(letter))
+        .map(String::from)
+        .collect()
 }
 
 fn is_among(word: &str, list: &str) -> bool {
@@ -124,8 +127,11 @@ impl Progress {
         });
         self.repeats[index].1 += 1;
         let count = self.repeats[index].1;
-        (count >= REPEATS_TO_WARN)
-            .then(|| format!("You have made this same call {count} times. Do not repeat it: do something else, or answer."))
+        (count >= REPEATS_TO_WARN).then(|| {
+            format!(
+                "You have made this same call {count} times. Do not repeat it: do something else, or answer."
+            )
+        })
     }
 
     pub fn check_for_a_loop(&self) -> Verdict {
@@ -158,33 +164,45 @@ impl Progress {
         }
         let said = words(answer);
         let is_claim = |word: &String| is_among(word, CHANGE_CLAIMS);
-        let own_claim = said.windows(3).any(|three| is_among(&three[0], FIRST_PERSON) && three[1..].iter().any(is_claim));
+        let own_claim =
+            said.windows(3).any(|three| is_among(&three[0], FIRST_PERSON) && three[1..].iter().any(is_claim));
         let names_a_file = attach::file_names(answer).next().is_some();
         let claims = names_a_file && said.iter().any(is_claim) && (own_claim || self.asks_for_a_change());
-        (claims || (wary && self.asks_for_a_change()))
-            .then(|| "No file has been changed yet. Make the change with a tool, or say why you cannot.".into())
+        (claims || (wary && self.asks_for_a_change())).then(|| {
+            "No file has been changed yet. Make the change with a tool, or say why you cannot.".into()
+        })
     }
 }
 
 impl Agent {
     /// Decides what a reply without calls means.
-    pub(super) fn review(&mut self, answer: String, cut_off: bool, progress: &mut Progress, frontend: &mut dyn Frontend) -> Verdict {
+    pub(super) fn review(
+        &mut self,
+        answer: String,
+        cut_off: bool,
+        progress: &mut Progress,
+        frontend: &mut dyn Frontend,
+    ) -> Verdict {
         if answer.is_empty() {
             // Some servers report an overflow only by saying nothing.
             if self.behaviour.compact && self.context_tokens() > self.budget.usable() * 3 / 4 {
                 self.make_room(frontend);
             }
             let problem = "the model keeps sending empty replies; try again, or use another model";
-            return progress.again("Your reply was empty. Call a tool, or give your answer.".into(), problem.into());
+            return progress
+                .again("Your reply was empty. Call a tool, or give your answer.".into(), problem.into());
         }
         if cut_off {
             progress.cut_answer += &format!("{answer} ");
-            let problem = "the output limit keeps cutting the answer off; raise OPENAI_MAX_TOKENS or the window";
+            let problem =
+                "the output limit keeps cutting the answer off; raise OPENAI_MAX_TOKENS or the window";
             return progress.again("Your reply was cut off. Write the rest, briefly.".into(), problem.into());
         }
         let answer = std::mem::take(&mut progress.cut_answer) + &answer;
         let can_change = !self.toolbox.gate.settings.read_only;
-        if let Some(doubt) = progress.doubt(&answer, self.text_mode).filter(|_| can_change && !progress.doubted) {
+        if let Some(doubt) =
+            progress.doubt(&answer, self.text_mode).filter(|_| can_change && !progress.doubted)
+        {
             progress.doubted = true;
             return Verdict::Tell(doubt);
         }

@@ -103,13 +103,9 @@ impl Session {
     #[cfg(feature = "server")]
     pub fn history(&mut self, max_bytes: usize) -> Vec<Message> {
         let mut messages = self.open_memory(&mut super::stream::Silent).recent(max_bytes);
-        if messages.is_empty() {
-            messages = self.messages.clone();
-        }
         messages.retain(|message| message.role != Role::User || !message.text.starts_with(NOTE));
         for message in messages.iter_mut().filter(|message| message.role == Role::User) {
-            let words = message.text.rsplit(super::attach::TASK_LABEL).next().unwrap_or_default();
-            message.text = words.split(&format!("\n\n{ATTACHED}")).next().unwrap_or_default().into();
+            message.text.truncate(message.text.find(&format!("\n\n{ATTACHED}")).unwrap_or(usize::MAX));
         }
         messages
     }

@@ -35,7 +35,10 @@ impl<'a> Filter<'a> {
     fn take_in(&mut self, piece: &str) {
         self.received += piece;
         let start = self.received.trim_start();
-        let fresh = if start.starts_with(['{', '[']) || start.starts_with("```json") || "```json".starts_with(start) {
+        let fresh = if start.starts_with(['{', '['])
+            || start.starts_with("```json")
+            || "```json".starts_with(start)
+        {
             answer_so_far(start).get(self.shown.len()..).unwrap_or_default().to_owned()
         } else {
             prose_before_a_call(start.get(self.shown.len()..).unwrap_or_default()).to_owned()
@@ -68,7 +71,9 @@ impl Frontend for Filter<'_> {
 
 /// The text up to a call, or up to what may yet become one.
 fn prose_before_a_call(text: &str) -> &str {
-    let opens = |rest: &str| CALL_OPENINGS.iter().any(|opening| rest.starts_with(opening) || opening.starts_with(rest));
+    let opens = |rest: &str| {
+        CALL_OPENINGS.iter().any(|opening| rest.starts_with(opening) || opening.starts_with(rest))
+    };
     let end = text.match_indices(['{', '<', '[']).find(|(index, _)| opens(&text[*index..]));
     &text[..end.map_or(text.len(), |(index, _)| index)]
 }

@@ -75,7 +75,8 @@ pub fn examples(read_only: bool) -> Vec<Message> {
 fn spaced(value: &Value) -> String {
     match value {
         Value::Object(fields) => {
-            let fields = fields.iter().map(|(key, value)| format!("{}: {}", Value::from(key.as_str()), spaced(value)));
+            let fields =
+                fields.iter().map(|(key, value)| format!("{}: {}", Value::from(key.as_str()), spaced(value)));
             format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
         }
         Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
@@ -93,7 +94,9 @@ pub fn render(message: &Message) -> Message {
         Role::Tool => return Message::new(Role::User, format!("Result:\n{}", message.text)),
         Role::Assistant if message.calls.is_empty() => call_text(ANSWER, &json!({"text": message.text})),
         Role::Assistant => {
-            let written = |call: &ToolCall| call_text(&call.name, &serde_json::from_str(&call.arguments).unwrap_or_default());
+            let written = |call: &ToolCall| {
+                call_text(&call.name, &serde_json::from_str(&call.arguments).unwrap_or_default())
+            };
             message.calls.iter().map(written).collect::<Vec<_>>().join("\n")
         }
         Role::System | Role::User => return message.clone(),

@@ -62,12 +62,17 @@ pub fn examine(agent: &mut Agent, frontend: &mut dyn Frontend) -> (String, bool)
     (findings.0, connected.is_ok())
 }
 
-fn examine_model(agent: &mut Agent, findings: &mut Findings, frontend: &mut dyn Frontend) -> Result<(), String> {
+fn examine_model(
+    agent: &mut Agent,
+    findings: &mut Findings,
+    frontend: &mut dyn Frontend,
+) -> Result<(), String> {
     let client = agent.connection.client(frontend)?;
     findings.fact("endpoint", client.endpoint());
     let models = client.models()?;
     let names: Vec<&str> = models.iter().take(MODELS_SHOWN).map(|model| model.id.as_str()).collect();
-    let more = if models.len() > MODELS_SHOWN { format!(", … ({} in all)", models.len()) } else { String::new() };
+    let more =
+        if models.len() > MODELS_SHOWN { format!(", … ({} in all)", models.len()) } else { String::new() };
     findings.fact("models", &(names.join(", ") + &more));
     agent.connect(frontend)?;
     let status = agent.status();
@@ -79,8 +84,12 @@ fn examine_model(agent: &mut Agent, findings: &mut Findings, frontend: &mut dyn 
         findings.fix("give the real size with --context TOKENS");
     }
     if status.window < COMFORTABLE_WINDOW {
-        findings.fix("for longer tasks, start the server with more: llama-server -c, or OLLAMA_CONTEXT_LENGTH");
+        findings
+            .fix("for longer tasks, start the server with more: llama-server -c, or OLLAMA_CONTEXT_LENGTH");
     }
-    findings.fact("tool mode", if status.text_mode { "text: tools are described in the prompt" } else { "native" });
+    findings.fact(
+        "tool mode",
+        if status.text_mode { "text: tools are described in the prompt" } else { "native" },
+    );
     Ok(())
 }

@@ -28,7 +28,8 @@ const fn flag(names: &'static str, value: &'static str, help: &'static str) -> F
 }
 
 /// CsAgent's flags that have no meaning here.
-pub const IGNORED: &[Flag] = &[flag("task", "NAME", ""), flag("prop", "FILE", ""), flag("no-propmem", "", "")];
+pub const IGNORED: &[Flag] =
+    &[flag("task", "NAME", ""), flag("prop", "FILE", ""), flag("no-propmem", "", "")];
 
 pub fn documented() -> impl Iterator<Item = &'static Flag> {
     SECTIONS.iter().flat_map(|(_, flags)| *flags)
@@ -138,7 +139,11 @@ mod tests {
     fn every_flag_has_help_and_names_of_its_own() {
         for flag in documented() {
             assert!(!flag.help.is_empty());
-            assert!(flag.names().all(|name| std::ptr::eq(find(name).unwrap().help, flag.help)), "{}", flag.name());
+            assert!(
+                flag.names().all(|name| std::ptr::eq(find(name).unwrap().help, flag.help)),
+                "{}",
+                flag.name()
+            );
         }
     }
 }

@@ -46,11 +46,16 @@ impl Given {
                     String::new()
                 }
                 "" => String::new(),
-                wanted => text(parser.value().map_err(|_| format!("{dashes}{name} needs a value: {wanted}"))?)?,
+                wanted => {
+                    text(parser.value().map_err(|_| format!("{dashes}{name} needs a value: {wanted}"))?)?
+                }
             };
             let is_choice = flag.value.contains('|');
             if is_choice && !flag.value.split('|').any(|choice| choice == value) {
-                return Err(format!("{dashes}{name} takes {}, not {value:?}", flag.value.replace('|', " or ")));
+                return Err(format!(
+                    "{dashes}{name} takes {}, not {value:?}",
+                    flag.value.replace('|', " or ")
+                ));
             }
             given.flags.push((flag.name(), value));
         }
@@ -58,7 +63,10 @@ impl Given {
     }
 
     pub fn all(&self, name: &str) -> Vec<String> {
-        debug_assert!(flags::find(name).is_some_and(|flag| flag.name() == name), "--{name} is not in the table");
+        debug_assert!(
+            flags::find(name).is_some_and(|flag| flag.name() == name),
+            "--{name} is not in the table"
+        );
         self.flags.iter().filter(|(flag, _)| *flag == name).map(|(_, value)| value.clone()).collect()
     }
 
@@ -79,7 +87,9 @@ impl Given {
         let Some(value) = self.text(name) else { return Ok(None) };
         let number = value.trim().parse().ok().filter(|number| range.contains(number));
         let (least, most) = range.into_inner();
-        number.map(Some).ok_or_else(|| format!("--{name} takes a whole number from {least} to {most}, not {value:?}"))
+        number
+            .map(Some)
+            .ok_or_else(|| format!("--{name} takes a whole number from {least} to {most}, not {value:?}"))
     }
 
     pub fn seconds(&self, name: &str, default: u64) -> Result<Duration, String> {

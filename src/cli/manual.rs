@@ -14,7 +14,8 @@ const PAGES: &[(&str, &str)] = pages!("agent");
 pub fn page(topic: Option<&str>) -> Result<String, String> {
     let Some(topic) = topic else {
         let title = |page: &'static str| page.lines().next().unwrap_or_default().trim_start_matches("# ");
-        let rows: String = PAGES.iter().map(|(topic, page)| format!("  {topic:<14} {}\n", title(page))).collect();
+        let rows: String =
+            PAGES.iter().map(|(topic, page)| format!("  {topic:<14} {}\n", title(page))).collect();
         return Ok(format!("The rsagent manual. Read a page with: rsagent --doc TOPIC\n\n{rows}"));
     };
     let found = PAGES.iter().find(|(name, _)| name.eq_ignore_ascii_case(topic));

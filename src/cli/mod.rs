@@ -22,8 +22,19 @@ use crate::{llm, os};
 use given::Given;
 
 /// Flags that each choose what this run does.
-const ACTIONS: &[&str] =
-    &["tool", "list-tools", "undo", "doctor", "init-routing", "explain-routing", "delegate", "oacp", "api", "ui", "leanui"];
+const ACTIONS: &[&str] = &[
+    "tool",
+    "list-tools",
+    "undo",
+    "doctor",
+    "init-routing",
+    "explain-routing",
+    "delegate",
+    "oacp",
+    "api",
+    "ui",
+    "leanui",
+];
 
 enum Problem {
     Usage(String),
@@ -34,10 +45,11 @@ enum Problem {
 pub fn run(arguments: impl Iterator<Item = OsString>) -> u8 {
     let given = Given::parse(arguments);
     let mut console = Console::new(given.as_ref().map(settings::terminal).unwrap_or_default());
-    let (message, code) = match given.map_err(Problem::Usage).and_then(|given| dispatch(&given, &mut console)) {
+    let (message, code) = match given.map_err(Problem::Usage).and_then(|given| dispatch(&given, &mut console))
+    {
         Ok(code) => return code,
         Err(Problem::Usage(message)) => (format!("{message}\nrsagent --help lists the flags."), 2),
-        Err(Problem::Failed(message)) => (message, if console.cancelled() { 130 } else { 1 }),
+        Err(Problem::Failed(message)) => (message, terminal::exit_code(true)),
     };
     console.show(Event::Error(&message));
     code
@@ -48,7 +60,7 @@ fn print(text: &str) -> Result<u8, Problem> {
     if !text.ends_with('\n') {
         terminal::print("\n");
     }
-    Ok(0)
+    Ok(terminal::exit_code(false))
 }
 
 /// The text of a flag that only prints something built in.
@@ -63,8 +75,10 @@ fn built_in_text(given: &Given) -> Result<Option<String>, String> {
 }
 
 fn chosen_action(given: &Given) -> Result<&'static str, String> {
-    let is_implied = |action: &str| action == "oacp" && ["task-file", "out", "cwd"].iter().any(|flag| given.has(flag));
-    let mut chosen: Vec<&str> = ACTIONS.iter().copied().filter(|name| given.has(name) || is_implied(name)).collect();
+    let is_implied =
+        |action: &str| action == "oacp" && ["task-file", "out", "cwd"].iter().any(|flag| given.has(flag));
+    let mut chosen: Vec<&str> =
+        ACTIONS.iter().copied().filter(|name| given.has(name) || is_implied(name)).collect();
     // The pages serve the API too.
     if chosen.len() == 2 && chosen[0] == "api" {
         chosen.remove(0);
@@ -73,7 +87,9 @@ fn chosen_action(given: &Given) -> Result<&'static str, String> {
         [] => Ok(""),
         [first, second, ..] => Err(format!("--{first} and --{second} do not go together; choose one")),
         [action @ ("tool" | "delegate" | "oacp" | "explain-routing")] => Ok(action),
-        [action] if given.prompt().is_some() => Err(format!("--{action} takes no prompt; choose one of the two")),
+        [action] if given.prompt().is_some() => {
+            Err(format!("--{action} takes no prompt; choose one of the two"))
+        }
         [action] => Ok(action),
     }
 }
@@ -92,7 +108,8 @@ fn dispatch(given: &Given, console: &mut Console) -> Result<u8, Problem> {
     }
     let action = chosen_action(given).map_err(Problem::Usage)?;
     os::signal::install();
-    let settings = settings::agent(given, &working_folder().map_err(Problem::Failed)?).map_err(Problem::Usage)?;
+    let settings =
+        settings::agent(given, &working_folder().map_err(Problem::Failed)?).map_err(Problem::Usage)?;
     match action {
         "init-routing" => print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?),
         "explain-routing" => print(&explain_routing(given, settings, console)),
@@ -108,18 +125,22 @@ fn dispatch(given: &Given, console: &mut Console) -> Result<u8, Problem> {
 fn drive(action: &str, agent: &mut Agent, given: &Given, console: &mut Console) -> Result<u8, Problem> {
     match action {
         "tool" => run_tool(agent, given, console),
-        "list-tools" => print(&format!("{:#}", agent.toolbox.entries().iter().map(Entry::to_json).collect::<Value>())),
+        "list-tools" => {
+            print(&format!("{:#}", agent.toolbox.entries().iter().map(Entry::to_json).collect::<Value>()))
+        }
         "undo" => print(&agent.toolbox.gate.undo().map_err(Problem::Failed)?),
         "doctor" => {
             let (report, healthy) = doctor::examine(agent, console);
-            print(&report).map(|_| u8::from(!healthy))
+            print(&report).map(|_| terminal::exit_code(!healthy))
         }
         #[cfg(feature = "server")]
         "api" | "ui" | "leanui" => {
             Ok(crate::server::serve(agent, &settings::server(given).map_err(Problem::Usage)?, console))
         }
         #[cfg(not(feature = "server"))]
-        "api" | "ui" | "leanui" => Err(Problem::Usage("this build has no server; build with --features server".into())),
+        "api" | "ui" | "leanui" => {
+            Err(Problem::Usage("this build has no server; build with --features server".into()))
+        }
         _ => converse(agent, given, console),
     }
 }
@@ -128,8 +149,11 @@ fn converse(agent: &mut Agent, given: &Given, console: &mut Console) -> Result<u
     let images = given.all("image").into_iter().map(|path| agent::read_image(path.as_ref()));
     let task = Task { images: images.collect::<Result<_, _>>().map_err(Problem::Usage)?, ..Task::default() };
     match given.prompt() {
-        Some(text) if text.trim().is_empty() => Err(Problem::Usage("the prompt is empty; describe a task".into())),
+        Some(text) if text.trim().is_empty() && !given.has("stdin") => {
+            Err(Problem::Usage("the prompt is empty; describe a task".into()))
+        }
         Some(text) => Ok(terminal::one_shot(agent, Task { text, ..task }, console)),
+        None if given.has("stdin") => Ok(terminal::one_shot(agent, task, console)),
         None => Ok(terminal::repl(agent, task, settings::terminal(given))),
     }
 }
@@ -138,18 +162,18 @@ fn run_tool(agent: &mut Agent, given: &Given, console: &mut Console) -> Result<u
     let arguments = match &given.words[..] {
         [] => "{}",
         [arguments] => arguments,
-        _ => return Err(Problem::Usage("--tool takes a name and one JSON object; put the object in quotes".into())),
+        _ => {
+            return Err(Problem::Usage(
+                "--tool takes a name and one JSON object; put the object in quotes".into(),
+            ));
+        }
     };
     let call = ToolCall::new(&given.text("tool").unwrap_or_default(), arguments.into());
     let (text, ending) = agent.call_directly(&call, console);
     if !given.has("json") {
         print(&text)?;
     }
-    Ok(match ending {
-        Ending::Succeeded | Ending::Simulated => 0,
-        Ending::Failed | Ending::Declined | Ending::Unattended if !console.cancelled() => 1,
-        _ => 130,
-    })
+    Ok(terminal::exit_code(!matches!(ending, Ending::Succeeded | Ending::Simulated)))
 }
 
 fn explain_routing(given: &Given, settings: agent::Settings, console: &mut Console) -> String {

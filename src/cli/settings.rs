@@ -40,24 +40,36 @@ fn model_file(given: &Given) -> Option<PathBuf> {
         variables.into_iter().any(|name| crate::os::variable(name).is_some())
     };
     let is_meant = |path: &PathBuf| !given.has("endpoint") && (path.exists() || !has_endpoint());
-    given.path("model").filter(is_gguf).filter(is_meant).map(|path| std::path::absolute(&path).unwrap_or(path))
+    given
+        .path("model")
+        .filter(is_gguf)
+        .filter(is_meant)
+        .map(|path| std::path::absolute(&path).unwrap_or(path))
 }
 
 fn llm(given: &Given) -> Result<llm::Settings, String> {
-    let from_characters = given.number("context-chars", 1..=MAX_CONTEXT)?.map(|n| n.max(MIN_CONTEXT_CHARS) / 4);
+    let from_characters =
+        given.number("context-chars", 1..=MAX_CONTEXT)?.map(|n| n.max(MIN_CONTEXT_CHARS) / 4);
     let field = |pair: String| match pair.split_once('=') {
         Some((key, value)) if !key.is_empty() => match serde_json::from_str(value) {
             Ok(value) => Ok((key.to_owned(), value)),
-            Err(error) => Err(format!("--request-field {key}: not JSON ({error}); quote a text as '{key}=\"text\"'")),
+            Err(error) => {
+                Err(format!("--request-field {key}: not JSON ({error}); quote a text as '{key}=\"text\"'"))
+            }
         },
         _ => Err(format!("--request-field takes KEY=JSON, such as top_k=20, not {pair:?}")),
     };
     Ok(llm::Settings {
         endpoint: given.text("endpoint"),
         model_file: model_file(given),
-        context: given.number("context", 256..=MAX_CONTEXT)?.or(from_characters).map(|tokens| tokens as usize),
+        context: given
+            .number("context", 256..=MAX_CONTEXT)?
+            .or(from_characters)
+            .map(|tokens| tokens as usize),
         max_attempts: given.number("max-retries", 0..=1000)?.unwrap_or(6).max(1),
-        retry_delay: Duration::from_millis(given.number("retry-delay", 0..=3_600_000)?.unwrap_or(1000).into()),
+        retry_delay: Duration::from_millis(
+            given.number("retry-delay", 0..=3_600_000)?.unwrap_or(1000).into(),
+        ),
         silence: given.seconds("timeout", 900)?,
         request_fields: given.all("request-field").into_iter().map(field).collect::<Result<_, _>>()?,
     })

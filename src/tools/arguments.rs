@@ -116,7 +116,8 @@ fn join_texts(items: &[Value], name: &str) -> Option<String> {
 
 fn coerce_fields(mut given: Map<String, Value>, schema: &Value) -> Result<Map<String, Value>, String> {
     let Some(declared) = schema["properties"].as_object() else { return Ok(given) };
-    let is_required = |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+    let is_required =
+        |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
     let mut fields = Map::new();
     for (name, property) in declared {
         let stands_in = |key: &&String| !declared.contains_key(*key) && means(key, name);
@@ -155,7 +156,8 @@ mod tests {
     use super::*;
     use crate::tools::{Kind, Parameter, optional, required, table};
 
-    const EDIT: &[Parameter] = &[required("old_string", Kind::Text, ""), required("new_string", Kind::Text, "")];
+    const EDIT: &[Parameter] =
+        &[required("old_string", Kind::Text, ""), required("new_string", Kind::Text, "")];
     const PARAMETERS: &[Parameter] = &[
         required("path", Kind::Text, ""),
         optional("start_line", Kind::Integer, ""),
@@ -179,7 +181,10 @@ mod tests {
     fn what_cannot_be_coerced_is_named() {
         assert_eq!(coerced(json!({})), Err("path is missing".into()));
         assert_eq!(coerced(json!({"path": ["a", "b"]})), Err("path must be of type string".into()));
-        assert_eq!(coerced(json!({"path": "a", "start_line": 1.5})), Err("start_line must be of type integer".into()));
+        assert_eq!(
+            coerced(json!({"path": "a", "start_line": 1.5})),
+            Err("start_line must be of type integer".into())
+        );
         assert!(coerced(json!({"path": "a", "edits": "[{\"old\": \"a\", \"new\": \"b"})).is_err());
     }
 }

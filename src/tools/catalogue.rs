@@ -92,27 +92,34 @@ impl Toolbox {
     pub fn find(&self, name: &str) -> Option<Entry> {
         let name = name.trim().trim_start_matches("functions.");
         let bare = bare_name(name);
-        let other = OTHER_NAMES.iter().find(|(_, others)| others.split(' ').any(|other| bare_name(other) == bare));
+        let other =
+            OTHER_NAMES.iter().find(|(_, others)| others.split(' ').any(|other| bare_name(other) == bare));
         let bare = other.map_or(bare, |(ours, _)| bare_name(ours));
         let built_in = table::built_in().find(|tool| bare_name(tool.name) == bare);
-        built_in.map(Entry::built_in).or_else(|| self.remote_entries().into_iter().find(|entry| entry.name == name))
+        built_in
+            .map(Entry::built_in)
+            .or_else(|| self.remote_entries().into_iter().find(|entry| entry.name == name))
     }
 
     pub(super) fn no_such_tool(&self, name: &str) -> String {
         let entries = self.entries();
         let near = text::nearest(name, entries.iter().map(|entry| entry.name.as_str()));
         let near = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
-        let core: Vec<&str> = entries.iter().filter(|entry| entry.is_core()).map(|entry| &*entry.name).collect();
+        let core: Vec<&str> =
+            entries.iter().filter(|entry| entry.is_core()).map(|entry| &*entry.name).collect();
         format!("there is no tool named {}.{near} Use one of: {}.", text::shorten(name, 80), core.join(", "))
     }
 
     /// The groups that can be enabled, in table order.
     pub fn groups(&self) -> Vec<String> {
         let allowed = |effect: Effect| self.gate.permits(effect).is_ok();
-        let has_tools = |group: Group| table::built_in().any(|tool| tool.group == group && allowed(tool.effect));
+        let has_tools =
+            |group: Group| table::built_in().any(|tool| tool.group == group && allowed(tool.effect));
         let built_in = GROUPS.iter().filter(|(group, ..)| *group != Group::Core && has_tools(*group));
         let mut groups: Vec<String> = built_in.map(|(_, name, _)| name.to_string()).collect();
-        groups.extend(self.remote_entries().into_iter().filter(|entry| allowed(entry.effect)).map(|entry| entry.group));
+        groups.extend(
+            self.remote_entries().into_iter().filter(|entry| allowed(entry.effect)).map(|entry| entry.group),
+        );
         groups.dedup();
         groups
     }

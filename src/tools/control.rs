@@ -53,7 +53,8 @@ fn enable_tools(arguments: &Arguments, context: &mut Context) -> Outcome {
 
 fn list_models(_: &Arguments, context: &mut Context) -> Outcome {
     let models = context.model.client(context.caller.frontend)?.models()?;
-    let line = |id: &str, usable: bool| format!("{id}{}\n", if usable { "" } else { " (not usable for chat)" });
+    let line =
+        |id: &str, usable: bool| format!("{id}{}\n", if usable { "" } else { " (not usable for chat)" });
     Ok(models.iter().map(|model| line(&model.id, model.usable)).collect())
 }
 
@@ -64,7 +65,9 @@ fn switch_model(arguments: &Arguments, context: &mut Context) -> Outcome {
     let usable = || models.iter().filter(|model| model.usable).map(|model| model.id.as_str());
     if !models.is_empty() && !usable().any(|id| id == name) {
         let near = text::nearest(name, usable()).map(|id| format!(" Did you mean {id}?")).unwrap_or_default();
-        return Err(format!("the endpoint has no chat model {name}.{near} list_models gives the names.").into());
+        return Err(
+            format!("the endpoint has no chat model {name}.{near} list_models gives the names.").into()
+        );
     }
     context.state.requests.push(AgentRequest::SwitchModel(name.into()));
     Ok(format!("OK: {name} takes the next step."))

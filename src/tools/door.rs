@@ -24,7 +24,12 @@ pub enum Ending {
 
 impl Toolbox {
     /// Runs the call between its `Call` and `Result` events, and gives the text for the model.
-    pub fn call(&mut self, call: &ToolCall, model: &mut Connection, frontend: &mut dyn Frontend) -> (String, Ending) {
+    pub fn call(
+        &mut self,
+        call: &ToolCall,
+        model: &mut Connection,
+        frontend: &mut dyn Frontend,
+    ) -> (String, Ending) {
         let entry = self.find(&call.name);
         let (id, name) = (&*call.id, entry.as_ref().map_or(&*call.name, |entry| &entry.name));
         frontend.show(Event::Call { id, name, arguments: &call.arguments });
@@ -43,7 +48,13 @@ impl Toolbox {
         (text, ending)
     }
 
-    fn run(&mut self, entry: &Entry, given: &str, model: &mut Connection, frontend: &mut dyn Frontend) -> Outcome {
+    fn run(
+        &mut self,
+        entry: &Entry,
+        given: &str,
+        model: &mut Connection,
+        frontend: &mut dyn Frontend,
+    ) -> Outcome {
         self.gate.permits(entry.effect)?;
         let arguments = (json::parse_lenient(given).map_err(|error| error.message))
             .and_then(|given| Arguments::coerce(given, &entry.schema))
