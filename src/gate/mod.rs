@@ -1,10 +1,16 @@
 //! What may run, and where. Every effect of every tool is decided here.
 
-pub mod undo;
+mod apply;
+mod journal;
+mod paths;
+mod secrets;
+mod transaction;
+mod undo;
 
 use std::path::{Path, PathBuf};
 
-use crate::event::Frontend;
+use crate::event::{Approval, Consent, Frontend};
+use crate::os;
 use crate::os::sandbox::Sandbox;
 
 #[derive(Clone, Debug, Default)]
@@ -125,65 +131,88 @@ pub struct Caller<'a> {
 
 pub struct Gate {
     pub settings: Settings,
+    journal: journal::Journal,
+    /// The secret files for which the user answered "always".
+    opened_secrets: Vec<PathBuf>,
 }
 
 impl Gate {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings }
+    pub fn new(mut settings: Settings) -> Self {
+        let root = os::fs::resolve(&settings.root).unwrap_or(settings.root);
+        settings.protected.push(".git".into());
+        for place in
+            settings.protected.iter_mut().chain(&mut settings.allow_write).chain(&mut settings.undo_folder)
+        {
+            let joined = root.join(&place);
+            *place = os::fs::resolve(&joined).unwrap_or(joined);
+        }
+        settings.root = root;
+        Self { journal: journal::Journal::new(&settings), opened_secrets: Vec::new(), settings }
     }
 
     /// Starts a task: `/diff` and `/undo` cover the changes of the last task that made any.
-    pub fn begin_task(&mut self) {}
+    pub fn begin_task(&mut self) {
+        self.journal.begin_task();
+    }
 
     /// Refuses an effect that `--read-only` or `--offline` forbids. `UsesNetwork` is allowed under
     /// `--read-only`, and `ActsOutside` is forbidden under both.
-    pub fn permits(&self, _effect: Effect) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    /// Resolves links and checks that the path, which need not exist, is inside the working folder.
-    pub fn locate(&self, _path: &str) -> Result<ProjectPath, Failure> {
-        todo!()
-    }
-
-    /// `locate`, but a link in the last place stays itself, to be moved or deleted.
-    pub fn locate_entry(&self, _path: &str) -> Result<ProjectPath, Failure> {
-        todo!()
-    }
-
-    /// `locate`, and asks first when the file is likely to hold a secret.
-    pub fn readable(&mut self, _caller: &mut Caller, _path: &str) -> Result<ProjectPath, Failure> {
-        todo!()
-    }
-
-    pub fn is_secret(&self, _absolute: &Path) -> bool {
-        todo!()
-    }
-
-    /// Whether the path is in `.git`, `.caesar`, the memory folder or the routing rules.
-    pub fn is_protected(&self, _absolute: &Path) -> bool {
-        todo!()
-    }
-
-    /// The only way to change files: refuses protected places, asks once with `summary` and a diff, keeps
-    /// the originals, applies all or nothing, and shows `FileChanged`.
-    pub fn apply(
-        &mut self,
-        _caller: &mut Caller,
-        _summary: &str,
-        _changes: Vec<Change>,
-    ) -> Result<(), Failure> {
-        todo!()
+    pub fn permits(&self, effect: Effect) -> Result<(), Failure> {
+        let refusal = match effect {
+            Effect::ChangesFiles | Effect::ActsOutside if self.settings.read_only => {
+                "--read-only is on, so nothing may be changed. Describe the change instead."
+            }
+            Effect::UsesNetwork | Effect::ActsOutside if self.settings.offline => {
+                "--offline is on, so nothing may leave this machine. Work with the local files."
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::Blocked(refusal.into()))
     }
 
     /// Asks for any other action, unless a flag or an earlier "always" covers it. Checks `permits`.
     /// Under `--dry-run`, gives `Simulated` for all but `Reads` and `UsesNetwork`.
-    pub fn consent(&mut self, _caller: &mut Caller, _effect: Effect, _summary: &str) -> Result<(), Failure> {
-        todo!()
+    pub fn consent(&mut self, caller: &mut Caller, effect: Effect, summary: &str) -> Result<(), Failure> {
+        self.permits(effect)?;
+        if self.settings.dry_run && !matches!(effect, Effect::Reads | Effect::UsesNetwork) {
+            return Err(Failure::Simulated(summary.into()));
+        }
+        if self.covers(caller.tool, effect) { Ok(()) } else { self.ask_for_tool(caller, summary, "") }
+    }
+
+    /// Whether a flag or an earlier "always" has consented already.
+    fn covers(&self, tool: &str, effect: Effect) -> bool {
+        self.settings.yes
+            || self.settings.allow_tools.iter().any(|allowed| allowed == tool)
+            || self.settings.workspace_consent && effect == Effect::ChangesFiles
+    }
+
+    fn ask_for_tool(&mut self, caller: &mut Caller, summary: &str, diff: &str) -> Result<(), Failure> {
+        if ask(caller, summary, diff, Some(caller.tool))? == Answer::Always {
+            self.settings.allow_tools.push(caller.tool.into());
+        }
+        Ok(())
     }
 
     /// Filters a shell command, asks unless it only reads or a rule covers it, and gives its sandbox.
     pub fn command(&mut self, _caller: &mut Caller, _line: &str) -> Result<Option<Sandbox>, Failure> {
         todo!()
+    }
+}
+
+#[derive(PartialEq)]
+enum Answer {
+    Once,
+    Always,
+}
+
+fn ask(caller: &mut Caller, summary: &str, diff: &str, always: Option<&str>) -> Result<Answer, Failure> {
+    let consent = caller.frontend.approve(&Approval { tool: caller.tool, summary, diff, always });
+    match consent {
+        _ if caller.frontend.cancelled() => Err(Failure::Cancelled),
+        Consent::Always if always.is_some() => Ok(Answer::Always),
+        Consent::Yes | Consent::Always => Ok(Answer::Once),
+        Consent::No(reason) => Err(Failure::Declined(reason)),
+        Consent::NobodyToAsk => Err(Failure::Unattended),
     }
 }

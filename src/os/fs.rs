@@ -1,47 +1,212 @@
-//! Files that survive a crash, and the user's own folders.
+//! Files that are never seen half written, paths with their links resolved, and the user's own folders.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+/// The links that one path may pass through, as on Linux.
+const MAX_LINKS: usize = 40;
+const PRIVATE_MODE: u32 = 0o600;
+/// The mode of a new file, before the user's mask.
+const PUBLIC_MODE: u32 = 0o666;
 
 /// Writes beside the target and renames, keeping its mode and any link to it. Makes no parent folders.
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    std::fs::write(path, bytes)
+    replace(path, bytes, None)
 }
 
 /// `write_atomic` for a file that only the user may read.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    std::fs::write(path, bytes)
+    replace(path, bytes, Some(PRIVATE_MODE))
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
+    // A rename would replace a device or a pipe instead of writing to it.
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let target = if path.is_symlink() { resolve(path)? } else { path.to_owned() };
+    let (temporary, mut file) = create_beside(&target, mode)?;
+    let written = file.write_all(bytes);
+    drop(file);
+    written.and_then(|()| fs::rename(&temporary, &target)).inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
+
+/// An unused name in the folder of `target`.
+pub fn name_beside(target: &Path) -> PathBuf {
+    target.with_file_name(format!(".rsagent-{:016x}.tmp", super::random()))
+}
+
+/// An empty file that can take the place of `target`: with its owner, and with `mode` or else its mode.
+pub fn create_beside(target: &Path, mode: Option<u32>) -> io::Result<(PathBuf, File)> {
+    let (path, old) = (name_beside(target), fs::symlink_metadata(target).ok().filter(Metadata::is_file));
+    let mode = mode.or(old.as_ref().map(self::mode));
+    let first_mode = if mode.is_some() { PRIVATE_MODE } else { PUBLIC_MODE };
+    let file = creating_with(first_mode).read(true).write(true).create_new(true).open(&path)?;
+    #[cfg(unix)]
+    if let Some(old) = old {
+        use std::os::unix::fs::fchown;
+        // Only root may give a file away; anyone may keep a group of their own.
+        let _ =
+            fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
+    }
+    if let Some(mode) = mode {
+        // FAT and some network file systems have no modes.
+        let _ = set_mode(&path, mode);
+    }
+    Ok((path, file))
+}
+
+#[cfg(unix)]
+fn creating_with(mode: u32) -> OpenOptions {
+    let mut options = File::options();
+    options.mode(mode);
+    options
+}
+
+/// A Windows file takes its access list from its folder.
+#[cfg(windows)]
+fn creating_with(_mode: u32) -> OpenOptions {
+    File::options()
 }
 
 /// Makes the folder, with its parents, for the user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(path)
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    builder.mode(0o700);
+    builder.recursive(true).create(path)
 }
 
 /// Opens for appending, creating the file for the user alone.
-pub fn open_private_append(path: &Path) -> io::Result<std::fs::File> {
-    std::fs::File::options().create(true).append(true).open(path)
+pub fn open_private_append(path: &Path) -> io::Result<File> {
+    creating_with(PRIVATE_MODE).create(true).append(true).open(path)
 }
 
 /// The Unix permission bits, or the usual ones on a system without them.
-pub fn mode(_metadata: &std::fs::Metadata) -> u32 {
-    0o644
+pub fn mode(metadata: &Metadata) -> u32 {
+    #[cfg(unix)]
+    return metadata.mode() & 0o7777;
+    #[cfg(windows)]
+    match (metadata.is_dir(), metadata.permissions().readonly()) {
+        (true, _) => 0o755,
+        (false, true) => 0o444,
+        (false, false) => 0o644,
+    }
 }
 
-pub fn set_mode(_path: &Path, _mode: u32) -> io::Result<()> {
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    #[cfg(unix)]
+    let permissions = fs::Permissions::from_mode(mode);
+    #[cfg(windows)]
+    let permissions = {
+        let mut permissions = fs::metadata(path)?.permissions();
+        permissions.set_readonly(mode & 0o200 == 0);
+        permissions
+    };
+    fs::set_permissions(path, permissions)
+}
+
+/// A file that has several names.
+#[derive(Clone, Copy, PartialEq)]
+pub struct HardLinks {
+    identity: (u64, u64),
+    pub count: u64,
+}
+
+#[cfg(unix)]
+pub fn hard_links(metadata: &Metadata) -> Option<HardLinks> {
+    let links = HardLinks { identity: (metadata.dev(), metadata.ino()), count: metadata.nlink() };
+    (metadata.is_file() && links.count > 1).then_some(links)
+}
+
+/// The standard library does not count a Windows file's names.
+#[cfg(windows)]
+pub fn hard_links(_metadata: &Metadata) -> Option<HardLinks> {
+    None
+}
+
+pub fn create_link(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    std::os::windows::fs::symlink_file(target, link)
+}
+
+/// The absolute path with every link, `.` and `..` resolved. Its last parts need not exist.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut resolved = if path.is_absolute() { PathBuf::new() } else { std::env::current_dir()? };
+    follow(&mut resolved, path, &mut 0)?;
+    Ok(resolved)
+}
+
+fn follow(resolved: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.pop()),
+            Component::Prefix(_) | Component::RootDir => resolved.push(component),
+            Component::Normal(name) => {
+                resolved.push(name);
+                let Ok(target) = fs::read_link(&resolved) else {
+                    respell(resolved);
+                    continue;
+                };
+                *links += 1;
+                if *links > MAX_LINKS {
+                    return Err(io::Error::other("its links form a loop"));
+                }
+                resolved.pop();
+                follow(resolved, &target, links)?;
+            }
+        }
+    }
     Ok(())
 }
 
+/// Gives an existing path its true spelling, where other cases and short names reach the same file.
+fn respell(path: &mut PathBuf) {
+    if !cfg!(target_os = "linux")
+        && let Ok(real) = fs::canonicalize(&path)
+    {
+        // cmd.exe cannot work in a folder that is spelled with the verbatim prefix.
+        let plain = real.to_str().and_then(|text| text.strip_prefix(r"\\?\"));
+        *path = plain.filter(|plain| !plain.starts_with("UNC")).map_or(real.clone(), PathBuf::from);
+    }
+}
+
 pub fn home_folder() -> Option<PathBuf> {
-    super::variable("HOME").map(PathBuf::from)
+    folder_named_by(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
+}
+
+/// The variable's value, when that is an absolute path.
+pub fn folder_named_by(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+fn user_folder(variable: &str, windows_variable: &str, under_home: &str) -> Option<PathBuf> {
+    folder_named_by(variable)
+        .or_else(|| folder_named_by(windows_variable).filter(|_| cfg!(windows)))
+        .or_else(|| Some(home_folder()?.join(under_home)))
 }
 
 /// rsagent's folder for undo data and input history (`$XDG_STATE_HOME/rsagent`). It may not exist yet.
 pub fn state_folder() -> Option<PathBuf> {
-    Some(home_folder()?.join(".local/state/rsagent"))
+    Some(user_folder("XDG_STATE_HOME", "LOCALAPPDATA", ".local/state")?.join("rsagent"))
 }
 
 /// rsagent's folder for the user's skills (`$XDG_CONFIG_HOME/rsagent`). It may not exist.
 pub fn config_folder() -> Option<PathBuf> {
-    Some(home_folder()?.join(".config/rsagent"))
+    Some(user_folder("XDG_CONFIG_HOME", "APPDATA", ".config")?.join("rsagent"))
+}
+
+/// The folder in which the user's programs keep their caches.
+pub fn cache_folder() -> Option<PathBuf> {
+    user_folder(
+        "XDG_CACHE_HOME",
+        "LOCALAPPDATA",
+        if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" },
+    )
 }

@@ -1,26 +1,96 @@
 //! Child processes: each in its own group, watched with `poll`, and ended with all its descendants.
 
+#[cfg_attr(unix, path = "process/unix.rs")]
+#[cfg_attr(windows, path = "process/windows.rs")]
+mod platform;
+
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io;
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::sandbox::Sandbox;
+use super::cancel;
+use super::sandbox::{self, Sandbox};
+use platform::Group;
+
+const READ_SIZE: usize = 64 * 1024;
+/// How long, and for how many reads, output is still taken after the exit. A background process can hold
+/// the pipes open for ever.
+const DRAIN_TIME: Duration = Duration::from_millis(100);
+const DRAIN_READS: usize = 64;
+/// A longer timeout is as good as none, and could overflow the clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
+/// Time enough for a desktop's opener to report that it has no program for the target.
+const OPENER_WAIT: Duration = Duration::from_secs(2);
+
+/// Set even where the user has a value: an editor or a prompt would wait for ever.
+const UNATTENDED: [(&str, &str); 11] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_SEQUENCE_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+];
+
+/// Whether the variable holds one of rsagent's own keys.
+pub fn is_key_variable(name: &str) -> bool {
+    let is_ours = name.starts_with("RSAGENT_") || name.starts_with("CSAGENT_");
+    matches!(name, "ALBERT_API_KEY" | "OPENAI_API_KEY") || is_ours && name.ends_with("_KEY")
+}
 
 /// A command whose environment has no API key, pager, editor or credential prompt.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
-    Command::new(program)
+    let mut command = Command::new(platform::program_path(program.as_ref()));
+    for (name, _) in std::env::vars_os() {
+        if is_key_variable(&name.to_string_lossy().to_ascii_uppercase()) {
+            command.env_remove(name);
+        }
+    }
+    command.envs(UNATTENDED);
+    command
 }
 
 /// The program on `PATH`, or at that path when the name has a separator.
-pub fn find_program(_name: &str) -> Option<PathBuf> {
-    todo!()
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    if name.contains(std::path::is_separator) {
+        return platform::executable(Path::new(name));
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .find_map(|folder| platform::executable(&folder.join(name)))
 }
 
 /// Opens a file or address in the desktop's program for it. False where there is no desktop.
-pub fn open_on_desktop(_target: &OsStr) -> bool {
-    false
+pub fn open_on_desktop(target: &OsStr) -> bool {
+    let mut opener = if cfg!(windows) {
+        let mut opener = command("rundll32.exe");
+        opener.arg("url.dll,FileProtocolHandler");
+        opener
+    } else if cfg!(target_os = "macos") {
+        command("open")
+    } else if super::variable("DISPLAY").or_else(|| super::variable("WAYLAND_DISPLAY")).is_some() {
+        command("xdg-open")
+    } else {
+        return false;
+    };
+    opener.arg(target);
+    // Some openers stay until the window closes.
+    let started = Child::start(opener, Output::Discarded);
+    started.is_ok_and(|mut child| {
+        matches!(child.finish(&[], OPENER_WAIT, 0).end, End::Exited(0) | End::TimedOut)
+    })
+}
+
+/// The moment that lies `timeout` ahead.
+pub fn deadline(timeout: Duration) -> Instant {
+    Instant::now() + timeout.min(LONGEST_WAIT)
 }
 
 pub enum Activity {
@@ -37,28 +107,120 @@ pub enum End {
     Cancelled,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Piped,
+    /// For a program that is left to itself: nothing reads it, and nothing ends its group.
+    Discarded,
+}
+
 /// Dropping it ends the whole process group.
-pub struct Child {}
+pub struct Child {
+    group: Group,
+    unread: VecDeque<Activity>,
+    exit_code: Option<i32>,
+    last_tick: Instant,
+}
 
 impl Child {
     /// Starts it with no terminal and all three streams piped.
-    pub fn spawn(_command: Command, _sandbox: Option<&Sandbox>) -> io::Result<Self> {
-        todo!()
+    pub fn spawn(mut command: Command, sandbox: Option<&Sandbox>) -> io::Result<Self> {
+        if let Some(sandbox) = sandbox {
+            sandbox::confine(&mut command, sandbox)?;
+        }
+        Self::start(command, Output::Piped)
+    }
+
+    fn start(mut command: Command, output: Output) -> io::Result<Self> {
+        let stream = if output == Output::Piped { Stdio::piped } else { Stdio::null };
+        command.stdin(Stdio::piped()).stdout(stream()).stderr(stream());
+        let group = Group::spawn(command, output == Output::Piped)?;
+        Ok(Self { group, unread: VecDeque::new(), exit_code: None, last_tick: Instant::now() })
     }
 
     /// Queues input. It is written, without blocking, now and during `next`.
-    pub fn send(&mut self, _bytes: &[u8]) {
-        todo!()
+    pub fn send(&mut self, bytes: &[u8]) {
+        self.group.send(bytes);
     }
 
     /// Closes stdin once the queued input is written.
     pub fn close_input(&mut self) {
-        todo!()
+        self.group.close_input();
     }
 
     /// Waits for output or the end. `TimedOut` and `Cancelled` leave the child running.
-    pub fn next(&mut self, _deadline: Instant) -> Activity {
-        todo!()
+    pub fn next(&mut self, deadline: Instant) -> Activity {
+        // A deadline of "now" still gets one look; an endless writer is cut off a slice later.
+        let mut timed_out = Instant::now().saturating_duration_since(deadline) > cancel::SLICE;
+        // Closed pipes announce an exit that is microseconds away, so the first pauses are short.
+        let mut pause = Duration::from_micros(50);
+        loop {
+            if let Some(activity) = self.unread.pop_front() {
+                return activity;
+            }
+            if let Some(code) = self.exit_code {
+                return Activity::Ended(End::Exited(code));
+            }
+            if self.is_cancelled() {
+                return Activity::Ended(End::Cancelled);
+            }
+            if timed_out {
+                return Activity::Ended(End::TimedOut);
+            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            timed_out = left.is_zero();
+            self.exit_code = self.group.exit_code();
+            if self.exit_code.is_some() {
+                self.drain();
+            } else if self.group.is_talking() {
+                self.group.exchange(left.min(cancel::SLICE), &mut self.unread);
+            } else {
+                std::thread::sleep(pause.min(left));
+                pause = (pause * 2).min(cancel::SLICE);
+            }
+        }
+    }
+
+    fn is_cancelled(&mut self) -> bool {
+        if self.last_tick.elapsed() < cancel::SLICE {
+            return cancel::requested();
+        }
+        self.last_tick = Instant::now();
+        cancel::tick()
+    }
+
+    fn drain(&mut self) {
+        let end = deadline(DRAIN_TIME);
+        while self.group.is_talking() && self.unread.len() < DRAIN_READS {
+            let left = end.saturating_duration_since(Instant::now());
+            self.group.exchange(left, &mut self.unread);
+            if left.is_zero() {
+                break;
+            }
+        }
+        // Now, while the group's number cannot yet belong to another process.
+        self.group.end();
+    }
+
+    /// Gives the child all its input and waits for its end, keeping the first `keep` bytes of each stream.
+    pub fn finish(&mut self, input: &[u8], timeout: Duration, keep: usize) -> Finished {
+        self.send(input);
+        self.close_input();
+        let (deadline, mut stdout, mut stderr) = (deadline(timeout), Vec::new(), Vec::new());
+        loop {
+            let (kept, bytes) = match self.next(deadline) {
+                Activity::Stdout(bytes) => (&mut stdout, bytes),
+                Activity::Stderr(bytes) => (&mut stderr, bytes),
+                Activity::Ended(end) => return Finished { stdout, stderr, end },
+            };
+            kept.extend_from_slice(&bytes[..bytes.len().min(keep - kept.len())]);
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.group.end();
     }
 }
 
@@ -69,11 +231,14 @@ pub struct Finished {
 }
 
 /// Runs a helper program to its end, keeping the first `keep` bytes of each stream.
-pub fn run(_command: Command, _input: &[u8], _timeout: Duration, _keep: usize) -> io::Result<Finished> {
-    todo!()
+pub fn run(command: Command, input: &[u8], timeout: Duration, keep: usize) -> io::Result<Finished> {
+    Ok(Child::spawn(command, None)?.finish(input, timeout, keep))
 }
 
 /// `run` for a program that leaves a background process on purpose, as xclip does. Output is discarded.
-pub fn run_leaving_background(_command: Command, _input: &[u8], _timeout: Duration) -> io::Result<End> {
-    todo!()
+pub fn run_leaving_background(command: Command, input: &[u8], timeout: Duration) -> io::Result<End> {
+    let mut child = Child::start(command, Output::Discarded)?;
+    let end = child.finish(input, timeout, 0).end;
+    child.group.owned = !matches!(end, End::Exited(_));
+    Ok(end)
 }

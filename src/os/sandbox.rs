@@ -1,14 +1,49 @@
-//! What the kernel lets a command do.
+//! What the kernel lets a command do. Reading is never limited.
 
+#[cfg(target_os = "linux")]
+mod landlock;
+#[cfg(any(target_os = "macos", all(unix, test)))]
+mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
+
+use std::io;
 use std::path::PathBuf;
+use std::process::Command;
 
-#[derive(Clone, Debug, PartialEq)]
+#[cfg(target_os = "linux")]
+use landlock as platform;
+#[cfg(target_os = "macos")]
+use seatbelt as platform;
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sandbox {
+    /// Folders and files, with links resolved. With none, Unix sockets and terminals are closed too.
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// Whether modes, owners and times may be set by path. Linux can only refuse that everywhere at once.
+    pub metadata: bool,
 }
 
 /// The mechanism's name, or why this system cannot enforce a sandbox.
 pub fn availability() -> Result<String, String> {
-    todo!()
+    platform::availability()
+}
+
+/// Makes the command start inside the sandbox, or not at all.
+pub(super) fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
+    platform::confine(command, sandbox)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod platform {
+    const REASON: &str = "this system has no way to limit where a program writes";
+
+    pub fn availability() -> Result<String, String> {
+        Err(REASON.into())
+    }
+
+    pub fn confine(_command: &mut super::Command, _sandbox: &super::Sandbox) -> std::io::Result<()> {
+        Err(std::io::Error::other(REASON))
+    }
 }

@@ -1,0 +1,196 @@
+//! Checks a set of file changes, shows it and asks. `transaction` then carries it out.
+
+use std::fs::{self, Metadata};
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::journal::MAX_FILE_BYTES;
+use super::transaction::{Step, Transaction};
+use super::{Caller, Change, Effect, Failure, Gate, ProjectPath, secrets};
+use crate::event::{Event, FileAction};
+use crate::formats::{diff, text};
+
+/// A larger file is described by its size, not compared.
+const MAX_COMPARED_BYTES: u64 = 4 << 20;
+/// Once the preview is this long, the remaining files are only counted.
+const MAX_PREVIEW_BYTES: usize = 1 << 20;
+
+impl Change<'_> {
+    /// The entry that is made, replaced or deleted.
+    fn target(&self) -> &ProjectPath {
+        match self {
+            Self::Write { path, .. } | Self::Stream { path, .. } | Self::Move { to: path, .. } => path,
+            Self::Delete { path } | Self::MakeFolder { path } => path,
+        }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &ProjectPath> {
+        let source = if let Self::Move { from, .. } = self { Some(from) } else { None };
+        source.into_iter().chain([self.target()])
+    }
+}
+
+impl Gate {
+    /// The only way to change files: refuses protected places, asks once with `summary` and a diff, keeps
+    /// the originals, applies all or nothing, and shows `FileChanged`.
+    pub fn apply(&mut self, caller: &mut Caller, summary: &str, changes: Vec<Change>) -> Result<(), Failure> {
+        self.permits(Effect::ChangesFiles)?;
+        for change in &changes {
+            self.check(change)?;
+        }
+        if self.settings.dry_run {
+            return Err(Failure::Simulated(format!("{summary}\n{}", preview(&changes)).trim_end().into()));
+        }
+        for change in &changes {
+            if let Change::Move { from, to } = change
+                && secrets::is_secret(from.absolute())
+                && !secrets::is_secret(to.absolute())
+                && self.covers(caller.tool, Effect::ChangesFiles)
+            {
+                let summary =
+                    format!("Move {from}, which may hold secrets, to {to}, which is read without asking");
+                self.consent_to_secret(caller, from.absolute(), &summary)?;
+            }
+        }
+        if !self.covers(caller.tool, Effect::ChangesFiles) {
+            self.ask_about(caller, summary, &changes)?;
+        }
+        let transaction = Transaction::run(self, changes)?;
+        if let Some(warning) = self.journal.record(&transaction.steps) {
+            caller.frontend.show(Event::Warning(&warning));
+        }
+        for step in &transaction.steps {
+            let (path, action) = match step {
+                Step::Wrote { path, original: None, .. } => (path, FileAction::Created),
+                Step::Wrote { path, .. } => (path, FileAction::Modified),
+                Step::Deleted { path, .. } => (path, FileAction::Deleted),
+                Step::Moved { to, .. } => (to, FileAction::Renamed),
+                Step::MadeFolder(_) => continue,
+            };
+            caller.frontend.show(Event::FileChanged { path: path.relative(), action });
+        }
+        Ok(())
+    }
+
+    fn ask_about(&mut self, caller: &mut Caller, summary: &str, changes: &[Change]) -> Result<(), Failure> {
+        let stamps: Vec<_> = changes.iter().flat_map(Change::paths).map(|path| (path, stamp(path))).collect();
+        let mut summary = summary.to_owned();
+        for path in changes.iter().map(Change::target) {
+            if stamp(path).is_some_and(|(size, _)| size > MAX_FILE_BYTES) {
+                summary += &format!("\n{path} is too large to keep: this cannot be undone.");
+            }
+        }
+        self.ask_for_tool(caller, &summary, &preview(changes))?;
+        // The user may take minutes, and save the file or move its folder meanwhile.
+        for (path, before) in stamps {
+            if stamp(path) != before || !self.is_still(path) {
+                return Err(format!("{path} changed while waiting for approval. Read it again first.").into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether no link has come into the path since it was located.
+    fn is_still(&self, path: &ProjectPath) -> bool {
+        self.locate_entry(&format!("./{path}")).is_ok_and(|now| now == *path)
+    }
+
+    fn check(&self, change: &Change) -> Result<(), Failure> {
+        if let Some(path) = change.paths().find(|path| self.is_protected(path.absolute())) {
+            return Err(Failure::Blocked(format!(
+                "{path} is protected: file tools never change .git, .caesar, the memory or the routing rules."
+            )));
+        }
+        let target = change.target();
+        let problem = match (change, entry(target)) {
+            (Change::MakeFolder { .. }, Some(found)) if !found.is_dir() => {
+                "is a file, so it cannot be a folder"
+            }
+            (Change::MakeFolder { .. }, _) => return Ok(()),
+            (_, Some(found)) if found.is_dir() => "is a folder. Name a file",
+            (_, Some(found)) if !found.is_file() && !found.is_symlink() => "is not a regular file",
+            (Change::Delete { .. }, None) => "does not exist",
+            (Change::Delete { .. }, _) => return Ok(()),
+            (Change::Move { from, to }, _) if from == to => "is both the source and the destination",
+            (_, Some(found)) if found.is_file() && is_read_only(target.absolute(), &found) => {
+                "is read-only. Ask the user to make it writable"
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("{target} {problem}.").into())
+    }
+}
+
+fn entry(path: &ProjectPath) -> Option<Metadata> {
+    path.absolute().symlink_metadata().ok()
+}
+
+fn stamp(path: &ProjectPath) -> Option<(u64, Option<SystemTime>)> {
+    entry(path).filter(|found| !found.is_dir()).map(|found| (found.len(), found.modified().ok()))
+}
+
+/// A rename would replace the file whatever its mode, and root may write anything: both must be told.
+fn is_read_only(path: &Path, metadata: &Metadata) -> bool {
+    metadata.permissions().readonly()
+        || fs::File::options()
+            .write(true)
+            .open(path)
+            .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+}
+
+fn preview(changes: &[Change]) -> String {
+    let mut preview = String::new();
+    for (index, change) in changes.iter().enumerate() {
+        if preview.len() > MAX_PREVIEW_BYTES {
+            return preview + &format!("… and {} more changes\n", changes.len() - index);
+        }
+        let target = change.target();
+        preview += &match (change, entry(target)) {
+            (Change::Write { bytes, .. }, _) => {
+                compare(target.relative(), content(target.absolute()), Some(bytes))
+            }
+            (Change::Delete { .. }, _) => compare(target.relative(), content(target.absolute()), Some(&[])),
+            (Change::Stream { .. } | Change::Move { .. }, Some(old)) => {
+                format!("{target} is replaced ({} bytes now)\n", old.len())
+            }
+            _ => continue,
+        };
+    }
+    preview
+}
+
+/// The bytes to compare: none for a missing file, the target for a link. `None` when there are too many.
+pub(super) fn content(path: &Path) -> Option<Vec<u8>> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_symlink() => Some(link_content(&fs::read_link(path).ok()?)),
+        Ok(found) if found.is_file() && found.len() <= MAX_COMPARED_BYTES => fs::read(path).ok(),
+        Ok(_) => None,
+        Err(_) => Some(Vec::new()),
+    }
+}
+
+pub(super) fn link_content(target: &Path) -> Vec<u8> {
+    format!("link to {}\n", target.display()).into_bytes()
+}
+
+/// A unified diff, or a line about a change that a diff cannot show.
+pub(super) fn compare(name: &str, old: Option<Vec<u8>>, new: Option<&[u8]>) -> String {
+    let (Some(old), Some(new)) = (old, new.filter(|new| new.len() as u64 <= MAX_COMPARED_BYTES)) else {
+        return format!("{name}: too large to compare\n");
+    };
+    if old == new {
+        return String::new();
+    }
+    if text::is_binary(&old) || text::is_binary(new) {
+        return format!("{name}: binary, {} bytes become {}\n", old.len(), new.len());
+    }
+    let mut shown = diff::unified(name, &text::decode(&old), &text::decode(new));
+    let ((old_encoding, old_mark), (encoding, mark)) =
+        (text::Encoding::detect(&old), text::Encoding::detect(new));
+    let is_recoded = old_mark != mark || old_encoding != encoding && !old.is_ascii() && !new.is_ascii();
+    if shown.is_empty() || is_recoded && !old.is_empty() && !new.is_empty() {
+        shown += &format!("{name}: the encoding or its byte order mark changes\n");
+    }
+    shown
+}

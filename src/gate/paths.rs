@@ -1,0 +1,96 @@
+//! Which paths belong to the project, and which of those are protected.
+
+use std::fs::DirEntry;
+use std::path::{Path, PathBuf};
+
+use super::{Failure, Gate, ProjectPath};
+use crate::formats::text;
+use crate::os;
+
+const MAX_PATH_BYTES: usize = 4096;
+/// The entries that the gate looks through before it gives up on proving something about a folder.
+const MAX_WALKED_ENTRIES: usize = 100_000;
+const PROTECTED_NAMES: [&str; 2] = [".git", ".caesar"];
+
+impl Gate {
+    /// Resolves links and checks that the path, which need not exist, is inside the working folder.
+    pub fn locate(&self, path: &str) -> Result<ProjectPath, Failure> {
+        self.admit(path, resolve(path, &self.spelled_out(path)?)?)
+    }
+
+    /// `locate`, but a link in the last place stays itself, to be moved or deleted.
+    pub fn locate_entry(&self, path: &str) -> Result<ProjectPath, Failure> {
+        let entry = self.spelled_out(path)?;
+        match (entry.parent(), entry.file_name()) {
+            (Some(parent), Some(name)) if entry.components().collect::<PathBuf>().is_symlink() => {
+                self.admit(path, resolve(path, parent)?.join(name))
+            }
+            _ => self.locate(path),
+        }
+    }
+
+    /// The absolute path, with its links still in it.
+    pub(super) fn spelled_out(&self, path: &str) -> Result<PathBuf, Failure> {
+        if path.len() > MAX_PATH_BYTES || path.contains('\0') {
+            return Err(format!("{:?} is not a valid path.", text::shorten(path, 80)).into());
+        }
+        // Taken literally, `~/x` would make a folder named `~`, which is a trap to delete.
+        if let Some(rest) = path.strip_prefix("~/").or((path == "~").then_some("")) {
+            return Ok(os::fs::home_folder().ok_or_else(|| outside(path))?.join(rest));
+        }
+        Ok(self.settings.root.join(path))
+    }
+
+    fn admit(&self, asked: &str, absolute: PathBuf) -> Result<ProjectPath, Failure> {
+        let inside = absolute.strip_prefix(&self.settings.root).map_err(|_| outside(asked))?;
+        let relative = match inside.to_str() {
+            Some("") => ".".into(),
+            Some(relative) => relative.replace(std::path::MAIN_SEPARATOR, "/"),
+            None => return Err(format!("{asked} leads to a name that is not UTF-8. Rename it first.").into()),
+        };
+        Ok(ProjectPath { absolute, relative })
+    }
+
+    /// Whether the path is in `.git`, `.caesar`, the memory folder or the routing rules.
+    pub fn is_protected(&self, absolute: &Path) -> bool {
+        let root = &self.settings.root;
+        let has_protected_name = absolute.strip_prefix(root).unwrap_or(absolute).iter().any(|name| {
+            // Windows reads `.GIT.` and `.git::$INDEX_ALLOCATION` as `.git`, and macOS ignores the case.
+            let name = name.to_str().and_then(|name| name.split(':').next()).unwrap_or_default();
+            PROTECTED_NAMES
+                .iter()
+                .any(|protected| name.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(protected))
+        });
+        // A place that holds the whole project cannot be meant.
+        let mut places = self.settings.protected.iter().chain(self.journal.store());
+        has_protected_name || places.any(|place| absolute.starts_with(place) && !root.starts_with(place))
+    }
+}
+
+pub(super) fn resolve(asked: &str, path: &Path) -> Result<PathBuf, Failure> {
+    os::fs::resolve(path).map_err(|error| format!("Cannot follow {asked}: {error}.").into())
+}
+
+fn outside(path: &str) -> Failure {
+    Failure::Blocked(format!("{path} is outside the working folder. Use a relative path inside it."))
+}
+
+/// Whether `accept` holds for everything but folders beneath `folder`. Links are not followed. False when
+/// there is too much to look through.
+pub(super) fn all_files(folder: &Path, accept: &mut dyn FnMut(&DirEntry) -> bool) -> bool {
+    let (mut folders, mut walked) = (vec![folder.to_owned()], 0);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            walked += 1;
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            } else if !accept(&entry) {
+                return false;
+            }
+        }
+        if walked > MAX_WALKED_ENTRIES || os::cancel::requested() {
+            return false;
+        }
+    }
+    true
+}

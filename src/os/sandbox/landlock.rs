@@ -1,0 +1,132 @@
+//! Linux: Landlock limits writes, and `seccomp` refuses what Landlock does not govern.
+
+use std::ffi::c_long;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use super::{Sandbox, seccomp};
+
+// These numbers are the same on every processor.
+const CREATE_RULESET: c_long = 444;
+const ADD_RULE: c_long = 445;
+const RESTRICT_SELF: c_long = 446;
+const ASK_VERSION: usize = 1;
+const RULE_PATH_BENEATH: usize = 1;
+const PR_GET_SECCOMP: i32 = 21;
+const PR_SET_SECCOMP: i32 = 22;
+const PR_SET_NO_NEW_PRIVS: i32 = 38;
+const SECCOMP_MODE_FILTER: usize = 2;
+const O_PATH: i32 = 0o10_000_000;
+
+const WRITE_FILE: u64 = 1 << 1;
+/// Removing and making entries of every kind.
+const CHANGE_FOLDER: u64 = 0b1_1111_1111 << 4;
+/// A new device file would be a way to write to the disk beneath the rules.
+const MAKE_DEVICE: u64 = 1 << 6 | 1 << 11;
+/// Moving between folders, from version 2.
+const REFER: u64 = 1 << 13;
+/// From version 3.
+const TRUNCATE: u64 = 1 << 14;
+
+/// What root keeps: CHOWN to SETUID, NET_BIND_SERVICE and NET_RAW. The others (modules, raw disks, other
+/// processes' memory) lead around the sandbox.
+const KEPT_CAPABILITIES: u32 = 0xFF | 1 << 10 | 1 << 13;
+const CAPABILITY_VERSION: u32 = 0x2008_0522;
+
+/// `/dev/null` leads: it is the only one that a command with no writable place gets.
+const DEVICES: [&str; 8] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+];
+
+#[repr(C, packed)]
+struct PathBeneath {
+    rights: u64,
+    descriptor: i32,
+}
+
+unsafe extern "C" {
+    fn syscall(number: c_long, ...) -> c_long;
+    fn prctl(option: i32, ...) -> i32;
+    fn capget(header: *mut [u32; 2], sets: *mut [u32; 6]) -> i32;
+    fn capset(header: *mut [u32; 2], sets: *const [u32; 6]) -> i32;
+}
+
+fn checked(result: c_long) -> io::Result<c_long> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+fn version() -> io::Result<c_long> {
+    // SAFETY: with this flag the call reads no memory.
+    checked(unsafe { syscall(CREATE_RULESET, 0usize, 0usize, ASK_VERSION) })
+}
+
+pub fn availability() -> Result<String, String> {
+    let version = version().map_err(|_| "Landlock is missing or turned off; it needs Linux 5.13")?;
+    // SAFETY: this option takes no argument.
+    if seccomp::ARCHITECTURE.is_none() || unsafe { prctl(PR_GET_SECCOMP) } < 0 {
+        return Err("no seccomp filter can be set on this kernel or processor".into());
+    }
+    Ok(format!("Landlock (version {version}) and seccomp"))
+}
+
+pub fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
+    let version = version()?;
+    let rights = WRITE_FILE | CHANGE_FOLDER | if version >= 2 { REFER } else { 0 };
+    let rights = rights | if version >= 3 { TRUNCATE } else { 0 };
+    // SAFETY: the kernel reads the eight bytes of `rights`, and returns a descriptor that nothing else owns.
+    let ruleset = unsafe {
+        OwnedFd::from_raw_fd(checked(syscall(CREATE_RULESET, &rights, size_of::<u64>(), 0usize))? as i32)
+    };
+    let devices = if sandbox.writable.is_empty() { &DEVICES[..1] } else { &DEVICES };
+    for device in devices {
+        allow(&ruleset, Path::new(device), rights & (WRITE_FILE | TRUNCATE))?;
+    }
+    for place in &sandbox.writable {
+        allow(&ruleset, place, rights & !MAKE_DEVICE)?;
+    }
+    let filter = seccomp::filter(sandbox, rights & TRUNCATE != 0);
+    // SAFETY: between fork and exec the closure only makes system calls, on memory that it owns.
+    unsafe { command.pre_exec(move || enter(&ruleset, &filter)) };
+    Ok(())
+}
+
+fn allow(ruleset: &OwnedFd, place: &Path, rights: u64) -> io::Result<()> {
+    // A place that does not exist needs no rule.
+    let Ok(place) = File::options().read(true).custom_flags(O_PATH).open(place) else { return Ok(()) };
+    let rights = if place.metadata()?.is_dir() { rights } else { rights & (WRITE_FILE | TRUNCATE) };
+    let rule = PathBeneath { rights, descriptor: place.as_raw_fd() };
+    // SAFETY: both descriptors are open, and `rule` has the kernel's layout.
+    checked(unsafe { syscall(ADD_RULE, ruleset.as_raw_fd() as c_long, RULE_PATH_BENEATH, &rule, 0usize) })
+        .map(drop)
+}
+
+fn enter(ruleset: &OwnedFd, filter: &[seccomp::Instruction]) -> io::Result<()> {
+    let program = seccomp::Program { length: filter.len() as u16, instructions: filter.as_ptr() };
+    let (mut header, mut sets) = ([CAPABILITY_VERSION, 0], [0; 6]);
+    // SAFETY: each pointer is to a live value with the kernel's layout, and the descriptor is open.
+    unsafe {
+        checked(prctl(PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize).into())?;
+        checked(capget(&mut header, &mut sets).into())?;
+        if sets != [0; 6] {
+            let [effective, permitted, ..] = sets.map(|set| set & KEPT_CAPABILITIES);
+            checked(capset(&mut header, &[effective, permitted, 0, 0, 0, 0]).into())?;
+        }
+        checked(syscall(RESTRICT_SELF, ruleset.as_raw_fd() as c_long, 0usize))?;
+        if !filter.is_empty() {
+            checked(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program).into())?;
+        }
+    }
+    Ok(())
+}
