@@ -40,22 +40,31 @@ const UNATTENDED: [(&str, &str); 11] = [
     ("SSH_ASKPASS_REQUIRE", "never"),
 ];
 
-/// Whether the variable holds one of rsagent's own keys.
-pub fn is_key_variable(name: &str) -> bool {
-    let is_ours = name.starts_with("RSAGENT_") || name.starts_with("CSAGENT_");
-    matches!(name, "ALBERT_API_KEY" | "OPENAI_API_KEY") || is_ours && name.ends_with("_KEY")
-}
+/// The variables that hold rsagent's own keys.
+pub const KEY_VARIABLES: [&str; 8] = [
+    "ALBERT_API_KEY",
+    "OPENAI_API_KEY",
+    "RSAGENT_ENDPOINT_KEY",
+    "CSAGENT_ENDPOINT_KEY",
+    "RSAGENT_API_KEY",
+    "CSAGENT_API_KEY",
+    "RSAGENT_TRANSCRIBE_KEY",
+    "CSAGENT_TRANSCRIBE_KEY",
+];
 
 /// A command whose environment has no API key, pager, editor or credential prompt.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(platform::program_path(program.as_ref()));
-    for (name, _) in std::env::vars_os() {
-        if is_key_variable(&name.to_string_lossy().to_ascii_uppercase()) {
-            command.env_remove(name);
-        }
+    for name in KEY_VARIABLES {
+        command.env_remove(name);
     }
     command.envs(UNATTENDED);
     command
+}
+
+/// The platform's shell, running `line` with nothing on stdin.
+pub fn shell(line: &str) -> Command {
+    platform::shell(line)
 }
 
 /// The program on `PATH`, or at that path when the name has a separator.

@@ -8,6 +8,7 @@ pub fn install() {
     const SIGHUP: i32 = 1;
     const SIGINT: i32 = 2;
     const SIGTERM: i32 = 15;
+    const SIGXFSZ: i32 = 25;
     const IGNORED: usize = 1;
 
     // Unlike `sigaction`, these two take no structure whose layout differs between systems.
@@ -17,11 +18,22 @@ pub fn install() {
     }
 
     extern "C" fn handle(number: i32) {
-        if number == SIGINT { cancel::request() } else { cancel::terminate() }
+        if number == SIGINT {
+            cancel::request()
+        } else {
+            cancel::terminate()
+        }
+        #[cfg(feature = "server")]
+        super::wake::on_signal();
     }
 
+    /// Makes a file size limit an error of the write. Unlike ignoring the signal, it ends at `exec`.
+    extern "C" fn survive(_number: i32) {}
+
+    // SAFETY: the handler does nothing.
+    unsafe { signal(SIGXFSZ, survive as extern "C" fn(i32) as usize) };
     for number in [SIGHUP, SIGINT, SIGTERM] {
-        // SAFETY: the handler only stores to an atomic, and both calls take plain numbers.
+        // SAFETY: the handler does only what is safe in one, and both calls take plain numbers.
         unsafe {
             let previous = signal(number, handle as extern "C" fn(i32) as usize);
             // `nohup` asks to outlive the terminal.

@@ -46,6 +46,14 @@ pub fn program_path(program: &OsStr) -> PathBuf {
     program.into()
 }
 
+pub fn shell(line: &str) -> Command {
+    let mut shell = super::command("/bin/sh");
+    // One pipe keeps the two streams in order. Programs such as rg would search a piped stdin.
+    shell.arg0("sh").arg("-c").arg(format!("exec 2>&1 </dev/null; {line}"));
+    shell.env_remove("CDPATH");
+    shell
+}
+
 pub fn executable(path: &Path) -> Option<PathBuf> {
     let metadata = path.metadata().ok()?;
     (metadata.is_file() && crate::os::fs::mode(&metadata) & 0o111 != 0).then(|| path.into())

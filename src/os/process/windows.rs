@@ -54,6 +54,14 @@ pub fn program_path(program: &OsStr) -> PathBuf {
     program.to_str().and_then(super::find_program).unwrap_or_else(|| program.into())
 }
 
+pub fn shell(line: &str) -> Command {
+    let mut shell = super::command("cmd.exe");
+    // cmd.exe has quoting rules of its own, and would stop at the first line break.
+    let lines: Vec<_> = line.lines().filter(|line| !line.trim().is_empty()).collect();
+    shell.raw_arg(format!("/d /s /c \"{}\"", lines.join(" & ")));
+    shell
+}
+
 pub fn executable(path: &Path) -> Option<PathBuf> {
     let extensions = crate::os::variable("PATHEXT").unwrap_or_else(|| ".COM;.EXE;.BAT;.CMD".into());
     let as_named = path.extension().map(|_| "");
