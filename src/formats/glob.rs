@@ -104,7 +104,8 @@ fn class(body: &str, letter: char) -> Option<(bool, &str)> {
     }
 }
 
-fn file_name(path: &str) -> &str {
+/// The last part of a path with `/` separators.
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

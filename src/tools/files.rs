@@ -1,9 +1,126 @@
-//! files
+//! Reading, writing, editing, copying, moving and deleting one file.
 
-use super::Tool;
+pub mod blocks;
+mod overwrite;
+mod read;
+mod transfer;
+mod write;
 
-pub const TOOLS: &[Tool] = &[];
+use std::fs::Metadata;
+use std::io::{self, ErrorKind, Read};
 
-/// The files that the model has seen, and how they were then.
-#[derive(Default)]
-pub struct Seen {}
+pub use overwrite::Seen;
+
+use super::Kind::{Boolean, Integer, Objects, Text};
+use super::{Group, Parameter, Tool, optional, required, search};
+use crate::gate::{Effect, Failure, Gate, ProjectPath};
+
+const PATH: Parameter = required("path", Text, "");
+const ENDS: &[Parameter] = &[required("source", Text, ""), required("destination", Text, "")];
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "read_file",
+        group: Group::Core,
+        about: "Read a file",
+        parameters: &[PATH, optional("start_line", Integer, ""), optional("end_line", Integer, "")],
+        effect: Effect::Reads,
+        run: read::read_file,
+    },
+    Tool {
+        name: "write_file",
+        group: Group::Core,
+        about: "Create or replace a file, or append to it",
+        parameters: &[PATH, required("content", Text, ""), optional("append", Boolean, "")],
+        effect: Effect::ChangesFiles,
+        run: write::write_file,
+    },
+    Tool {
+        name: "edit_file",
+        group: Group::Core,
+        about: "Replace text in a file",
+        parameters: &[
+            PATH,
+            optional("old_string", Text, ""),
+            optional("new_string", Text, ""),
+            optional("replace_all", Boolean, ""),
+            optional(
+                "edits",
+                Objects(&[required("old_string", Text, ""), required("new_string", Text, "")]),
+                "",
+            ),
+        ],
+        effect: Effect::ChangesFiles,
+        run: write::edit_file,
+    },
+    Tool {
+        name: "move_file",
+        group: Group::Core,
+        about: "Move or rename a file",
+        parameters: ENDS,
+        effect: Effect::ChangesFiles,
+        run: transfer::move_file,
+    },
+    Tool {
+        name: "delete_file",
+        group: Group::Core,
+        about: "Delete a file",
+        parameters: &[PATH],
+        effect: Effect::ChangesFiles,
+        run: transfer::delete_file,
+    },
+    Tool {
+        name: "copy_file",
+        group: Group::Files,
+        about: "Copy a file",
+        parameters: ENDS,
+        effect: Effect::ChangesFiles,
+        run: transfer::copy_file,
+    },
+];
+
+pub fn cannot_read(path: &ProjectPath, error: io::Error) -> Failure {
+    match error.kind() {
+        ErrorKind::Interrupted => Failure::Cancelled,
+        _ => format!("cannot read {path}: {error}").into(),
+    }
+}
+
+/// What is at `path`, without following a link. `None` when nothing is.
+pub fn inspect(path: &ProjectPath) -> Result<Option<Metadata>, Failure> {
+    match path.absolute().symlink_metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        found => found.map(Some).map_err(|error| cannot_read(path, error)),
+    }
+}
+
+/// Refuses folders, and pipes and devices, which could block for ever. `None` when nothing is there.
+fn file_if_any(path: &ProjectPath) -> Result<Option<Metadata>, Failure> {
+    match inspect(path)? {
+        Some(found) if found.is_dir() => Err(format!("{path} is a folder. Name a file in it.").into()),
+        Some(found) if !found.is_file() => Err(format!("{path} is not a regular file.").into()),
+        found => Ok(found),
+    }
+}
+
+/// A regular file that must exist. The error names the paths most like a missing one.
+pub fn existing_file(gate: &Gate, path: &ProjectPath) -> Result<Metadata, Failure> {
+    file_if_any(path)?.ok_or_else(|| search::missing(gate, path))
+}
+
+/// The whole of a regular file of at most `limit` bytes.
+pub fn load(gate: &Gate, path: &ProjectPath, limit: usize) -> Result<Vec<u8>, Failure> {
+    if existing_file(gate, path)?.len() > limit as u64 {
+        return Err(format!("{path} is over this tool's limit of {} MiB. Use sh.", limit >> 20).into());
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path.absolute())
+        .and_then(|mut file| file.read_to_end(&mut bytes))
+        .map_err(|error| cannot_read(path, error))?;
+    Ok(bytes)
+}
+
+/// `1 line`, `2 lines`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,11 +1,40 @@
-//! search
+//! Finding one's way in the project: listings, and the search of its text.
 
-use super::Tool;
+mod content;
+mod list;
+mod walk;
 
-pub const TOOLS: &[Tool] = &[];
+pub use list::{listing, missing, project_files};
 
-/// Up to `max` of the project's files for the first prompt, shallow ones first, and whether there are more.
-/// Leaves out what search leaves out, and stays quick in a huge tree.
-pub fn project_files(_gate: &crate::gate::Gate, _max: usize) -> (Vec<String>, bool) {
-    (Vec::new(), false)
-}
+use super::Kind::{Boolean, Integer, Text};
+use super::{Group, Parameter, Tool, optional, required};
+use crate::gate::Effect;
+
+const PATH: Parameter = optional("path", Text, "");
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "search_files",
+        group: Group::Core,
+        about: "Find lines by text or regex",
+        parameters: &[required("pattern", Text, ""), PATH, optional("glob", Text, "")],
+        effect: Effect::Reads,
+        run: content::search_files,
+    },
+    Tool {
+        name: "list_dir",
+        group: Group::Core,
+        about: "List a folder",
+        parameters: &[PATH, optional("recursive", Boolean, "")],
+        effect: Effect::Reads,
+        run: list::list_dir,
+    },
+    Tool {
+        name: "tree",
+        group: Group::Files,
+        about: "Show a folder as a tree",
+        parameters: &[PATH, optional("depth", Integer, "")],
+        effect: Effect::Reads,
+        run: list::tree,
+    },
+];

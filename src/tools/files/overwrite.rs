@@ -1,0 +1,107 @@
+//! What keeps a model from replacing text that it has not seen, or replacing it with a placeholder.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::read::{self, Excerpt};
+use crate::formats::{edit, text};
+use crate::gate::{Failure, ProjectPath};
+use crate::tools::Context;
+
+/// A larger file is recognised by its size and time rather than by its content.
+const MAX_HASHED_BYTES: u64 = 1 << 20;
+/// A refusal shows an unread file up to this size, and keeps this much room for its own words.
+const MAX_SHOWN_BYTES: usize = 8000;
+const REFUSAL_BYTES: usize = 400;
+const ALL_LINES: usize = usize::MAX;
+
+/// The files that the model has seen, and how they were then.
+#[derive(Default)]
+pub struct Seen {
+    files: BTreeMap<String, Sight>,
+}
+
+struct Sight {
+    fingerprint: Option<u64>,
+    /// How many lines from the top were seen without a gap.
+    lines: usize,
+}
+
+fn fingerprint(path: &ProjectPath) -> Option<u64> {
+    let (size, changed) = crate::os::read::stamp(path.absolute())?;
+    if size > MAX_HASHED_BYTES || !path.absolute().is_file() {
+        return Some(size ^ changed.rotate_left(32));
+    }
+    std::fs::read(path.absolute()).ok().map(|bytes| text::stable_hash(&bytes))
+}
+
+impl Seen {
+    /// For when the model no longer has what it read.
+    pub fn forget_all(&mut self) {
+        self.files.clear();
+    }
+
+    pub(super) fn note_whole(&mut self, path: &ProjectPath) {
+        self.files.insert(path.relative().into(), Sight { fingerprint: fingerprint(path), lines: ALL_LINES });
+    }
+
+    /// Ranges that together cover an unchanged file count as a whole read.
+    pub(super) fn note_lines(&mut self, path: &ProjectPath, lines: RangeInclusive<usize>, total: usize) {
+        let before = self.lines_seen(path).unwrap_or(0);
+        let seen = if *lines.start() - 1 <= before { before.max(*lines.end()) } else { before };
+        let lines = if seen >= total { ALL_LINES } else { seen };
+        self.files.insert(path.relative().into(), Sight { fingerprint: fingerprint(path), lines });
+    }
+
+    /// `None` when the file was never read, or has changed since.
+    fn lines_seen(&self, path: &ProjectPath) -> Option<usize> {
+        let sight = self.files.get(path.relative())?;
+        (sight.fingerprint == fingerprint(path)).then_some(sight.lines)
+    }
+
+    pub(super) fn knows(&self, path: &ProjectPath) -> bool {
+        self.lines_seen(path) == Some(ALL_LINES)
+    }
+}
+
+/// Refuses to replace a file of `size` bytes that the model does not know. `otherwise` names other moves.
+pub fn demand_read(
+    context: &mut Context,
+    path: &ProjectPath,
+    size: u64,
+    otherwise: &str,
+) -> Result<(), Failure> {
+    let seen = &mut context.state.seen_files;
+    if !context.in_conversation || size == 0 || seen.knows(path) {
+        return Ok(());
+    }
+    let cause = match seen.lines_seen(path) {
+        Some(_) => "you have read only a part of it",
+        None if seen.files.contains_key(path.relative()) => "it has changed since you read it",
+        None => "you have not read it",
+    };
+    let refusal = format!("nothing was changed: {path} exists and {cause}. {otherwise}");
+    let room =
+        context.output_limit.saturating_sub(REFUSAL_BYTES + path.relative().len()).min(MAX_SHOWN_BYTES);
+    let may_show = size <= 2 * room as u64 && !context.gate.is_secret(path.absolute());
+    let Some(excerpt) = may_show.then(|| Excerpt::whole(path, room)).flatten() else {
+        return Err(format!("{refusal} To replace it, first read all of it or delete it.").into());
+    };
+    seen.note_whole(path);
+    Err(format!("{refusal} Repeat the call only if its text may be lost. It holds:\n{}", excerpt.text).into())
+}
+
+/// Refuses new text that only stands for the old.
+pub fn refuse_placeholder(context: &Context, old: &str, new: &str) -> Result<(), Failure> {
+    let notice =
+        || new.lines().map(str::trim).find(|line| read::is_truncation_notice(line) && !old.contains(line));
+    match edit::added_placeholder(old, new).or_else(notice).filter(|_| context.in_conversation) {
+        Some(line) => Err(format!(
+            "nothing was changed: the line `{}` is a placeholder, and the text that it stands for would be lost. \
+             Write that text out, or use edit_file on just the lines that change.",
+            text::shorten(line, 80)
+        )
+        .into()),
+        None => Ok(()),
+    }
+}

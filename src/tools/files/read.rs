@@ -1,0 +1,231 @@
+//! read_file: a file's text, or as much of it as fits and the way to the rest.
+
+use std::io;
+use std::ops::RangeInclusive;
+
+use super::blocks::{self, Blocks};
+use super::{cannot_read, counted, existing_file, inspect};
+use crate::formats::regex::scan;
+use crate::formats::text;
+use crate::gate::{Failure, ProjectPath};
+use crate::tools::{Arguments, Context, Outcome, search};
+
+const MAX_BYTES: usize = 512_000;
+const MAX_RANGE_LINES: usize = 2000;
+/// Kept free in a result for the notice that ends a partial read.
+const NOTICE_BYTES: usize = 220;
+
+/// Limits of the look for unusual lines in a long, repetitive file.
+const MAX_SURVEYED_BYTES: usize = 64 << 20;
+const MAX_SHAPES: usize = 2000;
+const MAX_RARE_COUNT: usize = 3;
+const MAX_RARE_SHOWN: usize = 8;
+const SHAPE_BYTES: usize = 200;
+/// A file is repetitive when it has this many lines for each shape.
+const LINES_PER_SHAPE: usize = 20;
+/// How much of a repetitive file's start is worth showing.
+const SAMPLE_LINES: usize = 8;
+
+pub fn read_file(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let path = context.readable(arguments.text("path"))?;
+    let (start, end) = (arguments.integer("start_line"), arguments.integer("end_line"));
+    let limit = context.output_limit.min(MAX_BYTES);
+    match inspect(&path)? {
+        Some(found) if found.is_dir() => return search::listing(context, &path, false),
+        Some(_) => {}
+        None => {
+            return context
+                .skills
+                .text_at(path.relative())
+                .ok_or_else(|| search::missing(context.gate, &path));
+        }
+    }
+    let size = existing_file(context.gate, &path)?.len();
+    #[cfg(feature = "office")]
+    match path.relative().to_ascii_lowercase().rsplit_once('.') {
+        Some((_, "msg")) if is_binary(&path) => return crate::tools::mail::text_view(&path, context),
+        Some((_, "xlsx")) => return crate::tools::excel::text_view(&path, context),
+        _ => {}
+    }
+
+    let number = |line: i64| usize::try_from(line.unsigned_abs()).unwrap_or(usize::MAX);
+    let first = match start.unwrap_or(1) {
+        from_end @ ..0 => Excerpt::read(&path, 0..=0, 0, None)?.total.saturating_sub(number(from_end)) + 1,
+        line => number(line).max(1),
+    };
+    let wanted_last = end.filter(|&line| line > 0).map_or(usize::MAX, number);
+    if wanted_last < first {
+        return Err(format!("end_line {wanted_last} comes before start_line {first}.").into());
+    }
+    let is_whole = first == 1 && wanted_last == usize::MAX;
+    let fits_whole = is_whole && size <= MAX_BYTES as u64;
+    let last =
+        if fits_whole { wanted_last } else { wanted_last.min(first.saturating_add(MAX_RANGE_LINES - 1)) };
+    let mut shapes = (is_whole && size > limit as u64).then(Shapes::default);
+    let Excerpt { text, total, is_clipped } = Excerpt::read(&path, first..=last, limit, shapes.as_mut())?;
+    if total == 0 {
+        return Ok(format!("[{path} is empty]"));
+    }
+    if first > total {
+        return Err(format!("{path} has only {}.", counted(total, "line")).into());
+    }
+    if first == 1 && last >= total && !is_clipped {
+        context.state.seen_files.note_whole(&path);
+        return Ok(text);
+    }
+
+    let rare = shapes.map_or_else(String::new, |shapes| shapes.rare_lines(limit / 2));
+    let mut shown = text::head(&text, limit.saturating_sub(NOTICE_BYTES + rare.len()));
+    let max_lines = if rare.is_empty() { MAX_RANGE_LINES } else { SAMPLE_LINES };
+    let Some((count, (end, _))) = shown.match_indices('\n').take(max_lines).enumerate().last() else {
+        return Ok(format!(
+            "{shown}\n[Line {first} of {total} is too long to show whole. search_files shows the part around a \
+             word.]"
+        ));
+    };
+    shown = &shown[..=end];
+    let last = first + count;
+    context.state.seen_files.note_lines(&path, first..=last, total);
+    let next_move = match last {
+        _ if last == total => String::new(),
+        _ if last == wanted_last => format!(" The rest begins at start_line {}.", last + 1),
+        _ => format!(
+            " To find something, call search_files with a word. To read on, use start_line {}.",
+            last + 1
+        ),
+    };
+    Ok(format!("{shown}[Lines {first}-{last} of {total}.{next_move}]{rare}"))
+}
+
+/// Other programs also name plain text files `.msg`.
+#[cfg(feature = "office")]
+fn is_binary(path: &ProjectPath) -> bool {
+    matches!(Blocks::open(path.absolute(), &mut blocks::buffer()), Ok(None))
+}
+
+/// Whether a line is one of the notices that stand where a tool left text out.
+pub fn is_truncation_notice(line: &str) -> bool {
+    let numbered = |opening: &str| {
+        line.strip_prefix(opening).is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+    };
+    line.ends_with(']')
+        && (numbered("[… ") || (numbered("[Lines ") || numbered("[Line ")) && line.contains(" of "))
+}
+
+pub struct Excerpt {
+    /// With LF endings. Only a file's own last line may lack one, and only when all of the file is here.
+    pub text: String,
+    pub total: usize,
+    /// The text is over the limit, so lines may be missing and the last one cut.
+    pub is_clipped: bool,
+}
+
+impl Excerpt {
+    pub fn whole(path: &ProjectPath, limit: usize) -> Option<Self> {
+        Self::read(path, 1..=usize::MAX, limit, None).ok().filter(|excerpt| !excerpt.is_clipped)
+    }
+
+    fn read(
+        path: &ProjectPath,
+        lines: RangeInclusive<usize>,
+        limit: usize,
+        mut shapes: Option<&mut Shapes>,
+    ) -> Result<Self, Failure> {
+        let failed = |error: io::Error| cannot_read(path, error);
+        let mut buffer = blocks::buffer();
+        let Some(mut blocks) = Blocks::open(path.absolute(), &mut buffer).map_err(failed)? else {
+            return Err(format!("{path} is a binary file, so it cannot be shown as text.").into());
+        };
+        let (mut text, mut closed_lines, mut is_open) = (String::new(), 0, false);
+        while let Some(block) = blocks.next().map_err(failed)? {
+            let (first, count) = (closed_lines + 1, scan::count_newlines(block.bytes));
+            (closed_lines, is_open) = (closed_lines + count, !block.bytes.ends_with(b"\n"));
+            shapes = shapes.filter(|shapes| shapes.is_open());
+            let is_wanted = first <= *lines.end() && first + count >= *lines.start() && text.len() <= limit;
+            if !is_wanted && shapes.is_none() {
+                continue;
+            }
+            let (mut rest, mut number) = (block.bytes, first);
+            while !rest.is_empty() {
+                let (line, after) = rest.split_at(scan::line_length(rest));
+                if lines.contains(&number) && text.len() <= limit {
+                    text += &blocks::decode_line(line);
+                    text += if after.is_empty() && *lines.start() == 1 { "" } else { "\n" };
+                }
+                if let Some(shapes) = shapes.as_mut().filter(|_| number > first || !block.continues_line) {
+                    shapes.add(number, line);
+                }
+                (rest, number) = (after.get(1..).unwrap_or_default(), number + 1);
+            }
+        }
+        Ok(Self { is_clipped: text.len() > limit, text, total: closed_lines + usize::from(is_open) })
+    }
+}
+
+/// The kinds of line in a file, where words that hold a digit count as all alike.
+#[derive(Default)]
+struct Shapes {
+    /// Sorted by hash.
+    seen: Vec<Shape>,
+    lines: usize,
+    bytes: usize,
+}
+
+struct Shape {
+    hash: u64,
+    count: usize,
+    first_line: usize,
+    example: String,
+}
+
+impl Shapes {
+    fn is_open(&self) -> bool {
+        self.seen.len() < MAX_SHAPES && self.bytes < MAX_SURVEYED_BYTES
+    }
+
+    fn add(&mut self, number: usize, line: &[u8]) {
+        (self.lines, self.bytes) = (number, self.bytes + line.len() + 1);
+        let line = &line[..line.len().min(SHAPE_BYTES)];
+        let (mut hash, mut before_word, mut has_digit) = (0u64, 0, false);
+        for &byte in line {
+            if byte.is_ascii_alphanumeric() || byte >= 0x80 {
+                has_digit |= byte.is_ascii_digit();
+                hash = if has_digit {
+                    before_word
+                } else {
+                    (hash ^ u64::from(byte)).wrapping_mul(0x100000001B3)
+                };
+            } else {
+                (before_word, has_digit) = (hash, false);
+            }
+        }
+        match self.seen.binary_search_by_key(&hash, |shape| shape.hash) {
+            Ok(index) => self.seen[index].count += 1,
+            Err(index) => {
+                let example = blocks::decode_line(line).into();
+                self.seen.insert(index, Shape { hash, count: 1, first_line: number, example });
+            }
+        }
+    }
+
+    /// The rarest lines of a repetitive file under a heading, in `limit` bytes. Empty for any other file.
+    fn rare_lines(mut self, limit: usize) -> String {
+        if self.seen.len() >= MAX_SHAPES || self.seen.len() * LINES_PER_SHAPE > self.lines {
+            return String::new();
+        }
+        let scope = if self.is_open() { String::new() } else { format!(" among the first {}", self.lines) };
+        self.seen.retain(|shape| shape.count <= MAX_RARE_COUNT && !shape.example.trim().is_empty());
+        let mut lines = String::new();
+        for _ in 0..MAX_RARE_SHOWN {
+            let rarest =
+                (0..self.seen.len()).min_by_key(|&at| (self.seen[at].count, self.seen[at].first_line));
+            match rarest.map(|index| self.seen.remove(index)) {
+                Some(shape) if lines.len() + shape.example.len() < limit => {
+                    lines += &format!("\nline {}: {}", shape.first_line, shape.example);
+                }
+                _ => break,
+            }
+        }
+        if lines.is_empty() { lines } else { format!("\nMost lines look alike. Unusual ones{scope}:{lines}") }
+    }
+}

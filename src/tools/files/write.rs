@@ -1,0 +1,231 @@
+//! write_file and edit_file, whose results show the lines as they now are.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::overwrite::{demand_read, refuse_placeholder};
+use super::{counted, file_if_any, load};
+use crate::formats::edit::{self, Document, Miss};
+use crate::formats::{diff, text};
+use crate::gate::{Change, Failure, ProjectPath};
+use crate::tools::{Arguments, Context, Outcome};
+
+/// How much of a file a result shows.
+const MAX_SHOWN_LINES: usize = 12;
+const MAX_SHOWN_LINE_BYTES: usize = 160;
+const MAX_SHOWN_PLACES: usize = 3;
+const MAX_LISTED_MATCHES: usize = 6;
+
+const APPEND_HINT: &str = "To add lines at its end, call write_file with append set to true.";
+
+pub fn write_file(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let (name, content) = (arguments.text("path"), arguments.text("content"));
+    let path = context.gate.locate(name)?;
+    if name.ends_with('/') {
+        if !content.is_empty() {
+            return Err(format!("{name} names a folder. Add the file's name.").into());
+        }
+        context.apply(&format!("make the folder {path}"), vec![Change::MakeFolder { path: path.clone() }])?;
+        return Ok(format!("OK: made the folder {path}."));
+    }
+    let Some(existing) = file_if_any(&path)? else { return create(context, &path, content) };
+    let bytes = load(context.gate, &path, edit::MAX_BYTES)?;
+    let is_binary = text::is_binary(&bytes);
+    if arguments.boolean("append") == Some(true) {
+        if is_binary {
+            return Err(format!("{path} is a binary file, so text cannot be appended to it.").into());
+        }
+        return append(context, &path, &Document::decode(&bytes), content);
+    }
+    let document = Document::decode(if is_binary { b"" } else { &bytes });
+    let new = document.overwritten(content);
+    if new == document.text && !is_binary && !context.gate.is_secret(path.absolute()) {
+        context.state.seen_files.note_whole(&path);
+        return Ok(format!("OK, but nothing changed: {path} already holds exactly this text."));
+    }
+    demand_read(context, &path, existing.len(), &format!("To change a part, call edit_file. {APPEND_HINT}"))?;
+    refuse_placeholder(context, &document.text, content)?;
+    let result = save(context, &path, ["overwrite", "rewrote"], &document, &new)?;
+    context.state.seen_files.note_whole(&path);
+    Ok(result)
+}
+
+fn create(context: &mut Context, path: &ProjectPath, content: &str) -> Outcome {
+    let result = save(context, path, ["create", "created"], &Document::decode(b""), content)?;
+    context.state.seen_files.note_whole(path);
+    Ok(result)
+}
+
+fn append(context: &mut Context, path: &ProjectPath, document: &Document, content: &str) -> Outcome {
+    if content.is_empty() {
+        return Err("content is empty, so there is nothing to append.".into());
+    }
+    let held = edit::as_shown(document.text.trim());
+    if context.in_conversation && held.contains('\n') && content.trim_start().starts_with(&held) {
+        return Err(format!(
+            "nothing was changed: content repeats all of {path}. Append only the new lines."
+        )
+        .into());
+    }
+    save(context, path, ["append to", "appended to"], document, &document.appended(content))
+}
+
+pub fn edit_file(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let replace_all = arguments.boolean("replace_all") == Some(true);
+    let listed = arguments.value("edits").as_array().map_or(&[][..], Vec::as_slice);
+    let mut edits: Vec<(&Value, &Value, bool)> = (listed.iter())
+        .map(|edit| (&edit["old_string"], &edit["new_string"], replace_all || edit["replace_all"] == true))
+        .collect();
+    let flat = (arguments.value("old_string"), arguments.value("new_string"), replace_all);
+    if edits.is_empty() || arguments.optional_text("old_string").is_some() && !edits.contains(&flat) {
+        edits.insert(0, flat);
+    }
+    let path = context.readable(arguments.text("path"))?;
+    if let [(old, Value::String(new), _)] = edits[..]
+        && old == ""
+        && file_if_any(&path)?.is_none()
+    {
+        return create(context, &path, new);
+    }
+    let bytes = load(context.gate, &path, edit::MAX_BYTES)?;
+    if text::is_binary(&bytes) {
+        return Err(format!("{path} is a binary file, so it cannot be edited as text.").into());
+    }
+    let document = Document::decode(&bytes);
+    let mut edited = document.text.clone();
+    for (index, &(old, new, all)) in edits.iter().enumerate() {
+        edited = match apply_edit(context, &path, &edited, (old.as_str(), new.as_str()), all) {
+            Err(Failure::Error(cause)) if edits.len() > 1 => {
+                return Err(
+                    format!("no edit was applied. Edit {} of {}: {cause}", index + 1, edits.len()).into()
+                );
+            }
+            outcome => outcome?,
+        };
+    }
+    if edited == document.text {
+        return Err("the edits undo one another, so nothing was changed.".into());
+    }
+    save(context, &path, ["edit", "edited"], &document, &edited)
+}
+
+fn apply_edit(
+    context: &Context,
+    path: &ProjectPath,
+    text: &str,
+    strings: (Option<&str>, Option<&str>),
+    all: bool,
+) -> Outcome {
+    let (old, new) = match strings {
+        _ if super::blocks::is_cancelled() => return Err(Failure::Cancelled),
+        (None | Some(""), Some(new)) if text.is_empty() => return Ok(new.into()),
+        (None | Some(""), _) => {
+            return Err(format!("old_string must be the text in {path} to replace. {APPEND_HINT}").into());
+        }
+        (_, None) => return Err("new_string is missing. To delete old_string, give an empty one.".into()),
+        (Some(old), Some(new)) => (old, new),
+    };
+    if new.lines().count() < old.lines().count() {
+        refuse_placeholder(context, text, new)?;
+    }
+    edit::replace(text, old, new, all).map_err(|miss| explain(path, text, miss).into())
+}
+
+fn explain(path: &ProjectPath, text: &str, miss: Miss) -> String {
+    let shown = edit::as_shown(text);
+    let lines: Vec<&str> = shown.lines().collect();
+    match miss {
+        Miss::NotFound { nearest } => format!(
+            "old_string is not in {path}. Copy it exactly from the file. Nearest to it, {}",
+            quote(&lines, nearest.start.saturating_sub(2)..nearest.end + 2)
+        ),
+        Miss::AlreadyApplied(place) => {
+            format!(
+                "this edit seems already applied, so nothing was changed. In {path}, {}",
+                quote(&lines, place)
+            )
+        }
+        Miss::Ambiguous(places) => {
+            let mut listed = String::new();
+            for &index in places.iter().take(MAX_LISTED_MATCHES) {
+                let line = lines.get(index).map_or("", |line| line.trim());
+                listed += &format!("\nline {}: {}", index + 1, text::shorten(line, MAX_SHOWN_LINE_BYTES));
+            }
+            format!(
+                "old_string matches {} times in {path}, so nothing was changed. To change them all, set \
+                 replace_all to true. To change one, add the text around it to old_string.{listed}",
+                places.len()
+            )
+        }
+        Miss::ChangesNothing => {
+            "this edit changes nothing: new_string must differ from the text it replaces.".into()
+        }
+        Miss::TooLarge => {
+            format!("this edit matches over {} times or adds too much. Use sh.", edit::MAX_MATCHES)
+        }
+    }
+}
+
+/// `lines 3-5 are:` and those lines, unnumbered so that they can be copied into an edit.
+fn quote(lines: &[&str], range: Range<usize>) -> String {
+    let range = range.start.min(lines.len())..range.end.min(lines.len());
+    let mut quoted = match range.len() {
+        0 => return "the file is empty.".into(),
+        count if count == lines.len() => "the whole file is:".into(),
+        1 => format!("line {} is:", range.end),
+        _ => format!("lines {}-{} are:", range.start + 1, range.end),
+    };
+    for line in lines[range.clone()].iter().take(MAX_SHOWN_LINES) {
+        quoted += &format!("\n{}", text::shorten(line, MAX_SHOWN_LINE_BYTES));
+    }
+    if range.len() > MAX_SHOWN_LINES {
+        quoted += &format!("\n[… {} more …]", range.len() - MAX_SHOWN_LINES);
+    }
+    quoted
+}
+
+/// Writes `new` as `document` was saved. `verbs` name the action in the question and in the result.
+fn save(
+    context: &mut Context,
+    path: &ProjectPath,
+    verbs: [&str; 2],
+    document: &Document,
+    new: &str,
+) -> Outcome {
+    let bytes = document.encode(new).map_err(|letter| {
+        format!(
+            "nothing was changed: {path} is saved in Windows-1252 or a like encoding, which has no `{letter}`. \
+             Use other characters, or first convert the file to UTF-8 with iconv."
+        )
+    })?;
+    let was_known = context.state.seen_files.knows(path);
+    context.apply(&format!("{} {path}", verbs[0]), vec![Change::Write { path: path.clone(), bytes }])?;
+    if was_known {
+        context.state.seen_files.note_whole(path);
+    }
+    let mut result = format!("OK: {} {path}.", verbs[1]);
+    if !context.gate.is_secret(path.absolute()) {
+        result += &changed_places(&edit::as_shown(&document.text), &edit::as_shown(new));
+    }
+    Ok(result)
+}
+
+fn changed_places(old: &str, new: &str) -> String {
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    if new.len() <= MAX_SHOWN_LINES {
+        return format!(" Now {}", quote(&new, 0..new.len()));
+    }
+    let differences = diff::differences(&old, &new);
+    let mut places = differences.chunk_by(|before, after| after.new.start - before.new.end <= 2);
+    let mut shown = String::new();
+    for place in places.by_ref().take(MAX_SHOWN_PLACES) {
+        let with_neighbours = place[0].new.start.saturating_sub(1)..place[place.len() - 1].new.end + 1;
+        shown +=
+            &format!("{}Now {}", if shown.is_empty() { ' ' } else { '\n' }, quote(&new, with_neighbours));
+    }
+    match places.count() {
+        0 => shown,
+        others => format!("{shown}\n[… {} changed …]", counted(others, "more place")),
+    }
+}

@@ -1,0 +1,278 @@
+//! search_files: the lines that hold a text or match a regular expression.
+
+use std::io::{self, ErrorKind};
+
+use super::list::missing;
+use super::walk::{Entry, MAX_FOLDER_ENTRIES};
+use crate::formats::glob::Filter;
+use crate::formats::regex::scan::{self, Needle};
+use crate::formats::regex::{self, Regex};
+use crate::formats::text;
+use crate::gate::{Failure, Gate};
+use crate::tools::files::blocks::{self, Blocks};
+use crate::tools::files::{self, counted};
+use crate::tools::{Arguments, Context, Outcome};
+
+const MAX_SHOWN: usize = 200;
+/// Where the search stops.
+const MAX_COUNTED: usize = 10_000;
+const MAX_LINE_BYTES: usize = 240;
+const MAX_NAMES: usize = 20;
+/// With more alternatives than this, scanning for each costs more than matching every line.
+const MAX_NEEDLES: usize = 16;
+/// Kept free in a result for its notices.
+const NOTICE_BYTES: usize = 240;
+
+pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let (pattern, glob) = (arguments.text("pattern").trim_matches(['\n', '\r']), arguments.text("glob"));
+    if pattern.is_empty() || pattern.contains('\n') {
+        return Err("pattern must be one line of text, such as a word to look for.".into());
+    }
+    let gate = &*context.gate;
+    let path = gate.locate(arguments.optional_text("path").unwrap_or("."))?;
+    // Models also put a glob where the path goes.
+    let (start, glob) = match files::inspect(&path)? {
+        Some(_) => (Entry::start(gate, &path), glob),
+        None if path.relative().contains('*') => (Entry::root(gate), path.relative()),
+        None => return Err(missing(gate, &path)),
+    };
+    if !start.is_folder {
+        files::existing_file(gate, &path)?;
+        if start.is_private(gate) {
+            return Err(
+                format!("searches skip secret and protected files. read_file can open {path}.").into()
+            );
+        }
+    }
+    let mut search = Search {
+        gate,
+        pattern: Pattern::new(pattern),
+        room: context.output_limit.saturating_sub(NOTICE_BYTES),
+        hits: Hits::default(),
+        names: Vec::new(),
+        searched: 0,
+        unreadable: 0,
+    };
+    search.walk(start, &Filter::new(glob))?;
+    Ok(search.report(if path.relative() == "." { "the project" } else { path.relative() }, glob))
+}
+
+/// A pattern is a text and, if it can be, a regular expression too.
+struct Pattern<'a> {
+    text: &'a str,
+    regex: Option<Regex>,
+    /// The text may well be meant as it is, so the expression counts only if the text is nowhere.
+    prefers_text: bool,
+    /// Why a pattern that looks like an expression is not one.
+    flaw: Option<&'static str>,
+    /// Every line that matches fits one of these.
+    needles: Vec<Needle>,
+}
+
+impl<'a> Pattern<'a> {
+    fn new(text: &'a str) -> Self {
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        let is_expression = has(&[".*", ".+", "\\b", "\\d", "\\s", "\\w", "(?"])
+            || has(&["|"]) && !has(&[" | ", "||"]) && !text.starts_with('|') && !text.ends_with('|')
+            || text.len() > 1 && (text.starts_with('^') || text.ends_with('$'));
+        let is_code = has(&["||", "()"]) || text.starts_with('|') || text.ends_with('|');
+        let may_be_expression =
+            is_expression || !is_code && text.contains(|sign| ".*+?[({^$|\\".contains(sign));
+        let (regex, flaw) = match may_be_expression.then(|| Regex::new(text)) {
+            Some(Ok(regex)) => (Some(regex), None),
+            Some(Err(flaw)) if is_expression => (None, Some(flaw)),
+            _ => (None, None),
+        };
+        let required = regex.as_ref().map_or(&[][..], |regex| &regex.required_texts);
+        let mut texts: Vec<&str> = required.iter().map(String::as_str).collect();
+        if regex.is_some() && !(1..=MAX_NEEDLES).contains(&texts.len()) {
+            texts = vec![""];
+        }
+        if !texts.iter().any(|part| text.contains(part)) {
+            texts.push(text);
+        }
+        let needles = texts.into_iter().flat_map(Needle::for_text).collect();
+        Self { text, regex, prefers_text: !is_expression, flaw, needles }
+    }
+}
+
+#[derive(Default)]
+struct Hits {
+    lines: String,
+    shown: usize,
+    count: usize,
+    files: usize,
+}
+
+struct Search<'a> {
+    gate: &'a Gate,
+    pattern: Pattern<'a>,
+    /// The bytes that hits may take.
+    room: usize,
+    hits: Hits,
+    /// Files whose name matches, for when no line does.
+    names: Vec<String>,
+    searched: usize,
+    unreadable: usize,
+}
+
+impl Search<'_> {
+    fn walk(&mut self, start: Entry, filter: &Filter) -> Result<(), Failure> {
+        let prefix = start.relative.len() + usize::from(!start.relative.is_empty());
+        let by_name = Filter::new(self.pattern.text);
+        let (mut pending, mut buffer) = (vec![start], blocks::buffer());
+        while let Some(entry) = pending.pop().filter(|_| !self.is_finished()) {
+            let is_allowed =
+                || entry.depth == 0 || filter.allows(&[&entry.relative, &entry.relative[prefix..]]);
+            let outcome = if entry.is_folder {
+                let children = entry.children(self.gate, MAX_FOLDER_ENTRIES);
+                children
+                    .map(|found| pending.extend(found.into_iter().rev().filter(|child| !child.is_ignored)))
+            } else if entry.is_file && is_allowed() {
+                self.note_name(&entry, &by_name);
+                self.search_file(&entry, &mut buffer)
+            } else {
+                continue;
+            };
+            if blocks::is_cancelled() {
+                return Err(Failure::Cancelled);
+            }
+            self.unreadable += usize::from(outcome.is_err());
+        }
+        Ok(())
+    }
+
+    /// Hits of the expression alone cannot end a search while the text itself may still turn up.
+    fn is_finished(&self) -> bool {
+        self.hits.count > MAX_COUNTED && !self.is_tentative()
+    }
+
+    fn is_tentative(&self) -> bool {
+        self.pattern.prefers_text && self.pattern.regex.is_some()
+    }
+
+    fn note_name(&mut self, entry: &Entry, by_name: &Filter) {
+        let text = self.pattern.text;
+        let is_wanted = self.hits.count == 0 && self.names.len() <= MAX_NAMES;
+        let matches = || {
+            regex::find_text(&entry.relative, text).is_some()
+                || text.contains('*') && !text.starts_with('!') && by_name.allows(&[&entry.relative])
+        };
+        if is_wanted && matches() && !entry.is_private(self.gate) {
+            self.names.push(entry.relative.clone());
+        }
+    }
+
+    fn search_file(&mut self, entry: &Entry, buffer: &mut [u8]) -> io::Result<()> {
+        let Some(mut blocks) = Blocks::open(&entry.absolute, buffer)? else { return Ok(()) };
+        self.searched += 1;
+        let (mut number, mut last_hit) = (1, 0);
+        let mut candidates = Vec::new();
+        while let Some(block) = blocks.next()? {
+            let (bytes, mut counted, mut from) = (block.bytes, 0, 0);
+            candidates.clear();
+            while let Some(at) = self.next_candidate(&mut candidates, bytes, from) {
+                let start = at - bytes[from..at].iter().rev().take_while(|&&byte| byte != b'\n').count();
+                let end = at + scan::line_length(&bytes[at..]);
+                from = end + 1;
+                let line = blocks::decode_line(&bytes[start..end]);
+                let exact = regex::find_text(&line, self.pattern.text);
+                let regex = self.pattern.regex.as_mut().filter(|_| self.hits.count <= MAX_COUNTED);
+                let Some(column) = exact.or_else(|| regex?.find(&line, &blocks::is_cancelled)) else {
+                    continue;
+                };
+                if last_hit == 0 && entry.is_private(self.gate) {
+                    return Ok(());
+                }
+                if exact.is_some() && self.is_tentative() {
+                    self.pattern =
+                        Pattern { regex: None, needles: Needle::for_text(self.pattern.text), ..self.pattern };
+                    (self.hits, last_hit) = (Hits::default(), 0);
+                    candidates.clear();
+                }
+                number += scan::count_newlines(&bytes[std::mem::replace(&mut counted, start)..start]);
+                // The pieces of one very long line are one hit.
+                if number != last_hit {
+                    self.hits.files += usize::from(last_hit == 0);
+                    last_hit = number;
+                    self.record(entry, number, &line, column);
+                }
+                if self.is_finished() {
+                    return Ok(());
+                }
+            }
+            if !block.is_last {
+                number += scan::count_newlines(&bytes[counted..]);
+            }
+        }
+        if blocks::is_cancelled() { Err(ErrorKind::Interrupted.into()) } else { Ok(()) }
+    }
+
+    /// The first place from `from` on where a needle fits. `known` keeps each needle's next place.
+    fn next_candidate(&self, known: &mut Vec<usize>, bytes: &[u8], from: usize) -> Option<usize> {
+        for (index, needle) in self.pattern.needles.iter().enumerate() {
+            let next = || needle.find(bytes, from).unwrap_or(usize::MAX);
+            match known.get_mut(index) {
+                Some(place) if *place < from => *place = next(),
+                Some(_) => {}
+                None => known.push(next()),
+            }
+        }
+        known.iter().copied().min().filter(|&at| at < bytes.len())
+    }
+
+    fn record(&mut self, entry: &Entry, number: usize, line: &str, column: usize) {
+        let hits = &mut self.hits;
+        hits.count += 1;
+        if hits.count > hits.shown + 1 || hits.shown == MAX_SHOWN {
+            return;
+        }
+        let (before, after) = line.split_at(column);
+        let before = before.trim_start();
+        let lead = text::tail(before, MAX_LINE_BYTES.saturating_sub(after.len()).max(MAX_LINE_BYTES / 3));
+        let ellipsis = if lead.len() < before.len() { "…" } else { "" };
+        let excerpt = [ellipsis, lead, &text::shorten(after, MAX_LINE_BYTES - lead.len())].concat();
+        let cut = if before.len() + after.len() > MAX_LINE_BYTES { " [line cut]" } else { "" };
+        let hit = format!("{}:{number}: {}{cut}\n", entry.relative, excerpt.trim());
+        if hits.shown == 0 || hits.lines.len() + hit.len() <= self.room {
+            hits.lines += &hit;
+            hits.shown += 1;
+        }
+    }
+
+    fn report(self, place: &str, glob: &str) -> String {
+        let is_tentative = self.is_tentative();
+        let Hits { mut lines, shown, count, files } = self.hits;
+        if count == 0 {
+            lines = format!("No matches for `{}` in {place}.", text::shorten(self.pattern.text, 100));
+            if let Some(flaw) = self.pattern.flaw {
+                lines +=
+                    &format!(" It was taken as plain text and not as a regular expression, since {flaw}.");
+            }
+            if !self.names.is_empty() {
+                let more = if self.names.len() > MAX_NAMES { "\n…" } else { "" };
+                let names = self.names[..self.names.len().min(MAX_NAMES)].join("\n");
+                lines += &format!(" These files have a matching name:\n{names}{more}\n");
+            } else if self.searched == 0 && !glob.is_empty() {
+                lines += &format!(" No text file matches the glob `{glob}`: search without it.\n");
+            } else {
+                let wider =
+                    if place == "the project" && glob.is_empty() { "" } else { ", or no path and no glob" };
+                lines += &format!(" Try one shorter word, another word{wider}.\n");
+            }
+        } else if is_tentative {
+            lines += "[No line holds that exact text; these match it as a regular expression.]\n";
+        }
+        if count > shown {
+            let total = match count {
+                ..=MAX_COUNTED => format!("{count} matching lines in {}", counted(files, "file")),
+                _ => format!("over {MAX_COUNTED} matching lines"),
+            };
+            lines += &format!("[… {shown} shown of {total}. Narrow the pattern, path or glob.]\n");
+        }
+        if self.unreadable > 0 {
+            lines += &format!("[{} could not be read]\n", counted(self.unreadable, "path"));
+        }
+        lines
+    }
+}

@@ -1,0 +1,142 @@
+//! Lists of files: list_dir, tree, the first prompt's, and the paths most like a missing one.
+
+use super::walk::{Entry, MAX_FOLDER_ENTRIES};
+use crate::formats::{glob, text};
+use crate::gate::{Failure, Gate, ProjectPath};
+use crate::tools::files::{self, blocks};
+use crate::tools::{Arguments, Context, Outcome};
+
+const MAX_LISTED: usize = 500;
+/// Kept free in a result for the notice that ends a partial listing.
+const NOTICE_BYTES: usize = 160;
+/// How many entries a quick look at the project takes in.
+const MAX_SURVEYED: usize = 3000;
+const MAX_SUGGESTIONS: usize = 3;
+const MAX_EXAMPLES: usize = 8;
+
+pub fn list_dir(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let path = context.gate.locate(arguments.optional_text("path").unwrap_or("."))?;
+    listing(context, &path, arguments.boolean("recursive") == Some(true))
+}
+
+/// Each line is a path that other tools take as it is.
+pub fn listing(context: &Context, path: &ProjectPath, is_recursive: bool) -> Outcome {
+    let depth = if is_recursive { usize::MAX } else { 1 };
+    list(context, path, depth, &|entry| Some(entry.relative.clone()))
+}
+
+pub fn tree(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let path = context.gate.locate(arguments.optional_text("path").unwrap_or("."))?;
+    let depth = arguments.integer("depth").and_then(|depth| usize::try_from(depth).ok());
+    let line = |entry: &Entry| {
+        let is_built = entry.is_folder && ["bin", "obj"].contains(&entry.name());
+        let is_shown = !entry.is_ignored && (!is_built || entry.relative.ends_with("src/bin"));
+        is_shown.then(|| "  ".repeat(entry.depth - 1) + entry.name())
+    };
+    list(context, &path, depth.unwrap_or(usize::MAX).max(1), &line)
+}
+
+/// Hides dot entries, and does not go into ignored folders or those for which `line` gives nothing.
+fn list(
+    context: &Context,
+    path: &ProjectPath,
+    depth: usize,
+    line: &dyn Fn(&Entry) -> Option<String>,
+) -> Outcome {
+    let found = files::inspect(path)?.ok_or_else(|| missing(context.gate, path))?;
+    if !found.is_dir() {
+        return Ok(format!("{path} is a file of {} bytes. read_file shows it.", found.len()));
+    }
+    let (mut pending, mut listed, mut count) = (vec![Entry::start(context.gate, path)], String::new(), 0);
+    let mut hidden = 0;
+    while let Some(entry) = pending.pop() {
+        if blocks::is_cancelled() {
+            return Err(Failure::Cancelled);
+        }
+        if entry.depth > 0 {
+            let Some(line) = line(&entry) else { continue };
+            if count == MAX_LISTED || listed.len() + line.len() + NOTICE_BYTES > context.output_limit {
+                return Ok(format!(
+                    "{listed}[… {count} entries shown, and there are more. List one folder, or call search_files \
+                     with a file's name.]"
+                ));
+            }
+            listed += &line;
+            listed += if entry.is_folder { "/\n" } else { "\n" };
+            count += 1;
+        }
+        if entry.is_folder && entry.depth < depth && !entry.is_ignored {
+            match entry.children(context.gate, MAX_FOLDER_ENTRIES) {
+                Ok(children) => {
+                    hidden += children.len();
+                    pending.extend(children.into_iter().rev().filter(|child| !child.name().starts_with('.')));
+                }
+                Err(error) if entry.depth == 0 => return Err(files::cannot_read(path, error)),
+                Err(_) => listed += "[this folder cannot be read]\n",
+            }
+        }
+    }
+    Ok(match (count, hidden) {
+        (0, 0) => format!("[{path} is empty]"),
+        (0, _) => format!("[{path} holds only hidden or ignored entries]"),
+        _ => listed,
+    })
+}
+
+/// The entries that are not ignored, shallow ones first, until `max_files` files are among them.
+/// The flag says that there may be more.
+fn survey(gate: &Gate, max_files: usize) -> (Vec<Entry>, bool) {
+    let (mut entries, mut file_count, mut seen, mut next) = (vec![Entry::root(gate)], 0, 0, 0);
+    while next < entries.len() && file_count <= max_files && seen < MAX_SURVEYED {
+        if entries[next].is_folder {
+            for child in entries[next].children(gate, MAX_SURVEYED - seen).unwrap_or_default() {
+                seen += 1;
+                if !child.is_ignored {
+                    file_count += usize::from(child.is_file);
+                    entries.push(child);
+                }
+            }
+        }
+        next += 1;
+    }
+    let has_more = seen >= MAX_SURVEYED || entries[next..].iter().any(|entry| entry.is_folder);
+    entries.remove(0);
+    (entries, has_more)
+}
+
+/// Up to `max` of the project's files for the first prompt, shallow ones first, and whether there are more.
+/// Leaves out what search leaves out, and stays quick in a huge tree.
+pub fn project_files(gate: &Gate, max: usize) -> (Vec<String>, bool) {
+    let (entries, has_more) = survey(gate, max);
+    let mut files = entries.into_iter().filter(|entry| entry.is_file && !entry.is_private(gate));
+    let listed = files.by_ref().take(max).map(|entry| entry.relative).collect();
+    (listed, has_more || files.next().is_some())
+}
+
+/// The error for a path that does not exist, with the paths most like it.
+pub fn missing(gate: &Gate, path: &ProjectPath) -> Failure {
+    let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
+    let name = text::fold(text::head(glob::file_name(path.relative()), 100));
+    let (entries, _) = survey(gate, usize::MAX);
+    let mut scored: Vec<(usize, &Entry)> = Vec::new();
+    for entry in &entries {
+        let other = text::fold(entry.name());
+        let distance = text::edit_distance(&name, &other);
+        if distance <= stem(&name).len().div_ceil(3) || stem(&name) == stem(&other) {
+            let folder_distance = text::edit_distance(text::head(path.relative(), 200), &entry.relative);
+            scored.push((distance * 1000 + folder_distance, entry));
+        }
+    }
+    let mut nearest = Vec::new();
+    while let Some(best) = (0..scored.len()).min_by_key(|&index| scored[index].0)
+        && nearest.len() < MAX_SUGGESTIONS
+    {
+        nearest.push(scored.remove(best).1.relative.as_str());
+    }
+    let next_move = match project_files(gate, MAX_EXAMPLES) {
+        _ if !nearest.is_empty() => format!("Did you mean {}?", nearest.join(" or ")),
+        (files, false) if !files.is_empty() => format!("The project's files are: {}", files.join(", ")),
+        _ => "list_dir shows what exists.".into(),
+    };
+    format!("{path} does not exist. {next_move}").into()
+}
