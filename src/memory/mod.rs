@@ -1,9 +1,33 @@
-//! What is kept between runs.
+//! What is kept between runs. `manual/memory.md` describes the files, whose format later releases keep.
 
-use std::path::{Path, PathBuf};
+mod conversation;
+mod folder;
+mod journal;
+mod lessons;
+mod steps;
+mod summary;
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+pub use conversation::{load_history, save_history};
+use folder::{Folder, LESSONS, STEPS, SUMMARY};
+use journal::Journal;
+use lessons::Lessons;
+use serde_json::{Value, json};
 
 use crate::event::Frontend;
-use crate::message::{Message, ToolCall};
+use crate::formats::text;
+use crate::formats::time::DateTime;
+use crate::message::{Message, Role, ToolCall};
+use crate::os;
+
+/// A journal is folded each time it grows by this much, so that a long run does not end by reading it all.
+/// It also bounds what waits in memory while the disk is full.
+const MAX_JOURNAL_BYTES: u64 = 4 << 20;
+/// Shorter values are the placeholders that local servers take, such as "none", and ordinary words too.
+const MIN_KEY_BYTES: usize = 8;
+const LESSONS_DESCRIBED: usize = 5;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -14,73 +38,244 @@ pub struct Settings {
 }
 
 /// Problems are shown as warnings: memory never fails a task.
-pub struct Memory {}
+#[derive(Default)]
+pub struct Memory {
+    folder: Option<Folder>,
+    keys: Vec<String>,
+    summary: Value,
+    lessons: Lessons,
+    /// The steps that were stored before this process began.
+    earlier_steps: Vec<Value>,
+    step_count: usize,
+    awaits_summary: bool,
+    /// Journal lines that the disk has yet to take.
+    unwritten: String,
+    /// The system message's journal line, for starting again after the folder was emptied.
+    system_line: String,
+}
 
 impl Memory {
     /// Creates nothing until there is something to record.
-    pub fn open(_settings: &Settings, _frontend: &mut dyn Frontend) -> Self {
-        Self {}
+    pub fn open(settings: &Settings, frontend: &mut dyn Frontend) -> Self {
+        let Some(path) = &settings.folder else { return Self::default() };
+        let folder = Some(Folder::new(path.clone(), settings.save));
+        let mut memory = Self { folder, keys: keys(), ..Self::default() };
+        if path.is_dir() && !memory.take_over() {
+            memory.load();
+        }
+        memory.show_warnings(frontend);
+        memory
+    }
+
+    /// Makes sure that this process is the folder's writer, if it may be. On becoming so, folds what an
+    /// earlier one left.
+    fn take_over(&mut self) -> bool {
+        let Some(folder) = self.folder.as_mut().filter(|folder| folder.may_save) else { return false };
+        if folder.is_ours() {
+            return true;
+        }
+        if !folder.claim() {
+            return false;
+        }
+        if let Err(error) = journal::recover(folder) {
+            folder.stop_saving(&error.to_string());
+            return false;
+        }
+        if let Err(error) = journal::fold(folder) {
+            folder.warn_unsaved(&error);
+            // The journal stays, and its last line may be cut.
+            self.unwritten.insert(0, '\n');
+        }
+        self.unwritten.insert_str(0, &self.system_line);
+        self.load();
+        true
+    }
+
+    fn load(&mut self) {
+        let Some(folder) = &mut self.folder else { return };
+        let journal = Journal::read(folder);
+        let journal = folder.or_empty(journal);
+        let [mut steps, mut lessons] = [STEPS, LESSONS].map(|name| {
+            let entries = folder.read_list(name);
+            folder.or_empty(entries)
+        });
+        journal.steps.into_iter().for_each(|step| steps::merge(&mut steps, step));
+        journal.lessons.into_iter().for_each(|lesson| lessons::merge(&mut lessons, lesson));
+        let summary = folder.read(SUMMARY, json!({}));
+        (self.summary, self.earlier_steps, self.lessons) = (folder.or_empty(summary), steps, Lessons::new(lessons));
+    }
+
+    fn show_warnings(&mut self, frontend: &mut dyn Frontend) {
+        if let Some(folder) = &mut self.folder {
+            folder.show_warnings(frontend);
+        }
     }
 
     /// The newest stored messages whose text fits in `max_bytes`, starting at a user's message, with
     /// calls and results paired, and without system, `[MEMORY]` and `[SESSION CONTEXT]` messages.
-    pub fn recent(&mut self, _max_bytes: usize) -> Vec<Message> {
-        Vec::new()
+    pub fn recent(&mut self, max_bytes: usize) -> Vec<Message> {
+        let Some(folder) = &mut self.folder else { return Vec::new() };
+        let lines = conversation::newest_first(folder);
+        conversation::tail(&mut folder.or_empty(lines), max_bytes)
     }
 
     /// The summary as text for the model, or nothing.
-    pub fn summary(&self, _max_bytes: usize) -> String {
-        String::new()
+    pub fn summary(&self, max_bytes: usize) -> String {
+        summary::render(&self.summary, max_bytes)
     }
 
     /// Appends to the journal. A system message replaces the stored one, which stays first.
-    pub fn record(&mut self, _message: &Message, _frontend: &mut dyn Frontend) {}
+    pub fn record(&mut self, message: &Message, frontend: &mut dyn Frontend) {
+        if self.take_over() {
+            let line = scrub(format!("{{\"message\":{}}}\n", message.to_json()), &self.keys);
+            self.unwritten += &line;
+            if message.role == Role::System {
+                self.system_line = line;
+            }
+            self.flush();
+        }
+        self.show_warnings(frontend);
+    }
 
     /// Notes a call's outcome in the last steps and the lessons.
-    pub fn record_step(
-        &mut self,
-        _call: &ToolCall,
-        _result: &str,
-        _failed: bool,
-        _frontend: &mut dyn Frontend,
-    ) {
+    pub fn record_step(&mut self, call: &ToolCall, result: &str, failed: bool, frontend: &mut dyn Frontend) {
+        if self.folder.is_none() {
+            return;
+        }
+        let saves = self.take_over();
+        self.step_count += 1;
+        // Keys go first, because cutting the texts could leave half of one.
+        let [tool, arguments, result] = &[&call.name, &call.arguments, result].map(|text| scrub(text.into(), &self.keys));
+        let step = steps::Step { number: self.step_count, tool, arguments, result, failed, time: &timestamp() };
+        let lesson = self.lessons.learn(&step);
+        if saves {
+            self.awaits_summary = true;
+            self.unwritten += &format!("{{\"step\":{}}}\n", step.to_json());
+            self.unwritten.extend(lesson.map(|lesson| format!("{{\"lesson\":{lesson}}}\n")));
+            self.flush();
+        }
+        self.show_warnings(frontend);
+    }
+
+    fn flush(&mut self) {
+        let Some(folder) = &mut self.folder else { return };
+        let added = self.unwritten.len() as u64;
+        let outcome = journal::append(folder, &self.unwritten).and_then(|size| {
+            self.unwritten = String::new();
+            let outgrew = size / MAX_JOURNAL_BYTES > (size - added) / MAX_JOURNAL_BYTES;
+            if outgrew { journal::fold(folder) } else { Ok(()) }
+        });
+        match outcome {
+            Err(error) if self.unwritten.len() as u64 > MAX_JOURNAL_BYTES => {
+                self.unwritten = String::new();
+                folder.stop_saving(&error.to_string());
+            }
+            Err(error) => folder.warn_unsaved(&error),
+            Ok(()) => {}
+        }
     }
 
     /// Lessons from earlier steps that bear on `query`, best first, a line each. The caller skips those
     /// in view. Lessons learnt in this process are left out unless `with_own`.
-    pub fn lessons(&self, _query: &str, _with_own: bool) -> Vec<String> {
-        Vec::new()
+    pub fn lessons(&self, query: &str, with_own: bool) -> Vec<String> {
+        self.lessons.recall(query, with_own)
     }
 
     /// The short message that asks the model for a new summary, covering steps that an earlier run left
-    /// out. `None` when nothing is being saved or no step awaits a summary.
+    /// out. `None` when nothing is being saved or this process has taken no step since the last summary.
     pub fn summary_request(&self) -> Option<String> {
-        None
+        let saves = self.folder.as_ref().is_some_and(|folder| folder.may_save);
+        (saves && self.awaits_summary).then(|| summary::request(&self.summary, &self.earlier_steps))
     }
 
     /// Merges the model's reply to `summary_request` into the summary. An unusable reply changes nothing.
-    pub fn store_summary(&mut self, _reply: &str, _frontend: &mut dyn Frontend) {}
+    pub fn store_summary(&mut self, reply: &str, frontend: &mut dyn Frontend) {
+        if let (true, Some(folder)) = (self.take_over(), &mut self.folder) {
+            // Read afresh, so that what the user changed during the run is kept.
+            let outcome = folder.read(SUMMARY, json!({})).and_then(|mut stored| {
+                if summary::merge(&mut stored, &scrub(reply.into(), &self.keys)) {
+                    stored["created_at"] = timestamp().into();
+                    folder.write(SUMMARY, &stored)?;
+                    (self.summary, self.awaits_summary) = (stored, false);
+                }
+                Ok(())
+            });
+            outcome.unwrap_or_else(|error| folder.warn_unsaved(&error));
+        }
+        self.show_warnings(frontend);
+    }
 
     /// Folds the journal into the JSON files.
-    pub fn fold(&mut self, _frontend: &mut dyn Frontend) {}
+    pub fn fold(&mut self, frontend: &mut dyn Frontend) {
+        let is_ours = self.folder.as_ref().is_some_and(Folder::is_ours);
+        if is_ours && !self.unwritten.is_empty() {
+            self.flush();
+        }
+        if let Some(folder) = self.folder.as_mut().filter(|folder| folder.is_ours()) {
+            journal::fold(folder).unwrap_or_else(|error| folder.warn_unsaved(&error));
+        }
+        self.show_warnings(frontend);
+    }
 
     /// For `/memory`.
     pub fn describe(&mut self) -> String {
-        String::new()
+        let Some(folder) = &mut self.folder else { return "Memory is off (--no-memory).".into() };
+        let messages = conversation::newest_first(folder).unwrap_or_default();
+        let messages = messages.filter(|line| !line.starts_with(r#"{"role":"system""#)).count();
+        let mut steps = folder.read_list(STEPS).unwrap_or_default();
+        let journal = Journal::read(folder).unwrap_or_default();
+        journal.steps.into_iter().for_each(|step| steps::merge(&mut steps, step));
+        let lessons = self.lessons.lines();
+        let mut text = format!(
+            "Memory in {}{}\nMessages: {messages}, recent steps: {}, lessons: {}\n{}",
+            folder.path.display(),
+            if folder.may_save { "" } else { " (this run saves nothing)" },
+            steps.len(),
+            lessons.len(),
+            summary::render(&self.summary, usize::MAX),
+        );
+        for lesson in lessons.iter().rev().take(LESSONS_DESCRIBED) {
+            text = format!("{}\nLesson: {lesson}", text.trim_end());
+        }
+        text.trim_end().into()
     }
 
     /// For `/memory forget`.
     pub fn forget(&mut self) -> Result<(), String> {
+        if !self.folder.as_ref().is_some_and(|folder| folder.path.is_dir()) {
+            return Ok(());
+        }
+        let (true, Some(folder)) = (self.take_over(), &self.folder) else {
+            return Err("this run does not save memory, so it cannot change it; delete the folder".into());
+        };
+        folder.erase().map_err(|error| format!("cannot empty {}: {error}", folder.path.display()))?;
+        (self.unwritten, self.awaits_summary) = (self.system_line.clone(), false);
+        self.load();
         Ok(())
     }
 }
 
-/// For `/load`: our files, CsAgent's and cagent's.
-pub fn load_history(_path: &Path) -> Result<Vec<Message>, String> {
-    todo!()
+/// UTC with seven decimals, as CsAgent writes times. Such texts sort by time.
+fn timestamp() -> String {
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    format!("{}.{:07}Z", DateTime::from_seconds(elapsed.as_secs() as i64).iso(), elapsed.subsec_nanos() / 100)
 }
 
-/// For `/save`. Refuses to replace a file that is not a saved conversation.
-pub fn save_history(_path: &Path, _messages: &[Message]) -> Result<(), String> {
-    todo!()
+fn keys() -> Vec<String> {
+    let values = os::process::KEY_VARIABLES.iter().filter_map(|name| os::variable(name));
+    values.filter(|value| value.len() >= MIN_KEY_BYTES).collect()
+}
+
+fn scrub(text: String, keys: &[String]) -> String {
+    keys.iter().fold(text, |text, key| text.replace(key, "[key]"))
+}
+
+fn text_at<'a>(entry: &'a Value, field: &str) -> &'a str {
+    entry[field].as_str().unwrap_or_default()
+}
+
+/// About `max_bytes` of the text, with each run of white space as one space.
+fn one_line(source: &str, max_bytes: usize) -> String {
+    let words: Vec<&str> = text::head(source, 4 * max_bytes).split_whitespace().collect();
+    text::shorten(&words.join(" "), max_bytes).into()
 }
