@@ -1,8 +1,58 @@
 //! Which model answers a message, decided without a model call.
 
-use std::path::PathBuf;
+mod files;
+mod keywords;
 
-use crate::event::Frontend;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use files::Files;
+use keywords::{FOLLOW_UP_MAX_WORDS, List};
+
+use crate::event::{Event, Frontend};
+use crate::formats::text;
+use crate::formats::words::Words;
+use crate::os;
+
+const FOLDER: &str = "LLMRoutingRules";
+const FALLBACK_TIME: Duration = Duration::from_secs(3600);
+/// Only this much of a message is looked at.
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
+
+struct Profile {
+    name: &'static str,
+    setting: &'static str,
+    on_albert: &'static str,
+}
+
+const PROFILES: [Profile; 3] = [
+    Profile { name: "code", setting: "MODEL_CODE", on_albert: "deepseek-v4-flash" },
+    Profile { name: "chat", setting: "MODEL_CHAT", on_albert: "openweight-large" },
+    Profile { name: "vision", setting: "VISION_MODEL", on_albert: "gemma-4-31b-it" },
+];
+const CODE: usize = 0;
+const CHAT: usize = 1;
+const VISION: usize = 2;
+
+/// In English, then in French.
+type Phrase = [&'static str; 2];
+
+#[derive(Clone, Copy)]
+enum Language {
+    English,
+    French,
+}
+
+impl Language {
+    fn say(self, phrase: Phrase) -> &'static str {
+        phrase[self as usize]
+    }
+
+    /// The phrase, with `detail` in place of its `{}`.
+    fn fill(self, phrase: Phrase, detail: &str) -> String {
+        self.say(phrase).replace("{}", &text::shorten(detail, 200))
+    }
+}
 
 /// From the flags. This module reads its own variables.
 #[derive(Clone, Debug, Default)]
@@ -33,18 +83,42 @@ pub struct Choice {
     pub notice: Option<String>,
 }
 
+struct Decision {
+    /// `None` when a model was named directly.
+    profile: Option<usize>,
+    model: Option<String>,
+    reason: String,
+    /// Every message gets this model, so that saying why would be noise.
+    is_foregone: bool,
+}
+
 pub struct Router {
     settings: Settings,
+    language: Language,
+    files: Files,
+    /// Each model whose daily quota ran out, and when.
+    exhausted: Vec<(String, Instant)>,
+    looked_for_folder: bool,
 }
 
 impl Router {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings }
+    pub fn new(mut settings: Settings) -> Self {
+        settings.no_route |= os::setting("ROUTING").is_some_and(|value| is_off(&value));
+        settings.rules_folder = settings.rules_folder.or_else(|| os::setting("ROUTING_RULES").map(PathBuf::from));
+        let system = || ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().find_map(os::variable);
+        let language = settings.language.take().or_else(|| os::setting("LANG")).or_else(system);
+        let is_french = language.is_some_and(|name| name.to_ascii_lowercase().starts_with("fr"));
+        let language = if is_french { Language::French } else { Language::English };
+        Self { settings, language, files: Files::default(), exhausted: Vec::new(), looked_for_folder: false }
     }
 
     /// The rules folder, whether or not it exists.
     pub fn folder(&self) -> PathBuf {
-        "LLMRoutingRules".into()
+        let existing = |folder: PathBuf| folder.is_dir().then_some(folder);
+        (self.settings.rules_folder.clone())
+            .or_else(|| existing(FOLDER.into()))
+            .or_else(|| existing(std::env::current_exe().ok()?.with_file_name(FOLDER)))
+            .unwrap_or_else(|| FOLDER.into())
     }
 
     /// Forces one model, as `--model` does; `None` routes again.
@@ -55,25 +129,164 @@ impl Router {
     /// Reloads changed files first. `usable` is asked only about a chat model that would be chosen.
     pub fn choose(
         &mut self,
-        _turn: &Turn,
-        _usable: &mut dyn FnMut(&str) -> bool,
-        _frontend: &mut dyn Frontend,
+        turn: &Turn,
+        usable: &mut dyn FnMut(&str) -> bool,
+        frontend: &mut dyn Frontend,
     ) -> Choice {
-        Choice { model: self.settings.model.clone(), notice: None }
+        self.refresh(frontend);
+        let mut decision = self.decide(turn);
+        if let Some(chat) = decision.model.as_deref().filter(|&chat| decision.profile == Some(CHAT) && !usable(chat)) {
+            decision = self.by_profile(CODE, turn, ["{} is not available", "{} n'est pas disponible"], chat);
+        }
+        self.exhausted.retain(|(_, since)| since.elapsed() < FALLBACK_TIME);
+        if let Some(spent) = decision.model.as_deref().filter(|model| self.is_exhausted(model))
+            && let Some(fallback) = self.fallback_model(turn.on_albert)
+        {
+            let reason = ["the daily quota of {} is used up", "le quota quotidien de {} est épuisé"];
+            decision = self.by_name(&fallback, reason, spent);
+        }
+        Choice { notice: (!decision.is_foregone).then(|| self.describe(&decision)), model: decision.model }
+    }
+
+    fn refresh(&mut self, frontend: &mut dyn Frontend) {
+        let folder = self.folder();
+        let mut warnings = self.files.refresh(&folder, self.language);
+        let is_first_look = !std::mem::replace(&mut self.looked_for_folder, true);
+        if is_first_look && self.settings.rules_folder.is_some() && !folder.is_dir() {
+            let missing = [
+                "There is no rules folder {}; --init-routing makes it.",
+                "Le dossier de règles {} n'existe pas ; --init-routing le crée.",
+            ];
+            warnings.push(self.language.fill(missing, &folder.to_string_lossy()));
+        }
+        warnings.iter().for_each(|warning| frontend.show(Event::Warning(warning)));
+    }
+
+    /// The first test that holds decides.
+    fn decide(&self, turn: &Turn) -> Decision {
+        let foregone = |decision| Decision { is_foregone: true, ..decision };
+        if let Some(model) = &self.settings.model {
+            return foregone(self.by_name(model, ["forced by --model", "imposé par --model"], ""));
+        }
+        if turn.has_image {
+            let decision = self.by_profile(VISION, turn, ["the message has an image", "le message contient une image"], "");
+            return Decision { is_foregone: decision.profile != Some(VISION), ..decision };
+        }
+        if self.settings.no_route {
+            return foregone(self.by_profile(CODE, turn, ["routing is off", "le routage est désactivé"], ""));
+        }
+        let message = text::head(turn.text, MAX_MESSAGE_BYTES);
+        let word_count = message.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count();
+        let words = Words::new(message);
+        if let Some(rule) = self.files.rules.iter().find(|rule| rule.matches(&words, word_count)) {
+            let reason = ["rule \"{}\"", "règle « {} »"];
+            return match PROFILES.iter().position(|profile| profile.name.eq_ignore_ascii_case(&rule.target)) {
+                Some(profile) => self.by_profile(profile, turn, reason, &rule.name),
+                None => self.by_name(&rule.target, reason, &rule.name),
+            };
+        }
+        let chat = self.model_of(CHAT, turn.on_albert);
+        if chat.is_none() || chat == self.model_of(CODE, turn.on_albert) {
+            let reason = ["there is no separate chat model", "il n'y a pas de modèle de discussion distinct"];
+            return foregone(self.by_profile(CODE, turn, reason, ""));
+        }
+        let (profile, reason, detail) = self.by_keywords(message, word_count, turn.previous_tools);
+        self.by_profile(profile, turn, reason, &detail)
+    }
+
+    fn by_keywords(&self, message: &str, word_count: usize, previous_tools: &[String]) -> (usize, Phrase, String) {
+        let (keywords, message) = (&self.files.keywords, keywords::without_addresses(message));
+        let words = Words::new(&message);
+        let find = |lists: &[List]| keywords.find(lists, &words);
+        let is_short = word_count <= keywords.follow_up_max_words.unwrap_or(FOLLOW_UP_MAX_WORDS);
+        let mut tools = previous_tools.iter().filter(|&tool| tool != "enable_tools").peekable();
+        if is_short && tools.peek().is_some() && find(&[List::FollowUpStarters]).is_some() {
+            if tools.all(|tool| tool == "web_search" || tool == "fetch_url") {
+                (CHAT, ["follow-up to a web search", "suite d'une recherche web"], String::new())
+            } else {
+                (CODE, ["follow-up to work with tools", "suite d'un travail avec des outils"], String::new())
+            }
+        } else if message.contains('`') || message.contains("[Attached") {
+            (CODE, ["code or an attachment", "du code ou une pièce jointe"], String::new())
+        } else if let Some(file) = keywords.find_file(&message) {
+            (CODE, ["file \"{}\"", "fichier « {} »"], file.into())
+        } else if let Some(word) = find(&[List::ActionWords]) {
+            (CODE, ["action word \"{}\"", "mot d'action « {} »"], word)
+        } else if let Some(word) = find(&[List::WebWords, List::WebStems, List::WebPhrases]) {
+            (CHAT, ["web word \"{}\"", "mot du web « {} »"], word)
+        } else if let Some(word) = find(&[List::CodeWords, List::CodeStems]) {
+            (CODE, ["code word \"{}\"", "mot de code « {} »"], word)
+        } else {
+            (CHAT, ["no sign of code", "aucun signe de code"], String::new())
+        }
+    }
+
+    /// A profile without a model yields to the code profile.
+    fn by_profile(&self, profile: usize, turn: &Turn, reason: Phrase, detail: &str) -> Decision {
+        let mut reason = self.language.fill(reason, detail);
+        let (mut profile, mut model) = (profile, self.model_of(profile, turn.on_albert));
+        if model.is_none() && profile != CODE {
+            let unnamed = [", but no {} model is named", ", mais aucun modèle {} n'est nommé"];
+            reason += &self.language.fill(unnamed, PROFILES[profile].name);
+            (profile, model) = (CODE, self.model_of(CODE, turn.on_albert));
+        }
+        Decision { profile: Some(profile), model, reason, is_foregone: false }
+    }
+
+    fn by_name(&self, model: &str, reason: Phrase, detail: &str) -> Decision {
+        let reason = self.language.fill(reason, detail);
+        Decision { profile: None, model: Some(model.into()), reason, is_foregone: false }
+    }
+
+    fn model_of(&self, profile: usize, on_albert: bool) -> Option<String> {
+        let Settings { code_model, chat_model, vision_model, .. } = &self.settings;
+        ([code_model, chat_model, vision_model][profile].clone())
+            .or_else(|| os::setting(PROFILES[profile].setting))
+            .or_else(|| self.files.models[profile].clone())
+            .or_else(|| on_albert.then(|| PROFILES[profile].on_albert.into()))
+    }
+
+    fn describe(&self, decision: &Decision) -> String {
+        let default = ["the endpoint's default model", "le modèle par défaut du serveur"];
+        let model = decision.model.as_deref().unwrap_or(self.language.say(default));
+        let profile = decision.profile.map_or(String::new(), |profile| format!("{} → ", PROFILES[profile].name));
+        format!("{} {profile}{model} ({})", self.language.say(["Routing:", "Routage :"]), decision.reason)
+    }
+
+    fn is_exhausted(&self, model: &str) -> bool {
+        self.exhausted.iter().any(|(spent, since)| spent == model && since.elapsed() < FALLBACK_TIME)
+    }
+
+    fn fallback_model(&self, on_albert: bool) -> Option<String> {
+        let named = os::setting("FALLBACK_MODEL").or_else(|| self.model_of(CODE, true).filter(|_| on_albert));
+        named.filter(|model| !is_off(model) && !self.is_exhausted(model))
     }
 
     /// After a daily-quota refusal of `model`: the model to use for the next hour, if any.
-    pub fn fall_back(&mut self, _model: &str, _on_albert: bool) -> Option<String> {
-        None
+    pub fn fall_back(&mut self, model: &str, on_albert: bool) -> Option<String> {
+        self.exhausted.push((model.into(), Instant::now()));
+        self.fallback_model(on_albert)
     }
 
     /// For `--explain-routing`.
-    pub fn explain(&mut self, _turn: &Turn, _frontend: &mut dyn Frontend) -> String {
-        todo!()
+    pub fn explain(&mut self, turn: &Turn, frontend: &mut dyn Frontend) -> String {
+        self.refresh(frontend);
+        self.describe(&self.decide(turn))
     }
 
     /// For `--init-routing`: writes the files that are missing and says which.
     pub fn write_defaults(&self) -> Result<String, String> {
-        todo!()
+        let folder = self.folder();
+        let shown = folder.display();
+        let written = files::write_missing(&folder).map_err(|error| format!("cannot write in {shown}: {error}"))?;
+        let outcome = match written.is_empty() {
+            true => ["every file is already there", "tous les fichiers existent déjà"],
+            false => ["wrote {}", "fichiers écrits : {}"],
+        };
+        Ok(format!("{shown}: {}.", self.language.fill(outcome, &written.join(", "))))
     }
+}
+
+fn is_off(value: &str) -> bool {
+    ["off", "0", "false", "no", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }

@@ -1,0 +1,273 @@
+//! The rules folder: `models.json`, `keywords.json` and `rules.json`, read again when they change.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::keywords::{FOLLOW_UP_MAX_WORDS, Keywords, LISTS};
+use super::{Language, PROFILES, Phrase};
+use crate::formats::words::{self, Words};
+use crate::formats::{json, text};
+use crate::os;
+
+const NAMES: [&str; 3] = ["models.json", "keywords.json", "rules.json"];
+const MAX_FILE_BYTES: u64 = 256 << 10;
+const MAX_RULES: usize = 200;
+const MAX_FAULTS_SHOWN: usize = 5;
+const CONDITIONS: [&str; 4] = ["contains", "contains_all", "not_contains", "starts_with"];
+
+const UNKNOWN_KEY: Phrase = ["unknown key", "clé inconnue"];
+const NEEDS_TEXT: Phrase = ["expected a string", "chaîne attendue"];
+const NEEDS_OBJECT: Phrase = ["expected an object", "objet attendu"];
+const NEEDS_WORDS: Phrase = ["expected a word or a list of words", "mot ou liste de mots attendu"];
+
+#[derive(Default)]
+pub struct Rule {
+    pub name: String,
+    /// A profile or a model.
+    pub target: String,
+    /// In the order of `CONDITIONS`.
+    phrases: [Vec<String>; 4],
+    min_words: Option<u64>,
+    max_words: Option<u64>,
+}
+
+impl Rule {
+    pub fn matches(&self, message: &Words, word_count: usize) -> bool {
+        let [any, all, none, starts] = &self.phrases;
+        let has = |phrase: &String| message.has(phrase);
+        (any.is_empty() || any.iter().any(has))
+            && all.iter().all(has)
+            && !none.iter().any(has)
+            && (starts.is_empty() || starts.iter().any(|phrase| message.starts_with(phrase)))
+            && (self.min_words.unwrap_or(0)..=self.max_words.unwrap_or(u64::MAX)).contains(&(word_count as u64))
+    }
+}
+
+#[derive(Default)]
+pub struct Files {
+    /// In the order of `PROFILES`.
+    pub models: [Option<String>; 3],
+    pub keywords: Keywords,
+    pub rules: Vec<Rule>,
+    stamps: [Option<(u64, u64)>; 3],
+}
+
+/// What is wrong in one file, each with its place.
+struct Faults {
+    language: Language,
+    found: Vec<String>,
+}
+
+impl Faults {
+    fn add(&mut self, place: &str, problem: Phrase) {
+        self.found.push(format!("{}: {}", text::shorten(place, 120), self.language.say(problem)));
+    }
+}
+
+impl Files {
+    /// Reads the files that changed, and gives a warning for each faulty one.
+    pub fn refresh(&mut self, folder: &Path, language: Language) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (index, name) in NAMES.into_iter().enumerate() {
+            let path = folder.join(name);
+            let stamp = os::read::stamp(&path);
+            if std::mem::replace(&mut self.stamps[index], stamp) == stamp {
+                continue;
+            }
+            let mut faults = Faults { language, found: Vec::new() };
+            let content = read(&path).unwrap_or_else(|cause| {
+                faults.found.push(cause);
+                json!({})
+            });
+            self.apply(index, &content, &mut faults);
+            if !faults.found.is_empty() {
+                faults.found.truncate(MAX_FAULTS_SHOWN);
+                let outcome = ["What is faulty is ignored.", "Ce qui est erroné est ignoré."];
+                warnings.push(format!("{}: {}. {}", path.display(), faults.found.join("; "), language.say(outcome)));
+            }
+        }
+        warnings
+    }
+
+    fn apply(&mut self, index: usize, content: &Value, faults: &mut Faults) {
+        if !content.is_object() {
+            faults.add("{ … }", NEEDS_OBJECT);
+        }
+        match index {
+            0 => self.models = parse_models(content, faults),
+            1 => self.keywords = parse_keywords(content, faults),
+            _ => self.rules = parse_rules(content, faults),
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Value, String> {
+    let text = os::read::text_file(path, MAX_FILE_BYTES).map_err(|error| error.to_string())?;
+    match text.filter(|text| !text.trim().is_empty()) {
+        Some(text) => json::parse_lenient(&text).map_err(|error| error.message),
+        None => Ok(json!({})),
+    }
+}
+
+/// An object's fields, without the notes, whose keys start with `_`, and those set to null.
+fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let all = object.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
+    all.filter(|(key, value)| !key.starts_with('_') && !value.is_null())
+}
+
+fn phrases(value: &Value) -> Option<Vec<String>> {
+    let entries = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let phrase = |entry: &Value| entry.as_str().filter(|text| words::pattern(text).is_some()).map(|text| text.trim().into());
+    entries.iter().map(phrase).collect()
+}
+
+fn parse_models(content: &Value, faults: &mut Faults) -> [Option<String>; 3] {
+    let mut models = [None, None, None];
+    for (key, value) in fields(content) {
+        match (PROFILES.iter().position(|profile| profile.name == key), value.as_str().map(str::trim)) {
+            (None, _) => faults.add(key, UNKNOWN_KEY),
+            (_, None) => faults.add(key, NEEDS_TEXT),
+            (Some(index), Some(name)) => models[index] = (!name.is_empty()).then(|| name.into()),
+        }
+    }
+    models
+}
+
+fn parse_keywords(content: &Value, faults: &mut Faults) -> Keywords {
+    let mut keywords = Keywords::default();
+    for (key, value) in fields(content) {
+        if key == "follow_up_max_words" {
+            match value.as_u64() {
+                Some(count @ 1..=50) => keywords.follow_up_max_words = Some(count as usize),
+                _ => faults.add(key, ["expected a number from 1 to 50", "nombre de 1 à 50 attendu"]),
+            }
+            continue;
+        }
+        let Some(list) = LISTS.iter().position(|(name, _)| *name == key) else {
+            faults.add(key, UNKNOWN_KEY);
+            continue;
+        };
+        for (change, entries) in fields(value).chain((!value.is_object()).then_some(("add", value))) {
+            let tagged = phrases(entries).map(|entries| entries.into_iter().map(|entry| (list, entry)));
+            match (change, tagged) {
+                ("add", Some(entries)) => keywords.added.extend(entries),
+                ("remove", Some(entries)) => keywords.removed.extend(entries),
+                ("add" | "remove", None) => faults.add(&format!("{key}.{change}"), NEEDS_WORDS),
+                _ => faults.add(&format!("{key}.{change}"), UNKNOWN_KEY),
+            }
+        }
+    }
+    keywords
+}
+
+fn parse_rules(content: &Value, faults: &mut Faults) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for (key, value) in fields(content) {
+        let entries = match value.as_array() {
+            _ if key != "rules" => Err(UNKNOWN_KEY),
+            entries => entries.ok_or(["expected a list", "liste attendue"]),
+        };
+        let Ok(entries) = entries.inspect_err(|&problem| faults.add(key, problem)) else { continue };
+        if entries.len() > MAX_RULES {
+            faults.add(key, ["only the first 200 count", "seules les 200 premières comptent"]);
+        }
+        for (index, entry) in entries.iter().enumerate().take(MAX_RULES) {
+            let name = entry["name"].as_str().map_or(format!("#{}", index + 1), String::from);
+            match parse_rule(entry) {
+                _ if entry["enabled"] == false => {}
+                Ok(rule) => rules.push(Rule { name, ..rule }),
+                Err((field, problem)) => faults.add(format!("rules[{index}] ({name}) {field}").trim_end(), problem),
+            }
+        }
+    }
+    rules
+}
+
+/// Any fault voids the rule: without one of its conditions it would match too much.
+fn parse_rule(entry: &Value) -> Result<Rule, (&str, Phrase)> {
+    if !entry.is_object() {
+        return Err(("", NEEDS_OBJECT));
+    }
+    let mut rule = Rule::default();
+    for (key, value) in fields(entry) {
+        let text = || value.as_str().ok_or((key, NEEDS_TEXT));
+        let count = || value.as_u64().ok_or((key, ["expected a whole number", "nombre entier attendu"]));
+        match (key, CONDITIONS.iter().position(|&condition| condition == key)) {
+            (_, Some(index)) => rule.phrases[index] = phrases(value).ok_or((key, NEEDS_WORDS))?,
+            ("name", _) => rule.name = text()?.into(),
+            ("use", _) => rule.target = text()?.trim().into(),
+            ("min_words", _) => rule.min_words = Some(count()?),
+            ("max_words", _) => rule.max_words = Some(count()?),
+            ("enabled", _) if value.is_boolean() => {}
+            ("enabled", _) => return Err((key, ["expected true or false", "true ou false attendu"])),
+            _ => return Err((key, UNKNOWN_KEY)),
+        }
+    }
+    if rule.target.is_empty() {
+        return Err(("use", ["expected code, chat, vision or a model", "code, chat, vision ou un modèle attendu"]));
+    }
+    if rule.phrases.iter().all(Vec::is_empty) && rule.min_words.or(rule.max_words).is_none() {
+        return Err(("", ["it needs a condition", "il faut une condition"]));
+    }
+    Ok(rule)
+}
+
+/// Writes the starter files that are missing, and gives their names.
+pub fn write_missing(folder: &Path) -> io::Result<Vec<&'static str>> {
+    let (mut changes, mut defaults) = (Map::new(), Map::new());
+    defaults.insert("_note".into(), "For reference; never read. Make changes in keywords.json.".into());
+    for (key, entries) in LISTS {
+        changes.insert(key.into(), json!({"add": [], "remove": []}));
+        defaults.insert(key.into(), entries.split_ascii_whitespace().map(|entry| entry.replace('-', " ")).collect());
+    }
+    let [changes, defaults] = [changes, defaults].map(|mut lists| {
+        lists.insert("follow_up_max_words".into(), FOLLOW_UP_MAX_WORDS.into());
+        format!("{:#}\n", Value::Object(lists))
+    });
+    let files = [
+        (NAMES[0], "{\n  \"code\": null,\n  \"chat\": null,\n  \"vision\": null\n}\n"),
+        (NAMES[1], &changes),
+        (NAMES[2], STARTER_RULES),
+        ("keywords.defaults.json", &defaults),
+        ("README.md", include_str!("../manual/routing.md")),
+    ];
+    std::fs::create_dir_all(folder)?;
+    let mut written = Vec::new();
+    for (name, text) in files {
+        match std::fs::File::create_new(folder.join(name)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+            created => created?.write_all(text.as_bytes())?,
+        }
+        written.push(name);
+    }
+    Ok(written)
+}
+
+const STARTER_RULES: &str = r#"{
+  "rules": [
+    {"name": "translations", "enabled": false, "starts_with": ["translate", "tradui*"], "use": "chat"}
+  ]
+}
+"#;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damaged_files_never_give_a_rule_that_matches_by_accident() {
+        let samples = [
+            r#"{"code": "a", "chat": null, "_note": 1}"#,
+            r#"{"web_words": {"add": ["é"], "remove": "news"}, "code_stems": ["x*"], "follow_up_max_words": 3}"#,
+            r#"{"rules": [{"name": "n", "use": "chat", "contains": ["poem*"], "not_contains": "b", "min_words": 1}]}"#,
+        ];
+        crate::formats::mutation::each(&samples.map(str::as_bytes), 3000, |bytes| {
+            let Ok(content) = json::parse_lenient(&text::decode(bytes)) else { return };
+            let (mut files, mut faults) = (Files::default(), Faults { language: Language::French, found: Vec::new() });
+            (0..NAMES.len()).for_each(|index| files.apply(index, &content, &mut faults));
+            assert!(files.rules.iter().all(|rule| !rule.target.is_empty() && !rule.matches(&Words::new("b"), 0)));
+        });
+    }
+}
