@@ -151,14 +151,16 @@ pub fn tail(newest_first: &mut dyn Iterator<Item = String>, max_bytes: usize) ->
 fn squeeze(mut end: Vec<Message>, mut request: Message, max_bytes: usize) -> Vec<Message> {
     let clip = |message: &mut Message, bytes: usize| {
         // The allowance also covers the note that says how much was cut.
-        message.text = text::clip_middle(&message.text, bytes.saturating_sub(4 * MESSAGE_OVERHEAD_BYTES)).into();
+        message.text =
+            text::clip_middle(&message.text, bytes.saturating_sub(4 * MESSAGE_OVERHEAD_BYTES)).into();
     };
     clip(&mut request, max_bytes / 2);
     let Some(mut room) = max_bytes.checked_sub(cost(&request)) else { return Vec::new() };
     if let Some(answer) = end.first_mut() {
         clip(answer, room);
     }
-    let too_large = end.iter().position(|message| room.checked_sub(cost(message)).map(|left| room = left).is_none());
+    let too_large =
+        end.iter().position(|message| room.checked_sub(cost(message)).map(|left| room = left).is_none());
     end.truncate(too_large.unwrap_or(end.len()));
     end.push(request);
     end
@@ -246,7 +248,8 @@ mod tests {
 
     #[test]
     fn histories_load_in_each_shape() {
-        let (question, answer) = (r#"{"role":"user","content":"Hi"}"#, r#"{"role":"assistant","content":"Yo"}"#);
+        let (question, answer) =
+            (r#"{"role":"user","content":"Hi"}"#, r#"{"role":"assistant","content":"Yo"}"#);
         let note = r#"{"role":"user","content":"[MEMORY] old"}"#;
         let shapes = [
             format!("[{question},{note},{answer}]"),

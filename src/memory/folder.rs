@@ -114,7 +114,8 @@ impl Folder {
             names().any(|name| entry.file_name().as_encoded_bytes().starts_with(name.as_bytes()))
         };
         if !fs::read_dir(&self.path)?.flatten().all(is_memory) {
-            return self.replace(".gitignore", &names().map(|name| format!("/{name}*\n")).collect::<String>());
+            return self
+                .replace(".gitignore", &names().map(|name| format!("/{name}*\n")).collect::<String>());
         }
         // Some file systems have no modes; the memory is still worth keeping there.
         let _ = os::fs::set_mode(&self.path, 0o700);
@@ -137,7 +138,11 @@ impl Folder {
     }
 
     /// Writes a file's next content beside it, and gives that place. A failure leaves nothing there.
-    pub fn stage(&self, name: &str, write: &mut dyn FnMut(&mut File) -> io::Result<()>) -> io::Result<PathBuf> {
+    pub fn stage(
+        &self,
+        name: &str,
+        write: &mut dyn FnMut(&mut File) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
         let staged = format!("{name}.new");
         self.remove(&staged)?;
         // Not opened for appending, which would keep the kernel from copying between files by itself.

@@ -32,14 +32,17 @@ impl Journal {
         let path = waiting_fold(folder).unwrap_or_else(|| folder.file(JOURNAL));
         match path.metadata() {
             Err(_) => Ok(Self::default()),
-            Ok(found) if found.is_file() && found.len() <= MAX_FILE_BYTES => Ok(Self::parse(&fs::read(path)?)),
+            Ok(found) if found.is_file() && found.len() <= MAX_FILE_BYTES => {
+                Ok(Self::parse(&fs::read(path)?))
+            }
             Ok(_) => Err(io::Error::other(format!("{JOURNAL} is too large or not a regular file"))),
         }
     }
 
     fn parse(bytes: &[u8]) -> Self {
         let mut journal = Self::default();
-        for line in bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()) {
+        for line in bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+        {
             if journal.add(line) {
                 continue;
             }

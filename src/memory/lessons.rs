@@ -119,11 +119,15 @@ impl Lessons {
             let rank = |&index: &usize| {
                 (scores[index], self.entries[index]["type"] == SOLUTION, last_seen(&self.entries[index]))
             };
-            let Some(best) = (0..scores.len()).filter(|&index| scores[index] >= 2).max_by_key(rank) else { break };
+            let Some(best) = (0..scores.len()).filter(|&index| scores[index] >= 2).max_by_key(rank) else {
+                break;
+            };
             scores[best] = 0;
             let line = line(&self.entries[best]);
             // A solution begins with its error, which then needs no line of its own.
-            if (with_own || !is_own(&self.entries[best])) && !lines.iter().any(|shown| shown.starts_with(&line)) {
+            if (with_own || !is_own(&self.entries[best]))
+                && !lines.iter().any(|shown| shown.starts_with(&line))
+            {
                 lines.push(line);
             }
         }
@@ -160,7 +164,8 @@ fn describe(step: &Step) -> OpenError {
     let result = step.result.trim().trim_start_matches("Error: ");
     let (start, end) = (text::head(result, 90), text::tail(result, 90));
     let excerpt = if result.len() > 185 { format!("{start} … {end}") } else { result.into() };
-    let summary = format!("{} {} failed: {excerpt}", text::head(step.tool, 64), text::shorten(step.arguments, 80));
+    let summary =
+        format!("{} {} failed: {excerpt}", text::head(step.tool, 64), text::shorten(step.arguments, 80));
     let lower = result.to_ascii_lowercase();
     let cause = CAUSES.iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
     OpenError {
@@ -253,7 +258,10 @@ mod tests {
         learn(&mut lessons, 2, "python3 report.py", None).unwrap();
         assert_eq!(learn(&mut lessons, 3, "ls", None), None);
         let line = r#"sh {"cmd":"python report.py"} failed: python: not found Then this worked: "#;
-        assert_eq!(lessons.recall("Run the report", true), [line.to_owned() + r#"{"cmd":"python3 report.py"}"#]);
+        assert_eq!(
+            lessons.recall("Run the report", true),
+            [line.to_owned() + r#"{"cmd":"python3 report.py"}"#]
+        );
         assert!(lessons.recall("Run the report", false).is_empty());
         assert!(lessons.recall("Read the file setup.py and fix the error", true).is_empty());
     }

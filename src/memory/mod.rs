@@ -102,7 +102,8 @@ impl Memory {
         journal.steps.into_iter().for_each(|step| steps::merge(&mut steps, step));
         journal.lessons.into_iter().for_each(|lesson| lessons::merge(&mut lessons, lesson));
         let summary = folder.read(SUMMARY, json!({}));
-        (self.summary, self.earlier_steps, self.lessons) = (folder.or_empty(summary), steps, Lessons::new(lessons));
+        (self.summary, self.earlier_steps, self.lessons) =
+            (folder.or_empty(summary), steps, Lessons::new(lessons));
     }
 
     fn show_warnings(&mut self, frontend: &mut dyn Frontend) {
@@ -145,8 +146,10 @@ impl Memory {
         let saves = self.take_over();
         self.step_count += 1;
         // Keys go first, because cutting the texts could leave half of one.
-        let [tool, arguments, result] = &[&call.name, &call.arguments, result].map(|text| scrub(text.into(), &self.keys));
-        let step = steps::Step { number: self.step_count, tool, arguments, result, failed, time: &timestamp() };
+        let [tool, arguments, result] =
+            &[&call.name, &call.arguments, result].map(|text| scrub(text.into(), &self.keys));
+        let step =
+            steps::Step { number: self.step_count, tool, arguments, result, failed, time: &timestamp() };
         let lesson = self.lessons.learn(&step);
         if saves {
             self.awaits_summary = true;

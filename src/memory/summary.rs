@@ -84,7 +84,8 @@ pub fn request(summary: &Value, earlier_steps: &[Value]) -> String {
     for step in &waiting {
         let outcome = if step["type"] == "error" { " failed" } else { "" };
         let call = format!("{} {}", text_at(step, "toolName"), text_at(step, "arguments"));
-        request += &format!("{}{outcome}\n", one_line(&call, (MAX_EARLIER_BYTES / waiting.len()).clamp(40, 120)));
+        request +=
+            &format!("{}{outcome}\n", one_line(&call, (MAX_EARLIER_BYTES / waiting.len()).clamp(40, 120)));
     }
     let pending: Vec<&str> = items(summary, &SECTIONS[PENDING]).iter().filter_map(Value::as_str).collect();
     if !pending.is_empty() {
@@ -107,7 +108,8 @@ pub fn merge(summary: &mut Value, reply: &str) -> bool {
         return false;
     }
     for (index, (section, found)) in SECTIONS.iter().zip(reader.found).enumerate() {
-        let mut kept = if index == PENDING && found.is_some() { &[] } else { items(summary, section) }.to_vec();
+        let mut kept =
+            if index == PENDING && found.is_some() { &[] } else { items(summary, section) }.to_vec();
         for item in found.unwrap_or_default() {
             kept.retain(|old| old.as_str().is_none_or(|old| bare(old) != bare(&item)));
             kept.push(item.into());
@@ -150,7 +152,8 @@ impl Reader {
         let mut list_depth = 0_usize;
         while let Some(opening) = rest.find('"') {
             let between = &rest[..opening];
-            list_depth = (list_depth + between.matches('[').count()).saturating_sub(between.matches(']').count());
+            list_depth =
+                (list_depth + between.matches('[').count()).saturating_sub(between.matches(']').count());
             rest = &rest[opening + 1..];
             let mut escaped = false;
             let closing = rest.bytes().position(|byte| {
@@ -180,13 +183,16 @@ impl Reader {
     fn read_lines(&mut self, text: &str) {
         for line in text.lines().map(str::trim).filter(|line| !line.starts_with("```")) {
             let bullet = |letter: char| letter.is_ascii_digit() || "-*•.)".contains(letter);
-            let listed = line.split_once(' ').filter(|(mark, _)| !mark.is_empty() && mark.chars().all(bullet));
+            let listed =
+                line.split_once(' ').filter(|(mark, _)| !mark.is_empty() && mark.chars().all(bullet));
             let line = listed.map_or(line, |(_, item)| item);
             let (label, rest) = line.split_once(':').unwrap_or((line, ""));
             let is_heading = line.contains(':') || listed.is_none();
             if is_heading && self.open(label) {
                 rest.split("; ").for_each(|item| self.add(item.trim_start_matches('*')));
-            } else if listed.is_some() || self.current.is_some_and(|index| self.found[index] == Some(Vec::new())) {
+            } else if listed.is_some()
+                || self.current.is_some_and(|index| self.found[index] == Some(Vec::new()))
+            {
                 self.add(line);
             }
         }
@@ -257,7 +263,8 @@ mod tests {
     #[test]
     fn other_replies_change_nothing() {
         let echo = request(&json!({}), &[]);
-        for reply in ["", "All done.", r#"{"name":"sh","arguments":{"cmd":"ls"}}"#, "Failed to do so.", &echo] {
+        for reply in ["", "All done.", r#"{"name":"sh","arguments":{"cmd":"ls"}}"#, "Failed to do so.", &echo]
+        {
             let mut summary = json!({"pending": ["keep"]});
             assert!(!merge(&mut summary, reply), "{reply}");
             assert_eq!(summary, json!({"pending": ["keep"]}));

@@ -41,7 +41,8 @@ impl Rule {
             && all.iter().all(has)
             && !none.iter().any(has)
             && (starts.is_empty() || starts.iter().any(|phrase| message.starts_with(phrase)))
-            && (self.min_words.unwrap_or(0)..=self.max_words.unwrap_or(u64::MAX)).contains(&(word_count as u64))
+            && (self.min_words.unwrap_or(0)..=self.max_words.unwrap_or(u64::MAX))
+                .contains(&(word_count as u64))
     }
 }
 
@@ -85,7 +86,12 @@ impl Files {
             if !faults.found.is_empty() {
                 faults.found.truncate(MAX_FAULTS_SHOWN);
                 let outcome = ["What is faulty is ignored.", "Ce qui est erroné est ignoré."];
-                warnings.push(format!("{}: {}. {}", path.display(), faults.found.join("; "), language.say(outcome)));
+                warnings.push(format!(
+                    "{}: {}. {}",
+                    path.display(),
+                    faults.found.join("; "),
+                    language.say(outcome)
+                ));
             }
         }
         warnings
@@ -119,7 +125,9 @@ fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 fn phrases(value: &Value) -> Option<Vec<String>> {
     let entries = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let phrase = |entry: &Value| entry.as_str().filter(|text| words::pattern(text).is_some()).map(|text| text.trim().into());
+    let phrase = |entry: &Value| {
+        entry.as_str().filter(|text| words::pattern(text).is_some()).map(|text| text.trim().into())
+    };
     entries.iter().map(phrase).collect()
 }
 
@@ -178,7 +186,9 @@ fn parse_rules(content: &Value, faults: &mut Faults) -> Vec<Rule> {
             match parse_rule(entry) {
                 _ if entry["enabled"] == false => {}
                 Ok(rule) => rules.push(Rule { name, ..rule }),
-                Err((field, problem)) => faults.add(format!("rules[{index}] ({name}) {field}").trim_end(), problem),
+                Err((field, problem)) => {
+                    faults.add(format!("rules[{index}] ({name}) {field}").trim_end(), problem)
+                }
             }
         }
     }
@@ -206,7 +216,10 @@ fn parse_rule(entry: &Value) -> Result<Rule, (&str, Phrase)> {
         }
     }
     if rule.target.is_empty() {
-        return Err(("use", ["expected code, chat, vision or a model", "code, chat, vision ou un modèle attendu"]));
+        return Err((
+            "use",
+            ["expected code, chat, vision or a model", "code, chat, vision ou un modèle attendu"],
+        ));
     }
     if rule.phrases.iter().all(Vec::is_empty) && rule.min_words.or(rule.max_words).is_none() {
         return Err(("", ["it needs a condition", "il faut une condition"]));
@@ -220,7 +233,10 @@ pub fn write_missing(folder: &Path) -> io::Result<Vec<&'static str>> {
     defaults.insert("_note".into(), "For reference; never read. Make changes in keywords.json.".into());
     for (key, entries) in LISTS {
         changes.insert(key.into(), json!({"add": [], "remove": []}));
-        defaults.insert(key.into(), entries.split_ascii_whitespace().map(|entry| entry.replace('-', " ")).collect());
+        defaults.insert(
+            key.into(),
+            entries.split_ascii_whitespace().map(|entry| entry.replace('-', " ")).collect(),
+        );
     }
     let [changes, defaults] = [changes, defaults].map(|mut lists| {
         lists.insert("follow_up_max_words".into(), FOLLOW_UP_MAX_WORDS.into());
@@ -265,9 +281,12 @@ mod tests {
         ];
         crate::formats::mutation::each(&samples.map(str::as_bytes), 3000, |bytes| {
             let Ok(content) = json::parse_lenient(&text::decode(bytes)) else { return };
-            let (mut files, mut faults) = (Files::default(), Faults { language: Language::French, found: Vec::new() });
+            let (mut files, mut faults) =
+                (Files::default(), Faults { language: Language::French, found: Vec::new() });
             (0..NAMES.len()).for_each(|index| files.apply(index, &content, &mut faults));
-            assert!(files.rules.iter().all(|rule| !rule.target.is_empty() && !rule.matches(&Words::new("b"), 0)));
+            assert!(
+                files.rules.iter().all(|rule| !rule.target.is_empty() && !rule.matches(&Words::new("b"), 0))
+            );
         });
     }
 }

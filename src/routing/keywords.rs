@@ -39,7 +39,10 @@ pub const LISTS: [(&str, &str); 8] = [
          npm cargo excel spreadsheet readme fichier fichiers dossier dossiers repertoire depot projet classe \
          methode branche commande erreur erreurs bogue tableur classeur",
     ),
-    ("code_stems", "function fonction script program algorit compil refactor debug debog implement dependenc dependanc"),
+    (
+        "code_stems",
+        "function fonction script program algorit compil refactor debug debog implement dependenc dependanc",
+    ),
     (
         "file_extensions",
         "rs py js jsx ts tsx c h cpp hpp cs csproj sln java kt go rb php swift sh ps1 bat sql html css vue json \
@@ -68,7 +71,8 @@ impl Keywords {
     fn entries(&self, list: List) -> impl Iterator<Item = &str> {
         let index = list as usize;
         let form = |entry: &str| words::pattern(entry.trim_end_matches('*'));
-        let added = self.added.iter().filter(move |(list, _)| *list == index).map(|(_, entry)| entry.as_str());
+        let added =
+            self.added.iter().filter(move |(list, _)| *list == index).map(|(_, entry)| entry.as_str());
         let is_kept = move |entry: &&str| {
             !self.removed.iter().any(|(list, removed)| *list == index && form(removed) == form(entry))
         };
@@ -90,7 +94,8 @@ impl Keywords {
 
     /// The first word of the message that is a path or a file name.
     pub fn find_file<'a>(&self, message: &'a str) -> Option<&'a str> {
-        let pieces = message.split(|letter: char| letter.is_whitespace() || "\"'«»“”’()<>,;!?".contains(letter));
+        let pieces =
+            message.split(|letter: char| letter.is_whitespace() || "\"'«»“”’()<>,;!?".contains(letter));
         pieces.map(|word| word.trim_end_matches(['.', ':'])).find(|word| {
             let name = word.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == ':');
             let has_known_extension = |name: &str| {
@@ -109,7 +114,8 @@ fn is_path(word: &str) -> bool {
     const FOLDERS: [&str; 9] = ["src", "lib", "bin", "app", "test", "tests", "docs", "scripts", "config"];
     let Some((first, rest)) = word.split_once(['/', '\\']) else { return false };
     let is_rooted = matches!(first, "" | "." | ".." | "~") || FOLDERS.contains(&first);
-    word.contains(char::is_alphabetic) && (is_rooted || rest.is_empty() || rest.contains('/') || word.contains('\\'))
+    word.contains(char::is_alphabetic)
+        && (is_rooted || rest.is_empty() || rest.contains('/') || word.contains('\\'))
 }
 
 /// The message without its web addresses, whose slashes and endings are not those of files.

@@ -104,7 +104,8 @@ pub struct Router {
 impl Router {
     pub fn new(mut settings: Settings) -> Self {
         settings.no_route |= os::setting("ROUTING").is_some_and(|value| is_off(&value));
-        settings.rules_folder = settings.rules_folder.or_else(|| os::setting("ROUTING_RULES").map(PathBuf::from));
+        settings.rules_folder =
+            settings.rules_folder.or_else(|| os::setting("ROUTING_RULES").map(PathBuf::from));
         let system = || ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().find_map(os::variable);
         let language = settings.language.take().or_else(|| os::setting("LANG")).or_else(system);
         let is_french = language.is_some_and(|name| name.to_ascii_lowercase().starts_with("fr"));
@@ -135,7 +136,9 @@ impl Router {
     ) -> Choice {
         self.refresh(frontend);
         let mut decision = self.decide(turn);
-        if let Some(chat) = decision.model.as_deref().filter(|&chat| decision.profile == Some(CHAT) && !usable(chat)) {
+        if let Some(chat) =
+            decision.model.as_deref().filter(|&chat| decision.profile == Some(CHAT) && !usable(chat))
+        {
             decision = self.by_profile(CODE, turn, ["{} is not available", "{} n'est pas disponible"], chat);
         }
         self.exhausted.retain(|(_, since)| since.elapsed() < FALLBACK_TIME);
@@ -169,14 +172,20 @@ impl Router {
             return foregone(self.by_name(model, ["forced by --model", "imposé par --model"], ""));
         }
         if turn.has_image {
-            let decision = self.by_profile(VISION, turn, ["the message has an image", "le message contient une image"], "");
+            let decision = self.by_profile(
+                VISION,
+                turn,
+                ["the message has an image", "le message contient une image"],
+                "",
+            );
             return Decision { is_foregone: decision.profile != Some(VISION), ..decision };
         }
         if self.settings.no_route {
             return foregone(self.by_profile(CODE, turn, ["routing is off", "le routage est désactivé"], ""));
         }
         let message = text::head(turn.text, MAX_MESSAGE_BYTES);
-        let word_count = message.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count();
+        let word_count =
+            message.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count();
         let words = Words::new(message);
         if let Some(rule) = self.files.rules.iter().find(|rule| rule.matches(&words, word_count)) {
             let reason = ["rule \"{}\"", "règle « {} »"];
@@ -194,7 +203,12 @@ impl Router {
         self.by_profile(profile, turn, reason, &detail)
     }
 
-    fn by_keywords(&self, message: &str, word_count: usize, previous_tools: &[String]) -> (usize, Phrase, String) {
+    fn by_keywords(
+        &self,
+        message: &str,
+        word_count: usize,
+        previous_tools: &[String],
+    ) -> (usize, Phrase, String) {
         let (keywords, message) = (&self.files.keywords, keywords::without_addresses(message));
         let words = Words::new(&message);
         let find = |lists: &[List]| keywords.find(lists, &words);
@@ -249,7 +263,8 @@ impl Router {
     fn describe(&self, decision: &Decision) -> String {
         let default = ["the endpoint's default model", "le modèle par défaut du serveur"];
         let model = decision.model.as_deref().unwrap_or(self.language.say(default));
-        let profile = decision.profile.map_or(String::new(), |profile| format!("{} → ", PROFILES[profile].name));
+        let profile =
+            decision.profile.map_or(String::new(), |profile| format!("{} → ", PROFILES[profile].name));
         format!("{} {profile}{model} ({})", self.language.say(["Routing:", "Routage :"]), decision.reason)
     }
 
@@ -278,7 +293,8 @@ impl Router {
     pub fn write_defaults(&self) -> Result<String, String> {
         let folder = self.folder();
         let shown = folder.display();
-        let written = files::write_missing(&folder).map_err(|error| format!("cannot write in {shown}: {error}"))?;
+        let written =
+            files::write_missing(&folder).map_err(|error| format!("cannot write in {shown}: {error}"))?;
         let outcome = match written.is_empty() {
             true => ["every file is already there", "tous les fichiers existent déjà"],
             false => ["wrote {}", "fichiers écrits : {}"],

@@ -17,7 +17,8 @@ pub fn parse_index(index: &str) -> (Vec<Skill>, Vec<usize>) {
     for (number, line) in lines(&index.replace("\\|", "\0")).enumerate() {
         let line = line.trim().trim_matches('|');
         let cells: Vec<String> = line.split('|').map(|cell| cell.trim().replace('\0', "|")).collect();
-        let Some((place, file)) = cells.iter().enumerate().rev().find_map(|(place, cell)| Some((place, path_in(cell)?)))
+        let Some((place, file)) =
+            cells.iter().enumerate().rev().find_map(|(place, cell)| Some((place, path_in(cell)?)))
         else {
             continue;
         };
@@ -78,7 +79,12 @@ pub fn parse_front_matter(source: &str, folder_name: &str, file: String) -> Skil
     let version = field("version").or_else(|| body.iter().find_map(|line| line.strip_prefix("**Version:**")));
     let first_sentence = || body.iter().copied().find(|line| line.starts_with(char::is_alphabetic));
     let description = field("description").or_else(first_sentence);
-    skill(field("name").unwrap_or(folder_name), version.unwrap_or_default(), description.unwrap_or_default(), file)
+    skill(
+        field("name").unwrap_or(folder_name),
+        version.unwrap_or_default(),
+        description.unwrap_or_default(),
+        file,
+    )
 }
 
 #[cfg(test)]

@@ -51,7 +51,9 @@ impl Skill {
 
     /// The built-in skill that this one is, or replaces.
     fn builtin(&self) -> Option<&'static Builtin> {
-        BUILTINS.iter().find(|builtin| self.name.eq_ignore_ascii_case(builtin.name) || self.stem() == builtin.stem)
+        BUILTINS
+            .iter()
+            .find(|builtin| self.name.eq_ignore_ascii_case(builtin.name) || self.stem() == builtin.stem)
     }
 }
 
@@ -67,7 +69,8 @@ pub struct Skills {
 impl Skills {
     pub fn load(root: &Path, frontend: &mut dyn Frontend) -> Self {
         let user_folder = os::fs::config_folder();
-        let mut skills = Self { root: root.into(), user_folder: user_folder.clone(), all: Vec::new(), own_count: 0 };
+        let mut skills =
+            Self { root: root.into(), user_folder: user_folder.clone(), all: Vec::new(), own_count: 0 };
         let mut warn = |warning: String| frontend.show(Event::Warning(&warning));
         skills.discover(root, &FOLDERS, &mut warn);
         if let Some(folder) = &user_folder {
@@ -87,16 +90,21 @@ impl Skills {
         let mut found = Vec::new();
         let is_project = base == self.root;
         let mut problems = Vec::new();
-        let mut read = |file: &str| read(base, file, is_project).unwrap_or_else(|problem| {
-            problems.push(problem);
-            None
-        });
+        let mut read = |file: &str| {
+            read(base, file, is_project).unwrap_or_else(|problem| {
+                problems.push(problem);
+                None
+            })
+        };
         if let Some(index) = read(INDEX) {
             let faulty_lines;
             (found, faulty_lines) = catalog::parse_index(&index);
             if let Some(line) = faulty_lines.first() {
                 let index = base.join(INDEX);
-                warn(format!("{} line {line} is ignored: a row is Skill | Version | Use when | File.", index.display()));
+                warn(format!(
+                    "{} line {line} is ignored: a row is Skill | Version | Use when | File.",
+                    index.display()
+                ));
             }
             // A link in the index is naturally written relative to the index.
             for skill in found.iter_mut().filter(|skill| !skill.file.starts_with("skills/")) {
@@ -107,11 +115,14 @@ impl Skills {
         }
         for folder in folders {
             let entries = std::fs::read_dir(base.join(folder)).into_iter().flatten().flatten();
-            let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+            let mut names: Vec<String> =
+                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
             names.sort();
             for name in names {
                 let file = format!("{folder}/{name}/SKILL.md");
-                if found.len() <= MAX_SKILLS && let Some(source) = read(&file) {
+                if found.len() <= MAX_SKILLS
+                    && let Some(source) = read(&file)
+                {
                     found.push(catalog::parse_front_matter(&source, &name, file));
                 }
             }
@@ -121,7 +132,11 @@ impl Skills {
         }
         problems.into_iter().for_each(|problem| warn(format!("Skills: {problem}.")));
         for skill in found.into_iter().take(MAX_SKILLS) {
-            if !self.all.iter().any(|known| known.name.eq_ignore_ascii_case(&skill.name) || known.file == skill.file) {
+            if !self
+                .all
+                .iter()
+                .any(|known| known.name.eq_ignore_ascii_case(&skill.name) || known.file == skill.file)
+            {
                 self.all.push(skill);
             }
         }
@@ -135,7 +150,9 @@ impl Skills {
     pub fn matching(&self, request: &str) -> Vec<&Skill> {
         let request = Words::new(&without_file_names(text::head(request, MAX_REQUEST_BYTES)));
         let holds = |trigger: &&str| {
-            trigger.split('&').all(|choices| choices.split_ascii_whitespace().any(|phrase| request.has(phrase)))
+            trigger
+                .split('&')
+                .all(|choices| choices.split_ascii_whitespace().any(|phrase| request.has(phrase)))
         };
         let (mut named, mut others) = (Vec::new(), Vec::new());
         for (index, skill) in self.all.iter().enumerate() {
@@ -154,7 +171,9 @@ impl Skills {
     /// A skill's text, by its name or its file's stem, without case. The error lists the names.
     pub fn text(&self, name: &str) -> Result<String, String> {
         let starting: Vec<&Skill> = (self.all.iter())
-            .filter(|skill| [&skill.name, skill.stem()].iter().any(|whole| Words::new(whole).starts_with(name)))
+            .filter(|skill| {
+                [&skill.name, skill.stem()].iter().any(|whole| Words::new(whole).starts_with(name))
+            })
             .collect();
         let only_one = starting.first().copied().filter(|_| starting.len() == 1);
         let Some(skill) = self.all.iter().find(|skill| skill.is_called(name)).or(only_one) else {
@@ -176,7 +195,8 @@ impl Skills {
             return Some(format!("| Skill | Version | Use when | File |\n|---|---|---|---|\n{rows}"));
         }
         let stem = file.strip_prefix("skills/")?.strip_suffix(".md");
-        let builtin = || BUILTINS.iter().find(|builtin| Some(builtin.stem) == stem).map(|builtin| builtin.text.into());
+        let builtin =
+            || BUILTINS.iter().find(|builtin| Some(builtin.stem) == stem).map(|builtin| builtin.text.into());
         self.user_folder.as_ref().and_then(|folder| read(folder, file, false).ok()?).or_else(builtin)
     }
 }
@@ -196,13 +216,19 @@ fn read(base: &Path, file: &str, check_links: bool) -> Result<Option<String>, St
     if !is_plain || !stays_inside || !is_skill_file(&target.to_string_lossy()) {
         return Err(format!("{file} is not a .md or .txt file inside {}", base.display()));
     }
-    os::read::text_file(&target, MAX_FILE_BYTES).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    os::read::text_file(&target, MAX_FILE_BYTES)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
 /// Keeps only the extension of each file's name: fixing a typo in ROADMAP.md is no planning.
 fn without_file_names(request: &str) -> String {
-    let words = request.split_whitespace().map(|word| word.trim_end_matches(|letter: char| !letter.is_alphanumeric()));
-    words.map(|word| word.rsplit_once('.').map_or(word, |(_, extension)| extension)).collect::<Vec<_>>().join(" ")
+    let words = request
+        .split_whitespace()
+        .map(|word| word.trim_end_matches(|letter: char| !letter.is_alphanumeric()));
+    words
+        .map(|word| word.rsplit_once('.').map_or(word, |(_, extension)| extension))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Whether the request holds two telling words of the skill's description, or one of a very short one.
@@ -234,7 +260,8 @@ mod tests {
             description: description.into(),
             file: format!("skills/{stem}.md"),
         };
-        let mut all: Vec<Skill> = own.iter().map(|(name, description)| skill(name, name, description)).collect();
+        let mut all: Vec<Skill> =
+            own.iter().map(|(name, description)| skill(name, name, description)).collect();
         all.extend(BUILTINS.iter().map(|builtin| skill(builtin.name, builtin.stem, builtin.description)));
         Skills { root: PathBuf::new(), user_folder: None, all, own_count: own.len() }
     }
