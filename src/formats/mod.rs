@@ -8,6 +8,8 @@ pub mod diff;
 pub mod edit;
 pub mod glob;
 pub mod html;
+#[cfg(feature = "server")]
+pub mod http;
 #[cfg(feature = "office")]
 pub mod ical;
 pub mod json;

@@ -1,7 +1,25 @@
 //! The HTTP front end: the API and the two pages.
+//!
+//! The agent stays on the main thread (`worker`). Each connection has a thread (`listener`, `routes`),
+//! and the two sides meet only in the `hub`.
+
+mod connection;
+mod guard;
+mod history;
+mod hub;
+mod listener;
+mod pages;
+mod recordings;
+mod routes;
+mod worker;
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::agent::Agent;
-use crate::event::Frontend;
+use crate::event::{Event, Frontend};
+use crate::{gate, os};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Page {
@@ -21,7 +39,83 @@ pub struct Settings {
     pub confirm_timeout: std::time::Duration,
 }
 
+/// All that a connection's thread may use.
+struct Server {
+    settings: Settings,
+    gate: gate::Settings,
+    is_loopback: bool,
+    hub: hub::Hub,
+}
+
+const EXIT_FAILED: u8 = 1;
+const EXIT_USAGE: u8 = 2;
+
 /// Serves until a signal, and gives the exit code. `console` shows start-up messages.
-pub fn serve(_agent: &mut Agent, _settings: &Settings, _console: &mut dyn Frontend) -> u8 {
-    todo!()
+pub fn serve(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> u8 {
+    match start(agent, settings, console) {
+        Ok(()) => 0,
+        Err((code, message)) => {
+            console.show(Event::Error(&message));
+            code
+        }
+    }
+}
+
+fn start(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> Result<(), (u8, String)> {
+    let addresses = listener::addresses(&settings.host).map_err(|message| (EXIT_USAGE, message))?;
+    let is_loopback = addresses.iter().all(|address| address.is_loopback());
+    let mut settings = settings.clone();
+    settings.key = settings.key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+    if !is_loopback && settings.key.is_none() {
+        let message = format!(
+            "--host {} lets other machines run commands here, so it needs a key: \
+             set RSAGENT_API_KEY or pass --api-key.",
+            settings.host
+        );
+        return Err((EXIT_USAGE, message));
+    }
+    let cannot_listen = |error: std::io::Error| {
+        let Settings { host, port, .. } = &settings;
+        let advice = "Choose another with --port; --port 0 takes a free one.";
+        (EXIT_FAILED, format!("Cannot listen on {host}, port {port}: {error}. {advice}"))
+    };
+    let sleeper = os::wake::Sleeper::new().map_err(cannot_listen)?;
+    let (listeners, address) = listener::bind(&addresses, settings.port).map_err(cannot_listen)?;
+    let server = Arc::new(Server {
+        settings: settings.clone(),
+        gate: agent.toolbox.gate.settings.clone(),
+        is_loopback,
+        hub: hub::Hub::new(agent.history_reader()),
+    });
+    let connections = listener::accept(listeners, &server).map_err(cannot_listen)?;
+    announce(&settings, address);
+    if let Err(message) = recordings::prune(&server.gate) {
+        console.show(Event::Warning(&message));
+    }
+    // The model's server may come up later: each task tries again.
+    if let Err(message) = agent.connect(console)
+        && !os::cancel::terminating()
+    {
+        console.show(Event::Warning(&message));
+    }
+    worker::work(agent, &server, sleeper, console);
+    connections.let_streams_end();
+    Ok(())
+}
+
+fn announce(settings: &Settings, address: SocketAddr) {
+    let url = match settings.host.as_str() {
+        "localhost" => format!("http://localhost:{}", address.port()),
+        _ => format!("http://{address}"),
+    };
+    let what = if settings.page.is_some() { "The page" } else { "The API" };
+    let _ = writeln!(std::io::stdout(), "{what} is at {url} (Ctrl-C stops it)");
+    if settings.page.is_some() {
+        os::process::open_on_desktop(url.as_ref());
+    }
+}
+
+/// A panic aborts the process, so no lock is ever left poisoned.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

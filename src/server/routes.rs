@@ -1,0 +1,253 @@
+//! The table of routes, and what each does on its connection's thread.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::connection::{Connection, PLAIN_TEXT, Refusal};
+use super::hub::{self, Feed, Job};
+use super::recordings::{self, Recording};
+use super::{Server, guard, history, pages};
+use crate::agent::Task;
+use crate::event::{Approval, Consent, Event, Frontend};
+use crate::formats::http::{self, Field};
+use crate::message::Image;
+use crate::skills::Skills;
+
+const MAX_PROMPT_BYTES: usize = 1 << 20;
+const MAX_CONFIRM_BYTES: u64 = 64 << 10;
+const MAX_SESSION_BYTES: usize = 64;
+/// A quiet stream gets a comment this often, which finds a vanished client and keeps a proxy from hanging up.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+type Handled = Result<(), Refusal>;
+type Handler = fn(&Server, &mut Connection) -> Handled;
+
+/// The methods, the path under `/api/` with `*` for a recording's id, and the handler. The first match wins.
+const ROUTES: &[(&str, &str, Handler)] = &[
+    ("GET, POST", "chat", chat),
+    ("POST", "confirm", confirm),
+    ("POST", "cancel", cancel),
+    ("GET, HEAD", "health", health),
+    ("GET", "skills", skills),
+    ("GET", "history", history),
+    ("GET", "events", events),
+    ("POST", "audio/start", start_recording),
+    ("POST", "audio/*", append_audio),
+    ("POST", "audio/*/transcribe", transcribe),
+];
+
+pub fn answer(server: &Server, connection: &mut Connection) -> Handled {
+    connection.read_head()?;
+    let head = &connection.head;
+    guard::check_origin(head, server.is_loopback)?;
+    // A browser cannot send a key for a page's own files, and they hold nothing of the user's.
+    if let Some((content_type, text)) = server.settings.page.and_then(|page| pages::file(page, &head.path)) {
+        check_method(connection, "GET, HEAD")?;
+        connection.respond(content_type, &text);
+        return Ok(());
+    }
+    guard::check_key(head, server.settings.key.as_deref())?;
+    let segments: Vec<&str> = head.path.strip_prefix("/api/").unwrap_or_default().split('/').collect();
+    let matches = |pattern: &str| {
+        pattern.split('/').count() == segments.len()
+            && pattern.split('/').zip(&segments).all(|(wanted, &segment)| wanted == "*" || wanted == segment)
+    };
+    let Some(&(methods, _, handle)) = ROUTES.iter().find(|(_, pattern, _)| matches(pattern)) else {
+        return Err(Refusal::new(404, "There is no such route. `rsagent --doc api` lists them."));
+    };
+    check_method(connection, methods)?;
+    handle(server, connection)
+}
+
+fn check_method(connection: &mut Connection, methods: &'static str) -> Handled {
+    connection.allowed_methods = methods;
+    if methods.split(", ").any(|method| method == connection.head.method) {
+        return Ok(());
+    }
+    Err(Refusal(405, format!("This route takes {methods}.")))
+}
+
+fn checked_session(name: Option<&str>) -> Result<&str, Refusal> {
+    let name = name.unwrap_or_default();
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    if name.len() <= MAX_SESSION_BYTES && name.bytes().all(is_plain) {
+        return Ok(name);
+    }
+    Err(Refusal(400, format!("A session's name is up to {MAX_SESSION_BYTES} letters, digits, `_` and `-`.")))
+}
+
+fn chat(server: &Server, connection: &mut Connection) -> Handled {
+    guard::check_not_a_link(&connection.head)?;
+    let fields = if connection.head.method == "POST" { read_form(connection)? } else { Vec::new() };
+    let parameter = |name: &str| {
+        let field = fields.iter().find(|field| field.name == name);
+        field.map(Field::text).or_else(|| connection.head.parameter(name).map(String::from))
+    };
+    let text = parameter("prompt").filter(|text| !text.trim().is_empty());
+    let text = text.ok_or_else(|| Refusal::bad_request("Missing `prompt`: say what the agent should do."))?;
+    if text.len() > MAX_PROMPT_BYTES {
+        let advice = "Save it in the project and name it as @file.";
+        return Err(Refusal(413, format!("The prompt is over {} MiB. {advice}", MAX_PROMPT_BYTES >> 20)));
+    }
+    let session = checked_session(parameter("session").as_deref())?.to_owned();
+    let with_details = parameter("details").is_some_and(|value| value == "true");
+    let mut task = Task { text, ..Task::default() };
+    // A form whose file input was left alone has an empty `image`.
+    for field in fields.into_iter().filter(|field| field.name == "image" && !field.content.is_empty()) {
+        let status = if field.content.len() > Image::MAX_BYTES { 413 } else { 415 };
+        let image = Image::from_bytes(&field.content);
+        task.images.push(image.map_err(|cause| Refusal(status, format!("Cannot attach it: {cause}.")))?);
+    }
+    run(server, connection, Job::Chat { session, task }, with_details)
+}
+
+fn read_form(connection: &mut Connection) -> Result<Vec<Field>, Refusal> {
+    let content_type = connection.head.header("content-type").unwrap_or_default().to_owned();
+    if ![http::MULTIPART, http::URL_ENCODED].contains(&&*http::media_type(&content_type)) {
+        return Err(Refusal(415, format!("Send a form: {} with a `prompt` field.", http::MULTIPART)));
+    }
+    let too_large = format!("The form is too large: an image may have {} MiB.", Image::MAX_BYTES >> 20);
+    let mut body = Vec::new();
+    connection.copy_body(&mut body, (Image::MAX_BYTES + 2 * MAX_PROMPT_BYTES) as u64, &too_large)?;
+    http::form_fields(&content_type, &body).map_err(Refusal::bad_request)
+}
+
+fn run(server: &Server, connection: &Connection, job: Job, with_details: bool) -> Handled {
+    let feed = server.hub.submit(job)?;
+    connection.socket.carries_task.store(true, Relaxed);
+    connection.begin_stream();
+    follow(connection, &feed, 0, with_details);
+    Ok(())
+}
+
+/// Streams a feed to its end. The job goes on if the client leaves: it may still confirm, or come back.
+fn follow(connection: &Connection, feed: &Feed, mut position: usize, with_details: bool) {
+    loop {
+        let before = position;
+        let (events, ended) = feed.read(&mut position, with_details, HEARTBEAT);
+        let text = if position == before && !ended { ": waiting\n\n" } else { &events };
+        if !text.is_empty() && !connection.stream(text) {
+            return;
+        }
+        if ended {
+            connection.stream("");
+            return;
+        }
+    }
+}
+
+fn confirm(server: &Server, connection: &mut Connection) -> Handled {
+    let mut body = Vec::new();
+    connection.copy_body(&mut body, MAX_CONFIRM_BYTES, "The body should be just `true` or `false`.")?;
+    let head = &connection.head;
+    let consent = match (crate::formats::text::decode(&body).trim(), head.parameter("always")) {
+        ("true", Some("true")) => Consent::Always,
+        ("true", _) => Consent::Yes,
+        _ => Consent::No(head.parameter("reason").unwrap_or_default().trim().into()),
+    };
+    let is_taken = server.hub.answer(head.parameter("id"), consent);
+    acknowledge(connection, is_taken, "No such confirmation is waiting.")
+}
+
+fn cancel(server: &Server, connection: &mut Connection) -> Handled {
+    acknowledge(
+        connection,
+        server.hub.cancel(connection.head.parameter("session")),
+        "No such task is running.",
+    )
+}
+
+fn acknowledge(connection: &Connection, is_taken: bool, otherwise: &str) -> Handled {
+    if !is_taken {
+        return Err(Refusal::new(409, otherwise));
+    }
+    connection.respond(PLAIN_TEXT, "ok");
+    Ok(())
+}
+
+fn health(server: &Server, connection: &mut Connection) -> Handled {
+    let gate = &server.gate;
+    let modes = [
+        ("yes", gate.yes),
+        ("dry-run", gate.dry_run),
+        ("read-only", gate.read_only),
+        ("offline", gate.offline),
+    ];
+    connection.respond_json(&json!({
+        "status": "ok",
+        "version": env!("CARGO_PKG_VERSION"),
+        "busy": server.hub.is_busy(),
+        "folder": gate.root.to_string_lossy(),
+        "modes": modes.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| *name).collect::<Vec<_>>(),
+    }));
+    Ok(())
+}
+
+/// The agent has already warned about faulty skills.
+struct Silent;
+
+impl Frontend for Silent {
+    fn show(&mut self, _event: Event) {}
+
+    fn approve(&mut self, _approval: &Approval) -> Consent {
+        Consent::NobodyToAsk
+    }
+}
+
+fn skills(server: &Server, connection: &mut Connection) -> Handled {
+    let skills = Skills::load(&server.gate.root, &mut Silent);
+    let rows = skills.all().iter().map(|skill| {
+        json!({"name": skill.name, "version": skill.version, "description": skill.description, "file": skill.file})
+    });
+    connection.respond_json(&rows.collect());
+    Ok(())
+}
+
+fn history(server: &Server, connection: &mut Connection) -> Handled {
+    let session = checked_session(connection.head.parameter("session"))?;
+    let replay = server.hub.replay(session);
+    let messages = history::messages(&replay.frames);
+    connection
+        .respond_json(&json!({"session": session, "running": replay.rest.is_some(), "messages": messages}));
+    Ok(())
+}
+
+/// A conversation's frames so far, then those of its running task: all that a reloaded page needs.
+fn events(server: &Server, connection: &mut Connection) -> Handled {
+    let replay = server.hub.replay(checked_session(connection.head.parameter("session"))?);
+    let mut past: String = replay.frames.iter().map(hub::as_event).collect();
+    past.push_str(&hub::as_event(&history::frame("replayed", json!({"running": replay.rest.is_some()}))));
+    connection.begin_stream();
+    connection.stream(&past);
+    match replay.rest {
+        Some((feed, position)) => follow(connection, &feed, position, true),
+        None => drop(connection.stream("")),
+    }
+    Ok(())
+}
+
+fn start_recording(server: &Server, connection: &mut Connection) -> Handled {
+    let recording = Recording::start(&server.gate, connection.head.parameter("type").unwrap_or_default())?;
+    // A faulty setting was reported at start-up.
+    let _ = recordings::prune(&server.gate);
+    connection.respond_json(&json!({"id": recording.id, "path": recording.path.relative()}));
+    Ok(())
+}
+
+fn named_recording(server: &Server, connection: &Connection) -> Result<Recording, Refusal> {
+    Recording::find(&server.gate, connection.head.path.split('/').nth(3).unwrap_or_default())
+}
+
+fn append_audio(server: &Server, connection: &mut Connection) -> Handled {
+    named_recording(server, connection)?.append(connection)?;
+    connection.respond(PLAIN_TEXT, "");
+    Ok(())
+}
+
+fn transcribe(server: &Server, connection: &mut Connection) -> Handled {
+    let recording = named_recording(server, connection)?;
+    let language = connection.head.parameter("lang").map(String::from);
+    run(server, connection, Job::Transcribe { recording, language }, false)
+}

@@ -1,0 +1,156 @@
+//! The main thread: it runs each job that the hub is given, as that job's front end.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use super::Server;
+use super::history::frame;
+use super::hub::Job;
+use super::recordings::Recording;
+use crate::agent::{Agent, Stop, Task};
+use crate::event::{Approval, Consent, Event, Frontend};
+use crate::formats::text::visible;
+use crate::gate::Failure;
+use crate::os::{cancel, clock, wake::Sleeper};
+use crate::tools::audio;
+
+/// Returns when a signal ends the process.
+pub fn work(agent: &mut Agent, server: &Server, mut sleeper: Sleeper, console: &mut dyn Frontend) {
+    while !cancel::terminating() {
+        match server.hub.take_job() {
+            None => sleeper.sleep(),
+            Some(Job::Chat { session, task }) => chat(agent, server, &session, task, console),
+            Some(Job::Transcribe { recording, language }) => {
+                let outcome = transcribe(agent, server, &recording, language.as_deref());
+                let last = outcome.unwrap_or_else(|message| json!({"type": "error", "message": message}));
+                server.hub.finish(last, false);
+            }
+        }
+    }
+}
+
+fn chat(agent: &mut Agent, server: &Server, session: &str, task: Task, console: &mut dyn Frontend) {
+    let mut relay = Relay { server, last_frame: Value::Null };
+    let stop = match agent.switch_session(session, &mut relay) {
+        Ok(()) => agent.run(task, &mut relay).stop,
+        Err(message) => {
+            relay.show(Event::Error(&message));
+            Stop::Failed(message)
+        }
+    };
+    if stop == Stop::Cancelled {
+        relay.last_frame["cancelled"] = true.into();
+    }
+    let is_answered = matches!(stop, Stop::Answered(_));
+    server.hub.finish(relay.last_frame, is_answered);
+    if is_answered {
+        agent.distill(false, &mut WarningsOnly(console));
+    }
+}
+
+/// Turns a task's events into frames.
+struct Relay<'a> {
+    server: &'a Server,
+    /// `done` or `error`, held back until the agent is ready for another task.
+    last_frame: Value,
+}
+
+impl Frontend for Relay<'_> {
+    fn show(&mut self, event: Event) {
+        let frame = match event {
+            Event::Waiting(label) => Some(frame("status", json!({"label": label}))),
+            Event::Progress { label, done, total } => {
+                Some(frame("status", json!({"label": label, "done": done, "total": total})))
+            }
+            Event::Reasoning(text) => Some(frame("reasoning", text.into())),
+            _ => event.to_frame(0),
+        };
+        match (frame, event) {
+            (Some(frame), Event::Done { .. } | Event::Error(_)) => self.last_frame = frame,
+            (Some(frame), _) => self.server.hub.publish(frame),
+            (None, _) => {}
+        }
+    }
+
+    fn approve(&mut self, approval: &Approval) -> Consent {
+        let timeout = self.server.settings.confirm_timeout;
+        let question = json!({
+            "tool": approval.tool,
+            "summary": visible(approval.summary),
+            "diff": visible(approval.diff),
+            "always": approval.always.map(visible),
+            "expires": timeout.as_secs().saturating_add_signed(clock::now()),
+        });
+        let asked = Instant::now();
+        self.server.hub.ask(question, &|| cancel::tick() || asked.elapsed() >= timeout).unwrap_or_else(|| {
+            if cancel::requested() {
+                return Consent::No(String::new());
+            }
+            let reason = format!("nobody answered within {} s", timeout.as_secs());
+            self.show(Event::Warning(&format!("{} was declined: {reason}.", approval.tool)));
+            Consent::No(reason)
+        })
+    }
+}
+
+/// After `done` the stream has closed, so only the console is left to warn.
+struct WarningsOnly<'a>(&'a mut dyn Frontend);
+
+impl Frontend for WarningsOnly<'_> {
+    fn show(&mut self, event: Event) {
+        if let Event::Warning(_) = event {
+            self.0.show(event);
+        }
+    }
+
+    fn approve(&mut self, _approval: &Approval) -> Consent {
+        Consent::NobodyToAsk
+    }
+}
+
+/// Gives the last frame.
+fn transcribe(
+    agent: &mut Agent,
+    server: &Server,
+    recording: &Recording,
+    language: Option<&str>,
+) -> Result<Value, String> {
+    let kept = |cause: &str| format!("{cause} The recording is kept in {}.", recording.path);
+    let explain = |failure| match failure {
+        Failure::Error(message) | Failure::Blocked(message) => kept(&message),
+        _ => kept("The transcription was stopped."),
+    };
+    let mut frontend = PartCounter(server);
+    let toolbox = &agent.toolbox;
+    let service =
+        audio::Service::find(&toolbox.settings, &toolbox.gate, &mut agent.connection, &mut frontend);
+    let audio = audio::Audio { path: &recording.path, language, is_dictation: true };
+    let transcript =
+        service.and_then(|service| service.transcribe(&audio, &mut frontend)).map_err(explain)?;
+    let text = transcript.text;
+    let (path, unsaved) = match recording.save_transcript(&server.gate, &text) {
+        Ok(path) => (Some(path), None),
+        Err(message) => (None, Some(message)),
+    };
+    // Whatever went wrong, the words that were understood go with the frame.
+    Ok(match transcript.failure.or(unsaved) {
+        Some(cause) => json!({"type": "error", "message": kept(&cause), "path": path, "text": text}),
+        None => json!({"type": "done", "path": path, "text": text}),
+    })
+}
+
+/// A transcription's frames are flat, and tell only which part is being sent.
+struct PartCounter<'a>(&'a Server);
+
+impl Frontend for PartCounter<'_> {
+    fn show(&mut self, event: Event) {
+        if let Event::Progress { label: audio::PROGRESS_LABEL, done, total } = event {
+            self.0.hub.publish(json!({"type": "progress", "part": done + 1, "total": total}));
+        }
+    }
+
+    fn approve(&mut self, _approval: &Approval) -> Consent {
+        Consent::NobodyToAsk
+    }
+}

@@ -1,0 +1,173 @@
+//! The `/audio/transcriptions` endpoint: which one, with which key, and one request to it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::event::Frontend;
+use crate::formats::text;
+use crate::formats::url::Url;
+use crate::gate::{Effect, Failure, Gate};
+use crate::os::{self, http};
+use crate::tools::{Connection, Settings};
+
+const ROUTE: &str = "/audio/transcriptions";
+/// A CPU can take longer than the audio lasts, and says nothing meanwhile.
+const SILENCE: Duration = Duration::from_secs(1200);
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_ATTEMPTS: u32 = 3;
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(70);
+
+pub struct Service {
+    url: Url,
+    model: String,
+    authorization: Vec<(String, String)>,
+    attempts: u32,
+    retry_delay: Duration,
+}
+
+/// Why an attempt failed.
+struct Setback {
+    failure: Failure,
+    /// `None` when another attempt would fail too; else the least that the server asks to wait.
+    retry_after: Option<Duration>,
+}
+
+/// Takes a base address with or without `/v1`, or a whole route such as whisper.cpp's `/inference`.
+fn route_at(endpoint: &str) -> Result<Url, String> {
+    let mut url = Url::parse(endpoint)?;
+    let (path, query) = url.target.split_at(url.target.find('?').unwrap_or(url.target.len()));
+    url.target = match path.trim_end_matches('/') {
+        "" => format!("/v1{ROUTE}{query}"),
+        path if path.ends_with(ROUTE) || path.ends_with("/inference") => format!("{path}{query}"),
+        path => format!("{path}{ROUTE}{query}"),
+    };
+    Ok(url)
+}
+
+impl Service {
+    pub fn find(
+        settings: &Settings,
+        gate: &Gate,
+        model: &mut Connection,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Self, Failure> {
+        let (attempts, retry_delay) =
+            (model.settings.max_attempts.min(MAX_ATTEMPTS), model.settings.retry_delay);
+        let chosen = settings.transcribe_endpoint.as_deref().map(route_at).transpose();
+        let chosen = chosen.map_err(|cause| format!("--transcribe-endpoint: {cause}"))?;
+        // A model file's own server would take long to start, and cannot be the chosen one.
+        let client = match (&chosen, &model.settings.model_file) {
+            (Some(_), Some(_)) => Err(String::new()),
+            _ => model.client(frontend),
+        };
+        let own = client.and_then(|client| Ok((route_at(client.endpoint())?, client.auth_headers())));
+        let (url, mut authorization) = match (chosen, own) {
+            (None, own) => own?,
+            (Some(url), Ok((own, key)))
+                if (url.https, &url.host, url.port) == (own.https, &own.host, own.port) =>
+            {
+                (url, key)
+            }
+            // Another server never gets the model's key.
+            (Some(url), _) => {
+                gate.permits(Effect::UsesNetwork)?;
+                (url, Vec::new())
+            }
+        };
+        if let Some(key) = os::setting("TRANSCRIBE_KEY").filter(|_| settings.transcribe_endpoint.is_some()) {
+            authorization = vec![("Authorization".into(), format!("Bearer {key}"))];
+        }
+        let usual = if url.host == "api.openai.com" { "whisper-1" } else { "openai/whisper-large-v3" };
+        let model = os::setting("TRANSCRIBE_MODEL").unwrap_or_else(|| usual.into());
+        Ok(Self { url, model, authorization, attempts, retry_delay })
+    }
+
+    /// The text of one file, trying again when the server is busy.
+    pub(super) fn send(&self, file: &Path, language: Option<&str>) -> Result<String, Failure> {
+        let boundary = format!("rsagent{:016x}{:016x}", os::random(), os::random());
+        let body = self.form(&boundary, file, language)?;
+        let mut headers = self.authorization.clone();
+        headers.push(("Content-Type".into(), format!("multipart/form-data; boundary={boundary}")));
+        let request = http::Request {
+            method: "POST",
+            url: &self.url,
+            headers: &headers,
+            body: &body,
+            silence: SILENCE,
+        };
+        let mut attempt = 1;
+        loop {
+            let wait = match self.attempt(&request) {
+                Ok(text) => return Ok(text),
+                Err(Setback { retry_after: Some(wait), .. }) if attempt < self.attempts => wait,
+                Err(setback) => return Err(setback.failure),
+            };
+            if !os::cancel::sleep(wait.max(self.retry_delay.saturating_mul(attempt)).min(MAX_RETRY_DELAY)) {
+                return Err(Failure::Cancelled);
+            }
+            attempt += 1;
+        }
+    }
+
+    fn form(&self, boundary: &str, file: &Path, language: Option<&str>) -> Result<Vec<u8>, String> {
+        let audio =
+            std::fs::read(file).map_err(|error| format!("Cannot read {}: {error}.", file.display()))?;
+        // Servers go by the name's ending, and the user's own name for the file is none of their business.
+        let (extension, kind) = match audio[..] {
+            [b'R', b'I', b'F', b'F', ..] => ("wav", "wav"),
+            [b'O', b'g', b'g', b'S', ..] => ("ogg", "ogg"),
+            [0x1A, 0x45, 0xDF, 0xA3, ..] => ("webm", "webm"),
+            [_, _, _, _, b'f', b't', b'y', b'p', ..] => ("m4a", "mp4"),
+            _ => ("mp3", "mpeg"),
+        };
+        let opening = format!("--{boundary}\r\nContent-Disposition: form-data; name=");
+        let mut before = String::new();
+        for (name, value) in
+            [("model", Some(&*self.model)), ("response_format", Some("json")), ("language", language)]
+        {
+            before.extend(value.map(|value| format!("{opening}\"{name}\"\r\n\r\n{value}\r\n")));
+        }
+        before += &format!(
+            "{opening}\"file\"; filename=\"audio.{extension}\"\r\nContent-Type: audio/{kind}\r\n\r\n"
+        );
+        Ok([before.as_bytes(), &audio, format!("\r\n--{boundary}--\r\n").as_bytes()].concat())
+    }
+
+    fn attempt(&self, request: &http::Request) -> Result<String, Setback> {
+        let broken = |error: http::Error| Setback {
+            retry_after: matches!(error, http::Error::Dropped(_)).then_some(Duration::ZERO),
+            failure: if let http::Error::Cancelled = error {
+                Failure::Cancelled
+            } else {
+                error.to_string().into()
+            },
+        };
+        let mut response = http::send(request).map_err(broken)?;
+        let body = response.read_all(MAX_REPLY_BYTES).map_err(broken)?;
+        let (status, mut body) = (response.status, String::from_utf8_lossy(&body).trim().to_owned());
+        let reply = serde_json::from_str::<Value>(&body);
+        let is_plain = response.header("content-type").is_some_and(|kind| kind.starts_with("text/plain"));
+        match (status, reply.as_ref().map(|reply| reply["text"].as_str())) {
+            (200, Ok(Some(text))) => return Ok(text.trim().into()),
+            (200, Err(_)) if is_plain => return Ok(body),
+            _ => {}
+        }
+        // Some servers quote the key that they refuse.
+        for key in self.authorization.iter().filter_map(|(_, value)| value.rsplit(' ').next()) {
+            body = body.replace(key, "[key]");
+        }
+        let advice = match status {
+            401 | 403 => "Check the key: --transcribe-endpoint takes its own from RSAGENT_TRANSCRIBE_KEY.",
+            429 => "Try again later.",
+            _ => "Check --transcribe-endpoint, which names a Whisper server, and RSAGENT_TRANSCRIBE_MODEL.",
+        };
+        let (host, port, said) = (&self.url.host, self.url.port, text::shorten(&body, 300));
+        let wait = response.header("retry-after").and_then(|seconds| seconds.parse().ok()).unwrap_or(0);
+        Err(Setback {
+            failure: format!("{host}:{port} gave no transcript (HTTP {status}: {said}). {advice}").into(),
+            retry_after: matches!(status, 408 | 429 | 500 | 502..=504).then(|| Duration::from_secs(wait)),
+        })
+    }
+}
