@@ -1,13 +1,27 @@
 //! The model's wire: finding a server, asking it, and reading whatever it sends.
 
+mod ask;
+mod body;
+mod call_deltas;
+mod endpoint;
+mod local_server;
+mod probe;
+mod quirks;
+mod refusal;
+mod reply;
+mod secrets;
+mod stream;
 pub mod text_calls;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::event::Frontend;
+use crate::event::{Event, Frontend};
 use crate::message::Message;
+use crate::os::cancel;
+use endpoint::Endpoint;
+use local_server::LocalServer;
 
 /// From the flags. This module reads the endpoint, key and `OPENAI_*` variables itself.
 #[derive(Clone, Debug)]
@@ -94,45 +108,90 @@ pub enum Error {
     Failed(String),
 }
 
-pub struct Client {}
+/// What has been learnt of one model, from probes and from refusals.
+#[derive(Default)]
+struct Known {
+    model: String,
+    probed: bool,
+    has_replied: bool,
+    capabilities: Capabilities,
+    quirks: quirks::Quirks,
+    told_of_truncation: bool,
+}
+
+pub struct Client {
+    settings: Settings,
+    endpoint: Endpoint,
+    /// `temperature`, `max_tokens` and `--request-field`.
+    user_fields: Vec<(String, Value)>,
+    catalogue: Option<Result<probe::Catalogue, String>>,
+    software: Option<probe::Software>,
+    known: Vec<Known>,
+    local_server: Option<LocalServer>,
+}
 
 impl Client {
     /// Finds the endpoint and its key, or starts a server, which stops when the client is dropped.
-    pub fn connect(_settings: &Settings, _frontend: &mut dyn Frontend) -> Result<Self, String> {
-        todo!()
+    pub fn connect(settings: &Settings, frontend: &mut dyn Frontend) -> Result<Self, String> {
+        let user_fields = body::user_fields(settings)?;
+        let (endpoint, local_server) = match &settings.model_file {
+            Some(file) => {
+                let (server, endpoint) = LocalServer::start(file, settings.context, frontend)?;
+                (endpoint, Some(server))
+            }
+            None => (Endpoint::find(settings.endpoint.as_deref())?, None),
+        };
+        if let Some(notice) = endpoint.notice() {
+            frontend.show(Event::Warning(&notice));
+        }
+        let (settings, known) = (settings.clone(), Vec::new());
+        Ok(Self { settings, endpoint, user_fields, catalogue: None, software: None, known, local_server })
     }
 
     /// The base address, ending in `/v1` or the like, without credentials.
     pub fn endpoint(&self) -> &str {
-        todo!()
+        &self.endpoint.base
     }
 
     pub fn provider(&self) -> Provider {
-        todo!()
+        self.endpoint.provider()
     }
 
     /// The headers that authorise a request to this endpoint.
     pub fn auth_headers(&self) -> Vec<(String, String)> {
-        todo!()
+        self.endpoint.auth_headers()
     }
 
-    /// The catalogue, fetched once.
-    pub fn models(&mut self) -> Result<&[ModelInfo], String> {
-        todo!()
+    fn known(&mut self, model: &str) -> &mut Known {
+        let index = self.known.iter().position(|known| known.model == model).unwrap_or_else(|| {
+            self.known.push(Known { model: model.into(), ..Known::default() });
+            self.known.len() - 1
+        });
+        &mut self.known[index]
     }
+}
 
-    /// `OPENAI_MODEL`, the provider's default, or the server's only or loaded model; else lists the choices.
-    pub fn default_model(&mut self) -> Result<String, String> {
-        todo!()
-    }
+/// Ends the waits of `work` after `limit`, as if they were cancelled.
+fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
+    let deadline = Instant::now() + limit;
+    let outer = cancel::set_deadline(None);
+    cancel::set_deadline(Some(outer.map_or(deadline, |outer| outer.min(deadline))));
+    let outcome = work();
+    cancel::set_deadline(outer);
+    outcome
+}
 
-    /// Cheap to call before every step: answers are cached, and a failed probe is quick and silent.
-    pub fn capabilities(&mut self, _model: &str) -> Capabilities {
-        todo!()
-    }
+/// A string, where absent, null and any other type mean the same as an empty one.
+fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
 
-    /// Asks, with retries. Shows `Delta`, `Reasoning`, `Progress` and `Warning` events.
-    pub fn complete(&mut self, _request: &Request, _frontend: &mut dyn Frontend) -> Result<Reply, Error> {
-        todo!()
-    }
+/// The items of an array; none for any other value.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A plausible number of tokens. Servers send zero for "unknown".
+fn token_count(value: &Value) -> Option<usize> {
+    value.as_u64().filter(|count| (1..1 << 28).contains(count)).map(|count| count as usize)
 }

@@ -1,0 +1,260 @@
+//! One question to the model: what is tried again, what is changed first, and what ends it.
+
+use std::time::Duration;
+
+use super::body::Body;
+use super::probe::Software;
+use super::refusal::{Meaning, Refusal};
+use super::reply::Assembly;
+use super::stream::{self, Fault};
+use super::{Client, Error, Reply, Request};
+use crate::event::{Event, Frontend};
+use crate::os::{cancel, http};
+
+const MAX_BACK_OFF: Duration = Duration::from_secs(70);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
+const MAX_RESAMPLES: u32 = 3;
+/// With less room than this for the reply, the prompt is what must shrink.
+const MIN_OUTPUT_TOKENS: usize = 256;
+
+/// The state of one question across its attempts.
+struct Question<'a> {
+    body: Body<'a>,
+    failures: u32,
+    resamples: u32,
+    cap_lowered: bool,
+}
+
+impl Client {
+    /// Asks, with retries. Shows `Delta`, `Reasoning`, `Progress`, `Waiting` and `Warning` events.
+    pub fn complete(&mut self, request: &Request, frontend: &mut dyn Frontend) -> Result<Reply, Error> {
+        let (user_fields, host) = (self.user_fields.clone(), self.endpoint.url.host.clone());
+        let body = Body {
+            request,
+            user_fields: &user_fields,
+            host: &host,
+            wants_progress: self.software == Some(Software::LlamaCpp),
+            output_cap: Body::first_output_cap(request, &user_fields),
+        };
+        let mut question = Question { body, failures: 0, resamples: 0, cap_lowered: false };
+        loop {
+            if let Some(server) = &mut self.local_server {
+                server.check().map_err(Error::Failed)?;
+            }
+            let text = question.body.write(&self.known(request.model).quirks);
+            let outcome = self.attempt(request, &text, frontend);
+            if frontend.cancelled() {
+                return Err(Error::Cancelled);
+            }
+            match outcome {
+                Ok(reply) => return self.check_fit(request, reply, frontend),
+                Err(Fault::Refused(refusal)) => {
+                    self.after_refusal(&mut question, &refusal, &text, frontend)?
+                }
+                Err(Fault::Transport(error)) => self.after_break(&mut question, error, frontend)?,
+                Err(Fault::NoReply(start)) => {
+                    self.suspect_overflow(request)?;
+                    let cause = format!("{} did not send a chat reply but {start:?}", self.endpoint());
+                    let ending = format!("{cause}; check the address (--endpoint)");
+                    self.back_off(&mut question, &cause, ending, None, frontend)?;
+                }
+            }
+        }
+    }
+
+    fn attempt(
+        &mut self,
+        request: &Request,
+        body: &str,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Reply, Fault> {
+        let mut response = self.endpoint.send("/chat/completions", body.as_bytes(), self.settings.silence)?;
+        let secrets = &self.endpoint.secrets;
+        if !(200..300).contains(&response.status) {
+            return Err(Fault::Refused(Refusal::from_response(&mut response, secrets)));
+        }
+        let mut assembly = Assembly::new(request, secrets, frontend);
+        stream::read(&mut response, &mut assembly, secrets)?;
+        Ok(assembly.finish(&self.endpoint.url.host))
+    }
+
+    /// Like the other `after_` steps, returns `Ok` when the next attempt should be made.
+    fn after_break(
+        &self,
+        question: &mut Question,
+        error: http::Error,
+        frontend: &mut dyn Frontend,
+    ) -> Result<(), Error> {
+        let cause = match error {
+            http::Error::Cancelled => return Err(Error::Cancelled),
+            http::Error::Silent(cause) => {
+                return Err(Error::Failed(format!("{cause}; --timeout allows longer")));
+            }
+            http::Error::Dropped(cause) => cause,
+            // A server that has answered may be restarting; a mistyped address will not get better.
+            http::Error::Unreachable(cause) if self.endpoint.has_answered => cause,
+            http::Error::Unreachable(cause) | http::Error::Failed(cause) => return Err(Error::Failed(cause)),
+        };
+        let ending = format!("{cause}\nWhat to do: check the network and the log of {}.", self.endpoint());
+        self.back_off(question, &cause, ending, None, frontend)
+    }
+
+    fn after_refusal(
+        &mut self,
+        question: &mut Question,
+        refusal: &Refusal,
+        sent: &str,
+        frontend: &mut dyn Frontend,
+    ) -> Result<(), Error> {
+        let request = question.body.request;
+        let description = refusal.describe(&self.endpoint);
+        match refusal.meaning() {
+            Meaning::Overflow => self.after_overflow(question, refusal),
+            Meaning::DailyQuota => Err(Error::DailyQuota(description)),
+            Meaning::NoToolSupport if !request.tools.is_empty() => {
+                self.known(request.model).capabilities.native_tools = Some(false);
+                Err(Error::NoToolSupport)
+            }
+            Meaning::BadCall if request.retry && question.resamples < MAX_RESAMPLES => {
+                question.resamples += 1;
+                frontend.show(Event::Warning(
+                    "the model wrote a tool call that the server could not parse; asking again",
+                ));
+                Ok(())
+            }
+            Meaning::Passing | Meaning::Lasting if self.adapt(&question.body, refusal, sent, frontend) => {
+                Ok(())
+            }
+            Meaning::Passing => self.back_off(
+                question,
+                &refusal.summary(&self.endpoint),
+                description,
+                refusal.retry_after,
+                frontend,
+            ),
+            _ => Err(Error::Failed(description)),
+        }
+    }
+
+    /// vLLM counts the output cap against the window, so a lower cap may be all that is needed.
+    fn after_overflow(&mut self, question: &mut Question, refusal: &Refusal) -> Result<(), Error> {
+        let (stated, prompt) = (refusal.window(), refusal.prompt());
+        if let (Some(context), Some(stated)) = (&mut self.settings.context, stated) {
+            *context = stated.min(*context);
+        }
+        let known = &mut self.known(question.body.request.model).capabilities;
+        known.window = stated.or(known.window);
+        if let Some(cap) =
+            question.body.output_cap.filter(|_| refusal.counts_output() && !question.cap_lowered)
+        {
+            let lower = match (known.window, prompt) {
+                (Some(window), Some(prompt)) => window.saturating_sub(prompt),
+                (window, _) => (cap.min(window.unwrap_or(cap)) / 4).max(MIN_OUTPUT_TOKENS),
+            };
+            if (MIN_OUTPUT_TOKENS..cap).contains(&lower) {
+                (question.body.output_cap, question.cap_lowered) = (Some(lower), true);
+                return Ok(());
+            }
+        }
+        Err(Error::Overflow { window: stated, prompt })
+    }
+
+    /// Learns a quirk that changes the refused request. Each is learnt once, so this ends.
+    fn adapt(&mut self, body: &Body, refusal: &Refusal, sent: &str, frontend: &mut dyn Frontend) -> bool {
+        if !refusal.may_be_about_form() {
+            return false;
+        }
+        let user_fields: Vec<_> = body.user_fields.iter().map(|(field, _)| field.as_str()).collect();
+        let quirks = &mut self.known(body.request.model).quirks;
+        let mut remedies = quirks.remedies(refusal, &user_fields).into_iter();
+        let Some((remedy, dropped)) = remedies.find(|(remedy, _)| body.write(remedy) != sent) else {
+            return false;
+        };
+        *quirks = remedy;
+        if let Some(field) = dropped.filter(|field| user_fields.contains(field)) {
+            let summary = refusal.summary(&self.endpoint);
+            frontend.show(Event::Warning(&format!("going on without `{field}`: {summary}")));
+        }
+        true
+    }
+
+    /// Waits before the next attempt, or fails with `ending` when there must be none.
+    fn back_off(
+        &self,
+        question: &mut Question,
+        cause: &str,
+        ending: String,
+        asked: Option<Duration>,
+        frontend: &mut dyn Frontend,
+    ) -> Result<(), Error> {
+        let doubled = self.settings.retry_delay.saturating_mul(1 << question.failures.min(20));
+        let (delay, attempts) = (asked.unwrap_or(doubled.min(MAX_BACK_OFF)), self.settings.max_attempts);
+        question.failures += 1;
+        if delay > MAX_RETRY_AFTER {
+            return Err(Error::Failed(format!(
+                "{ending} The server asks to wait {} minutes.",
+                delay.as_secs() / 60
+            )));
+        }
+        if question.failures >= attempts || !question.body.request.retry {
+            return Err(Error::Failed(ending));
+        }
+        let (next, tenths) = (question.failures + 1, delay.as_millis() / 100);
+        let warning =
+            format!("{cause}; retrying in {}.{} s (attempt {next} of {attempts})", tenths / 10, tenths % 10);
+        frontend.show(Event::Warning(&warning));
+        frontend.show(Event::Waiting("retrying"));
+        if cancel::sleep(delay) { Ok(()) } else { Err(Error::Cancelled) }
+    }
+
+    /// LM Studio may answer a prompt that does not fit with nothing at all.
+    fn suspect_overflow(&mut self, request: &Request) -> Result<(), Error> {
+        match self.known(request.model).capabilities.window.or(self.settings.context) {
+            Some(window) if request.estimated_tokens >= window - window / 10 => {
+                Err(Error::Overflow { window: None, prompt: None })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Looks for the overflows that servers do not report.
+    fn check_fit(
+        &mut self,
+        request: &Request,
+        mut reply: Reply,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Reply, Error> {
+        self.probe_after_loading(request.model);
+        let message = &reply.message;
+        if message.text.is_empty() && message.calls.is_empty() && message.reasoning.is_empty() {
+            self.suspect_overflow(request)?;
+        }
+        let (is_ollama, estimate) = (self.software == Some(Software::Ollama), request.estimated_tokens);
+        let may_be_ollama =
+            is_ollama || (self.software.is_none() && self.provider() == super::Provider::Other);
+        let known = self.known(request.model);
+        // Ollama cuts a prompt to its window, or to half of it, and says so only in its log.
+        let kept = match (known.capabilities.window, reply.usage.map(|usage| usage.input)) {
+            (Some(window), Some(counted)) if is_ollama && counted + 8 >= window => Some(window),
+            (Some(window), None) if is_ollama && estimate > window => Some(window),
+            (Some(window), Some(counted)) if is_ollama => {
+                (estimate > window && counted < estimate / 5 * 4).then_some(counted)
+            }
+            (None, Some(counted)) if may_be_ollama => {
+                (1000..estimate / 5 * 3).contains(&counted).then_some(counted)
+            }
+            _ => None,
+        };
+        if let Some(kept) = kept {
+            reply.usage = None;
+            if !std::mem::replace(&mut known.told_of_truncation, true) {
+                frontend.show(Event::Warning(&format!(
+                    "the server silently truncated the prompt to {kept} tokens, of about {}. With Ollama, restart \
+                     it with a larger window: OLLAMA_CONTEXT_LENGTH=32768 ollama serve",
+                    estimate.max(kept)
+                )));
+            }
+        }
+        Ok(reply)
+    }
+}

@@ -1,0 +1,194 @@
+//! A request's JSON. The messages come last and depend on no later one, so a request extends the previous.
+
+use serde_json::{Map, Value, json};
+
+use super::quirks::{OUTPUT_CAPS, Quirks};
+use super::{Request, Settings, token_count};
+use crate::formats::text::stable_hash;
+use crate::message::{Message, Role};
+use crate::os;
+
+/// Strict templates want an assistant's turn between a tool's result and the user's next words.
+const BRIDGE: &str = "Noted.";
+
+/// The fields that the user adds to every request. A later one replaces an earlier one of its name.
+pub fn user_fields(settings: &Settings) -> Result<Vec<(String, Value)>, String> {
+    let mut fields = Vec::new();
+    for (field, variable, example) in
+        [("temperature", "OPENAI_TEMPERATURE", "0.2"), ("max_tokens", "OPENAI_MAX_TOKENS", "4096")]
+    {
+        let Some(text) = os::variable(variable) else { continue };
+        // `.5` and `0,5` are how many people write a half.
+        let decimal = format!("{}{}", if text.starts_with('.') { "0" } else { "" }, text.replace(',', "."));
+        let number = serde_json::from_str(&decimal).ok().filter(|number: &Value| match field {
+            "temperature" => number.as_f64().is_some_and(|number| number >= 0.0),
+            _ => token_count(number).is_some(),
+        });
+        let number =
+            number.ok_or_else(|| format!("{variable} is {text:?}; set it to a number such as {example}"))?;
+        fields.push((field.into(), number));
+    }
+    if let Some((field, _)) = settings.request_fields.iter().find(|(field, _)| field == "messages") {
+        return Err(format!("--request-field cannot replace `{field}`"));
+    }
+    fields.extend_from_slice(&settings.request_fields);
+    Ok(fields)
+}
+
+pub struct Body<'a> {
+    pub request: &'a Request<'a>,
+    pub user_fields: &'a [(String, Value)],
+    pub host: &'a str,
+    pub wants_progress: bool,
+    pub output_cap: Option<usize>,
+}
+
+impl Body<'_> {
+    /// The lower of the user's cap and the request's.
+    pub fn first_output_cap(request: &Request, user_fields: &[(String, Value)]) -> Option<usize> {
+        let users = user_fields.iter().rfind(|(field, _)| OUTPUT_CAPS.contains(&field.as_str()));
+        users.and_then(|(_, cap)| token_count(cap)).into_iter().chain(request.max_tokens).min()
+    }
+
+    pub fn write(&self, quirks: &Quirks) -> String {
+        let mut text = Value::Object(self.options(quirks)).to_string();
+        text.pop();
+        if !self.request.tools.is_empty() {
+            write_list(&mut text, "tools", self.request.tools);
+        }
+        write_list(&mut text, "messages", &self.messages(quirks));
+        text + "}"
+    }
+
+    fn options(&self, quirks: &Quirks) -> Map<String, Value> {
+        let request = self.request;
+        let mut options = Map::new();
+        // Null takes a field out.
+        let mut set = |field: &str, value: Value| match value.is_null() || !quirks.sends(field) {
+            true => drop(options.shift_remove(field)),
+            false => drop(options.insert(field.into(), value)),
+        };
+        set("model", request.model.into());
+        set("stream", true.into());
+        set("stream_options", json!({"include_usage": true}));
+        set("return_progress", self.wants_progress.then_some(true).into());
+        // Albert's gateway defaults to "none".
+        set("tool_choice", (!request.tools.is_empty()).then_some("auto").into());
+        if let Some(schema) = request.reply_schema {
+            set(
+                "response_format",
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}),
+            );
+        }
+        let mut cap_name = 0;
+        for (field, value) in self.user_fields {
+            match OUTPUT_CAPS.iter().position(|name| name == field) {
+                Some(name) => cap_name = name,
+                // OpenAI refuses these in a request without tools.
+                None if request.tools.is_empty()
+                    && matches!(field.as_str(), "tool_choice" | "parallel_tool_calls") => {}
+                None => set(field, value.clone()),
+            }
+        }
+        set(OUTPUT_CAPS[cap_name ^ usize::from(quirks.other_cap_name)], self.output_cap.into());
+        options.entry("model").or_insert(request.model.into());
+        if options.get("stream") != Some(&true.into()) {
+            options.shift_remove("stream_options");
+        }
+        options
+    }
+
+    /// In the order that strict templates demand: one system message, then alternating turns.
+    fn messages(&self, quirks: &Quirks) -> Vec<Value> {
+        let mut wire: Vec<Value> = Vec::new();
+        for message in self.request.messages {
+            let role = match message.role {
+                Role::System if quirks.no_system_role || !wire.is_empty() => Role::User,
+                Role::Assistant if message.text.trim().is_empty() && message.calls.is_empty() => continue,
+                role => role,
+            };
+            if let Some(last) = wire.last_mut() {
+                let both_plain =
+                    role != Role::Tool && message.calls.is_empty() && last.get("tool_calls").is_none();
+                if both_plain && last["role"] == role.name() {
+                    append(&mut last["content"], message);
+                    continue;
+                }
+                if role == Role::User && last["role"] == Role::Tool.name() {
+                    wire.push(self.message(Role::Assistant, &Message::new(Role::Assistant, BRIDGE), quirks));
+                }
+            }
+            wire.push(self.message(role, message, quirks));
+        }
+        wire
+    }
+
+    fn message(&self, role: Role, message: &Message, quirks: &Quirks) -> Value {
+        let mut wire = json!({"role": role.name(), "content": ""});
+        append(&mut wire["content"], message);
+        if role == Role::Tool {
+            wire["tool_call_id"] = wire_id(&message.call_id, quirks);
+        }
+        if role != Role::Assistant {
+            return wire;
+        }
+        let is_theirs = message.provider == self.host;
+        let opaque = |into: &mut Value, field: &str, value: &Option<Value>| {
+            if let Some(value) = value.as_ref().filter(|_| is_theirs && quirks.sends(field)) {
+                into[field] = value.clone();
+            }
+        };
+        let has_reasoning = !message.reasoning.is_empty() && (is_theirs || message.provider.is_empty());
+        if (has_reasoning || quirks.always_reasoning) && quirks.sends("reasoning_content") {
+            wire["reasoning_content"] = message.reasoning.as_str().into();
+        }
+        opaque(&mut wire, "reasoning_details", &message.reasoning_details);
+        if !message.calls.is_empty() {
+            if quirks.null_beside_calls && message.text.trim().is_empty() {
+                wire["content"] = Value::Null;
+            }
+            let calls = message.calls.iter().map(|call| {
+                let function = json!({"name": call.name, "arguments": call.arguments});
+                let mut wire =
+                    json!({"id": wire_id(&call.id, quirks), "type": "function", "function": function});
+                opaque(&mut wire, "extra_content", &call.extra);
+                wire
+            });
+            wire["tool_calls"] = calls.collect();
+        }
+        wire
+    }
+}
+
+fn write_list(text: &mut String, field: &str, items: &[Value]) {
+    text.extend([",\"", field, "\":["]);
+    for (index, item) in items.iter().enumerate() {
+        text.extend([if index > 0 { "," } else { "" }, &serde_json::to_string(item).unwrap_or_default()]);
+    }
+    text.push(']');
+}
+
+/// Content is a string until it has an image.
+fn append(content: &mut Value, message: &Message) {
+    let text_part = |text: &str| (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
+    let mut parts = match content {
+        Value::String(text) if message.images.is_empty() => {
+            return text.extend([if text.is_empty() { "" } else { "\n\n" }, &message.text]);
+        }
+        Value::Array(parts) => std::mem::take(parts),
+        _ => text_part(super::text_of(content)).into_iter().collect(),
+    };
+    parts.extend(text_part(&message.text));
+    parts.extend(
+        message.images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.url}})),
+    );
+    *content = parts.into();
+}
+
+fn wire_id(id: &str, quirks: &Quirks) -> Value {
+    let is_short = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    match quirks.short_ids && !is_short {
+        true => format!("{:09x}", stable_hash(id.as_bytes()) % (1 << 36)).into(),
+        false => id.into(),
+    }
+}

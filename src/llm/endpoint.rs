@@ -1,0 +1,217 @@
+//! Which server to talk to, and with which key.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::secrets::Secrets;
+use super::{Provider, items, within};
+use crate::formats::url::{Url, split_credentials};
+use crate::os::{self, http};
+
+const ALBERT_HOST: &str = "albert.api.etalab.gouv.fr";
+const OPENAI_HOST: &str = "api.openai.com";
+const ENDPOINT_KEY: &str = "RSAGENT_ENDPOINT_KEY";
+const ALBERT_KEY: &str = "ALBERT_API_KEY";
+const OPENAI_KEY: &str = "OPENAI_API_KEY";
+
+/// Ollama, llama.cpp, LM Studio and vLLM.
+const LOCAL_PORTS: &str = "11434,8080,1234,8000";
+const PORT_LIMIT: Duration = Duration::from_secs(1);
+pub const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+
+const NO_MODEL: &str = "no model was found. Any one of these gives one:
+  start Ollama, llama.cpp, LM Studio or vLLM on this machine
+  rsagent --model FILE.gguf      runs that file with llama-server
+  rsagent --endpoint URL         any OpenAI-compatible server (key: RSAGENT_ENDPOINT_KEY)
+  set OPENAI_API_KEY or ALBERT_API_KEY
+See `rsagent --doc models`.";
+
+pub struct Endpoint {
+    pub base: String,
+    /// The address as it was given.
+    pub url: Url,
+    /// The given base, while our guess that it lacks `/v1` is unconfirmed.
+    unversioned: Option<String>,
+    pub authorization: Option<String>,
+    /// Where the key came from, or where to put one.
+    pub key_variable: &'static str,
+    pub secrets: Secrets,
+    pub has_answered: bool,
+}
+
+impl Endpoint {
+    pub fn find(flag: Option<&str>) -> Result<Self, String> {
+        if let Some(address) = flag.map(String::from).or_else(|| os::setting("ENDPOINT")) {
+            let endpoint = Self::at(&address)?;
+            let variable = match endpoint.provider() {
+                _ if os::variable(ENDPOINT_KEY).is_some() => ENDPOINT_KEY,
+                _ if !endpoint.url.https || endpoint.url.is_loopback() => ENDPOINT_KEY,
+                Provider::OpenAi => OPENAI_KEY,
+                Provider::Other if os::variable(ALBERT_KEY).is_none() => ENDPOINT_KEY,
+                Provider::Albert | Provider::Other => ALBERT_KEY,
+            };
+            return endpoint.with_key_from(variable);
+        }
+        if let Some(address) = os::variable("OPENAI_API_BASE").or_else(|| os::variable("OPENAI_BASE_URL")) {
+            return Self::at(&address)?.with_key_from(OPENAI_KEY);
+        }
+        for (variable, host) in [(ALBERT_KEY, ALBERT_HOST), (OPENAI_KEY, OPENAI_HOST)] {
+            if os::variable(variable).is_some() {
+                return Self::at(host)?.with_key_from(variable);
+            }
+        }
+        Self::search_loopback().ok_or_else(|| NO_MODEL.into())
+    }
+
+    /// The first server that has a model, else the first that is a model server at all.
+    fn search_loopback() -> Option<Self> {
+        let ports = os::variable("RSAGENT_LOCAL_PORTS").unwrap_or_else(|| LOCAL_PORTS.into());
+        let mut empty_server = None;
+        for port in ports.split(',').filter_map(|port| port.trim().parse::<u16>().ok()) {
+            let Ok(mut endpoint) = Self::at(&format!("localhost:{port}/v1")) else { continue };
+            let (_, list) = within(PORT_LIMIT, || endpoint.document("/v1/models", None)).unwrap_or_default();
+            if items(&list["data"]).iter().any(|model| model["id"].is_string()) {
+                return Some(endpoint);
+            }
+            if list["object"] == "list" {
+                empty_server.get_or_insert(endpoint);
+            }
+        }
+        empty_server
+    }
+
+    /// Takes an address with or without its scheme, `/v1` or `/chat/completions`.
+    pub fn at(address: &str) -> Result<Self, String> {
+        let (address, credentials) = split_credentials(address.trim());
+        let url = if address.contains("://") {
+            Url::parse(&address)?
+        } else {
+            let url = Url::parse(&format!("https://{address}"))?;
+            let is_public = url.port == 443 && !url.is_loopback();
+            if is_public { url } else { Url::parse(&format!("http://{address}"))? }
+        };
+        let path = url.path().trim_end_matches('/');
+        let whole_route = path.strip_suffix("/chat/completions");
+        let given = format!("{}{}", url.origin(), whole_route.unwrap_or(path));
+        let is_version = |segment: &str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
+        let (base, unversioned) = match whole_route.is_some() || path.split('/').any(is_version) {
+            true => (given, None),
+            false => (format!("{given}/v1"), Some(given)),
+        };
+        let authorization = credentials.as_deref().map(http::basic_authorization);
+        let mut secrets: Vec<_> =
+            [ENDPOINT_KEY, ALBERT_KEY, OPENAI_KEY].into_iter().filter_map(os::variable).collect();
+        secrets.extend(authorization.iter().map(|value| value.trim_start_matches("Basic ").into()));
+        secrets.extend(credentials.iter().filter_map(|pair| Some(pair.split_once(':')?.1.into())));
+        let secrets = Secrets(secrets);
+        Ok(Self {
+            base,
+            url,
+            unversioned,
+            authorization,
+            key_variable: ENDPOINT_KEY,
+            secrets,
+            has_answered: false,
+        })
+    }
+
+    fn with_key_from(mut self, variable: &'static str) -> Result<Self, String> {
+        self.key_variable = variable;
+        if let Some(key) = os::variable(variable).filter(|_| self.authorization.is_none()) {
+            if !key.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+                return Err(format!("{variable} holds a character that no key has; copy the key again"));
+            }
+            self.authorization = Some(format!("Bearer {key}"));
+        }
+        Ok(self)
+    }
+
+    pub fn provider(&self) -> Provider {
+        match self.url.host.as_str() {
+            ALBERT_HOST => Provider::Albert,
+            OPENAI_HOST => Provider::OpenAi,
+            _ => Provider::Other,
+        }
+    }
+
+    /// Says so when one provider's key goes to another host.
+    pub fn notice(&self) -> Option<String> {
+        (self.key_variable == ALBERT_KEY && self.provider() != Provider::Albert).then(|| {
+            format!("sending {ALBERT_KEY} to {}; set {ENDPOINT_KEY} to use another key", self.url.host)
+        })
+    }
+
+    pub fn auth_headers(&self) -> Vec<(String, String)> {
+        self.authorization.iter().map(|value| ("Authorization".into(), value.clone())).collect()
+    }
+
+    /// Asks a route under the base: a POST when there is a body.
+    pub fn send(
+        &mut self,
+        route: &str,
+        body: &[u8],
+        silence: Duration,
+    ) -> Result<http::Response, http::Error> {
+        // Azure wants its `api-version` on every route.
+        let route = format!("{route}{}", &self.url.target[self.url.path().len()..]);
+        let response = self.send_to(&format!("{}{route}", self.base), body, silence)?;
+        if response.status == 200 {
+            self.unversioned = None;
+        }
+        if let (404 | 405, Some(given)) = (response.status, self.unversioned.clone())
+            && let Ok(second) = self.send_to(&format!("{given}{route}"), body, silence)
+            && !matches!(second.status, 404 | 405)
+            && !second.header("content-type").is_some_and(|kind| kind.contains("html"))
+        {
+            (self.base, self.unversioned) = (given, None);
+            return Ok(second);
+        }
+        Ok(response)
+    }
+
+    /// The status and JSON of a route of the server's own, beside `/v1`. The caller limits the time.
+    pub fn document(&mut self, route: &str, body: Option<Value>) -> Result<(u16, Value), http::Error> {
+        let address = format!("{}{route}", self.base.strip_suffix("/v1").unwrap_or(&self.base));
+        let body = body.map(|body| body.to_string()).unwrap_or_default();
+        let mut response = self.send_to(&address, body.as_bytes(), Duration::MAX)?;
+        let bytes = response.read_all(MAX_DOCUMENT_BYTES)?;
+        Ok((response.status, serde_json::from_slice(&bytes).unwrap_or_default()))
+    }
+
+    fn send_to(
+        &mut self,
+        address: &str,
+        body: &[u8],
+        silence: Duration,
+    ) -> Result<http::Response, http::Error> {
+        let url = Url::parse(address).map_err(http::Error::Failed)?;
+        let mut headers = self.auth_headers();
+        if !body.is_empty() {
+            headers.push(("Content-Type".into(), "application/json".into()));
+        }
+        let method = if body.is_empty() { "GET" } else { "POST" };
+        let response = http::send(&http::Request { method, url: &url, headers: &headers, body, silence })?;
+        self.has_answered = true;
+        Ok(response)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_write_an_address_gives_its_base() {
+        for (given, base) in [
+            ("api.openai.com", "https://api.openai.com/v1"),
+            ("localhost:11434", "http://localhost:11434/v1"),
+            ("box:8000/v1/", "http://box:8000/v1"),
+            ("https://me:word@a.org/compatible-mode/v1", "https://a.org/compatible-mode/v1"),
+            ("https://a.org/v1beta/openai/", "https://a.org/v1beta/openai"),
+            ("https://a.org/api/chat/completions?api-version=1", "https://a.org/api"),
+        ] {
+            assert_eq!(Endpoint::at(given).unwrap().base, base);
+        }
+    }
+}

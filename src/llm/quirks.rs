@@ -1,0 +1,75 @@
+//! The ways in which a server wants its requests to differ, each learnt from a refusal and remembered.
+
+use super::refusal::Refusal;
+
+/// Fields of ours that a request can do without. `stream` is last: other errors mention it in passing.
+const OPTIONAL_FIELDS: [&str; 8] = [
+    "reasoning_content",
+    "reasoning_details",
+    "extra_content",
+    "stream_options",
+    "return_progress",
+    "response_format",
+    "tool_choice",
+    "stream",
+];
+
+pub const OUTPUT_CAPS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
+
+#[derive(Clone, Default)]
+pub struct Quirks {
+    dropped: Vec<String>,
+    /// OpenAI's newer models want `max_completion_tokens`; Mistral wants `max_tokens`.
+    pub other_cap_name: bool,
+    /// DeepSeek and Kimi want `reasoning_content` in every assistant message, even when empty.
+    pub always_reasoning: bool,
+    /// Bedrock refuses `""` beside calls, while Ollama refuses null.
+    pub null_beside_calls: bool,
+    /// Mistral wants ids of nine alphanumerics, while Kimi needs its own back unchanged.
+    pub short_ids: bool,
+    /// Some templates, such as Gemma 2's, have no system role.
+    pub no_system_role: bool,
+}
+
+impl Quirks {
+    pub fn sends(&self, field: &str) -> bool {
+        !self.dropped.iter().any(|dropped| dropped == field)
+    }
+
+    /// The changes that may get past `refusal`, likeliest first, each with the field that it drops.
+    /// One that leaves the request as it was is no remedy; the caller skips it.
+    pub fn remedies<'a>(&self, refusal: &Refusal, user_fields: &[&'a str]) -> Vec<(Self, Option<&'a str>)> {
+        let wants_reasoning =
+            refusal.names("reasoning_content") && refusal.says("missing|must be passed|required");
+        let refuses_empty = refusal.says("content|text") && refusal.says("empty|blank|at least 1|whitespace");
+        let switches: [(bool, fn(&mut Self)); 5] = [
+            (refusal.names(OUTPUT_CAPS[1]), |quirks| quirks.other_cap_name = true),
+            (wants_reasoning, |quirks| quirks.always_reasoning = true),
+            (refusal.says("tool call id|tool_use.id|].id"), |quirks| quirks.short_ids = true),
+            (refuses_empty, |quirks| quirks.null_beside_calls = true),
+            (refusal.says("system role not supported|developer instruction is not"), |quirks| {
+                quirks.no_system_role = true
+            }),
+        ];
+        let mut remedies = Vec::new();
+        for (_, switch) in switches.iter().filter(|(applies, _)| *applies) {
+            let mut changed = self.clone();
+            switch(&mut changed);
+            remedies.push((changed, None));
+        }
+        for &field in user_fields.iter().chain(&OUTPUT_CAPS).chain(&OPTIONAL_FIELDS) {
+            let named = match field {
+                "reasoning_content" if wants_reasoning => false,
+                "stream_options" if refusal.names("include_usage") => true,
+                "response_format" if refusal.says("json_schema|grammar") => true,
+                _ => refusal.names(field),
+            };
+            if named {
+                let mut changed = self.clone();
+                changed.dropped.push(field.into());
+                remedies.push((changed, Some(field)));
+            }
+        }
+        remedies
+    }
+}

@@ -1,0 +1,36 @@
+//! Keeps keys out of what a server's words become: errors, replies, and so memory.
+
+/// A shorter key is a placeholder, such as `ollama`, and may well be a word of an honest reply.
+const SHORTEST_KEY: usize = 12;
+const MASK: &str = "[hidden key]";
+
+#[derive(Default)]
+pub struct Secrets(pub Vec<String>);
+
+impl Secrets {
+    pub fn hide(&self, text: &str) -> String {
+        self.hide_from(SHORTEST_KEY, text)
+    }
+
+    /// A refused key is quoted whatever its length.
+    pub fn hide_in_error(&self, text: &str) -> String {
+        self.hide_from(4, text)
+    }
+
+    fn hide_from(&self, shortest: usize, text: &str) -> String {
+        let keys = self.0.iter().filter(|key| key.len() >= shortest);
+        keys.fold(text.into(), |text, key| text.replace(key, MASK))
+    }
+
+    /// How many bytes at the end of `text` must wait, because the next piece may make a key of them.
+    pub fn undecided(&self, text: &str) -> usize {
+        let keys = self.0.iter().filter(|key| key.len() >= SHORTEST_KEY);
+        keys.map(|key| partial_end(text, key)).max().unwrap_or(0)
+    }
+}
+
+/// The length of the longest start of `whole` that ends `text`, short of all of it.
+pub fn partial_end(text: &str, whole: &str) -> usize {
+    let ends_text = |&length: &usize| whole.get(..length).is_some_and(|start| text.ends_with(start));
+    (1..whole.len()).rev().find(ends_text).unwrap_or(0)
+}
