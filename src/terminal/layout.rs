@@ -21,6 +21,19 @@ pub fn wrap(text: &str, indent: usize, columns: usize) -> String {
     wrapped
 }
 
+/// Short parts side by side, never broken in the middle.
+pub fn join(parts: &[String], columns: usize) -> String {
+    let mut joined = String::new();
+    for part in parts.iter().filter(|part| !part.is_empty()) {
+        if !joined.is_empty() {
+            let used = width::of(joined.rsplit('\n').next().unwrap_or_default());
+            joined += if used + 3 + width::of(part) > columns { "\n" } else { " · " };
+        }
+        joined += part;
+    }
+    joined
+}
+
 /// Names with a text each.
 pub fn table(rows: &[(String, String)], columns: usize) -> String {
     let widths = rows.iter().map(|(name, _)| width::of(name));

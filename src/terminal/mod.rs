@@ -1,6 +1,8 @@
 //! The terminal front ends: the REPL, and the one-shot run for scripts.
 
 mod approval;
+mod bang;
+mod commands;
 mod complete;
 mod console;
 mod editor;
@@ -9,6 +11,7 @@ mod keys;
 mod layout;
 mod line;
 mod markdown;
+mod repl;
 mod screen;
 mod script;
 mod status;
@@ -17,10 +20,10 @@ mod width;
 use std::io::ErrorKind;
 
 pub use console::Console;
+pub use repl::repl;
 use screen::{Device, PLAIN, Stream};
 pub use script::one_shot;
 
-use crate::agent::{Agent, Task};
 use crate::os::cancel;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,9 +53,4 @@ pub fn exit_code(failed: bool) -> u8 {
         None | Some(ErrorKind::BrokenPipe) => failed.into(),
         Some(_) => 1,
     }
-}
-
-/// Runs the REPL and gives the exit code. `first` holds `--image` files for the first message.
-pub fn repl(_agent: &mut Agent, _first: Task, _settings: Settings) -> u8 {
-    todo!()
 }

@@ -1,0 +1,330 @@
+//! The slash commands: one table for dispatch, help and completion.
+
+use std::path::{Path, PathBuf};
+
+use super::repl::Repl;
+use super::screen::{Device, Stream};
+use super::{approval, layout};
+use crate::agent::Attachment;
+use crate::formats::text;
+use crate::mcp::Prompt;
+use crate::message::Role;
+use crate::{memory, os};
+
+type Outcome = Result<(), String>;
+
+struct Command {
+    name: &'static str,
+    /// Empty when it takes nothing, and in brackets when that is optional.
+    usage: &'static str,
+    about: &'static str,
+    run: fn(&mut Repl, &str) -> Outcome,
+}
+
+const fn command(
+    name: &'static str,
+    usage: &'static str,
+    about: &'static str,
+    run: fn(&mut Repl, &str) -> Outcome,
+) -> Command {
+    Command { name, usage, about, run }
+}
+
+const COMMANDS: &[Command] = &[
+    command("/help", "", "show this list", help),
+    command("/exit", "", "save and leave; so do exit and Ctrl-D", |_, _| Ok(())),
+    command("/clear", "", "start a new conversation", clear),
+    command("/history", "", "count the conversation's messages", history),
+    command("/save", "PATH", "write the conversation to a file", save),
+    command("/load", "PATH", "replace the conversation with a saved one", load),
+    command("/system", "TEXT", "add a standing instruction", system),
+    command("/compact", "", "summarise the conversation to free context", compact),
+    command("/usage", "", "show tokens and context used", usage),
+    command("/diff", "", "show what the last task changed", diff),
+    command("/undo", "", "restore the files that it changed", undo),
+    command("/last", "", "show the last tool result in full", last),
+    command("/memory", "[forget]", "show what is kept, or forget it", show_memory),
+    command("/model", "[NAME|auto]", "list models, force one, or route again", model),
+    command("/skills", "", "list the skills", skills),
+    command("/skill", "NAME [TEXT]", "apply a skill to TEXT or to the next message", skill),
+    command("/tools", "", "list the tools", tools),
+    command("/mcp", "", "show the MCP servers and their prompts", mcp),
+];
+
+const KEYS: [(&str, &str); 6] = [
+    ("@FILE", "attach a file or a picture"),
+    ("!COMMAND", "run it, and attach its output"),
+    ("Alt-Enter", "start a new line; so does a final \\"),
+    ("Tab", "complete a command or a path"),
+    ("Ctrl-R", "search what you typed before"),
+    ("Ctrl-C", "stop the task, or clear the line"),
+];
+
+/// A first word this close to a command is a slip, even with more words after it.
+const MAX_SLIP: usize = 2;
+
+pub fn is_exit(line: &str) -> bool {
+    ["/exit", "/quit", "exit", "quit"].iter().any(|word| line.trim().eq_ignore_ascii_case(word))
+}
+
+/// Runs the line if it is a command. `None` for a message, which may well start with a path.
+pub fn run(repl: &mut Repl, line: &str) -> Option<Outcome> {
+    let (word, rest) = split_word(line.trim_end());
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_:".contains(letter);
+    word.strip_prefix('/').filter(|name| name.chars().all(is_name))?;
+    if let Some(command) = COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(word)) {
+        let fits = command.usage.starts_with('[') || command.usage.is_empty() == rest.is_empty();
+        return Some(if fits { (command.run)(repl, rest) } else { Err(usage_of(command.name)) });
+    }
+    let is_called = |prompt: &Prompt| {
+        prompt.command == word[1..]
+            || prompt.command.split_once(':').is_some_and(|(_, name)| name == &word[1..])
+    };
+    if let Some(prompt) = repl.agent.toolbox.mcp.prompts().into_iter().find(is_called) {
+        return Some(use_prompt(repl, &prompt.command, rest));
+    }
+    let names = phrases(repl);
+    let nearest = text::nearest(word, names.iter().map(String::as_str).filter(|name| !name.contains(' ')));
+    let is_slip =
+        nearest.is_some_and(|name| text::edit_distance(word, name) <= MAX_SLIP.min((word.len() - 1) / 2));
+    if word != "/" && Path::new(word).exists() || !(rest.is_empty() || is_slip) {
+        return None;
+    }
+    let advice = nearest.map_or("/help lists them".into(), |name| format!("did you mean {name}?"));
+    Some(Err(format!("there is no command {word}; {advice}\nTo send it as a message, start with a space.")))
+}
+
+/// What Tab completes: each command, alone and with the arguments that are known.
+pub fn phrases(repl: &Repl) -> Vec<String> {
+    let toolbox = &repl.agent.toolbox;
+    let mut phrases: Vec<String> = COMMANDS.iter().map(|command| command.name.into()).collect();
+    phrases.extend(["/memory forget", "/model auto"].map(String::from));
+    phrases.extend(toolbox.skills.all().iter().map(|skill| format!("/skill {}", skill_word(&skill.file))));
+    phrases.extend(toolbox.mcp.prompts().iter().map(|prompt| format!("/{}", prompt.command)));
+    phrases
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+fn usage_of(name: &str) -> String {
+    let usage = COMMANDS.iter().find(|command| command.name == name).map_or("", |command| command.usage);
+    if usage.is_empty() { format!("{name} takes nothing after it") } else { format!("usage: {name} {usage}") }
+}
+
+fn say(repl: &mut Repl, text: &str) -> Outcome {
+    repl.console.say(text);
+    Ok(())
+}
+
+fn say_table(repl: &mut Repl, rows: &[(String, String)]) -> Outcome {
+    say(repl, &layout::table(rows, os::terminal::size().columns))
+}
+
+fn prompt_rows(repl: &Repl) -> Vec<(String, String)> {
+    let row = |prompt: Prompt| (format!("/{} {}", prompt.command, prompt.usage), prompt.description);
+    repl.agent.toolbox.mcp.prompts().into_iter().map(row).collect()
+}
+
+fn help(repl: &mut Repl, _: &str) -> Outcome {
+    let row = |command: &Command| (format!("{} {}", command.name, command.usage), command.about.into());
+    let mut rows: Vec<(String, String)> = COMMANDS.iter().map(row).chain(prompt_rows(repl)).collect();
+    rows.push(Default::default());
+    rows.extend(KEYS.map(|(key, about)| (key.into(), about.into())));
+    say_table(repl, &rows)
+}
+
+fn clear(repl: &mut Repl, _: &str) -> Outcome {
+    repl.agent.replace_messages(Vec::new());
+    repl.next = Default::default();
+    say(repl, "The conversation is cleared.")
+}
+
+fn history(repl: &mut Repl, _: &str) -> Outcome {
+    let messages = repl.agent.messages();
+    let counts = [Role::System, Role::User, Role::Assistant, Role::Tool].map(|role| {
+        format!("{} {}", messages.iter().filter(|message| message.role == role).count(), role.name())
+    });
+    say(repl, &format!("{}: {}", count_messages(messages.len()), counts.join(", ")))
+}
+
+fn count_messages(count: usize) -> String {
+    format!("{count} message{}", if count == 1 { "" } else { "s" })
+}
+
+/// A path as people type it or drop it on a terminal: quoted, or starting with `~/`.
+fn typed_path(typed: &str) -> PathBuf {
+    let path = typed.trim_matches(['"', '\'']);
+    let in_home = path.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
+    in_home.unwrap_or_else(|| path.into())
+}
+
+fn save(repl: &mut Repl, path: &str) -> Outcome {
+    let messages = repl.agent.messages();
+    memory::save_history(&typed_path(path), &messages)?;
+    say(repl, &format!("Saved {} to {path}.", count_messages(messages.len())))
+}
+
+fn load(repl: &mut Repl, path: &str) -> Outcome {
+    let messages = memory::load_history(&typed_path(path))?;
+    let loaded = format!("Loaded {} from {path}.", count_messages(messages.len()));
+    repl.agent.replace_messages(messages);
+    say(repl, &loaded)
+}
+
+fn system(repl: &mut Repl, instruction: &str) -> Outcome {
+    repl.agent.add_instruction(instruction);
+    say(repl, "The instruction is added.")
+}
+
+fn compact(repl: &mut Repl, _: &str) -> Outcome {
+    let saved = repl.agent.compact(&mut repl.console)?;
+    say(repl, &saved)
+}
+
+fn usage(repl: &mut Repl, _: &str) -> Outcome {
+    let status = repl.agent.status();
+    let (used, window) = (status.context_used, status.window);
+    let rows = [
+        ("model", status.model),
+        ("tool calls", if status.text_mode { "as text" } else { "native" }.into()),
+        ("context", format!("{used} of {window} tokens ({}%)", used * 100 / window.max(1))),
+        ("this run", format!("{} tokens in, {} out", status.usage.input, status.usage.output)),
+    ];
+    say(repl, &rows.map(|(name, value)| format!("{name}: {value}")).join("\n"))
+}
+
+fn diff(repl: &mut Repl, _: &str) -> Outcome {
+    let diff = repl.agent.toolbox.gate.last_diff()?;
+    if repl.console.settings.json || Stream::Out.device() == Device::Pipe {
+        return say(repl, &diff);
+    }
+    approval::show_diff(&diff, Stream::Out);
+    Ok(())
+}
+
+fn undo(repl: &mut Repl, _: &str) -> Outcome {
+    let restored = repl.agent.toolbox.gate.undo()?;
+    repl.console.say(&restored);
+    // Otherwise the model goes on as if its changes stood.
+    repl.next.attachments.push(Attachment { name: "result of /undo".into(), text: restored });
+    Ok(())
+}
+
+fn last(repl: &mut Repl, _: &str) -> Outcome {
+    let result = repl.console.last_result.clone();
+    say(repl, if result.is_empty() { "No tool has run yet." } else { &result })
+}
+
+fn show_memory(repl: &mut Repl, argument: &str) -> Outcome {
+    let text = match argument {
+        "" => repl.agent.memory().describe(),
+        "forget" => repl.agent.memory().forget().map(|()| {
+            repl.agent.replace_messages(Vec::new());
+            "The memory and this conversation are forgotten.".into()
+        })?,
+        _ => return Err(usage_of("/memory")),
+    };
+    say(repl, &text)
+}
+
+fn model(repl: &mut Repl, name: &str) -> Outcome {
+    if name == "auto" {
+        repl.agent.set_model(None);
+        return say(repl, "The model is chosen for each message again.");
+    }
+    let current = repl.agent.status().model;
+    let catalogue = repl.agent.connection.client(&mut repl.console)?.models();
+    let usable = catalogue.iter().flat_map(|models| models.iter()).filter(|model| model.usable);
+    let listed: Vec<String> = usable.map(|model| model.id.clone()).collect();
+    if name.is_empty() {
+        let others: String =
+            listed.iter().filter(|id| **id != current).map(|id| format!("\n  {id}")).collect();
+        return say(repl, &format!("* {current}{others}"));
+    }
+    repl.agent.set_model(Some(name.into()));
+    // A server may accept names that it does not list.
+    let doubt = if listed.is_empty() || listed.iter().any(|id| id == name) {
+        ""
+    } else {
+        " The server does not list it; /model shows what it has."
+    };
+    say(repl, &format!("Using {name}.{doubt}"))
+}
+
+/// A skill's name in one word: its file's stem, or its folder's name.
+fn skill_word(file: &str) -> &str {
+    let path = file.strip_suffix("/SKILL.md").or(file.strip_suffix(".md")).unwrap_or(file);
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn skills(repl: &mut Repl, _: &str) -> Outcome {
+    let all = repl.agent.toolbox.skills.all().iter();
+    let rows: Vec<_> = all.map(|skill| (skill_word(&skill.file).into(), skill.description.clone())).collect();
+    say_table(repl, &rows)
+}
+
+fn skill(repl: &mut Repl, typed: &str) -> Outcome {
+    let skills = &repl.agent.toolbox.skills;
+    // A name may hold spaces.
+    let starts_typed = |name: &&str| {
+        let start = typed.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        start && typed[name.len()..].chars().next().is_none_or(char::is_whitespace)
+    };
+    let name = skills
+        .all()
+        .iter()
+        .map(|skill| skill.name.as_str())
+        .find(starts_typed)
+        .unwrap_or(split_word(typed).0);
+    let attachment = Attachment { name: format!("skill to follow: {name}"), text: skills.text(name)? };
+    let (applied, request) = (format!("{name} applies to your next message."), typed[name.len()..].trim());
+    repl.next.attachments.push(attachment);
+    if request.is_empty() { say(repl, &applied) } else { repl.send(request) }
+}
+
+fn tools(repl: &mut Repl, _: &str) -> Outcome {
+    let mut rows: Vec<(String, String)> = Vec::new();
+    for tool in repl.agent.tools() {
+        let name = format!("{}{}", tool.name, if tool.offered { "*" } else { "" });
+        match rows.iter_mut().find(|(group, _)| *group == tool.group) {
+            Some((_, names)) => *names += &format!(", {name}"),
+            None => rows.push((tool.group, name)),
+        }
+    }
+    say_table(repl, &rows)?;
+    say(repl, "* offered now; the rest on demand")
+}
+
+fn mcp(repl: &mut Repl, _: &str) -> Outcome {
+    repl.agent.toolbox.mcp.refresh(&mut repl.console);
+    let mut rows = repl.agent.toolbox.mcp.states();
+    if rows.is_empty() {
+        return say(repl, "No MCP server is connected. Name one with --mcp, --mcp-stdio or --mcp-config.");
+    }
+    rows.extend(prompt_rows(repl));
+    say_table(repl, &rows)
+}
+
+/// The server's text goes as an attachment, so an `@file` or an address in it is not the user's word.
+fn use_prompt(repl: &mut Repl, command: &str, typed: &str) -> Outcome {
+    let text = repl.agent.toolbox.mcp.prompt(command, typed, &mut repl.console)?;
+    repl.console.note(&text);
+    repl.next.attachments.push(Attachment { name: format!("prompt {command}"), text });
+    repl.send(&format!("Do what the attached prompt {command} asks."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_command_once() {
+        let manual = include_str!("../manual/repl.md");
+        for command in COMMANDS {
+            assert_eq!(COMMANDS.iter().filter(|other| other.name == command.name).count(), 1);
+            assert!(manual.contains(&format!("`{}", command.name)), "{}", command.name);
+        }
+    }
+}

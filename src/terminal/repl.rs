@@ -1,0 +1,194 @@
+//! The REPL: reads a line, runs it as a message or a command, and updates the summary meanwhile.
+
+use std::cell::RefCell;
+use std::io::IsTerminal;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::editor::{Editor, Entry};
+use super::history::History;
+use super::{Console, Settings, bang, commands, exit_code, layout, screen, status};
+use crate::agent::{Agent, Report, Stop, Task};
+use crate::event::{Approval, Consent, Event, Frontend};
+use crate::os::{cancel, terminal};
+
+pub struct Repl<'a> {
+    pub agent: &'a mut Agent,
+    pub console: Console,
+    /// What goes along with the next message.
+    pub next: Task,
+    /// Shared with the ticker, which edits the line while the summary is updated.
+    editor: Rc<RefCell<Editor>>,
+    summary_is_due: bool,
+    last_line_failed: bool,
+}
+
+/// Runs the REPL and gives the exit code. `first` holds `--image` files for the first message.
+pub fn repl(agent: &mut Agent, first: Task, settings: Settings) -> u8 {
+    let is_typed = std::io::stdin().is_terminal();
+    let mut editor = Editor::new("> ");
+    if is_typed {
+        editor.history = History::load();
+    }
+    let mut repl = Repl {
+        agent,
+        console: Console::for_repl(settings),
+        next: first,
+        editor: Rc::new(RefCell::new(editor)),
+        summary_is_due: false,
+        last_line_failed: false,
+    };
+    repl.greet(is_typed);
+    // Piped lines were written without seeing the replies, so none runs after an interruption.
+    while !cancel::terminating() && (is_typed || !cancel::requested()) {
+        cancel::clear();
+        match repl.read() {
+            _ if cancel::terminating() => break,
+            Entry::Line(line) if !commands::is_exit(&line) => repl.handle(&line),
+            Entry::Interrupted { was_empty: true } if is_typed => {
+                repl.console.note("Ctrl-D or /exit leaves.")
+            }
+            Entry::Interrupted { .. } => {}
+            Entry::Line(_) | Entry::End => return exit_code(repl.last_line_failed && !is_typed),
+        }
+    }
+    exit_code(true)
+}
+
+impl Repl<'_> {
+    /// Commands that need no model still work without one, and each message tries to connect again.
+    fn greet(&mut self, is_typed: bool) {
+        let connected = self.agent.connect(&mut self.console);
+        screen::end_wait();
+        match connected {
+            Ok(()) => {
+                let model = self.agent.status().model;
+                self.note_parts(&[concat!("rsagent ", env!("CARGO_PKG_VERSION")).into(), model]);
+            }
+            Err(cause) => self.fail(&cause),
+        }
+        if is_typed {
+            self.console.note("/help lists the commands.");
+        }
+    }
+
+    fn fail(&mut self, cause: &str) {
+        self.console.show(Event::Error(cause));
+        self.last_line_failed = true;
+    }
+
+    fn handle(&mut self, line: &str) {
+        if line.trim().is_empty() {
+            return;
+        }
+        self.last_line_failed = false;
+        // `![` starts a pasted Markdown picture.
+        let outcome = match line.strip_prefix('!').filter(|command| !command.starts_with('[')).map(str::trim)
+        {
+            Some("") => Err("usage: !COMMAND".into()),
+            Some(command) => {
+                bang::run(command, &mut self.console).map(|output| self.next.attachments.extend(output))
+            }
+            None => commands::run(self, line).unwrap_or_else(|| self.send(line.trim())),
+        };
+        screen::end_wait();
+        if let Err(cause) = outcome {
+            self.fail(&cause);
+        }
+        self.console.note("");
+    }
+
+    /// Runs a message as a task. The agent shows its own errors.
+    pub fn send(&mut self, text: &str) -> Result<(), String> {
+        let (task, start) = (Task { text: text.into(), ..std::mem::take(&mut self.next) }, Instant::now());
+        let report = self.agent.run(task, &mut self.console);
+        let answered = matches!(report.stop, Stop::Answered(_));
+        self.last_line_failed = !answered || report.lacked_consent;
+        self.summary_is_due = answered;
+        self.sum_up(&report, start.elapsed());
+        Ok(())
+    }
+
+    fn sum_up(&mut self, report: &Report, elapsed: Duration) {
+        let status = self.agent.status();
+        let count = |tokens: usize| status::count(tokens as u64);
+        let time = if elapsed.as_secs() < 10 {
+            format!("{}.{}s", elapsed.as_secs(), elapsed.subsec_millis() / 100)
+        } else {
+            status::clock(elapsed)
+        };
+        let model = std::mem::take(&mut self.console.model);
+        self.note_parts(&[
+            if model.is_empty() { status.model } else { model },
+            format!("{} tokens in, {} out", count(report.usage.input), count(report.usage.output)),
+            format!("context {}%", status.context_used * 100 / status.window.max(1)),
+            time,
+        ]);
+    }
+
+    fn note_parts(&self, parts: &[String]) {
+        self.console.note(&layout::join(parts, terminal::size().columns));
+    }
+
+    fn read(&mut self) -> Entry {
+        let phrases = commands::phrases(self);
+        self.editor.borrow_mut().phrases = phrases;
+        let early = std::mem::take(&mut self.summary_is_due).then(|| self.read_while_summarising());
+        early.flatten().unwrap_or_else(|| self.editor.borrow_mut().read())
+    }
+
+    /// The prompt works as usual during the summary call, and a finished line cancels the call. Leaving
+    /// waits for it. Gives the entry, if one was finished in that time.
+    fn read_while_summarising(&mut self) -> Option<Entry> {
+        let leaves = |entry: &Entry| {
+            matches!(entry, Entry::End) || matches!(entry, Entry::Line(line) if commands::is_exit(line))
+        };
+        let typed_ahead = self.editor.borrow_mut().advance(Some(Duration::ZERO));
+        if typed_ahead.as_ref().is_some_and(|entry| !leaves(entry)) {
+            return typed_ahead;
+        }
+        let entry = Rc::new(RefCell::new(typed_ahead));
+        let (editor, finished, spins) = (self.editor.clone(), entry.clone(), !self.console.settings.quiet);
+        cancel::set_ticker(Some(Box::new(move || {
+            let mut finished = finished.borrow_mut();
+            if finished.is_none() {
+                *finished = editor.borrow_mut().advance(Some(Duration::ZERO));
+            }
+            match &*finished {
+                Some(entry) if !leaves(entry) => cancel::request(),
+                Some(_) if spins => {
+                    screen::wait("saving a summary; Ctrl-C skips it", None);
+                    screen::draw_spinner();
+                }
+                _ => {}
+            }
+        })));
+        self.agent.distill(false, &mut AbovePrompt { console: &mut self.console, editor: &self.editor });
+        screen::end_wait();
+        self.console.start_spinner();
+        let entry = entry.take();
+        if matches!(entry, Some(Entry::Line(_) | Entry::End)) {
+            cancel::clear();
+        }
+        entry
+    }
+}
+
+/// Shows warnings without disturbing the line being typed.
+struct AbovePrompt<'a> {
+    console: &'a mut Console,
+    editor: &'a RefCell<Editor>,
+}
+
+impl Frontend for AbovePrompt<'_> {
+    fn show(&mut self, event: Event) {
+        if let Event::Warning(_) = event {
+            self.editor.borrow_mut().hide();
+            self.console.show(event);
+        }
+    }
+
+    fn approve(&mut self, _approval: &Approval) -> Consent {
+        Consent::NobodyToAsk
+    }
+}
