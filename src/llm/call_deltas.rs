@@ -90,7 +90,7 @@ impl<'a> Calls<'a> {
         }
         if new_id {
             // Others give each piece an id of its own.
-            let is_middle = !piece.arguments.is_empty() && !piece.opens_arguments();
+            let is_middle = !piece.arguments.trim().is_empty() && !piece.opens_arguments();
             return !call.is_whole() && (piece.name.is_empty() || is_middle);
         }
         let is_resent = call.arguments == piece.arguments && !piece.id.is_empty();

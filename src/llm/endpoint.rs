@@ -100,11 +100,9 @@ impl Endpoint {
             false => (format!("{given}/v1"), Some(given)),
         };
         let authorization = credentials.as_deref().map(http::basic_authorization);
-        let mut secrets: Vec<_> =
-            [ENDPOINT_KEY, ALBERT_KEY, OPENAI_KEY].into_iter().filter_map(os::variable).collect();
-        secrets.extend(authorization.iter().map(|value| value.trim_start_matches("Basic ").into()));
-        secrets.extend(credentials.iter().filter_map(|pair| Some(pair.split_once(':')?.1.into())));
-        let secrets = Secrets(secrets);
+        let encoded = authorization.iter().map(|value| value.trim_start_matches("Basic ").into());
+        let password = credentials.iter().filter_map(|pair| Some(pair.split_once(':')?.1.into()));
+        let secrets = Secrets::with(encoded.chain(password).collect());
         Ok(Self {
             base,
             url,

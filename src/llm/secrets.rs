@@ -1,6 +1,10 @@
 //! Keeps keys out of what a server's words become: errors, replies, and so memory.
 
-/// A shorter key is a placeholder, such as `ollama`, and may well be a word of an honest reply.
+use crate::os::{self, process::KEY_VARIABLES};
+
+/// What people set for a server that wants no key. Hiding these would garble its errors.
+const PLACEHOLDERS: [&str; 5] = ["none", "empty", "local", "ollama", "lm-studio"];
+/// A shorter key may well be a word of an honest reply.
 const SHORTEST_KEY: usize = 12;
 const MASK: &str = "[hidden key]";
 
@@ -8,6 +12,13 @@ const MASK: &str = "[hidden key]";
 pub struct Secrets(pub Vec<String>);
 
 impl Secrets {
+    /// These, and every key in the environment.
+    pub fn with(mut keys: Vec<String>) -> Self {
+        keys.extend(KEY_VARIABLES.into_iter().filter_map(os::variable));
+        keys.retain(|key| !PLACEHOLDERS.iter().any(|word| key.eq_ignore_ascii_case(word)));
+        Self(keys)
+    }
+
     pub fn hide(&self, text: &str) -> String {
         self.hide_from(SHORTEST_KEY, text)
     }

@@ -109,7 +109,7 @@ fn split_value<'a>(text: &'a str, open: &str, close: &str) -> Option<(&'a str, &
             return Some((value, after));
         }
         if value.ends_with('\n') && after.starts_with(open) {
-            return Some((value, after));
+            return forgotten.or(Some((value, after)));
         }
         if goes_on(after) && !after.starts_with(open) {
             forgotten.get_or_insert((value, after));

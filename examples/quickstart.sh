@@ -1,0 +1,145 @@
+#!/bin/sh
+# Builds rsagent and starts it in the current folder, with the model that is configured or running.
+# With none, it gets llama.cpp and an open model first. It needs no root, and keeps all that it
+# downloads in $RSAGENT_CACHE (default ~/.cache/rsagent). Usage: quickstart.sh [rsagent arguments]
+set -eu
+
+repository=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+cache=${RSAGENT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rsagent}
+case $cache in /*) ;; *) cache=$PWD/$cache ;; esac
+hub=${HF_ENDPOINT:-https://huggingface.co}
+
+# Trained for tool use, Apache-2.0, small enough for a CPU, and it does not think aloud first.
+preferred=Qwen3-4B-Instruct-2507-Q4_K_M.gguf
+preferred_repository=unsloth/Qwen3-4B-Instruct-2507-GGUF
+fallback=SmolLM2-1.7B-Instruct
+
+say() { printf 'quickstart: %s\n' "$*" >&2; }
+fail() { say "$*"; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+# download URL FILE. The file appears only when it is whole, and a broken download resumes.
+download() {
+    [ ! -f "$2" ] || return 0
+    mkdir -p "$(dirname "$2")"
+    if has curl; then
+        curl --fail --location --retry 2 --connect-timeout 20 --progress-bar -C - -o "$2.part" "$1"
+    elif has wget; then
+        wget --quiet --show-progress --tries=3 --continue -O "$2.part" "$1"
+    elif [ -x /usr/lib/apt/apt-helper ]; then # All that a minimal Debian has.
+        /usr/lib/apt/apt-helper download-file "$1" "$2.part"
+    else
+        fail "downloading needs curl or wget; install one and run this again"
+    fi && mv "$2.part" "$2"
+}
+
+# from_conda_forge FOLDER PACKAGE...
+from_conda_forge() {
+    prefix=$cache/$1
+    shift
+    installer=$(command -v micromamba || command -v mamba || command -v conda || echo "$cache/micromamba")
+    if [ ! -x "$installer" ]; then
+        case $(uname -sm) in
+            "Linux x86_64") platform=linux-64 ;;
+            "Linux aarch64") platform=linux-aarch64 ;;
+            "Darwin arm64") platform=osx-arm64 ;;
+            "Darwin x86_64") platform=osx-64 ;;
+            *) fail "conda-forge has no packages for $(uname -sm); install $* yourself" ;;
+        esac
+        say "downloading micromamba, the installer for conda-forge"
+        releases=https://github.com/mamba-org/micromamba-releases/releases
+        download "$releases/latest/download/micromamba-$platform" "$installer" ||
+            fail "could not download micromamba; check the network, or install $* yourself"
+        chmod +x "$installer"
+    fi
+    rm -rf "$prefix"
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" || {
+        rm -rf "$prefix"
+        fail "could not install $* from conda-forge; check the network, or install it yourself"
+    }
+}
+
+# A subshell, so that the agent's commands do not inherit this toolchain.
+build() (
+    cd "$repository"
+    PATH=$PATH:$HOME/.cargo/bin
+    needed=$(sed -n 's/^rust-version = "1\.\([0-9]*\).*/\1/p' Cargo.toml)
+    found=$(cargo --version 2>/dev/null | cut -d. -f2)
+    if [ "${found:-0}" -lt "$needed" ] || ! has cc; then
+        if [ ! -x "$cache/rust/bin/cargo" ]; then
+            say "building needs Rust 1.$needed and a C compiler; downloading them from conda-forge"
+            from_conda_forge rust "rust>=1.$needed" c-compiler
+        fi
+        PATH=$cache/rust/bin:$PATH
+    fi
+    say "building rsagent"
+    cargo build --quiet --release --locked --bin rsagent --target-dir "$repository/target"
+)
+
+needs_download() {
+    for argument in "$@"; do
+        case ${argument%%=*} in
+            --endpoint | --model | --tool | --list-tools | --doc | --help | -h | --version) return 1 ;;
+            --completions | --man | --init-routing | --explain-routing) return 1 ;;
+        esac
+    done
+    endpoints=${RSAGENT_ENDPOINT-}${CSAGENT_ENDPOINT-}${OPENAI_API_BASE-}${OPENAI_BASE_URL-}
+    [ -z "$endpoints${ALBERT_API_KEY-}${OPENAI_API_KEY-}" ] &&
+        ! "$rsagent" --tool list_models '{}' >/dev/null 2>&1
+}
+
+get_llama_cpp() {
+    if has brew; then
+        brew install llama.cpp || fail "could not install llama.cpp with Homebrew"
+    elif [ "$(uname -s)" = Linux ]; then
+        from_conda_forge llama 'llama.cpp=*=cpu*'
+    else
+        from_conda_forge llama llama.cpp
+    fi
+}
+
+convert_fallback() {
+    for file in config.json tokenizer.json tokenizer_config.json model.safetensors; do
+        download "$hub/HuggingFaceTB/$fallback/resolve/main/$file" "$cache/$fallback/$file" ||
+            fail "no model could be downloaded from $hub; bring one: rsagent --model FILE.gguf"
+    done
+    # Debian's python3 comes without venv.
+    python3 -m venv --clear "$cache/python" >/dev/null 2>&1 || from_conda_forge python python=3.12 pip
+    "$cache/python/bin/python" -m pip install --quiet gguf==0.19.0
+    say "converting $fallback"
+    "$cache/python/bin/python" "$repository/examples/to_gguf.py" "$cache/$fallback" "$model.part"
+    mv "$model.part" "$model"
+    rm -rf "${cache:?}/$fallback" "$cache/python"
+}
+
+# Sets $model.
+get_model() {
+    PATH=$PATH:$cache/llama/bin
+    model=$cache/$preferred
+    [ -f "$model" ] || [ ! -f "$cache/$fallback.gguf" ] || model=$cache/$fallback.gguf
+    if ! has llama-server; then
+        say "no model is configured or running; downloading llama.cpp, to run one"
+        [ -f "$model" ] || say "and then $preferred (2.5 GB)"
+        get_llama_cpp
+    fi
+    [ ! -f "$model" ] || return 0
+    say "downloading $preferred (2.5 GB) from $hub into $cache"
+    # A captive network answers with a web page.
+    if download "$hub/$preferred_repository/resolve/main/$preferred" "$model" &&
+        [ "$(head -c 4 "$model")" = GGUF ]; then
+        return 0
+    fi
+    rm -f "$model"
+    say "that model cannot be had; downloading $fallback (3.4 GB) and Python's gguf, to convert it"
+    model=$cache/$fallback.gguf
+    convert_fallback
+}
+
+# Standard input and output belong to rsagent.
+rsagent=$repository/target/release/rsagent
+build </dev/null >&2
+if needs_download "$@" </dev/null; then
+    get_model </dev/null >&2
+    set -- --model "$model" "$@"
+fi
+exec "$rsagent" "$@"
