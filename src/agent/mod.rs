@@ -133,7 +133,9 @@ impl Agent {
         settings.gate.protected.push(settings.gate.root.join(router.folder()));
         settings.memory.save &= !settings.gate.dry_run && !settings.gate.read_only;
         settings.mcp.offline = settings.gate.offline;
-        let toolbox = Toolbox {
+        let (declarations, problems) = tools::delegate::declarations(&settings.gate.root);
+        problems.iter().for_each(|problem| frontend.show(Event::Warning(problem)));
+        let mut toolbox = Toolbox {
             settings: settings.tools,
             skills: Skills::load(&settings.gate.root, frontend),
             mcp: mcp::Servers::start(&settings.mcp, frontend)?,
@@ -142,6 +144,7 @@ impl Agent {
             output_limit: DIRECT_OUTPUT_BYTES,
             in_conversation: false,
         };
+        toolbox.state.declarations = declarations;
         Ok(Self {
             toolbox,
             budget: Budget::new(settings.llm.context),
@@ -248,7 +251,7 @@ impl Agent {
             };
             self.parked_sessions.push(std::mem::replace(&mut self.session, next));
             // What one conversation has read, another has not.
-            self.toolbox.state.seen_files = Default::default();
+            self.toolbox.state.seen_files.forget_all();
             if self.parked_sessions.len() > MAX_PARKED {
                 self.parked_sessions.remove(0).close(frontend);
             }
@@ -283,7 +286,7 @@ impl Agent {
         messages.retain(|message| message.role != Role::System);
         pair_calls_with_results(&mut messages);
         self.session.restart(messages);
-        self.toolbox.state.seen_files = Default::default();
+        self.toolbox.state.seen_files.forget_all();
     }
 
     /// `/system`.

@@ -6,6 +6,7 @@ use super::work::Watcher;
 use super::{Agent, Stop, attach};
 use crate::event::{Event, Frontend};
 use crate::formats::text;
+use crate::formats::words::Words;
 use crate::message::ToolCall;
 use crate::tools::Ending;
 
@@ -24,7 +25,7 @@ const CHANGE_VERBS: &str = "add append change create delete edit fix insert move
 const CHANGE_CLAIMS: &str = "added appended changed created deleted edited fixed modified moved removed renamed \
     replaced saved updated written wrote ajoute corrige cree ecrit modifie remplace renomme supprime";
 /// Words that make such a report the speaker's own.
-const FIRST_PERSON: &str = "i i've j'ai";
+const FIRST_PERSON: &str = "i j";
 
 pub enum Verdict {
     GoOn,
@@ -59,14 +60,6 @@ fn fingerprint(call: &ToolCall) -> u64 {
     let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
     arguments.sort_all_objects();
     text::stable_hash(format!("{} {arguments} {:?}", call.name, call.fault.is_some()).as_bytes())
-}
-
-fn words(text: &str) -> Vec<String> {
-    let folded = text::fold(text).replace('’', "'");
-    folded
-        .split(|letter: char| !letter.is_alphanumeric() && !"'_".contains(letter))
-        .map(String::from)
-        .collect()
 }
 
 fn is_among(word: &str, list: &str) -> bool {
@@ -154,7 +147,7 @@ impl Progress {
 
     fn asks_for_a_change(&self) -> bool {
         let request = self.request.trim();
-        !request.ends_with('?') && words(request).iter().any(|word| is_among(word, CHANGE_VERBS))
+        !request.ends_with('?') && Words::new(request).iter().any(|word| is_among(word, CHANGE_VERBS))
     }
 
     /// Why the answer does not fit what happened. `wary` is for small models, which also stop too early.
@@ -162,10 +155,11 @@ impl Progress {
         if !self.changed_files.is_empty() || self.has_unseen_effects {
             return None;
         }
-        let said = words(answer);
-        let is_claim = |word: &String| is_among(word, CHANGE_CLAIMS);
+        let words = Words::new(answer);
+        let said: Vec<&str> = words.iter().collect();
+        let is_claim = |word: &&str| is_among(word, CHANGE_CLAIMS);
         let own_claim =
-            said.windows(3).any(|three| is_among(&three[0], FIRST_PERSON) && three[1..].iter().any(is_claim));
+            said.windows(3).any(|three| is_among(three[0], FIRST_PERSON) && three[1..].iter().any(is_claim));
         let names_a_file = attach::file_names(answer).next().is_some();
         let claims = names_a_file && said.iter().any(is_claim) && (own_claim || self.asks_for_a_change());
         (claims || (wary && self.asks_for_a_change())).then(|| {

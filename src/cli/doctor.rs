@@ -3,6 +3,7 @@
 use crate::agent::Agent;
 use crate::event::Frontend;
 use crate::os::{process, sandbox};
+use crate::tools::delegate;
 
 /// Below this, real projects need constant compaction.
 const COMFORTABLE_WINDOW: usize = 8192;
@@ -57,6 +58,15 @@ pub fn examine(agent: &mut Agent, frontend: &mut dyn Frontend) -> (String, bool)
                 findings.fact(first, &format!("not found; optional, for {purpose}"));
                 findings.fix(&format!("install {package}"));
             }
+        }
+    }
+    for declared in &agent.toolbox.state.declarations.agents {
+        let network = if declared.network_is_controllable() { "controllable" } else { "unknown" };
+        let found = delegate::find_program(declared, &agent.toolbox.gate.settings.root);
+        let program = found.as_ref().map_or(format!("{} not found", declared.program), |path| format!("{} found", path.display()));
+        findings.fact("agent", &format!("{}: {program}, network {network}", declared.id));
+        if found.is_none() {
+            findings.fix("install it, or correct bin in its declaration");
         }
     }
     (findings.0, connected.is_ok())

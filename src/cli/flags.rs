@@ -75,7 +75,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("context-chars", "N", "The same, at four characters a token"),
         flag("no-compact", "", "Never shorten the conversation"),
         flag("request-field", "KEY=JSON", "Add a field to each request (repeatable)"),
-        flag("timeout", "SECONDS", "Give up on a server silent for this long (900)"),
+        flag("timeout", "SECONDS", "Give up on a silent server or a delegated agent (900)"),
         flag("max-retries", "N", "Attempts for each request, in all (6)"),
         flag("retry-delay", "MS", "The first pause between attempts; it doubles (1000)"),
     ]),

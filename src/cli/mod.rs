@@ -14,11 +14,12 @@ use serde_json::Value;
 
 use crate::agent::{self, Agent, Task};
 use crate::event::{Event, Frontend};
+use crate::gate::{Caller, Gate};
 use crate::message::ToolCall;
 use crate::routing::{Router, Turn};
 use crate::terminal::{self, Console};
-use crate::tools::{Ending, Entry};
-use crate::{llm, os};
+use crate::tools::{self, Ending, Entry};
+use crate::{llm, oacp, os};
 use given::Given;
 
 /// Flags that each choose what this run does.
@@ -113,6 +114,12 @@ fn dispatch(given: &Given, console: &mut Console) -> Result<u8, Problem> {
     match action {
         "init-routing" => print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?),
         "explain-routing" => print(&explain_routing(given, settings, console)),
+        "oacp" => {
+            let paths = oacp::Paths { task: given.path("task-file"), report: given.path("out"), workspace: given.path("cwd") };
+            let succeeded = oacp::serve(settings, paths, console).map_err(Problem::Usage)?;
+            Ok(terminal::exit_code(!succeeded))
+        }
+        "delegate" => delegate(given, settings, console),
         _ => {
             let mut agent = Agent::new(settings, console).map_err(Problem::Usage)?;
             let ending = drive(action, &mut agent, given, console);
@@ -174,6 +181,26 @@ fn run_tool(agent: &mut Agent, given: &Given, console: &mut Console) -> Result<u
         print(&text)?;
     }
     Ok(terminal::exit_code(!matches!(ending, Ending::Succeeded | Ending::Simulated)))
+}
+
+fn delegate(given: &Given, settings: agent::Settings, console: &mut Console) -> Result<u8, Problem> {
+    let objective = given.prompt().filter(|text| !text.trim().is_empty());
+    let objective = objective.ok_or(Problem::Usage("--delegate needs the task: add --prompt TEXT".into()))?;
+    let (declarations, problems) = tools::delegate::declarations(&settings.gate.root);
+    if let Some(problem) = problems.into_iter().next() {
+        return Err(Problem::Failed(problem));
+    }
+    let flag = |name: &str| given.text(name).unwrap_or_default();
+    let (agent, model, role) = (flag("delegate"), flag("agent-model"), flag("role"));
+    let order = tools::delegate::Order { agent: &agent, objective: &objective, model: &model, role: &role, ..Default::default() };
+    let caller = &mut Caller { tool: "delegate", frontend: console };
+    match order.carry_out(&declarations, &settings.tools.delegation, &mut Gate::new(settings.gate), caller) {
+        Ok(report) => print(&format!("{report:#}")).map(|_| terminal::exit_code(report["status"] != "success")),
+        Err(failure) => match tools::describe(Err(failure)) {
+            (plan, Ending::Simulated) => print(&plan),
+            (problem, _) => Err(Problem::Failed(problem)),
+        },
+    }
 }
 
 fn explain_routing(given: &Given, settings: agent::Settings, console: &mut Console) -> String {

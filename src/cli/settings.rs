@@ -7,6 +7,8 @@ use super::given::Given;
 use crate::agent::{self, ToolMode};
 use crate::{gate, llm, mcp, memory, routing, terminal, tools};
 
+/// Local models read slowly.
+const SILENCE_SECONDS: u64 = 900;
 const MAX_CONTEXT: u32 = 100_000_000;
 /// CsAgent raises a smaller `--context-chars` to this.
 const MIN_CONTEXT_CHARS: u32 = 8000;
@@ -70,7 +72,7 @@ fn llm(given: &Given) -> Result<llm::Settings, String> {
         retry_delay: Duration::from_millis(
             given.number("retry-delay", 0..=3_600_000)?.unwrap_or(1000).into(),
         ),
-        silence: given.seconds("timeout", 900)?,
+        silence: given.seconds("timeout", SILENCE_SECONDS)?,
         request_fields: given.all("request-field").into_iter().map(field).collect::<Result<_, _>>()?,
     })
 }
@@ -135,6 +137,10 @@ pub fn agent(given: &Given, root: &Path) -> Result<agent::Settings, String> {
             all_tools: given.has("all-tools"),
             calendar: given.text("calendar"),
             transcribe_endpoint: given.text("transcribe-endpoint"),
+            delegation: tools::delegate::Settings {
+                time_limit: given.seconds("timeout", SILENCE_SECONDS)?,
+                own_depth: crate::os::variable("CAESAR_DEPTH").and_then(|depth| depth.parse().ok()),
+            },
         },
         gate,
     })

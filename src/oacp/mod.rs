@@ -1,1 +1,168 @@
-//! Being delegated to: the agent side of the OACP file contract.
+//! Being delegated to: read the task, run it with nobody to ask, and always leave a report.
+
+mod record;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::agent::{self, Agent, Stop};
+use crate::event::{Event, Frontend};
+use crate::formats::oacp::task::Task;
+use crate::formats::oacp::{MAX_FILE_BYTES, report};
+use crate::formats::{json, text};
+use crate::os::{self, cancel};
+use crate::tools::worktree::{self, Snapshot};
+use record::Recorder;
+
+/// The work stops a tenth before the deadline, within these bounds, to leave time for the report.
+const LEAST_MARGIN: Duration = Duration::from_millis(600);
+const MOST_MARGIN: Duration = Duration::from_secs(10);
+const SUMMARY_BYTES: usize = 1000;
+
+/// From the flags, which beat the variables, which beat the task.
+pub struct Paths {
+    pub task: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
+}
+
+/// Absolute, since the working folder is about to change.
+fn locate(flag: Option<PathBuf>, variable: &str, in_task: &Value) -> Option<PathBuf> {
+    let path = flag.or_else(|| os::variable(variable).as_deref().or(in_task.as_str()).map(PathBuf::from));
+    std::path::absolute(path?).ok()
+}
+
+fn read_document(path: Option<&Path>) -> Result<Value, String> {
+    let path = path.ok_or("there is no task; set CAESAR_TASK_FILE or pass --task-file")?;
+    let text = os::read::text_file(path, MAX_FILE_BYTES).map_err(|error| error.to_string());
+    let document = text.and_then(|text| json::parse_lenient(&text.ok_or("no such file")?).map_err(|error| error.message));
+    document.map_err(|problem| format!("cannot read the task {}: {problem}", path.display()))
+}
+
+/// Whether the task succeeded. Fails only when there is nowhere to report to.
+pub fn serve(settings: agent::Settings, paths: Paths, console: &mut dyn Frontend) -> Result<bool, String> {
+    let started = Instant::now();
+    let task_path = locate(paths.task, "CAESAR_TASK_FILE", &Value::Null);
+    let document = read_document(task_path.as_deref());
+    let stated = document.as_ref().unwrap_or(&Value::Null).clone();
+    let Some(report_path) = locate(paths.report, "CAESAR_REPORT_PATH", &stated["report_path"]) else {
+        return Err(document.err().unwrap_or("the report has no place; set CAESAR_REPORT_PATH or pass --out".into()));
+    };
+    let folder = task_path.as_deref().unwrap_or(&report_path).parent().map(PathBuf::from);
+    let folder = locate(None, "CAESAR_TASK_DIR", &Value::Null).or(folder).unwrap_or_default();
+    let id = stated["id"].as_str().map(String::from).or_else(|| os::variable("CAESAR_TASK_ID")).unwrap_or_default();
+    let events_path = locate(None, "CAESAR_EVENTS_PATH", &stated["events_path"]);
+    let mut recorder = Recorder::new(&id, events_path.as_deref(), console);
+    recorder.event(json!({"type": "started", "agent": stated["agent"].as_str().unwrap_or("rsagent")}));
+
+    let task = document.and_then(|document| Task::read(&document).map_err(|problem| format!("the task is refused: {problem}")));
+    let own_files = task_path.into_iter().chain(events_path).chain([report_path.clone()]).collect();
+    let outcome = task.and_then(|task| {
+        let workspace = paths.workspace.unwrap_or(task.workspace.as_str().into());
+        let settings = adapt(settings, &task, &workspace, &folder, own_files)?;
+        work(&task, settings, started, &mut recorder)
+    });
+    let mut report = outcome.unwrap_or_else(|problem| {
+        recorder.show(Event::Error(&problem));
+        report::new("failed", &problem)
+    });
+    report["task_id"] = id.into();
+    report["usage"]["duration_ms"] = (started.elapsed().as_millis() as u64).into();
+    let report = report::validate(&report).unwrap_or(report);
+    let written = std::fs::create_dir_all(report_path.parent().unwrap_or(&folder))
+        .and_then(|()| os::fs::write_atomic(&report_path, format!("{report:#}\n").as_bytes()));
+    if let Err(error) = &written {
+        // An orchestrator looks for this block in the output.
+        let fallback = format!("```json caesar:report\n{report}\n```");
+        recorder.console.show(Event::Error(&format!("cannot write {}: {error}\n{fallback}", report_path.display())));
+    }
+    recorder.event(json!({"type": "finished", "status": report["status"], "summary": report["summary"]}));
+    Ok(written.is_ok() && report["status"] == "success")
+}
+
+/// Moves into the workspace, and turns the task's mode into the gate's settings.
+fn adapt(mut settings: agent::Settings, task: &Task, workspace: &Path, folder: &Path, own_files: Vec<PathBuf>) -> Result<agent::Settings, String> {
+    let root = workspace.canonicalize().and_then(|root| std::env::set_current_dir(&root).map(|()| root));
+    let gate = &mut settings.gate;
+    gate.root = root.map_err(|error| format!("cannot open the workspace {workspace:?}: {error}"))?;
+    gate.read_only |= task.read_only;
+    gate.workspace_consent = !gate.read_only;
+    gate.offline |= !task.network;
+    let store = folder.join("rsagent");
+    if !gate.read_only && !gate.dry_run {
+        // If this fails, memory and undo each say so when they are first used.
+        let _ = worktree::create_ignored_folder(&store);
+    }
+    gate.undo_folder = Some(store.join("undo"));
+    settings.memory.folder = settings.memory.folder.map(|_| store.join("memory"));
+    gate.protected = own_files;
+    gate.protected.push(store);
+    let own_depth = &mut settings.tools.delegation.own_depth;
+    *own_depth = Some(own_depth.unwrap_or(0).max(task.depth));
+    Ok(settings)
+}
+
+fn work(task: &Task, settings: agent::Settings, started: Instant, recorder: &mut Recorder) -> Result<Value, String> {
+    let allowed = task.deadline_ms.filter(|milliseconds| *milliseconds > 0).map(Duration::from_millis);
+    let margin = |allowed: Duration| (allowed / 10).clamp(LEAST_MARGIN, MOST_MARGIN).min(allowed / 2);
+    cancel::set_deadline(allowed.and_then(|allowed| started.checked_add(allowed - margin(allowed))));
+    let before = Snapshot::take(&settings.gate.root);
+    let root = settings.gate.root.clone();
+    let mut agent = Agent::new(settings, recorder)?;
+    agent.toolbox.state.reports = Some(Vec::new());
+    let run = agent.run(agent::Task { text: task.prompt(), ..agent::Task::default() }, recorder);
+    agent.close(recorder);
+    let own_reports = agent.toolbox.state.reports.take().unwrap_or_default();
+    // Its shells and servers end here, so that nothing changes after the report.
+    drop(agent);
+
+    recorder.add_changes(before.and_then(|before| before.changes()).unwrap_or_default());
+    let changes = recorder.changes(&root);
+    cancel::set_deadline(None);
+    let unfinished = if changes.is_empty() { "failed" } else { "partial" };
+    let (status, summary) = match &run.stop {
+        Stop::Answered(answer) => (stated_status(&own_reports, run.lacked_consent), answer.as_str()),
+        Stop::Unfinished(reason) => (unfinished, reason.as_str()),
+        Stop::Failed(reason) => ("failed", reason.as_str()),
+        Stop::Cancelled if cancel::requested() => (unfinished, "Stopped by a signal before the task was done."),
+        Stop::Cancelled => (unfinished, "Stopped at the deadline before the task was done."),
+    };
+    let mut report = report::new(status, &text::shorten(summary, SUMMARY_BYTES));
+    if summary.len() > SUMMARY_BYTES {
+        report["details"] = summary.into();
+    }
+    report["changes"] = changes.into();
+    report["commands_run"] = std::mem::take(&mut recorder.commands).into();
+    report["usage"] = json!({"input_tokens": run.usage.input, "output_tokens": run.usage.output});
+    add_statements(&mut report, &own_reports, &recorder.declined);
+    Ok(report)
+}
+
+fn stated_status(own_reports: &[Value], lacked_consent: bool) -> &str {
+    let stated = own_reports.iter().rev().find_map(|own| own["status"].as_str().filter(|status| !status.is_empty()));
+    match stated {
+        None | Some("success") if lacked_consent => "blocked",
+        stated => stated.unwrap_or("success"),
+    }
+}
+
+/// Adds what the model reported, and a question for each action that lacked consent.
+fn add_statements(report: &mut Value, own_reports: &[Value], declined: &[String]) {
+    let items = |key: &'static str| own_reports.iter().filter_map(move |own| own[key].as_array()).flatten();
+    for mut finding in items("findings").cloned() {
+        if !report::SEVERITIES.split(' ').any(|severity| finding["severity"] == severity) {
+            finding["severity"] = "info".into();
+        }
+        report::push(report, "findings", finding);
+    }
+    let consents = declined.iter().map(|action| format!("May I do this? It needs --yes or an allow rule: {action}").into());
+    for (index, question) in items("questions").cloned().chain(consents).enumerate() {
+        report::push(report, "questions", json!({"id": format!("q{}", index + 1), "question": question}));
+    }
+    items("next_steps").for_each(|step| report::push(report, "next_steps", step.clone()));
+    if report["status"] == "partial" && report["next_steps"].is_null() {
+        report::push(report, "next_steps", "Review the changes so far, then run the rest of the task.".into());
+    }
+}

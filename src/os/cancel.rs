@@ -17,6 +17,7 @@ type Ticker = Box<dyn FnMut()>;
 
 thread_local! {
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+    static SHIELDED: Cell<bool> = const { Cell::new(false) };
     static TICKER: Cell<Option<Ticker>> = const { Cell::new(None) };
 }
 
@@ -40,7 +41,16 @@ pub fn terminating() -> bool {
 }
 
 pub fn requested() -> bool {
-    REQUESTED.load(Relaxed) || terminating() || DEADLINE.get().is_some_and(|end| Instant::now() >= end)
+    let is_late = || DEADLINE.get().is_some_and(|end| Instant::now() >= end);
+    !SHIELDED.get() && (REQUESTED.load(Relaxed) || terminating() || is_late())
+}
+
+/// Runs short, bounded work that must finish even after a cancellation, such as a last report.
+pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
+    let outer = SHIELDED.replace(true);
+    let result = work();
+    SHIELDED.set(outer);
+    result
 }
 
 /// Cancels this thread's waits from `deadline` on, and returns the deadline that it replaces.

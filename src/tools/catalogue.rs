@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::arguments::bare_name;
 use super::table::{self, GROUPS, Tool};
-use super::{Group, Toolbox};
+use super::{Group, Toolbox, control, delegate};
 use crate::formats::text;
+use crate::formats::words::Words;
 use crate::gate::Effect;
 
 /// What other agents call our tools, and so what models have learnt to write.
@@ -47,8 +48,9 @@ impl Entry {
         self.group == Group::Core.name()
     }
 
+    /// It is there because the user set up an MCP server or declared an agent.
     pub fn is_remote(&self) -> bool {
-        !matches!(self.handler, Handler::BuiltIn(_))
+        matches!(self.handler, Handler::Mcp) || self.group == Group::Agents.name()
     }
 
     /// The OpenAI `tools` shape.
@@ -68,7 +70,8 @@ impl Entry {
 }
 
 impl Toolbox {
-    fn remote_entries(&self) -> Vec<Entry> {
+    /// The tools that only some runs have.
+    fn added_entries(&self) -> Vec<Entry> {
         let entries = self.mcp.tools().iter().map(|tool| Entry {
             name: tool.name.clone(),
             group: format!("mcp_{}", tool.server),
@@ -77,13 +80,20 @@ impl Toolbox {
             effect: Effect::ActsOutside,
             handler: Handler::Mcp,
         });
-        entries.collect()
+        let mut entries: Vec<Entry> = entries.collect();
+        let agents: Vec<&str> = self.state.declarations.agents.iter().map(|agent| agent.id.as_str()).collect();
+        if !agents.is_empty() {
+            let about = format!("{} Agents: {}", delegate::TOOL.about, agents.join(", "));
+            entries.push(Entry { about, ..Entry::built_in(&delegate::TOOL) });
+        }
+        entries.extend(self.state.reports.as_ref().map(|_| Entry::built_in(&control::REPORT)));
+        entries
     }
 
     /// The tools that the modes allow.
     pub fn entries(&self) -> Vec<Entry> {
         let mut entries: Vec<Entry> = table::built_in().map(Entry::built_in).collect();
-        entries.extend(self.remote_entries());
+        entries.extend(self.added_entries());
         entries.retain(|entry| self.gate.permits(entry.effect).is_ok());
         entries
     }
@@ -98,7 +108,7 @@ impl Toolbox {
         let built_in = table::built_in().find(|tool| bare_name(tool.name) == bare);
         built_in
             .map(Entry::built_in)
-            .or_else(|| self.remote_entries().into_iter().find(|entry| entry.name == name))
+            .or_else(|| self.added_entries().into_iter().find(|entry| entry.name == name))
     }
 
     pub(super) fn no_such_tool(&self, name: &str) -> String {
@@ -118,7 +128,7 @@ impl Toolbox {
         let built_in = GROUPS.iter().filter(|(group, ..)| *group != Group::Core && has_tools(*group));
         let mut groups: Vec<String> = built_in.map(|(_, name, _)| name.to_string()).collect();
         groups.extend(
-            self.remote_entries().into_iter().filter(|entry| allowed(entry.effect)).map(|entry| entry.group),
+            self.added_entries().into_iter().filter(|entry| entry.is_remote() && allowed(entry.effect)).map(|entry| entry.group),
         );
         groups.dedup();
         groups
@@ -126,17 +136,8 @@ impl Toolbox {
 
     /// The built-in groups that a request plainly needs.
     pub fn groups_needed_by(request: &str) -> Vec<&'static str> {
-        let request = text::fold(request);
-        let words = request.split(|letter: char| !letter.is_alphanumeric() && !".-_".contains(letter));
-        let words: Vec<&str> = words.map(|word| word.trim_end_matches('.')).collect();
-        let occurs = |keyword: &str| {
-            words.iter().any(|word| match keyword.strip_suffix('*') {
-                Some(prefix) => word.starts_with(prefix),
-                None if keyword.starts_with('.') => word.ends_with(keyword),
-                None => *word == keyword,
-            })
-        };
-        let needed = GROUPS.iter().filter(|(.., keywords)| keywords.split_whitespace().any(occurs));
+        let words = Words::new(request);
+        let needed = GROUPS.iter().filter(|(.., keywords)| keywords.split(' ').any(|keyword| words.has(keyword)));
         needed.map(|(_, name, _)| *name).collect()
     }
 }

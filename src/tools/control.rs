@@ -1,6 +1,6 @@
 //! Tools that act on the agent itself. They change nothing here: the loop applies their requests.
 
-use super::{Arguments, Context, Group, Kind, Outcome, Tool, required};
+use super::{Arguments, Context, Group, Kind, Outcome, Tool, optional, required};
 use crate::formats::text;
 use crate::gate::Effect;
 
@@ -35,6 +35,42 @@ pub const TOOLS: &[Tool] = &[
         run: switch_model,
     },
 ];
+
+/// Offered only under an orchestrator.
+pub const REPORT: Tool = Tool {
+    name: "report",
+    group: Group::Core,
+    about: "Before answering, only if the task is partial or blocked or you have findings",
+    parameters: &[
+        optional("status", Kind::Text, "success, partial, blocked or failed"),
+        optional("questions", Kind::Texts, ""),
+        optional("next_steps", Kind::Texts, ""),
+        optional(
+            "findings",
+            Kind::Objects(&[
+                required("title", Kind::Text, ""),
+                optional("severity", Kind::Text, "info, low, medium, high or critical"),
+                optional("file", Kind::Text, ""),
+                optional("line", Kind::Integer, ""),
+                optional("detail", Kind::Text, ""),
+            ]),
+            "",
+        ),
+    ],
+    effect: Effect::Reads,
+    run: report,
+};
+
+fn report(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let asks = arguments.value("questions").as_array().is_some_and(|questions| !questions.is_empty());
+    match arguments.text("status") {
+        "blocked" if !asks => return Err("blocked needs questions: the decision that you need.".into()),
+        "" | "success" | "partial" | "blocked" | "failed" => {}
+        _ => return Err("status must be success, partial, blocked or failed.".into()),
+    }
+    context.state.reports.get_or_insert_default().push(arguments.all().clone());
+    Ok("OK: noted. Now give your answer.".into())
+}
 
 fn enable_tools(arguments: &Arguments, context: &mut Context) -> Outcome {
     let known = context.groups;

@@ -90,7 +90,8 @@ impl Toolbox {
     }
 }
 
-fn describe(outcome: Outcome) -> (String, Ending) {
+/// The text for the model, and how the call ended.
+pub fn describe(outcome: Outcome) -> (String, Ending) {
     match outcome {
         Ok(text) if text.is_empty() => ("(empty)".into(), Ending::Succeeded),
         Ok(text) => (text, Ending::Succeeded),

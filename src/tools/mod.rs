@@ -9,6 +9,7 @@ mod catalogue;
 mod clipboard;
 mod control;
 mod data;
+pub mod delegate;
 mod door;
 #[cfg(feature = "office")]
 mod excel;
@@ -21,13 +22,14 @@ mod shell;
 mod table;
 mod terminal;
 mod web;
+pub mod worktree;
 
 use std::time::Duration;
 
 pub use arguments::Arguments;
 pub use catalogue::Entry;
 pub use control::AgentRequest;
-pub use door::Ending;
+pub use door::{Ending, describe};
 pub use table::{Group, Kind, Parameter, Tool, optional, required};
 
 use crate::gate::{Caller, Change, Effect, Failure, Gate, ProjectPath};
@@ -42,6 +44,7 @@ pub struct Settings {
     pub all_tools: bool,
     pub calendar: Option<String>,
     pub transcribe_endpoint: Option<String>,
+    pub delegation: delegate::Settings,
 }
 
 /// What tools remember between calls.
@@ -52,6 +55,9 @@ pub struct State {
     pub web: web::Visits,
     /// What tools ask of the loop, which applies it after the call.
     pub requests: Vec<AgentRequest>,
+    pub declarations: crate::formats::oacp::declaration::Declarations,
+    /// Under an orchestrator: the arguments of the model's `report` calls.
+    pub reports: Option<Vec<serde_json::Value>>,
     #[cfg(feature = "office")]
     workbooks: excel::Workbooks,
 }

@@ -56,28 +56,25 @@ pub enum Group {
     Mail,
     Calendar,
     Office,
+    Agents,
 }
 
-/// Each group's name, and the words by which a request plainly needs it. Words are in lower case without
-/// accents; one that starts with a dot is a file extension, and one that ends in `*` a prefix.
+/// Each group's name, and the words by which a request plainly needs it, as `Words` matches them.
 pub const GROUPS: &[(Group, &str, &str)] = &[
     (Group::Core, "core", ""),
     (Group::Files, "files", "copy copie copier duplicate tree arborescence"),
     (Group::Data, "data", ""),
-    (Group::Archive, "archive", "zip unzip .zip dezip* decompress*"),
+    (Group::Archive, "archive", "zip unzip dezip* decompress*"),
     (Group::Terminal, "terminal", "terminal"),
     (Group::Git, "git", "git commit commits commite*"),
-    (Group::Web, "web", "http https url web internet online download telecharg*"),
+    (Group::Web, "web", "http https web internet online download telecharg*"),
     (Group::Clipboard, "clipboard", "clipboard presse-papier*"),
-    (Group::Audio, "audio", "transcri* .wav .mp3 .m4a .ogg .flac"),
+    (Group::Audio, "audio", "transcri* wav mp3 m4a ogg flac"),
     (Group::Models, "models", ""),
-    (Group::Mail, "mail", "mail mails email emails e-mail* courriel* .msg .eml"),
-    (
-        Group::Calendar,
-        "calendar",
-        "calendar calendrier agenda appointment* meeting* reunion* rendez-vous .ics",
-    ),
-    (Group::Office, "office", "excel xlsx .xlsx spreadsheet* workbook* classeur* tableur"),
+    (Group::Mail, "mail", "mail mails email emails courriel* msg eml"),
+    (Group::Calendar, "calendar", "calendar calendrier agenda appointment* meeting* reunion* rendez-vous ics"),
+    (Group::Office, "office", "excel xlsx spreadsheet* workbook* classeur* tableur"),
+    (Group::Agents, "agents", "delegate delegue*"),
 ];
 
 impl Group {

@@ -1,0 +1,192 @@
+//! Giving a task to a declared agent: the declarations, the command, and the user's consent to it.
+
+mod run;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Arguments, Context, Group, Kind, Outcome, Tool, optional, required, untrusted};
+use crate::event::Event;
+use crate::formats::oacp::declaration::{Declaration, Declarations};
+use crate::formats::oacp::task::Task;
+use crate::formats::oacp::{MAX_FILE_BYTES, report};
+use crate::gate::{Caller, Effect, Failure, Gate};
+use crate::os;
+
+/// The deepest task that may be started; the first has depth 0.
+const MAX_DEPTH: u64 = 2;
+
+pub const TOOL: Tool = Tool {
+    name: "delegate",
+    group: Group::Agents,
+    about: "Give a task to another agent.",
+    parameters: &[
+        required("agent", Kind::Text, ""),
+        required("prompt", Kind::Text, "The whole task"),
+        optional("model", Kind::Text, ""),
+        optional("role", Kind::Text, ""),
+    ],
+    // The modes are checked for each agent, since some can keep them.
+    effect: Effect::RunsProgram,
+    run: delegate,
+};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub time_limit: Duration,
+    /// The depth of our own task, when we have one.
+    pub own_depth: Option<u64>,
+}
+
+/// What the configuration files declare, and what is wrong with those that were left out.
+pub fn declarations(root: &Path) -> (Declarations, Vec<String>) {
+    let own = os::fs::home_folder().map(|home| home.join(".config/caesar/config.toml"));
+    let (mut declarations, mut problems) = (Declarations::default(), Vec::new());
+    for path in own.into_iter().chain([root.join(".caesar/config.toml"), root.join(".caesar/config.local.toml")]) {
+        let text = os::read::text_file(&path, MAX_FILE_BYTES).map_err(|error| error.to_string());
+        if let Err(problem) = text.and_then(|text| text.map_or(Ok(()), |text| declarations.add(&text))) {
+            problems.push(format!("{}: {problem}", path.display()));
+        }
+    }
+    (declarations, problems)
+}
+
+pub fn find_program(agent: &Declaration, root: &Path) -> Option<PathBuf> {
+    let in_home = agent.program.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
+    let in_project = || agent.program.contains(std::path::is_separator).then(|| root.join(&agent.program));
+    os::process::find_program(&in_home.or_else(in_project).unwrap_or(agent.program.as_str().into()).to_string_lossy())
+}
+
+fn delegate(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let order = Order {
+        agent: arguments.text("agent"),
+        objective: arguments.optional_text("prompt").ok_or("prompt is empty; describe the whole task.")?,
+        model: arguments.text("model"),
+        role: arguments.text("role"),
+        by_model: true,
+    };
+    let (declarations, settings) = (&context.state.declarations, &context.settings.delegation);
+    let report = order.carry_out(declarations, settings, context.gate, &mut context.caller)?;
+    let text = untrusted("agent report", &report.to_string());
+    if report["status"] == "failed" { Err(text.into()) } else { Ok(text) }
+}
+
+#[derive(Default)]
+pub struct Order<'a> {
+    pub agent: &'a str,
+    pub objective: &'a str,
+    pub model: &'a str,
+    pub role: &'a str,
+    /// A model may not choose an agent that cannot keep the user's mode; the user may, and is warned.
+    pub by_model: bool,
+}
+
+impl Order<'_> {
+    /// Asks, runs the agent, and gives its checked report.
+    pub fn carry_out(&self, declarations: &Declarations, settings: &Settings, gate: &mut Gate, caller: &mut Caller) -> Result<Value, Failure> {
+        let agent = self.declared_agent(declarations)?;
+        let depth = settings.own_depth.map_or(0, |own| own.saturating_add(1));
+        if depth > MAX_DEPTH {
+            return Err(format!("the depth limit of {MAX_DEPTH} is reached, so do this task yourself.").into());
+        }
+        let role = declarations.role(self.role);
+        let mut caveats = self.unkept_modes(agent, gate, role.read_only)?;
+        let model = match (self.model, declarations.default_model(&agent.id, &role)) {
+            ("", default) if !default.is_empty() && !agent.takes_a_model() => {
+                caveats.push(format!("The default model {default} was dropped: {} takes no model.", agent.id));
+                ""
+            }
+            ("", default) => default,
+            (explicit, _) if agent.takes_a_model() => explicit,
+            _ => return Err(format!("{} takes no model: its args have no {{{{model}}}}. Name none, or add it.", agent.id).into()),
+        };
+        let root = gate.settings.root.clone();
+        let program = find_program(agent, &root)
+            .ok_or_else(|| format!("{} was not found; install it, or correct bin in the declaration of {}.", agent.program, agent.id))?;
+
+        let id = format!("t_{:012x}", os::random() >> 16);
+        let folder = tasks_folder(gate)?.join(&id);
+        let path = |name: &str| folder.join(name).to_string_lossy().into_owned();
+        let task = Task {
+            id,
+            agent: agent.id.clone(),
+            role: role.name.clone(),
+            objective: self.objective.into(),
+            read_only: gate.settings.read_only || role.read_only,
+            network: !gate.settings.offline,
+            workspace: root.to_string_lossy().into(),
+            report_path: path("report.json"),
+            events_path: path("events.jsonl"),
+            deadline_ms: Some(settings.time_limit.as_millis() as u64),
+            depth,
+            ..Task::default()
+        };
+        let prompt = task.prompt() + if task.read_only { "\n\nThis task is read-only: change nothing." } else { "" };
+        let tokens = [
+            ("prompt", &*prompt),
+            ("workspace", &task.workspace),
+            ("taskDir", &folder.to_string_lossy()),
+            ("reportPath", &task.report_path),
+            ("model", model),
+        ];
+        let arguments = agent.arguments(task.network, &tokens);
+        ask(agent, &program, &arguments, &caveats, gate, caller)?;
+        caveats.iter().for_each(|caveat| caller.frontend.show(Event::Warning(caveat)));
+
+        // Not `process::command`: a declared agent needs the user's keys, as the question said.
+        let mut command = std::process::Command::new(program);
+        command.args(arguments).current_dir(if agent.runs_in_task_folder { &folder } else { &root });
+        let mut report = run::run(command, &task, &folder, settings.time_limit, caller.frontend)?;
+        caveats.iter().for_each(|caveat| report::add_finding(&mut report, "low", caveat));
+        Ok(report)
+    }
+
+    fn declared_agent<'a>(&self, declarations: &'a Declarations) -> Result<&'a Declaration, String> {
+        declarations.agents.iter().find(|agent| agent.id == self.agent).ok_or_else(|| {
+            let known: Vec<&str> = declarations.agents.iter().map(|agent| agent.id.as_str()).collect();
+            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+            format!("no agent {} is declared (declared: {known}). Add an [[agent]] to .caesar/config.toml.", self.agent)
+        })
+    }
+
+    /// What the task demands and this agent is not known to enforce.
+    fn unkept_modes(&self, agent: &Declaration, gate: &Gate, read_only_role: bool) -> Result<Vec<String>, Failure> {
+        let (id, modes) = (&agent.id, &gate.settings);
+        let network_is_open = modes.offline && !agent.network_is_controllable();
+        let mut unkept = Vec::new();
+        if network_is_open {
+            unkept.push(format!("The network of {id} is unknown: it declares no network_args, so it may still use the network."));
+        }
+        if (modes.read_only || read_only_role) && !agent.native_read_only {
+            unkept.push(format!("{id} is asked to change nothing, but does not declare native_read_only, so nothing enforces it."));
+        }
+        if self.by_model && (network_is_open || (modes.read_only && !agent.native_read_only)) {
+            return Err(Failure::Blocked(format!("{} Do the task yourself.", unkept.join(" "))));
+        }
+        Ok(unkept)
+    }
+}
+
+/// `--read-only` leaves nothing in the project, so its tasks go to the user's state folder.
+fn tasks_folder(gate: &Gate) -> Result<PathBuf, Failure> {
+    if gate.settings.read_only {
+        return Ok(os::fs::state_folder().unwrap_or_else(std::env::temp_dir).join("tasks"));
+    }
+    Ok(gate.locate(".caesar/tasks")?.absolute().into())
+}
+
+fn ask(agent: &Declaration, program: &Path, arguments: &[String], caveats: &[String], gate: &mut Gate, caller: &mut Caller) -> Result<(), Failure> {
+    let is_plain = |word: &str| !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_=./:".contains(letter));
+    let quoted = |word: &str| if is_plain(word) { word.into() } else { format!("'{}'", word.replace('\'', "'\\''")) };
+    let words: Vec<String> = [&*program.to_string_lossy()].into_iter().chain(arguments.iter().map(String::as_str)).map(quoted).collect();
+    let name = if agent.display_name.is_empty() { &agent.id } else { &agent.display_name };
+    let summary = format!(
+        "Delegate to {name}. It runs outside the sandbox and inherits your API keys.\n{}\n{}",
+        words.join(" "),
+        caveats.join("\n")
+    );
+    // No mode stands for consent to `RunsProgram` outside a sandbox, and the modes were checked above.
+    gate.consent(caller, Effect::RunsProgram, summary.trim_end())
+}

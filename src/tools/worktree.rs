@@ -1,0 +1,85 @@
+//! What changed in a git working tree between two moments, whoever changed it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::event::FileAction;
+use crate::gate::journal::fingerprint;
+use crate::os::process::{self, Child, End};
+use crate::os::sandbox::{self, Sandbox};
+use crate::os::{self, cancel};
+
+const GIT_TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_LISTING_BYTES: usize = 16 << 20;
+/// What a repository without commits is compared with.
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+/// The files that differ from one commit, each with a fingerprint of its content.
+pub struct Snapshot {
+    root: PathBuf,
+    base: String,
+    files: Vec<(String, FileAction, String)>,
+}
+
+/// Confined, because the agent that was watched may have named programs in the repository's configuration.
+fn git(root: &Path, arguments: &str) -> Option<String> {
+    let mut command = process::command("git");
+    command.current_dir(root).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments.split(' '));
+    let confined = sandbox::availability().ok().map(|_| Sandbox { writable: vec!["/dev/null".into()], network: false });
+    let finished = cancel::shielded(|| Child::spawn(command, confined.as_ref()).map(|mut git| git.finish(&[], GIT_TIME_LIMIT, MAX_LISTING_BYTES)));
+    finished.ok().filter(|git| git.end == End::Exited(0)).map(|git| String::from_utf8_lossy(&git.stdout).into_owned())
+}
+
+impl Snapshot {
+    /// `None` outside a repository, in a folder that git ignores, or without git.
+    pub fn take(root: &Path) -> Option<Self> {
+        if git(root, "check-ignore -q .").is_some() {
+            return None;
+        }
+        let head = git(root, "rev-parse --verify -q HEAD");
+        Self::against(root, head.as_deref().map_or(EMPTY_TREE, str::trim))
+    }
+
+    fn against(root: &Path, base: &str) -> Option<Self> {
+        let untracked = git(root, "ls-files -z --others --exclude-standard")?;
+        let tracked = git(root, &format!("diff -z --name-status --no-renames --no-ext-diff --relative {base} --"))?;
+        let tracked: Vec<&str> = tracked.split_terminator('\0').collect();
+        let action = |status: &str| match status {
+            "A" => FileAction::Created,
+            "D" => FileAction::Deleted,
+            _ => FileAction::Modified,
+        };
+        let listed = tracked.chunks_exact(2).map(|pair| (pair[1], action(pair[0])));
+        let listed = listed.chain(untracked.split_terminator('\0').map(|path| (path, FileAction::Created)));
+        let files = listed.filter(|(path, _)| !path.starts_with(".caesar/"));
+        let files = files.map(|(path, action)| (path.to_owned(), action, fingerprint(&root.join(path))));
+        Some(Self { root: root.into(), base: base.into(), files: files.collect() })
+    }
+
+    /// The changes since this snapshot, committed or not. What was already changed before it is left out.
+    pub fn changes(&self) -> Option<Vec<(String, FileAction)>> {
+        let now = Self::against(&self.root, &self.base)?;
+        let exists = |path: &str| self.root.join(path).symlink_metadata().is_ok();
+        let mut changes = Vec::new();
+        for (path, action, content) in &self.files {
+            if fingerprint(&self.root.join(path)) != *content {
+                let action = match (action, exists(path)) {
+                    (_, false) => FileAction::Deleted,
+                    (FileAction::Deleted, true) => FileAction::Created,
+                    (_, true) => FileAction::Modified,
+                };
+                changes.push((path.clone(), action));
+            }
+        }
+        let earlier: std::collections::BTreeSet<&str> = self.files.iter().map(|(path, ..)| path.as_str()).collect();
+        let fresh = now.files.into_iter().filter(|(path, ..)| !earlier.contains(path.as_str()));
+        changes.extend(fresh.map(|(path, action, _)| (path, action)));
+        Some(changes)
+    }
+}
+
+/// Makes a private folder that git does not list, so that a workspace's diff holds only the work.
+pub fn create_ignored_folder(folder: &Path) -> std::io::Result<()> {
+    os::fs::create_private_folder(folder)?;
+    std::fs::write(folder.join(".gitignore"), "*\n")
+}
