@@ -194,11 +194,10 @@ impl Agent {
         }
         let answer = std::mem::take(&mut progress.cut_answer) + &answer;
         let can_change = !self.toolbox.gate.settings.read_only;
-        if let Some(doubt) =
-            progress.doubt(&answer, self.text_mode).filter(|_| can_change && !progress.doubted)
-        {
-            progress.doubted = true;
-            return Verdict::Tell(doubt);
+        match progress.doubt(&answer, self.text_mode && can_change) {
+            Some(doubt) if !std::mem::replace(&mut progress.doubted, true) => return Verdict::Tell(doubt),
+            Some(_) => frontend.show(Event::Warning("no file was changed, whatever the answer says")),
+            None => {}
         }
         self.verify(progress, frontend).unwrap_or(Verdict::Stop(Stop::Answered(answer)))
     }

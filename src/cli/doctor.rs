@@ -63,7 +63,9 @@ pub fn examine(agent: &mut Agent, frontend: &mut dyn Frontend) -> (String, bool)
     for declared in &agent.toolbox.state.declarations.agents {
         let network = if declared.network_is_controllable() { "controllable" } else { "unknown" };
         let found = delegate::find_program(declared, &agent.toolbox.gate.settings.root);
-        let program = found.as_ref().map_or(format!("{} not found", declared.program), |path| format!("{} found", path.display()));
+        let program = found
+            .as_ref()
+            .map_or(format!("{} not found", declared.program), |path| format!("{} found", path.display()));
         findings.fact("agent", &format!("{}: {program}, network {network}", declared.id));
         if found.is_none() {
             findings.fix("install it, or correct bin in its declaration");

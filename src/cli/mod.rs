@@ -115,7 +115,11 @@ fn dispatch(given: &Given, console: &mut Console) -> Result<u8, Problem> {
         "init-routing" => print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?),
         "explain-routing" => print(&explain_routing(given, settings, console)),
         "oacp" => {
-            let paths = oacp::Paths { task: given.path("task-file"), report: given.path("out"), workspace: given.path("cwd") };
+            let paths = oacp::Paths {
+                task: given.path("task-file"),
+                report: given.path("out"),
+                workspace: given.path("cwd"),
+            };
             let succeeded = oacp::serve(settings, paths, console).map_err(Problem::Usage)?;
             Ok(terminal::exit_code(!succeeded))
         }
@@ -192,10 +196,18 @@ fn delegate(given: &Given, settings: agent::Settings, console: &mut Console) -> 
     }
     let flag = |name: &str| given.text(name).unwrap_or_default();
     let (agent, model, role) = (flag("delegate"), flag("agent-model"), flag("role"));
-    let order = tools::delegate::Order { agent: &agent, objective: &objective, model: &model, role: &role, ..Default::default() };
+    let order = tools::delegate::Order {
+        agent: &agent,
+        objective: &objective,
+        model: &model,
+        role: &role,
+        ..Default::default()
+    };
     let caller = &mut Caller { tool: "delegate", frontend: console };
     match order.carry_out(&declarations, &settings.tools.delegation, &mut Gate::new(settings.gate), caller) {
-        Ok(report) => print(&format!("{report:#}")).map(|_| terminal::exit_code(report["status"] != "success")),
+        Ok(report) => {
+            print(&format!("{report:#}")).map(|_| terminal::exit_code(report["status"] != "success"))
+        }
         Err(failure) => match tools::describe(Err(failure)) {
             (plan, Ending::Simulated) => print(&plan),
             (problem, _) => Err(Problem::Failed(problem)),

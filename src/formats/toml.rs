@@ -24,13 +24,18 @@ struct Reader<'a> {
 }
 
 /// The table at `path`, made if need be. A path through an array of tables means its last one.
-fn table_at<'a>(mut table: &'a mut Map<String, Value>, path: &[String]) -> Result<&'a mut Map<String, Value>, String> {
+fn table_at<'a>(
+    mut table: &'a mut Map<String, Value>,
+    path: &[String],
+) -> Result<&'a mut Map<String, Value>, String> {
     for key in path {
         let next = match table.entry(key).or_insert_with(|| Map::new().into()) {
             Value::Array(tables) => tables.last_mut(),
             other => Some(other),
         };
-        table = next.and_then(Value::as_object_mut).ok_or_else(|| format!("{key} is already a value, not a table"))?;
+        table = next
+            .and_then(Value::as_object_mut)
+            .ok_or_else(|| format!("{key} is already a value, not a table"))?;
     }
     Ok(table)
 }
@@ -51,13 +56,16 @@ impl Reader<'_> {
     fn unexpected(&self, expected: &str) -> String {
         match self.rest.chars().next() {
             None | Some('\n') => format!("expected {expected} before the end of the line"),
-            Some('“' | '”' | '‘' | '’') => format!("expected {expected}; replace the curly quote with a straight one"),
+            Some('“' | '”' | '‘' | '’') => {
+                format!("expected {expected}; replace the curly quote with a straight one")
+            }
             Some(found) => format!("expected {expected}, found {found:?}"),
         }
     }
 
     fn take_while(&mut self, belongs: fn(char) -> bool) -> &str {
-        let (taken, rest) = self.rest.split_at(self.rest.find(|letter| !belongs(letter)).unwrap_or(self.rest.len()));
+        let (taken, rest) =
+            self.rest.split_at(self.rest.find(|letter| !belongs(letter)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
@@ -86,7 +94,10 @@ impl Reader<'_> {
                 let (parents, name) = self.key()?;
                 self.expect("]]")?;
                 let tables = table_at(&mut root, &parents)?.entry(&name).or_insert(Value::Array(Vec::new()));
-                tables.as_array_mut().ok_or(format!("{name} is already defined, and not as a list"))?.push(Map::new().into());
+                tables
+                    .as_array_mut()
+                    .ok_or(format!("{name} is already defined, and not as a list"))?
+                    .push(Map::new().into());
                 if parents.is_empty() {
                     array_headers.push((name.clone(), self.line()));
                 }
@@ -121,10 +132,12 @@ impl Reader<'_> {
             self.skip_blank();
             let part = match self.string()? {
                 Some(quoted) => quoted,
-                None => match self.take_while(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter)) {
-                    "" => return Err(self.unexpected("a key")),
-                    bare => bare.into(),
-                },
+                None => {
+                    match self.take_while(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter)) {
+                        "" => return Err(self.unexpected("a key")),
+                        bare => bare.into(),
+                    }
+                }
             };
             self.skip_blank();
             if !self.eat(".") {
@@ -164,7 +177,11 @@ impl Reader<'_> {
         }
     }
 
-    fn list(&mut self, closing: &str, item: &mut dyn FnMut(&mut Self) -> Result<(), String>) -> Result<(), String> {
+    fn list(
+        &mut self,
+        closing: &str,
+        item: &mut dyn FnMut(&mut Self) -> Result<(), String>,
+    ) -> Result<(), String> {
         loop {
             self.skip_blank_lines();
             if self.eat(closing) {
@@ -181,13 +198,17 @@ impl Reader<'_> {
     fn scalar(&mut self) -> Result<Value, String> {
         let belongs = |letter: char| letter.is_ascii_alphanumeric() || "_+-.:".contains(letter);
         let mut word = self.take_while(belongs).to_owned();
-        let is_date = word.len() >= 10 && word.as_bytes()[4] == b'-' && word.starts_with(|first: char| first.is_ascii_digit());
+        let is_date = word.len() >= 10
+            && word.as_bytes()[4] == b'-'
+            && word.starts_with(|first: char| first.is_ascii_digit());
         if is_date && self.rest.as_bytes().get(3) == Some(&b':') && self.eat(" ") {
             word = format!("{word} {}", self.take_while(belongs));
         }
         let digits = word.replace('_', "");
-        let radix = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, _)| digits.starts_with(prefix));
-        let integer = radix.map_or_else(|| digits.parse(), |(_, radix)| i64::from_str_radix(&digits[2..], radix));
+        let radix =
+            [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, _)| digits.starts_with(prefix));
+        let integer =
+            radix.map_or_else(|| digits.parse(), |(_, radix)| i64::from_str_radix(&digits[2..], radix));
         match (word.as_str(), integer, digits.parse::<f64>()) {
             ("", ..) => Err(self.unexpected("a value")),
             ("true" | "false", ..) => Ok((word == "true").into()),
@@ -236,7 +257,9 @@ impl Reader<'_> {
             Some('x') => coded(2),
             Some('u') => coded(4),
             Some('U') => coded(8),
-            letter => letter.and_then(|letter| "btnfre\"\\".find(letter)).map(|index| (b"\x08\t\n\x0C\r\x1B\"\\"[index].into(), 1)),
+            letter => letter
+                .and_then(|letter| "btnfre\"\\".find(letter))
+                .map(|index| (b"\x08\t\n\x0C\r\x1B\"\\"[index].into(), 1)),
         };
         let (letter, length) = found.ok_or("unknown escape; double the backslash, or use 'single quotes'")?;
         self.rest = &self.rest[length..];

@@ -37,7 +37,8 @@ fn locate(flag: Option<PathBuf>, variable: &str, in_task: &Value) -> Option<Path
 fn read_document(path: Option<&Path>) -> Result<Value, String> {
     let path = path.ok_or("there is no task; set CAESAR_TASK_FILE or pass --task-file")?;
     let text = os::read::text_file(path, MAX_FILE_BYTES).map_err(|error| error.to_string());
-    let document = text.and_then(|text| json::parse_lenient(&text.ok_or("no such file")?).map_err(|error| error.message));
+    let document = text
+        .and_then(|text| json::parse_lenient(&text.ok_or("no such file")?).map_err(|error| error.message));
     document.map_err(|problem| format!("cannot read the task {}: {problem}", path.display()))
 }
 
@@ -48,16 +49,24 @@ pub fn serve(settings: agent::Settings, paths: Paths, console: &mut dyn Frontend
     let document = read_document(task_path.as_deref());
     let stated = document.as_ref().unwrap_or(&Value::Null).clone();
     let Some(report_path) = locate(paths.report, "CAESAR_REPORT_PATH", &stated["report_path"]) else {
-        return Err(document.err().unwrap_or("the report has no place; set CAESAR_REPORT_PATH or pass --out".into()));
+        return Err(document
+            .err()
+            .unwrap_or("the report has no place; set CAESAR_REPORT_PATH or pass --out".into()));
     };
     let folder = task_path.as_deref().unwrap_or(&report_path).parent().map(PathBuf::from);
     let folder = locate(None, "CAESAR_TASK_DIR", &Value::Null).or(folder).unwrap_or_default();
-    let id = stated["id"].as_str().map(String::from).or_else(|| os::variable("CAESAR_TASK_ID")).unwrap_or_default();
+    let id = stated["id"]
+        .as_str()
+        .map(String::from)
+        .or_else(|| os::variable("CAESAR_TASK_ID"))
+        .unwrap_or_default();
     let events_path = locate(None, "CAESAR_EVENTS_PATH", &stated["events_path"]);
     let mut recorder = Recorder::new(&id, events_path.as_deref(), console);
     recorder.event(json!({"type": "started", "agent": stated["agent"].as_str().unwrap_or("rsagent")}));
 
-    let task = document.and_then(|document| Task::read(&document).map_err(|problem| format!("the task is refused: {problem}")));
+    let task = document.and_then(|document| {
+        Task::read(&document).map_err(|problem| format!("the task is refused: {problem}"))
+    });
     let own_files = task_path.into_iter().chain(events_path).chain([report_path.clone()]).collect();
     let outcome = task.and_then(|task| {
         let workspace = paths.workspace.unwrap_or(task.workspace.as_str().into());
@@ -76,14 +85,22 @@ pub fn serve(settings: agent::Settings, paths: Paths, console: &mut dyn Frontend
     if let Err(error) = &written {
         // An orchestrator looks for this block in the output.
         let fallback = format!("```json caesar:report\n{report}\n```");
-        recorder.console.show(Event::Error(&format!("cannot write {}: {error}\n{fallback}", report_path.display())));
+        recorder
+            .console
+            .show(Event::Error(&format!("cannot write {}: {error}\n{fallback}", report_path.display())));
     }
     recorder.event(json!({"type": "finished", "status": report["status"], "summary": report["summary"]}));
     Ok(written.is_ok() && report["status"] == "success")
 }
 
 /// Moves into the workspace, and turns the task's mode into the gate's settings.
-fn adapt(mut settings: agent::Settings, task: &Task, workspace: &Path, folder: &Path, own_files: Vec<PathBuf>) -> Result<agent::Settings, String> {
+fn adapt(
+    mut settings: agent::Settings,
+    task: &Task,
+    workspace: &Path,
+    folder: &Path,
+    own_files: Vec<PathBuf>,
+) -> Result<agent::Settings, String> {
     let root = workspace.canonicalize().and_then(|root| std::env::set_current_dir(&root).map(|()| root));
     let gate = &mut settings.gate;
     gate.root = root.map_err(|error| format!("cannot open the workspace {workspace:?}: {error}"))?;
@@ -104,7 +121,12 @@ fn adapt(mut settings: agent::Settings, task: &Task, workspace: &Path, folder: &
     Ok(settings)
 }
 
-fn work(task: &Task, settings: agent::Settings, started: Instant, recorder: &mut Recorder) -> Result<Value, String> {
+fn work(
+    task: &Task,
+    settings: agent::Settings,
+    started: Instant,
+    recorder: &mut Recorder,
+) -> Result<Value, String> {
     let allowed = task.deadline_ms.filter(|milliseconds| *milliseconds > 0).map(Duration::from_millis);
     let margin = |allowed: Duration| (allowed / 10).clamp(LEAST_MARGIN, MOST_MARGIN).min(allowed / 2);
     cancel::set_deadline(allowed.and_then(|allowed| started.checked_add(allowed - margin(allowed))));
@@ -126,7 +148,9 @@ fn work(task: &Task, settings: agent::Settings, started: Instant, recorder: &mut
         Stop::Answered(answer) => (stated_status(&own_reports, run.lacked_consent), answer.as_str()),
         Stop::Unfinished(reason) => (unfinished, reason.as_str()),
         Stop::Failed(reason) => ("failed", reason.as_str()),
-        Stop::Cancelled if cancel::requested() => (unfinished, "Stopped by a signal before the task was done."),
+        Stop::Cancelled if cancel::requested() => {
+            (unfinished, "Stopped by a signal before the task was done.")
+        }
         Stop::Cancelled => (unfinished, "Stopped at the deadline before the task was done."),
     };
     let mut report = report::new(status, &text::shorten(summary, SUMMARY_BYTES));
@@ -141,7 +165,8 @@ fn work(task: &Task, settings: agent::Settings, started: Instant, recorder: &mut
 }
 
 fn stated_status(own_reports: &[Value], lacked_consent: bool) -> &str {
-    let stated = own_reports.iter().rev().find_map(|own| own["status"].as_str().filter(|status| !status.is_empty()));
+    let stated =
+        own_reports.iter().rev().find_map(|own| own["status"].as_str().filter(|status| !status.is_empty()));
     match stated {
         None | Some("success") if lacked_consent => "blocked",
         stated => stated.unwrap_or("success"),
@@ -157,12 +182,18 @@ fn add_statements(report: &mut Value, own_reports: &[Value], declined: &[String]
         }
         report::push(report, "findings", finding);
     }
-    let consents = declined.iter().map(|action| format!("May I do this? It needs --yes or an allow rule: {action}").into());
+    let consents = declined
+        .iter()
+        .map(|action| format!("May I do this? It needs --yes or an allow rule: {action}").into());
     for (index, question) in items("questions").cloned().chain(consents).enumerate() {
         report::push(report, "questions", json!({"id": format!("q{}", index + 1), "question": question}));
     }
     items("next_steps").for_each(|step| report::push(report, "next_steps", step.clone()));
     if report["status"] == "partial" && report["next_steps"].is_null() {
-        report::push(report, "next_steps", "Review the changes so far, then run the rest of the task.".into());
+        report::push(
+            report,
+            "next_steps",
+            "Review the changes so far, then run the rest of the task.".into(),
+        );
     }
 }

@@ -31,12 +31,14 @@ impl<'a> Recorder<'a> {
             os::fs::open_private_append(path)
         };
         let file = events_path.map(open).transpose().unwrap_or_else(|error| {
-            console.show(Event::Warning(&format!("cannot write the events file: {error}; going on without it")));
+            console
+                .show(Event::Warning(&format!("cannot write the events file: {error}; going on without it")));
             None
         });
         // The orchestrator writes to the same file, so our numbers follow its lines.
         let earlier = events_path.filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
-        let sequence = earlier.map_or(0, |file| BufReader::new(file).split(b'\n').map_while(Result::ok).count());
+        let sequence =
+            earlier.map_or(0, |file| BufReader::new(file).split(b'\n').map_while(Result::ok).count());
         let (changed, commands, declined, just_declined) = Default::default();
         Self { console, task_id: task_id.into(), file, sequence, changed, commands, declined, just_declined }
     }
@@ -76,7 +78,9 @@ impl Frontend for Recorder<'_> {
     fn show(&mut self, event: Event) {
         self.console.show(event);
         let fields = match event {
-            Event::Step { number, max } => json!({"type": "progress", "message": format!("step {number} of at most {max}")}),
+            Event::Step { number, max } => {
+                json!({"type": "progress", "message": format!("step {number} of at most {max}")})
+            }
             Event::Notice(message) => json!({"type": "progress", "message": message}),
             Event::Thought { text, .. } => json!({"type": "message", "text": text}),
             Event::Call { id, name, arguments } => {
@@ -96,9 +100,16 @@ impl Frontend for Recorder<'_> {
             Event::CommandRun { command, exit_code } => {
                 return self.commands.push(json!({"command": command, "exit_code": exit_code}));
             }
-            Event::Warning(message) | Event::Danger(message) => json!({"type": "error", "message": message, "fatal": false}),
+            Event::Warning(message) | Event::Danger(message) => {
+                json!({"type": "error", "message": message, "fatal": false})
+            }
             Event::Error(message) => json!({"type": "error", "message": message, "fatal": true}),
-            Event::Waiting(_) | Event::Progress { .. } | Event::Delta(_) | Event::Reasoning(_) | Event::Model(_) | Event::Done { .. } => return,
+            Event::Waiting(_)
+            | Event::Progress { .. }
+            | Event::Delta(_)
+            | Event::Reasoning(_)
+            | Event::Model(_)
+            | Event::Done { .. } => return,
         };
         self.event(fields);
     }

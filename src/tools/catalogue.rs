@@ -81,7 +81,8 @@ impl Toolbox {
             handler: Handler::Mcp,
         });
         let mut entries: Vec<Entry> = entries.collect();
-        let agents: Vec<&str> = self.state.declarations.agents.iter().map(|agent| agent.id.as_str()).collect();
+        let agents: Vec<&str> =
+            self.state.declarations.agents.iter().map(|agent| agent.id.as_str()).collect();
         if !agents.is_empty() {
             let about = format!("{} Agents: {}", delegate::TOOL.about, agents.join(", "));
             entries.push(Entry { about, ..Entry::built_in(&delegate::TOOL) });
@@ -128,7 +129,10 @@ impl Toolbox {
         let built_in = GROUPS.iter().filter(|(group, ..)| *group != Group::Core && has_tools(*group));
         let mut groups: Vec<String> = built_in.map(|(_, name, _)| name.to_string()).collect();
         groups.extend(
-            self.added_entries().into_iter().filter(|entry| entry.is_remote() && allowed(entry.effect)).map(|entry| entry.group),
+            self.added_entries()
+                .into_iter()
+                .filter(|entry| entry.is_remote() && allowed(entry.effect))
+                .map(|entry| entry.group),
         );
         groups.dedup();
         groups
@@ -137,7 +141,8 @@ impl Toolbox {
     /// The built-in groups that a request plainly needs.
     pub fn groups_needed_by(request: &str) -> Vec<&'static str> {
         let words = Words::new(request);
-        let needed = GROUPS.iter().filter(|(.., keywords)| keywords.split(' ').any(|keyword| words.has(keyword)));
+        let needed =
+            GROUPS.iter().filter(|(.., keywords)| keywords.split(' ').any(|keyword| words.has(keyword)));
         needed.map(|(_, name, _)| *name).collect()
     }
 }

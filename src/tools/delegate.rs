@@ -44,7 +44,9 @@ pub struct Settings {
 pub fn declarations(root: &Path) -> (Declarations, Vec<String>) {
     let own = os::fs::home_folder().map(|home| home.join(".config/caesar/config.toml"));
     let (mut declarations, mut problems) = (Declarations::default(), Vec::new());
-    for path in own.into_iter().chain([root.join(".caesar/config.toml"), root.join(".caesar/config.local.toml")]) {
+    for path in
+        own.into_iter().chain([root.join(".caesar/config.toml"), root.join(".caesar/config.local.toml")])
+    {
         let text = os::read::text_file(&path, MAX_FILE_BYTES).map_err(|error| error.to_string());
         if let Err(problem) = text.and_then(|text| text.map_or(Ok(()), |text| declarations.add(&text))) {
             problems.push(format!("{}: {problem}", path.display()));
@@ -56,7 +58,9 @@ pub fn declarations(root: &Path) -> (Declarations, Vec<String>) {
 pub fn find_program(agent: &Declaration, root: &Path) -> Option<PathBuf> {
     let in_home = agent.program.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
     let in_project = || agent.program.contains(std::path::is_separator).then(|| root.join(&agent.program));
-    os::process::find_program(&in_home.or_else(in_project).unwrap_or(agent.program.as_str().into()).to_string_lossy())
+    os::process::find_program(
+        &in_home.or_else(in_project).unwrap_or(agent.program.as_str().into()).to_string_lossy(),
+    )
 }
 
 fn delegate(arguments: &Arguments, context: &mut Context) -> Outcome {
@@ -85,26 +89,45 @@ pub struct Order<'a> {
 
 impl Order<'_> {
     /// Asks, runs the agent, and gives its checked report.
-    pub fn carry_out(&self, declarations: &Declarations, settings: &Settings, gate: &mut Gate, caller: &mut Caller) -> Result<Value, Failure> {
+    pub fn carry_out(
+        &self,
+        declarations: &Declarations,
+        settings: &Settings,
+        gate: &mut Gate,
+        caller: &mut Caller,
+    ) -> Result<Value, Failure> {
         let agent = self.declared_agent(declarations)?;
         let depth = settings.own_depth.map_or(0, |own| own.saturating_add(1));
         if depth > MAX_DEPTH {
-            return Err(format!("the depth limit of {MAX_DEPTH} is reached, so do this task yourself.").into());
+            return Err(
+                format!("the depth limit of {MAX_DEPTH} is reached, so do this task yourself.").into()
+            );
         }
         let role = declarations.role(self.role);
         let mut caveats = self.unkept_modes(agent, gate, role.read_only)?;
         let model = match (self.model, declarations.default_model(&agent.id, &role)) {
             ("", default) if !default.is_empty() && !agent.takes_a_model() => {
-                caveats.push(format!("The default model {default} was dropped: {} takes no model.", agent.id));
+                caveats
+                    .push(format!("The default model {default} was dropped: {} takes no model.", agent.id));
                 ""
             }
             ("", default) => default,
             (explicit, _) if agent.takes_a_model() => explicit,
-            _ => return Err(format!("{} takes no model: its args have no {{{{model}}}}. Name none, or add it.", agent.id).into()),
+            _ => {
+                return Err(format!(
+                    "{} takes no model: its args have no {{{{model}}}}. Name none, or add it.",
+                    agent.id
+                )
+                .into());
+            }
         };
         let root = gate.settings.root.clone();
-        let program = find_program(agent, &root)
-            .ok_or_else(|| format!("{} was not found; install it, or correct bin in the declaration of {}.", agent.program, agent.id))?;
+        let program = find_program(agent, &root).ok_or_else(|| {
+            format!(
+                "{} was not found; install it, or correct bin in the declaration of {}.",
+                agent.program, agent.id
+            )
+        })?;
 
         let id = format!("t_{:012x}", os::random() >> 16);
         let folder = tasks_folder(gate)?.join(&id);
@@ -123,7 +146,8 @@ impl Order<'_> {
             depth,
             ..Task::default()
         };
-        let prompt = task.prompt() + if task.read_only { "\n\nThis task is read-only: change nothing." } else { "" };
+        let prompt =
+            task.prompt() + if task.read_only { "\n\nThis task is read-only: change nothing." } else { "" };
         let tokens = [
             ("prompt", &*prompt),
             ("workspace", &task.workspace),
@@ -147,12 +171,20 @@ impl Order<'_> {
         declarations.agents.iter().find(|agent| agent.id == self.agent).ok_or_else(|| {
             let known: Vec<&str> = declarations.agents.iter().map(|agent| agent.id.as_str()).collect();
             let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-            format!("no agent {} is declared (declared: {known}). Add an [[agent]] to .caesar/config.toml.", self.agent)
+            format!(
+                "no agent {} is declared (declared: {known}). Add an [[agent]] to .caesar/config.toml.",
+                self.agent
+            )
         })
     }
 
     /// What the task demands and this agent is not known to enforce.
-    fn unkept_modes(&self, agent: &Declaration, gate: &Gate, read_only_role: bool) -> Result<Vec<String>, Failure> {
+    fn unkept_modes(
+        &self,
+        agent: &Declaration,
+        gate: &Gate,
+        read_only_role: bool,
+    ) -> Result<Vec<String>, Failure> {
         let (id, modes) = (&agent.id, &gate.settings);
         let network_is_open = modes.offline && !agent.network_is_controllable();
         let mut unkept = Vec::new();
@@ -177,10 +209,24 @@ fn tasks_folder(gate: &Gate) -> Result<PathBuf, Failure> {
     Ok(gate.locate(".caesar/tasks")?.absolute().into())
 }
 
-fn ask(agent: &Declaration, program: &Path, arguments: &[String], caveats: &[String], gate: &mut Gate, caller: &mut Caller) -> Result<(), Failure> {
-    let is_plain = |word: &str| !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_=./:".contains(letter));
-    let quoted = |word: &str| if is_plain(word) { word.into() } else { format!("'{}'", word.replace('\'', "'\\''")) };
-    let words: Vec<String> = [&*program.to_string_lossy()].into_iter().chain(arguments.iter().map(String::as_str)).map(quoted).collect();
+fn ask(
+    agent: &Declaration,
+    program: &Path,
+    arguments: &[String],
+    caveats: &[String],
+    gate: &mut Gate,
+    caller: &mut Caller,
+) -> Result<(), Failure> {
+    let is_plain = |word: &str| {
+        !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_=./:".contains(letter))
+    };
+    let quoted =
+        |word: &str| if is_plain(word) { word.into() } else { format!("'{}'", word.replace('\'', "'\\''")) };
+    let words: Vec<String> = [&*program.to_string_lossy()]
+        .into_iter()
+        .chain(arguments.iter().map(String::as_str))
+        .map(quoted)
+        .collect();
     let name = if agent.display_name.is_empty() { &agent.id } else { &agent.display_name };
     let summary = format!(
         "Delegate to {name}. It runs outside the sandbox and inherits your API keys.\n{}\n{}",

@@ -72,7 +72,11 @@ pub const GROUPS: &[(Group, &str, &str)] = &[
     (Group::Audio, "audio", "transcri* wav mp3 m4a ogg flac"),
     (Group::Models, "models", ""),
     (Group::Mail, "mail", "mail mails email emails courriel* msg eml"),
-    (Group::Calendar, "calendar", "calendar calendrier agenda appointment* meeting* reunion* rendez-vous ics"),
+    (
+        Group::Calendar,
+        "calendar",
+        "calendar calendrier agenda appointment* meeting* reunion* rendez-vous ics",
+    ),
     (Group::Office, "office", "excel xlsx spreadsheet* workbook* classeur* tableur"),
     (Group::Agents, "agents", "delegate delegue*"),
 ];

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::event::FileAction;
-use crate::gate::journal::fingerprint;
 use crate::os::process::{self, Child, End};
+use crate::os::read::stamp;
 use crate::os::sandbox::{self, Sandbox};
 use crate::os::{self, cancel};
 
@@ -14,20 +14,33 @@ const MAX_LISTING_BYTES: usize = 16 << 20;
 /// What a repository without commits is compared with.
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
-/// The files that differ from one commit, each with a fingerprint of its content.
+type Stamp = Option<(u64, u64)>;
+
+/// The files that differ from one commit, each with its size and time.
 pub struct Snapshot {
     root: PathBuf,
     base: String,
-    files: Vec<(String, FileAction, String)>,
+    files: Vec<(String, FileAction, Stamp)>,
 }
 
 /// Confined, because the agent that was watched may have named programs in the repository's configuration.
 fn git(root: &Path, arguments: &str) -> Option<String> {
     let mut command = process::command("git");
-    command.current_dir(root).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments.split(' '));
-    let confined = sandbox::availability().ok().map(|_| Sandbox { writable: vec!["/dev/null".into()], network: false });
-    let finished = cancel::shielded(|| Child::spawn(command, confined.as_ref()).map(|mut git| git.finish(&[], GIT_TIME_LIMIT, MAX_LISTING_BYTES)));
-    finished.ok().filter(|git| git.end == End::Exited(0)).map(|git| String::from_utf8_lossy(&git.stdout).into_owned())
+    command
+        .current_dir(root)
+        .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
+        .args(arguments.split(' '));
+    let confined = sandbox::availability()
+        .ok()
+        .map(|_| Sandbox { writable: vec!["/dev/null".into()], ..Sandbox::default() });
+    let finished = cancel::shielded(|| {
+        Child::spawn(command, confined.as_ref())
+            .map(|mut git| git.finish(&[], GIT_TIME_LIMIT, MAX_LISTING_BYTES))
+    });
+    finished
+        .ok()
+        .filter(|git| git.end == End::Exited(0))
+        .map(|git| String::from_utf8_lossy(&git.stdout).into_owned())
 }
 
 impl Snapshot {
@@ -42,7 +55,8 @@ impl Snapshot {
 
     fn against(root: &Path, base: &str) -> Option<Self> {
         let untracked = git(root, "ls-files -z --others --exclude-standard")?;
-        let tracked = git(root, &format!("diff -z --name-status --no-renames --no-ext-diff --relative {base} --"))?;
+        let tracked =
+            git(root, &format!("diff -z --name-status --no-renames --no-ext-diff --relative {base} --"))?;
         let tracked: Vec<&str> = tracked.split_terminator('\0').collect();
         let action = |status: &str| match status {
             "A" => FileAction::Created,
@@ -52,7 +66,7 @@ impl Snapshot {
         let listed = tracked.chunks_exact(2).map(|pair| (pair[1], action(pair[0])));
         let listed = listed.chain(untracked.split_terminator('\0').map(|path| (path, FileAction::Created)));
         let files = listed.filter(|(path, _)| !path.starts_with(".caesar/"));
-        let files = files.map(|(path, action)| (path.to_owned(), action, fingerprint(&root.join(path))));
+        let files = files.map(|(path, action)| (path.to_owned(), action, stamp(&root.join(path))));
         Some(Self { root: root.into(), base: base.into(), files: files.collect() })
     }
 
@@ -61,8 +75,8 @@ impl Snapshot {
         let now = Self::against(&self.root, &self.base)?;
         let exists = |path: &str| self.root.join(path).symlink_metadata().is_ok();
         let mut changes = Vec::new();
-        for (path, action, content) in &self.files {
-            if fingerprint(&self.root.join(path)) != *content {
+        for (path, action, then) in &self.files {
+            if stamp(&self.root.join(path)) != *then {
                 let action = match (action, exists(path)) {
                     (_, false) => FileAction::Deleted,
                     (FileAction::Deleted, true) => FileAction::Created,
@@ -71,7 +85,8 @@ impl Snapshot {
                 changes.push((path.clone(), action));
             }
         }
-        let earlier: std::collections::BTreeSet<&str> = self.files.iter().map(|(path, ..)| path.as_str()).collect();
+        let earlier: std::collections::BTreeSet<&str> =
+            self.files.iter().map(|(path, ..)| path.as_str()).collect();
         let fresh = now.files.into_iter().filter(|(path, ..)| !earlier.contains(path.as_str()));
         changes.extend(fresh.map(|(path, action, _)| (path, action)));
         Some(changes)

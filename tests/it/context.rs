@@ -1,1 +1,112 @@
-//! context
+//! The budget and compaction.
+
+use crate::support::*;
+
+fn tokens(request: &Value) -> usize {
+    (request["messages"].to_string().len() + request["tools"].to_string().len()) / 4
+}
+
+fn assert_well_formed(request: &Value, task: &str) {
+    let messages = request["messages"].as_array().unwrap();
+    assert!(request["messages"].to_string().contains(task), "the task is gone");
+    assert_eq!(messages.iter().filter(|message| message["role"] == "system").count(), 1);
+    let mut open = Vec::new();
+    for message in messages {
+        match message["tool_call_id"].as_str() {
+            Some(id) => drop(
+                open.remove(open.iter().position(|known| *known == id).expect("a result without a call")),
+            ),
+            None => assert!(open.is_empty(), "a call without a result"),
+        }
+        open.extend(
+            message["tool_calls"].as_array().into_iter().flatten().map(|call| call["id"].as_str().unwrap()),
+        );
+    }
+}
+
+/// Reads `steps` files one by one, refusing any request over `window` tokens with `refusal`.
+fn reader(steps: usize, window: usize, refusal: fn(usize) -> Response) -> (Project, Model) {
+    let project = Project::new();
+    (0..steps).for_each(|step| {
+        project.write(&format!("f{step}.txt"), format!("word{step} and some more text\n").repeat(40))
+    });
+    let mut step = 0;
+    let model = Model::answering(move |request| match request.get("tools") {
+        _ if tokens(request) > window => refusal(tokens(request)),
+        None => say("The gist so far."),
+        _ if step == steps => say("All read."),
+        _ => {
+            step += 1;
+            call("read_file", json!({"path": format!("f{}.txt", step - 1)}))
+        }
+    });
+    (project, model)
+}
+
+fn llama_refusal(counted: usize) -> Response {
+    let message = "the request exceeds the available context size";
+    let error = json!({"message": message, "type": "exceed_context_size_error", "n_prompt_tokens": counted, "n_ctx": 4096});
+    Response::json(400, json!({"error": error}))
+}
+
+fn sizeless_refusal(_: usize) -> Response {
+    Response::json(400, json!({"error": {"message": "Too long.", "code": "context_length_exceeded"}}))
+}
+
+#[test]
+fn two_hundred_steps_finish_in_a_window_of_4096_learnt_from_a_refusal() {
+    for refusal in [llama_refusal, sizeless_refusal] {
+        let (project, model) = reader(200, 4096, refusal);
+        assert_eq!(
+            project.ask(&model, &["--max-steps", "201"], "Read them all").success().stdout,
+            "All read.\n"
+        );
+        let requests = model.requests();
+        requests.iter().for_each(|request| assert_well_formed(request, "Read them all"));
+        assert!(requests.iter().filter(|request| tokens(request) > 4096).count() <= 2);
+        assert!(project.read("agent_memory/conversation.json").contains("word100 and"));
+    }
+}
+
+#[test]
+fn a_known_window_never_overflows_and_the_cache_mostly_holds() {
+    let (project, model) = reader(100, 4096, llama_refusal);
+    project.ask(&model, &["--max-steps", "101", "--context", "4096"], "Read them all").success();
+    let requests = model.requests();
+    assert_eq!(requests.len(), 101);
+    let messages = |request: &Value| request["messages"].as_array().unwrap().clone();
+    let breaks =
+        requests.windows(2).filter(|pair| !messages(&pair[1]).starts_with(&messages(&pair[0]))).count();
+    assert!((1..=25).contains(&breaks), "{breaks}");
+    assert!(requests[100].to_string().contains("Summary of the earlier steps"));
+}
+
+#[test]
+fn on_a_larger_window_the_model_writes_the_summary() {
+    let (project, model) = reader(150, 10_000, sizeless_refusal);
+    project.ask(&model, &["--max-steps", "151", "--context", "10000"], "Read them all").success();
+    assert!(model.requests().last().unwrap().to_string().contains("The gist so far."));
+}
+
+#[test]
+fn no_compact_fails_clearly_instead() {
+    let (project, model) = reader(30, 4096, llama_refusal);
+    project.ask(&model, &["--no-compact"], "Read them all").exits(1).says("--no-compact").says("4096");
+}
+
+#[test]
+fn one_step_or_attachment_too_large_is_cut_but_the_task_is_not() {
+    let (project, _) = reader(20, 4096, llama_refusal);
+    let reads: Vec<_> = (0..20).map(|step| ("read_file", json!({"path": format!("f{step}.txt")}))).collect();
+    let mut replies = vec![say("Done."), calls(&reads)];
+    let model = Model::answering(move |request| match tokens(request) {
+        counted @ 4097.. => llama_refusal(counted),
+        _ => replies.pop().unwrap(),
+    });
+    let input = "a piped line\n".repeat(3000);
+    run_with_input(project.agent(&model).args(["--prompt", "Sum it up"]), input.as_bytes()).success();
+    assert_well_formed(model.requests().last().unwrap(), "Sum it up");
+
+    let strict = Model::answering(|request| llama_refusal(tokens(request)));
+    project.ask(&strict, &[], &"many words ".repeat(3000)).exits(1).says("does not fit");
+}

@@ -75,8 +75,11 @@ impl Declaration {
 fn substitute(mut template: &str, tokens: &[(&str, &str)]) -> Option<String> {
     let mut argument = String::new();
     while let Some(letter) = template.chars().next() {
-        let starts_here = |(name, value): &(&str, &str)| Some((template.strip_prefix(&format!("{{{{{name}}}}}"))?, value.to_string()));
-        let (rest, piece) = tokens.iter().find_map(starts_here).unwrap_or((&template[letter.len_utf8()..], letter.into()));
+        let starts_here = |(name, value): &(&str, &str)| {
+            Some((template.strip_prefix(&format!("{{{{{name}}}}}"))?, value.to_string()))
+        };
+        let (rest, piece) =
+            tokens.iter().find_map(starts_here).unwrap_or((&template[letter.len_utf8()..], letter.into()));
         if piece.is_empty() {
             return None;
         }

@@ -17,7 +17,8 @@ pub fn timestamp(utc: i64) -> String {
 
 /// A line of `events.jsonl`. `fields` starts with the event's `type`.
 pub fn event_line(task_id: &str, sequence: usize, utc: i64, fields: Value) -> String {
-    let mut event = json!({"protocol": "caesar.event/v1", "seq": sequence, "at": timestamp(utc), "task_id": task_id});
+    let mut event =
+        json!({"protocol": "caesar.event/v1", "seq": sequence, "at": timestamp(utc), "task_id": task_id});
     for (key, value) in fields.as_object().into_iter().flatten() {
         event[key] = value.clone();
     }
@@ -28,7 +29,9 @@ pub fn event_line(task_id: &str, sequence: usize, utc: i64, fields: Value) -> St
 fn texts(value: &Value, key: &str) -> Result<Vec<String>, String> {
     let list = match &value[key] {
         Value::Null => Some(Vec::new()),
-        list => list.as_array().and_then(|items| items.iter().map(|item| item.as_str().map(String::from)).collect()),
+        list => list
+            .as_array()
+            .and_then(|items| items.iter().map(|item| item.as_str().map(String::from)).collect()),
     };
     list.ok_or_else(|| format!("{key} must be a list of texts"))
 }
@@ -40,7 +43,10 @@ fn text(value: &Value, key: &str) -> Result<String, String> {
 }
 
 fn boolean(value: &Value, key: &str, default: bool) -> Result<bool, String> {
-    value[key].as_bool().or(value[key].is_null().then_some(default)).ok_or_else(|| format!("{key} must be true or false"))
+    value[key]
+        .as_bool()
+        .or(value[key].is_null().then_some(default))
+        .ok_or_else(|| format!("{key} must be true or false"))
 }
 
 #[cfg(test)]
@@ -51,10 +57,14 @@ mod tests {
     fn damaged_documents_are_refused_or_come_out_valid() {
         let task = br#"{"protocol": "caesar.task/v1", "id": "t", "objective": "o", "mode": "write", "depth": 1, "constraints": ["c"]}"#;
         let report = br#"log {"protocol": "caesar.report/v1", "status": "partial", "summary": "s}", "findings": [{"severity": "low", "title": "t", "line": 3}]}"#;
-        let configuration = b"[[agent]]\nid = 'a'\nbin = 'b'\nargs = ['{{prompt}}']\n[models]\na = 'm'\n[[role]]\nname = 'r'";
+        let configuration =
+            b"[[agent]]\nid = 'a'\nbin = 'b'\nargs = ['{{prompt}}']\n[models]\na = 'm'\n[[role]]\nname = 'r'";
         crate::formats::mutation::each(&[task, report, configuration], 3000, |bytes| {
             let text = String::from_utf8_lossy(bytes);
-            if let Ok(task) = crate::formats::json::parse_lenient(&text).map_err(|error| error.message).and_then(|value| task::Task::read(&value)) {
+            if let Ok(task) = crate::formats::json::parse_lenient(&text)
+                .map_err(|error| error.message)
+                .and_then(|value| task::Task::read(&value))
+            {
                 assert!(!task.objective.is_empty());
             }
             if let Some(found) = report::find_in_output(&text) {
@@ -62,7 +72,9 @@ mod tests {
             }
             let mut declarations = declaration::Declarations::default();
             if declarations.add(&text).is_ok() {
-                assert!(declarations.agents.iter().all(|agent| !agent.id.is_empty() && !agent.program.is_empty()));
+                assert!(
+                    declarations.agents.iter().all(|agent| !agent.id.is_empty() && !agent.program.is_empty())
+                );
             }
         });
     }

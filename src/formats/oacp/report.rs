@@ -27,7 +27,14 @@ const REPORT: Shape = Object(&[
     ("status*", OneOf("success partial failed blocked")),
     ("summary*", Text),
     ("details", Text),
-    ("changes", List(&Object(&[("path*", Text), ("action*", OneOf("created modified deleted renamed")), ("summary", Text)]))),
+    (
+        "changes",
+        List(&Object(&[
+            ("path*", Text),
+            ("action*", OneOf("created modified deleted renamed")),
+            ("summary", Text),
+        ])),
+    ),
     ("commands_run", List(&Object(&[("command*", Text), ("exit_code", Integer(i64::MIN)), ("note", Text)]))),
     (
         "findings",
@@ -42,16 +49,24 @@ const REPORT: Shape = Object(&[
     ("questions", List(&Object(&[("id*", Text), ("question*", Text), ("options", List(&Text))]))),
     ("next_steps", List(&Text)),
     ("artifacts", List(&Object(&[("path*", Text), ("description", Text)]))),
-    ("usage", Object(&[("input_tokens", Integer(0)), ("output_tokens", Integer(0)), ("duration_ms", Integer(0))])),
+    (
+        "usage",
+        Object(&[("input_tokens", Integer(0)), ("output_tokens", Integer(0)), ("duration_ms", Integer(0))]),
+    ),
 ]);
 
 fn conform(value: &Value, shape: &Shape) -> Result<Value, String> {
-    let keep_if = |fits: bool, wanted: &str| if fits { Ok(value.clone()) } else { Err(format!("must be {wanted}")) };
+    let keep_if =
+        |fits: bool, wanted: &str| if fits { Ok(value.clone()) } else { Err(format!("must be {wanted}")) };
     match (shape, value) {
         (Text, _) => keep_if(value.as_str().is_some_and(|text| !text.trim().is_empty()), "a text"),
         (OneOf(words), _) => keep_if(words.split(' ').any(|word| value == word), &words.replace(' ', " or ")),
-        (Integer(least), _) => keep_if(value.as_i64().is_some_and(|number| number >= *least), "a whole number"),
-        (List(item), Value::Array(items)) => Ok(items.iter().filter_map(|found| conform(found, item).ok()).collect()),
+        (Integer(least), _) => {
+            keep_if(value.as_i64().is_some_and(|number| number >= *least), "a whole number")
+        }
+        (List(item), Value::Array(items)) => {
+            Ok(items.iter().filter_map(|found| conform(found, item).ok()).collect())
+        }
         (Object(fields), Value::Object(_)) => {
             let mut object = Map::new();
             for (name, shape) in *fields {
@@ -98,5 +113,7 @@ pub fn find_in_output(output: &str) -> Option<Value> {
         let mut values = serde_json::Deserializer::from_str(&output[start..]).into_iter::<Value>();
         validate(&values.next()?.ok()?).ok()
     };
-    fenced.or_else(|| output[..output.rfind(PROTOCOL)?].rmatch_indices('{').take(MAX_ATTEMPTS).find_map(object_at))
+    fenced.or_else(|| {
+        output[..output.rfind(PROTOCOL)?].rmatch_indices('{').take(MAX_ATTEMPTS).find_map(object_at)
+    })
 }

@@ -39,7 +39,9 @@ impl Task {
             id: text(task, "id")?,
             agent: text(task, "agent")?,
             role: text(task, "role")?,
-            objective: Some(text(task, "objective")?).filter(|text| !text.trim().is_empty()).ok_or("objective is missing")?,
+            objective: Some(text(task, "objective")?)
+                .filter(|text| !text.trim().is_empty())
+                .ok_or("objective is missing")?,
             context: text(task, "context")?,
             constraints: texts(task, "constraints")?,
             acceptance_criteria: texts(task, "acceptance_criteria")?,
@@ -85,7 +87,9 @@ impl Task {
         if !self.context.is_empty() {
             prompt += &format!("\n\nContext: {}", self.context);
         }
-        for (heading, items) in [("Constraints", &self.constraints), ("Acceptance criteria", &self.acceptance_criteria)] {
+        for (heading, items) in
+            [("Constraints", &self.constraints), ("Acceptance criteria", &self.acceptance_criteria)]
+        {
             if !items.is_empty() {
                 prompt += &format!("\n\n{heading}:\n- {}", items.join("\n- "));
             }

@@ -22,7 +22,13 @@ const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 const MAX_EVENTS_BYTES: u64 = 16 << 20;
 const EVENT_INTERVAL: Duration = Duration::from_millis(100);
 
-pub fn run(mut command: Command, task: &Task, folder: &Path, time_limit: Duration, frontend: &mut dyn Frontend) -> Result<Value, String> {
+pub fn run(
+    mut command: Command,
+    task: &Task,
+    folder: &Path,
+    time_limit: Duration,
+    frontend: &mut dyn Frontend,
+) -> Result<Value, String> {
     let task_file = folder.join("task.json");
     let (log, mut events) = prepare(task, folder, &task_file)
         .map_err(|error| format!("cannot write the task into {}: {error}", folder.display()))?;
@@ -31,9 +37,11 @@ pub fn run(mut command: Command, task: &Task, folder: &Path, time_limit: Duratio
     command.env("CAESAR_TASK_ID", &task.id).env("CAESAR_AGENT", &task.agent);
     command.env("CAESAR_DEPTH", task.depth.to_string()).env("CAESAR_PROTOCOL_VERSION", "1");
     let before = Snapshot::take(task.workspace.as_ref());
-    let child = Child::spawn(command, None).map_err(|error| format!("cannot start {}: {error}; check its bin and args", task.agent))?;
+    let child = Child::spawn(command, None)
+        .map_err(|error| format!("cannot start {}: {error}; check its bin and args", task.agent))?;
     frontend.show(Event::Waiting(&task.agent));
-    let (end, output) = watch(child, process::deadline(time_limit), log, &mut || events.show(&task.agent, frontend));
+    let (end, output) =
+        watch(child, process::deadline(time_limit), log, &mut || events.show(&task.agent, frontend));
     let mut report = recover(task, end, &text::decode(&output));
     report["task_id"] = task.id.as_str().into();
     if let Some(changes) = before.and_then(|before| before.changes()) {
@@ -46,14 +54,20 @@ pub fn run(mut command: Command, task: &Task, folder: &Path, time_limit: Duratio
 fn prepare(task: &Task, folder: &Path, task_file: &Path) -> io::Result<(File, Events)> {
     worktree::create_ignored_folder(folder)?;
     std::fs::write(task_file, format!("{:#}\n", task.to_json(clock::now())))?;
-    let started = oacp::event_line(&task.id, 0, clock::now(), json!({"type": "started", "agent": task.agent}));
+    let started =
+        oacp::event_line(&task.id, 0, clock::now(), json!({"type": "started", "agent": task.agent}));
     std::fs::write(&task.events_path, started)?;
     let reader = BufReader::new(File::open(&task.events_path)?.take(MAX_EVENTS_BYTES));
     Ok((File::create(folder.join("raw.log"))?, Events { reader, line: Vec::new() }))
 }
 
 /// Waits for the end, and gives the last of the output. Dropping the child ends all that it started.
-fn watch(mut child: Child, deadline: Instant, mut log: File, show_events: &mut dyn FnMut()) -> (End, Vec<u8>) {
+fn watch(
+    mut child: Child,
+    deadline: Instant,
+    mut log: File,
+    show_events: &mut dyn FnMut(),
+) -> (End, Vec<u8>) {
     child.close_input();
     let (mut output, mut logged) = (Vec::new(), 0);
     let end = loop {
@@ -98,15 +112,18 @@ impl Events {
                 _ => continue,
             };
             let parts: Vec<&str> = keys.split(' ').filter_map(|key| event[key].as_str()).collect();
-            let failed = if event["status"] == "failed" && event["type"] == "tool_use" { " (failed)" } else { "" };
-            frontend.show(Event::Notice(&format!("{agent}: {}{failed}", text::shorten(&parts.join(" "), 300))));
+            let failed =
+                if event["status"] == "failed" && event["type"] == "tool_use" { " (failed)" } else { "" };
+            frontend
+                .show(Event::Notice(&format!("{agent}: {}{failed}", text::shorten(&parts.join(" "), 300))));
         }
     }
 }
 
 /// The report file, else a report in the output, else one made from the log.
 fn recover(task: &Task, end: End, output: &str) -> Value {
-    let written = os::read::text_file(task.report_path.as_ref(), MAX_FILE_BYTES).map_err(|error| error.to_string());
+    let written =
+        os::read::text_file(task.report_path.as_ref(), MAX_FILE_BYTES).map_err(|error| error.to_string());
     let read = |text: String| report::validate(&json::parse_lenient(&text).map_err(|error| error.message)?);
     let written = written.transpose().map(|text| text.and_then(read));
     let mishap = match end {
@@ -115,7 +132,10 @@ fn recover(task: &Task, end: End, output: &str) -> Value {
         End::TimedOut => Some("The agent was stopped at its deadline; --timeout allows more time.".into()),
         End::Cancelled => Some("The agent was interrupted.".into()),
     };
-    let flaw = written.clone().and_then(Result::err).map(|problem| format!("Its report file is invalid: {problem}."));
+    let flaw = written
+        .clone()
+        .and_then(Result::err)
+        .map(|problem| format!("Its report file is invalid: {problem}."));
     let problems: Vec<String> = mishap.into_iter().chain(flaw).collect();
     if let Some(mut found) = written.and_then(Result::ok).or_else(|| report::find_in_output(output)) {
         // An exit status goes without saying beside a report of anything but success.
@@ -125,7 +145,9 @@ fn recover(task: &Task, end: End, output: &str) -> Value {
         return found;
     }
     let mut made = match problems[..] {
-        [] => report::new("partial", "The agent ended without a report, so nothing says that the task is done."),
+        [] => {
+            report::new("partial", "The agent ended without a report, so nothing says that the task is done.")
+        }
         _ => report::new("failed", &format!("{} It left no usable report.", problems.join(" "))),
     };
     report::push(&mut made, "next_steps", "Check the agent's output and the changes.".into());
@@ -140,7 +162,8 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[(String, crate::eve
     let was_declared = report.get("changes").is_some();
     let claimed = report["changes"].take();
     let claimed = claimed.as_array().map_or(&[][..], Vec::as_slice);
-    let path_of = |claim: &Value| claim["path"].as_str().unwrap_or_default().trim_start_matches("./").to_owned();
+    let path_of =
+        |claim: &Value| claim["path"].as_str().unwrap_or_default().trim_start_matches("./").to_owned();
     report["changes"] = json!([]);
     let mut unreported = Vec::new();
     for (path, action) in changes {
@@ -152,10 +175,15 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[(String, crate::eve
         change["action"] = action.name().into();
         report::push(report, "changes", change);
     }
-    let unseen: Vec<String> = claimed.iter().map(path_of).filter(|claim| changes.iter().all(|(path, _)| path != claim)).collect();
+    let unseen: Vec<String> =
+        claimed.iter().map(path_of).filter(|claim| changes.iter().all(|(path, _)| path != claim)).collect();
     let mut note = |severity: &str, title: &str, paths: &[String]| {
         if !paths.is_empty() {
-            report::add_finding(report, severity, &format!("{title}: {}", text::shorten(&paths.join(", "), 500)));
+            report::add_finding(
+                report,
+                severity,
+                &format!("{title}: {}", text::shorten(&paths.join(", "), 500)),
+            );
         }
     };
     note("medium", "Reported as changed, but git shows no change", &unseen);
