@@ -84,8 +84,9 @@ needs_download() {
         esac
     done
     endpoints=${RSAGENT_ENDPOINT-}${CSAGENT_ENDPOINT-}${OPENAI_API_BASE-}${OPENAI_BASE_URL-}
+    # A line with brackets is an empty list, or a model that cannot chat.
     [ -z "$endpoints${ALBERT_API_KEY-}${OPENAI_API_KEY-}" ] &&
-        ! "$rsagent" --tool list_models '{}' >/dev/null 2>&1
+        ! "$rsagent" --tool list_models '{}' 2>/dev/null | grep -q '^[^(][^(]*$'
 }
 
 get_llama_cpp() {

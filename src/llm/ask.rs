@@ -28,6 +28,7 @@ struct Question<'a> {
 impl Client {
     /// Asks, with retries. Shows `Delta`, `Reasoning`, `Progress`, `Waiting` and `Warning` events.
     pub fn complete(&mut self, request: &Request, frontend: &mut dyn Frontend) -> Result<Reply, Error> {
+        self.check_before_loading(request, frontend)?;
         let (user_fields, host) = (self.user_fields.clone(), self.endpoint.url.host.clone());
         let body = Body {
             request,
@@ -47,7 +48,7 @@ impl Client {
                 return Err(Error::Cancelled);
             }
             match outcome {
-                Ok(reply) => return self.check_fit(request, reply, frontend),
+                Ok(reply) => return self.check_reply(request, reply, frontend),
                 Err(Fault::Refused(refusal)) => {
                     self.after_refusal(&mut question, &refusal, &text, frontend)?
                 }
@@ -205,56 +206,5 @@ impl Client {
         frontend.show(Event::Warning(&warning));
         frontend.show(Event::Waiting("retrying"));
         if cancel::sleep(delay) { Ok(()) } else { Err(Error::Cancelled) }
-    }
-
-    /// LM Studio may answer a prompt that does not fit with nothing at all.
-    fn suspect_overflow(&mut self, request: &Request) -> Result<(), Error> {
-        match self.known(request.model).capabilities.window.or(self.settings.context) {
-            Some(window) if request.estimated_tokens >= window - window / 10 => {
-                Err(Error::Overflow { window: None, prompt: None })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Looks for the overflows that servers do not report.
-    fn check_fit(
-        &mut self,
-        request: &Request,
-        mut reply: Reply,
-        frontend: &mut dyn Frontend,
-    ) -> Result<Reply, Error> {
-        self.probe_after_loading(request.model);
-        let message = &reply.message;
-        if message.text.is_empty() && message.calls.is_empty() && message.reasoning.is_empty() {
-            self.suspect_overflow(request)?;
-        }
-        let (is_ollama, estimate) = (self.software == Some(Software::Ollama), request.estimated_tokens);
-        let may_be_ollama =
-            is_ollama || (self.software.is_none() && self.provider() == super::Provider::Other);
-        let known = self.known(request.model);
-        // Ollama cuts a prompt to its window, or to half of it, and says so only in its log.
-        let kept = match (known.capabilities.window, reply.usage.map(|usage| usage.input)) {
-            (Some(window), Some(counted)) if is_ollama && counted + 8 >= window => Some(window),
-            (Some(window), None) if is_ollama && estimate > window => Some(window),
-            (Some(window), Some(counted)) if is_ollama => {
-                (estimate > window && counted < estimate / 5 * 4).then_some(counted)
-            }
-            (None, Some(counted)) if may_be_ollama => {
-                (1000..estimate / 5 * 3).contains(&counted).then_some(counted)
-            }
-            _ => None,
-        };
-        if let Some(kept) = kept {
-            reply.usage = None;
-            if !std::mem::replace(&mut known.told_of_truncation, true) {
-                frontend.show(Event::Warning(&format!(
-                    "the server silently truncated the prompt to {kept} tokens, of about {}. With Ollama, restart \
-                     it with a larger window: OLLAMA_CONTEXT_LENGTH=32768 ollama serve",
-                    estimate.max(kept)
-                )));
-            }
-        }
-        Ok(reply)
     }
 }

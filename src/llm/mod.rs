@@ -10,6 +10,7 @@ mod quirks;
 mod refusal;
 mod reply;
 mod secrets;
+mod silent_overflow;
 mod stream;
 pub mod text_calls;
 

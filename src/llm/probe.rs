@@ -203,7 +203,7 @@ impl Client {
         items(&described).iter().filter(is_loaded).flat_map(names).map(String::from).collect()
     }
 
-    fn probe(&mut self, model: &str) {
+    pub(super) fn probe(&mut self, model: &str) {
         let (mut found, mut timed_out) = (Capabilities::default(), false);
         let mut is_router = false;
         within(GUESS_LIMIT, || {
@@ -256,14 +256,5 @@ impl Client {
         let models = self.lm_studio_models()?;
         let window = token_count(&find(items(&models), model)["loaded_context_length"]);
         Some(Capabilities { window, native_tools: None })
-    }
-
-    /// Servers that load a model at its first request can tell its window only afterwards.
-    pub(super) fn probe_after_loading(&mut self, model: &str) {
-        let known = self.known(model);
-        if known.capabilities.window.is_none() && !known.has_replied && self.software.is_some() {
-            self.probe(model);
-        }
-        self.known(model).has_replied = true;
     }
 }

@@ -42,6 +42,12 @@ impl Response {
         std::str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
     }
 
+    /// The headers whose values are text.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let pairs = self.headers.iter();
+        pairs.filter_map(|(name, value)| Some((name.as_str(), std::str::from_utf8(value.as_bytes()).ok()?)))
+    }
+
     /// The whole body, or an error when it is over `limit` bytes.
     pub fn read_all(&mut self, limit: usize) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
