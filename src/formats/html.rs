@@ -4,7 +4,7 @@ mod entities;
 mod tokens;
 
 pub use entities::decode_entities;
-use tokens::{Tag, Token, Tokens};
+pub use tokens::{Tag, Token, Tokens};
 
 /// Deeper lists and quotations are indented no further, which keeps the output linear in the input.
 const MAX_INDENT: usize = 6;
