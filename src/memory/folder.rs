@@ -111,7 +111,8 @@ impl Folder {
     fn hide(&self) -> io::Result<()> {
         let names = || CONTENT.into_iter().chain([FORMAT, LOCK, ".gitignore"]);
         let is_memory = |entry: fs::DirEntry| {
-            names().any(|name| entry.file_name().as_encoded_bytes().starts_with(name.as_bytes()))
+            let is_named = |name: &str| entry.file_name().as_encoded_bytes().starts_with(name.as_bytes());
+            names().any(is_named) || entry.file_name() == "sessions"
         };
         if !fs::read_dir(&self.path)?.flatten().all(is_memory) {
             return self

@@ -129,11 +129,14 @@ impl Memory {
     pub fn record(&mut self, message: &Message, frontend: &mut dyn Frontend) {
         if self.take_over() {
             let line = scrub(format!("{{\"message\":{}}}\n", message.to_json()), &self.keys);
-            self.unwritten += &line;
-            if message.role == Role::System {
+            if message.role != Role::System {
+                self.unwritten += &line;
+                self.flush();
+            } else if line != self.system_line {
+                // It is written along with the message that follows it.
+                self.unwritten += &line;
                 self.system_line = line;
             }
-            self.flush();
         }
         self.show_warnings(frontend);
     }
@@ -211,7 +214,7 @@ impl Memory {
     /// Folds the journal into the JSON files.
     pub fn fold(&mut self, frontend: &mut dyn Frontend) {
         let is_ours = self.folder.as_ref().is_some_and(Folder::is_ours);
-        if is_ours && !self.unwritten.is_empty() {
+        if is_ours && !self.unwritten.is_empty() && self.unwritten != self.system_line {
             self.flush();
         }
         if let Some(folder) = self.folder.as_mut().filter(|folder| folder.is_ours()) {

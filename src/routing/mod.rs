@@ -209,8 +209,8 @@ impl Router {
         word_count: usize,
         previous_tools: &[String],
     ) -> (usize, Phrase, String) {
-        let (keywords, message) = (&self.files.keywords, keywords::without_addresses(message));
-        let words = Words::new(&message);
+        let (keywords, prose) = (&self.files.keywords, keywords::without_addresses(message));
+        let words = Words::new(&prose);
         let find = |lists: &[List]| keywords.find(lists, &words);
         let is_short = word_count <= keywords.follow_up_max_words.unwrap_or(FOLLOW_UP_MAX_WORDS);
         let mut tools = previous_tools.iter().filter(|&tool| tool != "enable_tools").peekable();
@@ -222,7 +222,7 @@ impl Router {
             }
         } else if message.contains('`') || message.contains("[Attached") {
             (CODE, ["code or an attachment", "du code ou une pièce jointe"], String::new())
-        } else if let Some(file) = keywords.find_file(&message) {
+        } else if let Some(file) = keywords.find_file(&prose) {
             (CODE, ["file \"{}\"", "fichier « {} »"], file.into())
         } else if let Some(word) = find(&[List::ActionWords]) {
             (CODE, ["action word \"{}\"", "mot d'action « {} »"], word)
@@ -305,4 +305,31 @@ impl Router {
 
 fn is_off(value: &str) -> bool {
     ["off", "0", "false", "no", "none"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decide(router: &Router, text: &str, previous_tools: &[String]) -> Option<String> {
+        router.decide(&Turn { text, has_image: false, previous_tools, on_albert: true }).model
+    }
+
+    #[test]
+    fn albert_has_its_own_models_and_falls_back_to_the_code_one() {
+        let mut router = Router::new(Settings::default());
+        assert_eq!(decide(&router, "Bonjour", &[]).unwrap(), "openweight-large");
+        assert_eq!(decide(&router, "Corrige le bogue", &[]).unwrap(), "deepseek-v4-flash");
+        assert_eq!(router.fall_back("openweight-large", true).unwrap(), "deepseek-v4-flash");
+        assert_eq!(router.fall_back("deepseek-v4-flash", true), None);
+    }
+
+    #[test]
+    fn a_follow_up_stays_with_the_kind_of_work_before_it() {
+        let router = Router::new(Settings::default());
+        let tools = ["enable_tools", "web_search", "fetch_url", "sh"].map(String::from);
+        assert_eq!(decide(&router, "Et pour Python ?", &tools[..3]).unwrap(), "openweight-large");
+        assert_eq!(decide(&router, "Oui, vas-y", &tools).unwrap(), "deepseek-v4-flash");
+        assert_eq!(decide(&router, "Qui était Molière ?", &tools).unwrap(), "openweight-large");
+    }
 }

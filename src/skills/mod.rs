@@ -234,10 +234,10 @@ fn without_file_names(request: &str) -> String {
 /// Whether the request holds two telling words of the skill's description, or one of a very short one.
 fn describes(skill: &Skill, request: &Words) -> bool {
     let about = Words::new(&format!("{} {}", skill.name, skill.description));
-    let is_common = |word: &str| COMMON_WORDS.split_ascii_whitespace().any(|common| stem(common) == word);
+    let is_common = |word: &str| COMMON_WORDS.split_ascii_whitespace().any(|common| common == word);
     let mut telling: Vec<&str> = Vec::new();
-    for word in about.iter().filter(|word| word.len() >= 4).map(stem) {
-        if !telling.contains(&word) && !is_common(word) {
+    for word in about.iter().filter(|word| word.len() >= 4 && !is_common(word)).map(stem) {
+        if !telling.contains(&word) {
             telling.push(word);
         }
     }
