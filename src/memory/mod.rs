@@ -273,7 +273,7 @@ fn keys() -> Vec<String> {
 }
 
 fn scrub(text: String, keys: &[String]) -> String {
-    keys.iter().fold(text, |text, key| text.replace(key, "[key]"))
+    keys.iter().fold(text, |text, key| text.replace(key, "[hidden key]"))
 }
 
 fn text_at<'a>(entry: &'a Value, field: &str) -> &'a str {

@@ -39,7 +39,7 @@ pub struct Skill {
 
 impl Skill {
     /// The file's name without its extension, or the folder's name for a `SKILL.md`.
-    fn stem(&self) -> &str {
+    pub fn stem(&self) -> &str {
         let path = self.file.strip_suffix("/SKILL.md").or(self.file.rsplit_once('.').map(|(stem, _)| stem));
         path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
     }

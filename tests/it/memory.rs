@@ -256,7 +256,7 @@ fn keys_never_reach_the_files() {
     run(command.env("OPENAI_API_KEY", key)).success();
     for name in FILES {
         let text = project.read(&format!("agent_memory/{name}"));
-        assert!(text.contains("[key]") && !text.contains("sk-0"), "{text}");
+        assert!(text.contains("[hidden key]") && !text.contains("sk-0"), "{text}");
     }
 }
 
@@ -270,4 +270,27 @@ fn slash_memory_shows_and_forgets() {
     let session = run_with_input(project.agent(&model).arg("--yes"), b"/memory\n/memory forget\n/exit\n");
     session.success().says("Messages: 7, recent steps: 1, lessons: 1").says("thé à midi").says("gradlew");
     assert!(FILES.iter().all(|name| !project.exists(&format!("agent_memory/{name}"))));
+}
+
+#[test]
+fn slash_load_reads_a_cagent_history_and_slash_save_replaces_only_conversations() {
+    let history = json!([
+        {"role": "system", "content": "You are cagent."},
+        {"role": "system", "content": "Answer in French."},
+        {"role": "user", "content": "Un café ?"},
+        {"role": "assistant", "content": null, "tool_calls": [
+            {"id": "c1", "type": "function", "function": {"name": "run_command", "arguments": "{\"command\": "}},
+        ]},
+    ]);
+    let project = Project::with(&[("package.json", "{\"name\": \"shop\"}")]);
+    project.write("history.json", &as_editors_save(&format!("{history:#}"))[3].1);
+    let model = Model::script([say("Oui.")]);
+    let input = b"/load absent.json\n/load history.json\nAlors ?\n/save history.json\n/save package.json\n";
+    run_with_input(&mut project.agent(&model), input).says("no such file").says("not a saved conversation");
+    for text in [model.requests()[0].to_string(), project.read("history.json")] {
+        assert!(
+            ["Answer in French.", "Un café ?", "outcome is unknown"].iter().all(|kept| text.contains(kept))
+        );
+    }
+    assert_eq!(project.read("package.json"), "{\"name\": \"shop\"}");
 }

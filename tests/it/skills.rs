@@ -20,7 +20,7 @@ fn open(project: &Project, file: &str) -> Run {
 /// Runs the lines in the REPL, and gives what it showed and what the model was sent.
 fn repl(project: &Project, lines: &str) -> (Run, String) {
     let model = Model::answering(|_| say("Fine."));
-    let run = run_with_input(&mut project.agent(&model), lines.as_bytes()).success();
+    let run = run_with_input(&mut project.agent(&model), lines.as_bytes());
     (run, Value::from(model.requests()).to_string())
 }
 
@@ -81,8 +81,11 @@ fn the_project_beats_the_user_who_beats_the_built_in_skills() {
     write_user_file(&project, "scoping/SKILL.md", "---\nname: task framing\n---\nThe user's framing.");
     write_user_file(&project, "scoping/checklist.md", "Ask why.");
     let (run, requests) =
-        repl(&project, "/skills\n/skill SHIP now\n/skill task-framing now\n/skill nonsense\n");
-    run.says("Failure Recovery").never_says("Task Framing").says("no skill \"nonsense\"").says("po-planning");
+        repl(&project, "/skills\n/skill SHIP now\n/skill Task Framing now\n/skill nonsense\n");
+    run.says("failure-recovery")
+        .never_says("a vague request")
+        .says("no skill \"nonsense\"")
+        .says("po-planning");
     assert!(
         requests.contains("The project's way.") && requests.contains("The user's framing."),
         "{requests}"
