@@ -1,17 +1,26 @@
 //! What may run, and where. Every effect of every tool is decided here.
 
 mod apply;
+mod command;
+mod filter;
+mod forms;
+mod git;
 mod journal;
 mod paths;
+mod places;
+mod reading;
+mod rules;
 mod secrets;
 mod transaction;
 mod undo;
 
 use std::path::{Path, PathBuf};
 
+pub use command::{Permit, Request};
+pub use git::disarming_flags;
+
 use crate::event::{Approval, Consent, Frontend};
 use crate::os;
-use crate::os::sandbox::Sandbox;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -134,6 +143,9 @@ pub struct Gate {
     journal: journal::Journal,
     /// The secret files for which the user answered "always".
     opened_secrets: Vec<PathBuf>,
+    /// Found out at the first command.
+    has_sandbox: Option<bool>,
+    private_temp: Option<places::PrivateTemp>,
 }
 
 impl Gate {
@@ -147,7 +159,13 @@ impl Gate {
             *place = os::fs::resolve(&joined).unwrap_or(joined);
         }
         settings.root = root;
-        Self { journal: journal::Journal::new(&settings), opened_secrets: Vec::new(), settings }
+        Self {
+            journal: journal::Journal::new(&settings),
+            opened_secrets: Vec::new(),
+            has_sandbox: None,
+            private_temp: None,
+            settings,
+        }
     }
 
     /// Starts a task: `/diff` and `/undo` cover the changes of the last task that made any.
@@ -192,11 +210,6 @@ impl Gate {
             self.settings.allow_tools.push(caller.tool.into());
         }
         Ok(())
-    }
-
-    /// Filters a shell command, asks unless it only reads or a rule covers it, and gives its sandbox.
-    pub fn command(&mut self, _caller: &mut Caller, _line: &str) -> Result<Option<Sandbox>, Failure> {
-        todo!()
     }
 }
 

@@ -146,7 +146,7 @@ fn follow(resolved: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(resolved.pop()),
+            Component::ParentDir => _ = resolved.pop(),
             Component::Prefix(_) | Component::RootDir => resolved.push(component),
             Component::Normal(name) => {
                 resolved.push(name);

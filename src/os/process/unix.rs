@@ -34,6 +34,8 @@ struct Watch {
     happened: i16,
 }
 
+// The HTTP client declares `poll` too, with the calling convention that it shares with Winsock.
+#[allow(clashing_extern_declarations)]
 unsafe extern "C" {
     safe fn setsid() -> i32;
     safe fn getsid(process: i32) -> i32;

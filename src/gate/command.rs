@@ -1,0 +1,316 @@
+//! Decides whether a program may run, and in which sandbox.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::forms::{self, Match};
+use super::reading::{Reading, texts};
+use super::{Answer, Caller, Effect, Failure, Gate, ask, git, rules};
+use crate::event::Event;
+use crate::formats::shell::{self, Dialect, Invocation, Joint, Script, Segment};
+use crate::os::process::Child;
+use crate::os::sandbox::{self, Sandbox};
+
+/// Linux takes no longer argument.
+const MAX_LINE_BYTES: usize = 128_000;
+/// How programs word a refused write, and a refused socket.
+const WRITE_REFUSALS: [&str; 7] = [
+    "Permission denied",
+    "permission denied",
+    "Operation not permitted",
+    "EACCES",
+    "Permission non accord",
+    "Keine Berechtigung",
+    "unable to create temporary",
+];
+const NETWORK_REFUSALS: [&str; 7] = [
+    "ould not resolve",
+    "ouldn't resolve",
+    "name resolution",
+    "ailed to connect",
+    "ouldn't connect",
+    "EAI_AGAIN",
+    "lookup address",
+];
+
+/// The gate's leave to start programs, with the limits that go with it.
+#[derive(Default)]
+pub struct Permit {
+    sandbox: Option<Sandbox>,
+    pub(super) environment: Vec<(&'static str, OsString)>,
+    /// For a line that only reads: the form in which to run it, in a shell of its own.
+    pub reading_line: Option<String>,
+    /// Something that the gate did first, for the model and the user to know.
+    pub note: Option<String>,
+}
+
+impl Permit {
+    pub fn spawn(&self, mut command: Command) -> io::Result<Child> {
+        command.envs(self.environment.iter().cloned());
+        Child::spawn(command, self.sandbox.as_ref())
+    }
+
+    /// What to say when the output shows a refusal that may be the sandbox's.
+    pub fn explain(&self, output: &str) -> Option<String> {
+        let sandbox = self.sandbox.as_ref().filter(|sandbox| !sandbox.writable.is_empty())?;
+        // An SSH server's refusal lists the methods that it tried in brackets.
+        let output = output.replace("denied (publickey", "");
+        let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+        let writes = if !sandbox.metadata {
+            "--read-only lets commands write only in $TMPDIR."
+        } else {
+            "The sandbox lets commands write only in the working folder and $TMPDIR; the user can lift that \
+             with --allow-write DIR or --no-sandbox."
+        };
+        let network = "--offline makes the sandbox refuse all network connections.";
+        match (shows(&WRITE_REFUSALS), sandbox.network) {
+            (true, true) => Some(writes.into()),
+            (true, false) => Some(format!("{writes} {network}")),
+            (false, false) if shows(&NETWORK_REFUSALS) => Some(network.into()),
+            _ => None,
+        }
+    }
+}
+
+/// A command line, and where it will run.
+pub struct Request<'a> {
+    pub line: &'a str,
+    pub folder: &'a Path,
+    /// It is meant for a lasting shell, whose sandbox cannot be narrowed for one command.
+    pub in_terminal: bool,
+}
+
+impl Gate {
+    /// Filters a shell command, asks unless it only reads or a rule covers it, and gives its sandbox.
+    pub fn command(&mut self, caller: &mut Caller, request: &Request) -> Result<Permit, Failure> {
+        let Request { line, folder, in_terminal } = *request;
+        let (script, invocations) = parse(line)?;
+        if let Some(reason) = self.refusal(&invocations, Dialect::NATIVE, folder) {
+            return Err(Failure::Blocked(format!(
+                "Blocked by the command filter: {reason}. Find another way."
+            )));
+        }
+        let is_sandboxed = self.check_sandbox(caller)?;
+        let (start, segments) = self.past_leading_cd(&script.segments, folder);
+        let mut readings: Vec<_> = segments.iter().map(|segment| self.judge(segment, &start)).collect();
+        // In a terminal, only its own shell knows its functions and can change its folder.
+        let is_covered = self.covers(caller.tool, Effect::RunsProgram);
+        let needs_terminal =
+            in_terminal && (is_covered && !self.settings.dry_run || segments.len() < script.segments.len());
+        if is_sandboxed
+            && script.is_plain
+            && !needs_terminal
+            && self.is_inside(&start)
+            && let Some(permit) = reading_permit(line, segments, &start, &mut readings)
+        {
+            return Ok(permit);
+        }
+        let runs_git = |is_so: fn(&[shell::Word]) -> bool| {
+            invocations.iter().any(|command| command.program == "git" && is_so(&command.arguments))
+        };
+        let pushes = runs_git(git::pushes);
+        if pushes {
+            self.permits(Effect::ChangesFiles)?;
+        }
+        if self.settings.dry_run {
+            return Err(Failure::Simulated(line.into()));
+        }
+        let may_read_secret = readings.contains(&Reading::MaybeSecret);
+        let is_workspace_work =
+            self.settings.workspace_consent && is_sandboxed && !pushes && !may_read_secret;
+        if !is_covered && !is_workspace_work {
+            let unapproved = (script.is_plain && !may_read_secret).then(|| {
+                let trusts_readers = is_sandboxed && self.is_inside(&start);
+                self.unapproved(segments, &readings, trusts_readers)
+            });
+            self.ask_about_command(caller, line, unapproved)?;
+        }
+        let mut permit = self.writing_permit(line, is_sandboxed);
+        if runs_git(git::discards) {
+            permit.note = permit.snapshot(&start);
+        }
+        Ok(permit)
+    }
+
+    /// Leave to read the repository at `folder` with git. It asks only where there is no sandbox.
+    pub fn git_reader(&mut self, caller: &mut Caller, line: &str, folder: &Path) -> Result<Permit, Failure> {
+        let is_sandboxed = self.check_sandbox(caller)?;
+        let mut permit = Permit { sandbox: is_sandboxed.then(Sandbox::default), ..Permit::default() };
+        let is_disarmed = self.is_installed("git") && permit.disarm_git(folder).is_some();
+        if !(is_sandboxed && is_disarmed || self.has_rule_for(line)) {
+            self.consent(caller, Effect::RunsProgram, line)?;
+        }
+        Ok(permit)
+    }
+
+    /// Leave for a tool to run git in a way that changes something. An allow rule for `line` counts.
+    pub fn git_writer(
+        &mut self,
+        caller: &mut Caller,
+        effect: Effect,
+        line: &str,
+        summary: &str,
+    ) -> Result<Permit, Failure> {
+        self.permits(effect)?;
+        let is_sandboxed = self.check_sandbox(caller)?;
+        if self.settings.dry_run || !self.has_rule_for(line) {
+            // Hooks and filters can run anything, so only a sandbox makes this a mere change of files.
+            let effect =
+                if is_sandboxed || effect != Effect::ChangesFiles { effect } else { Effect::RunsProgram };
+            self.consent(caller, effect, summary)?;
+        }
+        Ok(self.writing_permit("", is_sandboxed))
+    }
+
+    fn has_rule_for(&self, line: &str) -> bool {
+        parse(line).is_ok_and(|(script, _)| {
+            script.is_plain && script.segments.iter().all(|segment| self.has_rule(segment))
+        })
+    }
+
+    fn has_rule(&self, segment: &Segment) -> bool {
+        self.settings.allow_commands.iter().any(|rule| rules::covers(rule, &segment.words))
+    }
+
+    /// Whether commands are sandboxed. Fails when a mode depends on it and they are not.
+    fn check_sandbox(&mut self, caller: &mut Caller) -> Result<bool, Failure> {
+        let is_sandboxed = !self.settings.no_sandbox
+            && *self.has_sandbox.get_or_insert_with(|| {
+                let warn = |reason: &String| {
+                    let warning =
+                        format!("Commands run without a sandbox, so each one needs consent: {reason}.");
+                    caller.frontend.show(Event::Warning(&warning));
+                };
+                sandbox::availability().inspect_err(warn).is_ok()
+            });
+        if is_sandboxed || !self.settings.read_only && !self.settings.offline {
+            return Ok(is_sandboxed);
+        }
+        let mode = if self.settings.read_only { "--read-only" } else { "--offline" };
+        Err(Failure::Blocked(format!(
+            "No command can run: {mode} needs the sandbox, which is off. Use the file tools."
+        )))
+    }
+
+    fn writing_permit(&mut self, line: &str, is_sandboxed: bool) -> Permit {
+        if !is_sandboxed {
+            return Permit::default();
+        }
+        let (writable, private_temp) = self.writable_places(line);
+        let sandbox =
+            Sandbox { writable, network: !self.settings.offline, metadata: !self.settings.read_only };
+        let environment = private_temp.into_iter().map(|folder| ("TMPDIR", folder.into())).collect();
+        Permit { sandbox: Some(sandbox), environment, ..Permit::default() }
+    }
+
+    /// The folder that `cd FOLDER &&` leads to inside the project, and the commands that follow.
+    fn past_leading_cd<'a>(&self, mut segments: &'a [Segment], folder: &Path) -> (PathBuf, &'a [Segment]) {
+        let mut folder = folder.to_owned();
+        while let [first, rest @ ..] = segments
+            && let ["cd", target] = texts(&first.words)[..]
+            && first.joint == Joint::And
+            // The shell's `..` undoes a link instead of following it.
+            && !(target.contains("..") || target.starts_with('-') || first.words[1].is_wild)
+            && folder.join(target).join(".").is_dir()
+            && self.is_inside(&folder.join(target))
+        {
+            folder.push(target);
+            segments = rest;
+        }
+        (folder, segments)
+    }
+
+    /// The commands of a plain line that neither a rule covers nor merely read, as `tail` does after a pipe.
+    fn unapproved<'a>(
+        &self,
+        segments: &'a [Segment],
+        readings: &[Reading],
+        trusts_readers: bool,
+    ) -> Vec<&'a Segment> {
+        let runs = |segment: &Segment, programs| shell::is_among(programs, &segment.words[0].text);
+        let is_judged_here = trusts_readers && !segments.iter().any(|segment| runs(segment, "cd pushd"));
+        // git is disarmed only when the whole line reads.
+        let only_reads =
+            |segment, reading| is_judged_here && reading == Reading::Harmless && !runs(segment, "git");
+        let needs_rule =
+            segments.iter().zip(readings).filter(|&(segment, &reading)| !only_reads(segment, reading));
+        let unapproved: Vec<_> =
+            needs_rule.map(|(segment, _)| segment).filter(|segment| !self.has_rule(segment)).collect();
+        // With no rule at work, readers would be running unasked with the right to write.
+        if unapproved.is_empty() && !segments.iter().any(|segment| self.has_rule(segment)) {
+            segments.iter().collect()
+        } else {
+            unapproved
+        }
+    }
+
+    /// `unapproved` is `None` for a line that no rule can cover.
+    fn ask_about_command(
+        &mut self,
+        caller: &mut Caller,
+        line: &str,
+        unapproved: Option<Vec<&Segment>>,
+    ) -> Result<(), Failure> {
+        if unapproved.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(());
+        }
+        let suggest =
+            |segments: Vec<&Segment>| segments.iter().map(|segment| rules::suggest(&segment.words)).collect();
+        let suggested: Option<Vec<String>> = unapproved.and_then(suggest);
+        let always = suggested.as_ref().map(|rules| format!("commands starting `{}`", rules.join("` or `")));
+        if ask(caller, line, "", always.as_deref())? == Answer::Always {
+            self.settings.allow_commands.extend(suggested.into_iter().flatten());
+        }
+        Ok(())
+    }
+}
+
+fn parse(line: &str) -> Result<(Script, Vec<Invocation>), Failure> {
+    if line.len() > MAX_LINE_BYTES || line.contains('\0') {
+        return Err(format!(
+            "A command has at most {MAX_LINE_BYTES} bytes, and no NUL. Write a script and run that."
+        )
+        .into());
+    }
+    match shell::parse(line, Dialect::NATIVE).zip(shell::invocations(line, Dialect::NATIVE)) {
+        None => {
+            Err(format!("The command nests more than {} levels deep. Simplify it.", shell::MAX_DEPTH).into())
+        }
+        Some((script, _)) if script.segments.is_empty() => {
+            Err("The command is empty. Give one, such as ls.".into())
+        }
+        Some(parsed) => Ok(parsed),
+    }
+}
+
+/// A permit with no writes and no network, if every command only reads. A closer look at git's may worsen
+/// `readings`.
+fn reading_permit(
+    line: &str,
+    segments: &[Segment],
+    folder: &Path,
+    readings: &mut [Reading],
+) -> Option<Permit> {
+    readings.iter().all(|reading| *reading == Reading::Harmless).then_some(())?;
+    let (mut permit, mut line) =
+        (Permit { sandbox: Some(Sandbox::default()), ..Permit::default() }, line.to_owned());
+    let is_git = |segment: &Segment| segment.words[0].text == "git";
+    if segments.iter().any(is_git) {
+        permit.disarm_git(folder)?;
+    }
+    // From the end, so that each insertion leaves the earlier positions true.
+    for (segment, reading) in segments.iter().zip(readings).rev().filter(|(segment, _)| is_git(segment)) {
+        let words = texts(&segment.words);
+        let Match::Listed(usage) = forms::recognise(&words) else { return None };
+        *reading = permit.judge_history(&words, &usage, folder);
+        (*reading == Reading::Harmless).then_some(())?;
+        let subcommand = &segment.words[usage.name_length - 1];
+        for flag in git::disarming_flags(&subcommand.text) {
+            line.insert_str(subcommand.end, &format!(" {flag}"));
+        }
+    }
+    permit.reading_line = Some(line);
+    Some(permit)
+}

@@ -1,0 +1,82 @@
+//! Where an approved command may write.
+
+use std::path::PathBuf;
+
+use super::Gate;
+use crate::os::fs::{self, folder_named_by};
+
+/// What cargo downloads, and the files with which it locks and tracks that.
+const CARGO_FOLDERS: [&str; 2] = ["registry", "git"];
+const CARGO_FILES: [&str; 3] = [".package-cache", ".package-cache-mutate", ".global-cache"];
+/// POSIX semaphores live here, and Python's multiprocessing needs them.
+const SHARED_MEMORY: &str = "/dev/shm";
+
+/// A temp folder for this run alone. Dropping it removes it.
+pub struct PrivateTemp(PathBuf);
+
+impl Drop for PrivateTemp {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+impl Gate {
+    /// The writable places for `line`, and the temp folder to name in `TMPDIR` if it is not the usual one.
+    pub(super) fn writable_places(&mut self, line: &str) -> (Vec<PathBuf>, Option<PathBuf>) {
+        let resolved = |place: PathBuf| fs::resolve(&place).ok();
+        let temp = resolved(folder_named_by("TMPDIR").unwrap_or_else(|| "/tmp".into()));
+        let mut places: Vec<_> = temp.iter().cloned().chain(resolved(SHARED_MEMORY.into())).collect();
+        // The kernel cannot close a folder beneath an open one, so a temp folder around these stays closed.
+        let root = &self.settings.root;
+        let undo_data = self.journal.store().filter(|store| !store.starts_with(root));
+        let closed = [undo_data, Some(root).filter(|_| self.settings.read_only)];
+        places.retain(|place| {
+            !closed.iter().flatten().any(|closed| closed.starts_with(place) || place.starts_with(closed))
+        });
+        if let Some(temp) = temp.filter(|temp| !places.contains(temp) && self.private_temp.is_none()) {
+            let parent = if temp.starts_with(root) && self.settings.read_only { "/tmp".into() } else { temp };
+            let folder = parent.join(format!("rsagent-{:016x}", crate::os::random()));
+            self.private_temp =
+                fs::create_private_folder(&folder).ok().and_then(|()| resolved(folder)).map(PrivateTemp);
+        }
+        let private_temp = self.private_temp.as_ref().map(|folder| folder.0.clone());
+        places.extend(private_temp.clone());
+        if !self.settings.read_only {
+            places.push(root.clone());
+            places.extend(self.settings.allow_write.iter().cloned().chain(self.git_folder()));
+            places.extend(download_caches(line).into_iter().filter_map(resolved));
+        }
+        (places, private_temp)
+    }
+}
+
+/// A rule needs its place to exist, so a cache is made when the line names its program.
+fn download_caches(line: &str) -> Vec<PathBuf> {
+    let names = |programs: &[&str]| {
+        line.split(|letter: char| !letter.is_alphabetic()).any(|word| programs.contains(&word))
+    };
+    let in_home = |name: &str| Some(fs::home_folder()?.join(name));
+    let cargo = folder_named_by("CARGO_HOME").or_else(|| in_home(".cargo"));
+    let npm = folder_named_by("npm_config_cache")
+        .or_else(|| folder_named_by("NPM_CONFIG_CACHE"))
+        .or_else(|| in_home(".npm"));
+    let pip = folder_named_by("PIP_CACHE_DIR").or_else(|| Some(fs::cache_folder()?.join("pip")));
+    let in_cargo = |name: &str| Some(cargo.as_ref()?.join(name));
+    let [registry, git] = CARGO_FOLDERS.map(in_cargo);
+    let mut caches = Vec::new();
+    for (folder, programs) in
+        [(registry, &["cargo"][..]), (git, &["cargo"]), (npm, &["npm", "npx"]), (pip, &["pip"])]
+    {
+        if let Some(folder) = folder.as_ref().filter(|_| names(programs)) {
+            let _ = std::fs::create_dir_all(folder);
+        }
+        caches.extend(folder);
+    }
+    for file in CARGO_FILES.into_iter().filter_map(in_cargo) {
+        if names(&["cargo"]) && !file.exists() {
+            let _ = std::fs::File::create_new(&file);
+        }
+        caches.push(file);
+    }
+    caches
+}
