@@ -119,8 +119,10 @@ fn coerce_fields(mut given: Map<String, Value>, schema: &Value) -> Result<Map<St
     let is_required =
         |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
     let mut fields = Map::new();
-    for (name, property) in declared {
-        let stands_in = |key: &&String| !declared.contains_key(*key) && means(key, name);
+    for (position, (name, property)) in declared.iter().enumerate() {
+        // A call written as `read_file("a")` numbers its arguments.
+        let stands_in =
+            |key: &&String| !declared.contains_key(*key) && (means(key, name) || key.parse() == Ok(position));
         let key = given.keys().find(|key| *key == name).or_else(|| given.keys().find(stands_in)).cloned();
         // Models fill the parameters that they do not need with null or an empty text.
         let is_filler = |value: &Value| match property["type"].as_str() {
