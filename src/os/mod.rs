@@ -1,6 +1,7 @@
 //! All `unsafe` and all per-platform code.
 
 pub mod cancel;
+pub mod clipboard;
 pub mod clock;
 pub mod fs;
 pub mod http;

@@ -1,0 +1,85 @@
+//! A reply's body as text, in the character set that it declares.
+
+use std::time::Duration;
+
+use super::exchange::Reply;
+use crate::formats::html::{self, Token, Tokens};
+use crate::formats::{charset, text};
+use crate::os::process::{self, End};
+
+/// How far into a page its `<meta>` and `<base>` are looked for.
+const HEAD_BYTES: usize = 8192;
+const ICONV_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// `text`, with HTML laid out as prose and its links made whole.
+pub fn readable(reply: &Reply) -> Result<String, String> {
+    let source = text(reply)?;
+    if !is_html(reply) {
+        return Ok(source);
+    }
+    let base =
+        head_attributes(&reply.body, "base", "href").first().and_then(|href| reply.url.join(href).ok());
+    let base = base.as_ref().unwrap_or(&reply.url);
+    Ok(html::to_text(&source, &|href| base.join(href).map_or_else(|_| href.into(), |url| url.to_string())))
+}
+
+/// A byte order mark beats the header, which beats a `<meta>`; with none of them the bytes decide.
+pub fn text(reply: &Reply) -> Result<String, String> {
+    let body = &reply.body[..];
+    if text::is_binary(body) || body.starts_with(b"%PDF-") {
+        return Err(format!("the body is binary ({} bytes); download_file saves it", body.len()));
+    }
+    let declared = || {
+        let by_name = head_attributes(body, "meta", "charset").into_iter();
+        let by_content = head_attributes(body, "meta", "content");
+        let label = by_name.chain(by_content.iter().filter_map(|content| charset_in(content))).next();
+        // A tag that could be read as ASCII is not in UTF-16, whatever it says.
+        label.filter(|label| is_html(reply) && !label.starts_with(['u', 'U']))
+    };
+    let has_mark = text::Encoding::detect(&body[..body.len().min(3)]).1 > 0;
+    let Some(label) = charset_in(&reply.content_type).or_else(declared).filter(|_| !has_mark) else {
+        return Ok(text::decode(body).into());
+    };
+    charset::decode(&label, body)
+        .or_else(|| convert(&label, body))
+        .or_else(|| std::str::from_utf8(body).ok().map(String::from))
+        .ok_or_else(|| {
+            format!("reading {:?} text needs an iconv program that knows it", text::head(&label, 40))
+        })
+}
+
+fn is_html(reply: &Reply) -> bool {
+    let start = reply.body[..reply.body.len().min(512)].to_ascii_lowercase();
+    let start = text::decode(&start);
+    let has_html_tag = start.contains("<html") || start.contains("<!doctype html");
+    reply.content_type.contains("html") || reply.content_type.is_empty() && has_html_tag
+}
+
+fn charset_in(content_type: &str) -> Option<String> {
+    let lower = content_type.to_ascii_lowercase();
+    let label = lower.split_once("charset=")?.1.split(';').next()?.trim_matches([' ', '"', '\'']);
+    (!label.is_empty()).then(|| label.into())
+}
+
+/// The values that one attribute has on one kind of tag near the top of a page.
+fn head_attributes(body: &[u8], name: &str, attribute: &str) -> Vec<String> {
+    let head = String::from_utf8_lossy(&body[..body.len().min(HEAD_BYTES)]);
+    let value = |token| match token {
+        Token::Open(tag) if tag.name == name => {
+            Some(tag.attribute(attribute)).filter(|value| !value.is_empty())
+        }
+        _ => None,
+    };
+    Tokens(&head).filter_map(value).collect()
+}
+
+/// The tables of other scripts would double the binary, and most systems have them.
+fn convert(label: &str, body: &[u8]) -> Option<String> {
+    let is_name = label.starts_with(|first: char| first.is_ascii_alphabetic())
+        && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let mut iconv = process::command(process::find_program("iconv").filter(|_| is_name)?);
+    iconv.args(["-c", "-f", label, "-t", "UTF-8"]);
+    let finished = process::run(iconv, body, ICONV_TIMEOUT, body.len() * 4).ok()?;
+    let is_done = matches!(finished.end, End::Exited(_)) && !finished.stdout.is_empty();
+    is_done.then(|| String::from_utf8_lossy(&finished.stdout).into())
+}
