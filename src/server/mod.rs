@@ -19,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::agent::Agent;
 use crate::event::{Event, Frontend};
+use crate::skills::Skill;
 use crate::{gate, os};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +44,7 @@ pub struct Settings {
 struct Server {
     settings: Settings,
     gate: gate::Settings,
+    skills: Vec<Skill>,
     is_loopback: bool,
     hub: hub::Hub,
 }
@@ -84,6 +86,7 @@ fn start(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> 
     let server = Arc::new(Server {
         settings: settings.clone(),
         gate: agent.toolbox.gate.settings.clone(),
+        skills: agent.toolbox.skills.all().to_vec(),
         is_loopback,
         hub: hub::Hub::new(agent.history_reader()),
     });

@@ -10,10 +10,10 @@ use super::hub::{self, Feed, Job};
 use super::recordings::{self, Recording};
 use super::{Server, guard, history, pages};
 use crate::agent::Task;
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::event::Consent;
 use crate::formats::http::{self, Field};
 use crate::message::Image;
-use crate::skills::Skills;
+use crate::skills::Skill;
 
 const MAX_PROMPT_BYTES: usize = 1 << 20;
 const MAX_CONFIRM_BYTES: u64 = 64 << 10;
@@ -185,23 +185,9 @@ fn health(server: &Server, connection: &mut Connection) -> Handled {
     Ok(())
 }
 
-/// The agent has already warned about faulty skills.
-struct Silent;
-
-impl Frontend for Silent {
-    fn show(&mut self, _event: Event) {}
-
-    fn approve(&mut self, _approval: &Approval) -> Consent {
-        Consent::NobodyToAsk
-    }
-}
-
 fn skills(server: &Server, connection: &mut Connection) -> Handled {
-    let skills = Skills::load(&server.gate.root, &mut Silent);
-    let rows = skills.all().iter().map(|skill| {
-        json!({"name": skill.name, "version": skill.version, "description": skill.description, "file": skill.file})
-    });
-    connection.respond_json(&rows.collect());
+    let row = |Skill { name, version, description, file }: &Skill| json!({"name": name, "version": version, "description": description, "file": file});
+    connection.respond_json(&server.skills.iter().map(row).collect());
     Ok(())
 }
 

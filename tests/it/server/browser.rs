@@ -1,0 +1,82 @@
+//! Both pages in Chromium. `tests/browser/pages.cjs` is the user, and this is the model.
+
+use std::process::Command;
+
+use super::{Served, start_and_hang, write_note};
+use crate::audio::heard;
+use crate::support::{Model, Project, Response, Server, Value, call, calls, json, say};
+
+const CART: &str = "from decimal import Decimal\n\n\ndef total(prices):\n    \
+    return sum(float(price) for price in prices)\n";
+
+/// The first word of the newest prompt picks the reply.
+fn reply(request: &Value) -> Response {
+    let messages = request["messages"].as_array().unwrap();
+    let text = |message: &Value| {
+        let content = &message["content"];
+        content.as_str().or(content[0]["text"].as_str()).unwrap_or_default().to_owned()
+    };
+    let prompts: Vec<String> =
+        messages.iter().filter(|message| message["role"] == "user").map(text).collect();
+    let (prompt, last) = (prompts.last().unwrap(), messages.last().unwrap());
+    let words = ["refuse", "hang", "explain", "markup", "fix the", "write a", "describe", "echo", "quote"];
+    let word = words.into_iter().find(|word| prompt.lines().any(|line| line.starts_with(word)));
+    match (word.unwrap_or_default(), last["role"] == "tool") {
+        ("explain", false) => {
+            calls(&[("search_files", json!({"pattern": "total"})), ("read_file", json!({"path": "cart.py"}))])
+        }
+        ("explain", true) => say(include_str!("../../browser/answer.md")),
+        ("markup", false) => call("read_file", json!({"path": "page.html"})),
+        ("markup", true) => {
+            let address = prompt.split_whitespace().find(|word| word.starts_with("http")).unwrap();
+            say(&format!("<script>alert(1)</script> [run](javascript:alert(1)) ![image]({address})"))
+        }
+        ("fix the", false) => {
+            let edits = json!([{"old_string": "float(price)", "new_string": "Decimal(price)"}]);
+            calls(&[
+                ("read_file", json!({"path": "cart.py"})),
+                ("edit_file", json!({"path": "cart.py", "edits": edits})),
+            ])
+        }
+        ("write a", false) => write_note(),
+        (_, true) => say(&format!("The tool said: {}", text(last))),
+        ("hang", _) => start_and_hang(),
+        ("describe", _) => {
+            say(&format!("I see {} image.", last.to_string().matches("data:image/png").count()))
+        }
+        ("echo", _) => {
+            let lines = prompts.iter().flat_map(|prompt| prompt.lines());
+            let said: Vec<&str> = lines.filter_map(|line| line.strip_prefix("echo ")).collect();
+            say(&format!("You have said: {}.", said.join(", ")))
+        }
+        ("quote", _) => say(prompt),
+        _ => Response::json(400, json!({"error": {"message": "this model is out of credit"}})),
+    }
+}
+
+fn drive(flag: &str, key: &str) {
+    let project = Project::with(&[("cart.py", CART), ("page.html", "<img src=\"/from-a-file\">")]);
+    let model = Model::answering(reply);
+    let whisper = Server::start(|request| {
+        let is_french = String::from_utf8_lossy(&request.body).contains("\"language\"\r\n\r\nfr");
+        heard(if is_french { "Bonjour tout le monde." } else { "Hello everyone." })
+    });
+    let flags = [flag, "--api-key", key, "--transcribe-endpoint", &whisper.url];
+    let served = Served::start(project.agent(&model).args(flags));
+    let mut node = Command::new("node");
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/pages.cjs"));
+    node.env("PAGE_URL", &served.url).env("PAGE_KEY", key).env("PROJECT", &project.root);
+    assert!(node.status().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs chromium, playwright-core and ffmpeg"]
+fn the_full_page_works() {
+    drive("--ui", "");
+}
+
+#[test]
+#[ignore = "needs chromium, playwright-core and ffmpeg"]
+fn the_lean_page_works_behind_a_key() {
+    drive("--leanui", "sesame");
+}
