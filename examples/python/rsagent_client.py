@@ -158,18 +158,19 @@ class Client:
         url = urlsplit(self.base_url if "://" in self.base_url else f"http://{self.base_url}")
         connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         given = {name: value for name, value in query.items() if value is not None}
+        target = f"{url.path.rstrip('/')}/api/{route}?{urlencode(given)}"
         headers = {"Content-Type": content_type}
         if self.api_key:
             headers["Authorization"] = f"Bearer {self.api_key}"
         try:
             with closing(connect(url.netloc, timeout=self.timeout)) as connection:
-                connection.request(method, f"{url.path.rstrip('/')}/api/{route}?{urlencode(given)}", body, headers)
+                connection.request(method, target, body, headers)
                 with connection.getresponse() as response:
                     if response.status != http.client.OK:
                         raise AgentError(response.read().decode(errors="replace"), response.status)
                     yield response
         except (OSError, http.client.HTTPException) as error:
-            raise AgentError(f"No answer from {self.base_url} ({error}). Is `rsagent --api` running?") from error
+            raise AgentError(f"No answer from {self.base_url} ({error}). Is rsagent running?") from error
 
 
 def _form(fields: dict[str, bytes]) -> tuple[bytes, str]:
@@ -183,7 +184,7 @@ def _form(fields: dict[str, bytes]) -> tuple[bytes, str]:
 
 
 def _ask_on_terminal(question: Confirmation) -> bool:
-    print(question.summary, question.diff, f"Allow {question.tool}? [y/N] ", sep="\n", end="", file=sys.stderr)
+    sys.stderr.write(f"{question.summary}\n{question.diff}Allow {question.tool}? [y/N] ")
     sys.stderr.flush()
     return sys.stdin.isatty() and sys.stdin.readline().strip().lower() in ("y", "yes")
 

@@ -122,7 +122,7 @@ export class Conversation {
         this.#draft = this.#reply = this.#reasoning = null;
         return;
       case "status":
-        this.#status.textContent = data.total ? `${data.label} ${Math.floor((100 * data.done) / data.total)}%` : data.label;
+        this.#status.textContent = data.label + (data.total ? ` ${Math.floor((100 * data.done) / data.total)}%` : "");
         return;
       case "reasoning":
         return this.#showReasoning(data);

@@ -161,7 +161,8 @@ function table(reader) {
   const cells = (/** @type {string} */ line) =>
     line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
   const header = reader.take();
-  const alignments = cells(reader.take()).map((rule) => (!rule.endsWith(":") ? "" : rule[0] === ":" ? "center" : "right"));
+  const alignment = (/** @type {string} */ rule) => (!rule.endsWith(":") ? "" : rule[0] === ":" ? "center" : "right");
+  const alignments = cells(reader.take()).map(alignment);
   const row = (/** @type {string} */ line, /** @type {"th" | "td"} */ tag) =>
     make("tr", "", ...cells(line).map((cell, column) => make(tag, alignments[column], inline(cell))));
   const element = make("table", "", row(header, "th"));

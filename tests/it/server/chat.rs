@@ -160,17 +160,11 @@ fn the_server_answers_and_cancels_while_the_model_thinks() {
 fn a_request_right_after_done_is_taken_even_during_the_summary() {
     let project = Project::with(&[("a.txt", "a")]);
     let model = Model::answering(|request| {
-        match (request.get("tools"), request["messages"].as_array().unwrap().last().unwrap()["role"].as_str())
-        {
-            (_, Some("tool")) => say("Read."),
-            (Some(_), _) if request.to_string().contains("please look") => {
-                let last = request["messages"].as_array().unwrap().last().unwrap().to_string();
-                if last.contains("failed_approaches") {
-                    return Response::hang();
-                }
-                call("read_file", json!({"path": "a.txt"}))
-            }
-            _ => Response::hang(),
+        let last = request["messages"].as_array().unwrap().last().unwrap();
+        match last["role"].as_str() {
+            _ if last.to_string().contains("failed_approaches") => Response::hang(),
+            Some("tool") => say("Read."),
+            _ => call("read_file", json!({"path": "a.txt"})),
         }
     });
     let served = Served::start(&mut project.command(&["--endpoint", &model.url, "--api"]));
