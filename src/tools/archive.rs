@@ -1,5 +1,262 @@
-//! archive
+//! zip and unzip: which files go in, and where they may come out.
 
-use super::Tool;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-pub const TOOLS: &[Tool] = &[];
+use super::{Arguments, Context, Group, Kind, Outcome, Tool, required};
+use crate::formats::text;
+use crate::formats::zip::{self, Entry, MAX_ENTRIES};
+use crate::gate::{Change, Effect, Failure, Gate, ProjectPath};
+use crate::os::{self, cancel, clock};
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "zip",
+        group: Group::Archive,
+        about: "Pack a file or folder into a .zip.",
+        parameters: &[required("source", Kind::Text, ""), required("destination", Kind::Text, "")],
+        effect: Effect::ChangesFiles,
+        run: pack,
+    },
+    Tool {
+        name: "unzip",
+        group: Group::Archive,
+        about: "Extract a .zip into a folder.",
+        parameters: &[required("archive", Kind::Text, ""), required("destination", Kind::Text, "")],
+        effect: Effect::ChangesFiles,
+        run: unpack,
+    },
+];
+
+/// Any archive may expand to this much; a larger one to `MAX_RATIO` times its size, up to `MAX_EXPANSION`.
+const FREE_EXPANSION: u64 = 512 << 20;
+const MAX_RATIO: u64 = 100;
+const MAX_EXPANSION: u64 = 16 << 30;
+const NAMES_SHOWN: usize = 10;
+
+/// A file whose reads fail once the task is cancelled, which ends any long copy.
+struct Cancellable(File);
+
+impl Cancellable {
+    fn open(path: &Path, name: &str) -> Result<Self, String> {
+        File::open(path).map(Self).map_err(|error| format!("cannot read {name}: {error}"))
+    }
+}
+
+impl Read for Cancellable {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if cancel::tick() { Err(io::Error::other("cancelled")) } else { self.0.read(buffer) }
+    }
+}
+
+impl Seek for Cancellable {
+    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
+        self.0.seek(position)
+    }
+}
+
+/// A line that lists the first names, or nothing when there are none.
+fn listing(label: &str, names: &[String]) -> String {
+    let shown = names[..names.len().min(NAMES_SHOWN)].join(", ");
+    match names.len() {
+        0 => String::new(),
+        ..=NAMES_SHOWN => format!("\n{label}: {shown}"),
+        count => format!("\n{label}: {shown} and {} more", count - NAMES_SHOWN),
+    }
+}
+
+fn totals<'a>(entries: &mut dyn Iterator<Item = &'a Entry>) -> String {
+    let files = entries.filter(|entry| !entry.is_folder());
+    let (count, bytes) = files.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.size));
+    format!("{count} file{} ({bytes} bytes)", if count == 1 { "" } else { "s" })
+}
+
+/// What an archive will hold.
+#[derive(Default)]
+struct Plan {
+    /// By name, so that the same tree always gives the same archive.
+    entries: BTreeMap<String, (Entry, PathBuf)>,
+    secrets: Vec<String>,
+    left_out: Vec<String>,
+}
+
+impl Plan {
+    fn add(&mut self, gate: &Gate, name: String, path: PathBuf, metadata: &Metadata) {
+        if metadata.is_file() && gate.is_secret(&path) {
+            self.secrets.push(name.clone());
+        }
+        let since_1970 =
+            metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let utc = since_1970.map_or(0, |elapsed| elapsed.as_secs().min(u32::MAX.into()) as i64);
+        let entry = Entry::new(&name, os::fs::mode(metadata), utc + clock::local_offset(utc), metadata.len());
+        self.entries.insert(name, (entry, path));
+    }
+
+    fn add_folder(&mut self, gate: &Gate, source: &ProjectPath, archive: &Path) -> Result<(), Failure> {
+        let mut folders = vec![(String::new(), source.absolute().to_path_buf())];
+        while let Some((prefix, folder)) = folders.pop() {
+            let unreadable = |error| format!("cannot read {source}/{prefix}: {error}");
+            for child in fs::read_dir(folder).map_err(unreadable)? {
+                if cancel::tick() {
+                    return Err(Failure::Cancelled);
+                }
+                if self.entries.len() >= MAX_ENTRIES {
+                    return Err(
+                        format!("{source} has more than {MAX_ENTRIES} entries; zip it in parts").into()
+                    );
+                }
+                let child = child.map_err(unreadable)?;
+                let name = format!("{prefix}{}", child.file_name().to_string_lossy());
+                match packable(gate, child.path()) {
+                    Err(reason) => self.left_out.push(format!("{name} ({reason})")),
+                    Ok((path, _)) if path == archive => {}
+                    Ok((path, metadata)) if metadata.is_dir() => {
+                        folders.push((format!("{name}/"), path.clone()));
+                        self.add(gate, name + "/", path, &metadata);
+                    }
+                    Ok((path, metadata)) => self.add(gate, name, path, &metadata),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, target: &mut File) -> Result<(), String> {
+        let mut writer = zip::Writer::new(target);
+        for (name, (entry, path)) in &self.entries {
+            writer.add(entry.clone(), &mut |sink| zip::pour(&mut Cancellable::open(path, name)?, sink))?;
+        }
+        writer.finish()
+    }
+}
+
+/// The file or folder to pack for this path, or why there is none.
+fn packable(gate: &Gate, mut path: PathBuf) -> Result<(PathBuf, Metadata), &'static str> {
+    let name = path.to_str().ok_or("its name is not UTF-8")?;
+    if path.is_symlink() {
+        path = gate.locate(name).map_err(|_| "a link out of the project")?.absolute().into();
+        // Folders could form a cycle, and a secret would travel under a harmless name.
+        if !path.is_file() || gate.is_secret(&path) {
+            return Err("a link, not to an ordinary file");
+        }
+    }
+    match path.metadata() {
+        _ if gate.is_protected(&path) => Err("protected"),
+        Ok(metadata) if metadata.is_file() || metadata.is_dir() => Ok((path, metadata)),
+        _ => Err("not an ordinary file"),
+    }
+}
+
+fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let source = context.gate.locate(arguments.text("source"))?;
+    let archive = context.gate.locate(arguments.text("destination"))?;
+    if archive == source || archive.absolute().is_dir() {
+        return Err(format!(
+            "the destination must be another file, such as {}.zip",
+            source.relative().replace('.', "_")
+        )
+        .into());
+    }
+    if !source.absolute().exists() {
+        return Err(format!("{source} does not exist; list_dir shows what does").into());
+    }
+    let (path, metadata) = packable(context.gate, source.absolute().into())
+        .map_err(|reason| format!("cannot zip {source}: {reason}"))?;
+    let mut plan = Plan::default();
+    if metadata.is_dir() {
+        plan.add_folder(context.gate, &source, archive.absolute())?;
+    } else {
+        let name = source.relative().rsplit('/').next().unwrap_or_default();
+        plan.add(context.gate, name.into(), path, &metadata);
+    }
+    let totals = totals(&mut plan.entries.values().map(|(entry, _)| entry));
+    // Every secret is named, however many there are.
+    let secrets = if plan.secrets.is_empty() { "" } else { "\nIncludes likely secrets: " };
+    let notes = format!("{secrets}{}{}", plan.secrets.join(", "), listing("Left out", &plan.left_out));
+    let summary = format!("{totals} from {source} into {archive}{notes}");
+    let produce = Box::new(|target: &mut File| plan.write(target));
+    context.apply(&format!("Zip {summary}"), vec![Change::Stream { path: archive, mode: None, produce }])?;
+    Ok(format!("OK: zipped {summary}"))
+}
+
+/// Where an entry goes. Refuses one that would land outside `folder`, by its name or through a link.
+fn place(gate: &Gate, folder: &ProjectPath, name: &str) -> Result<ProjectPath, Failure> {
+    let has_drive = matches!(name.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
+    let climbs = name.starts_with('/') || has_drive || name.split('/').any(|part| part == "..");
+    let found = if climbs { None } else { gate.locate(&format!("./{folder}/{name}")).ok() };
+    found.filter(|path| path.absolute().starts_with(folder.absolute())).ok_or_else(|| {
+        let name = text::shorten(name, 200);
+        Failure::Blocked(format!("the entry {name:?} would leave {folder}, so nothing was extracted"))
+    })
+}
+
+fn extract(archive: &mut Cancellable, entry: &Entry, target: &mut File) -> Result<(), String> {
+    zip::extract(archive, entry, &mut |piece| target.write_all(piece).map_err(|error| error.to_string()))?;
+    let utc = entry.modified - clock::local_offset(entry.modified);
+    // Some file systems keep no times, and the content is what matters.
+    let _ = target.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(utc.unsigned_abs()));
+    Ok(())
+}
+
+fn unpack(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let archive = context.readable(arguments.text("archive"))?;
+    let folder = context.gate.locate(arguments.optional_text("destination").unwrap_or("."))?;
+    let metadata = archive.absolute().metadata().ok().filter(Metadata::is_file);
+    let size = metadata.ok_or_else(|| format!("{archive} is not a file; list_dir shows what exists"))?.len();
+    if folder.absolute().is_file() {
+        return Err(format!("{folder} is a file; the destination must be a folder").into());
+    }
+    let mut file = Cancellable::open(archive.absolute(), archive.relative())?;
+    let entries = zip::entries(&mut file).map_err(|cause| format!("cannot read {archive}: {cause}"))?;
+    let expanded = entries.iter().fold(0, |sum: u64, entry| sum.saturating_add(entry.size));
+    let limit = size.saturating_mul(MAX_RATIO).clamp(FREE_EXPANSION, MAX_EXPANSION);
+    if expanded > limit {
+        let (expanded, limit) = (expanded >> 20, limit >> 20);
+        let cause = format!("{archive} would expand to {expanded} MiB, past its limit of {limit} MiB");
+        return Err(format!("{cause}, so nothing was extracted").into());
+    }
+
+    let file = &RefCell::new(file);
+    let (mut changes, mut replaced, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+    let mut files = BTreeMap::new();
+    for entry in &entries {
+        if cancel::tick() {
+            return Err(Failure::Cancelled);
+        }
+        let path = place(context.gate, &folder, &entry.name)?;
+        if entry.is_link() || context.gate.is_protected(path.absolute()) {
+            left_out.push(format!("{path} ({})", if entry.is_link() { "a link" } else { "protected" }));
+        } else if entry.is_folder() {
+            if !path.absolute().is_dir() {
+                changes.push(Change::MakeFolder { path });
+            }
+        } else if path == folder
+            || path.absolute().is_dir()
+            || files.insert(path.to_string(), entry).is_some()
+        {
+            return Err(
+                format!("{path} is a folder or is twice in {archive}, so nothing was extracted").into()
+            );
+        } else {
+            if path.absolute().exists() {
+                replaced.push(path.to_string());
+            }
+            let mode = Some(entry.mode & 0o777).filter(|&mode| mode != 0);
+            let produce = Box::new(move |target: &mut File| extract(&mut file.borrow_mut(), entry, target));
+            changes.push(Change::Stream { path, mode, produce });
+        }
+    }
+    let left_out = listing("Left out", &left_out);
+    if changes.is_empty() {
+        return Err(format!("{archive} holds nothing to extract{left_out}").into());
+    }
+    let (totals, replaced) = (totals(&mut files.values().copied()), listing("Replacing", &replaced));
+    let summary = format!("{totals} from {archive} into {folder}{replaced}{left_out}");
+    context.apply(&format!("Extract {summary}"), changes)?;
+    let names: Vec<String> = files.into_keys().collect();
+    Ok(format!("OK: extracted {summary}{}", listing("Files", &names)))
+}

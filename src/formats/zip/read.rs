@@ -1,0 +1,152 @@
+//! Listing and extracting. The central directory is the authority, so data descriptors need no care.
+
+use std::io::{Read, Seek, SeekFrom};
+
+use super::{
+    CENTRAL_HEADER, DEFLATED, END, END_64, END_64_LOCATOR, Entry, LOCAL_HEADER, MAX_ENTRIES, SEE_ZIP64,
+    STORED, UNIX, ZIP64_FIELD, crc32, from_dos_time,
+};
+use crate::formats::deflate::{self, Sink};
+
+const DAMAGED: &str = "the zip archive is damaged";
+const MAX_DIRECTORY_BYTES: u64 = 64 << 20;
+/// The end record, its longest comment and the zip64 records before it.
+const TAIL_BYTES: u64 = 22 + 0xFFFF + 20 + 56;
+const UNICODE_NAME_FIELD: u64 = 0x7075;
+const MACOS: u64 = 19;
+/// Code page 437 from 0x80, in which Windows Explorer writes names.
+const DOS_LETTERS: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐\
+    └┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{A0}";
+
+pub trait Source: Read + Seek {}
+
+impl<T: Read + Seek> Source for T {}
+
+/// A little-endian field; 0 when it lies past the end.
+fn number(bytes: &[u8], start: usize, length: usize) -> u64 {
+    let field = bytes.get(start..start + length).unwrap_or_default();
+    field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+fn read_at(source: &mut dyn Source, offset: u64, length: u64) -> Result<Vec<u8>, String> {
+    let mut bytes = vec![0; length as usize];
+    let read = source.seek(SeekFrom::Start(offset)).and_then(|_| source.read_exact(&mut bytes));
+    read.map_err(|error| format!("{DAMAGED} ({error})"))?;
+    Ok(bytes)
+}
+
+pub fn entries(source: &mut dyn Source) -> Result<Vec<Entry>, String> {
+    let length = source.seek(SeekFrom::End(0)).map_err(|error| error.to_string())?;
+    let tail_start = length.saturating_sub(TAIL_BYTES);
+    let tail = read_at(source, tail_start, length - tail_start)?;
+    let is_end = |&at: &usize| {
+        tail[at..].starts_with(END) && at + 22 + number(&tail, at + 20, 2) as usize <= tail.len()
+    };
+    let mut end = (0..tail.len()).rev().find(is_end).ok_or("it is not a zip archive, or it is cut short")?;
+    let mut fields = [(4, 2), (10, 2), (12, 4), (16, 4)];
+    if end >= 76 && tail[end - 20..].starts_with(END_64_LOCATOR) && tail[end - 76..].starts_with(END_64) {
+        end -= 76;
+        fields = [(16, 4), (32, 8), (40, 8), (48, 8)];
+    }
+    let [disk, count, size, offset] = fields.map(|(start, length)| number(&tail, end + start, length));
+    if disk != 0 {
+        return Err("it is one part of a split archive; join the parts first".into());
+    }
+    let too_many = || format!("it has more than the limit of {MAX_ENTRIES} entries");
+    if count > MAX_ENTRIES as u64 || size > MAX_DIRECTORY_BYTES {
+        return Err(too_many());
+    }
+    let start = (tail_start + end as u64).checked_sub(size).ok_or(DAMAGED)?;
+    // A self-extracting archive has a program in front, which its offsets may not count.
+    let shift = start.checked_sub(offset).ok_or(DAMAGED)?;
+    let directory = read_at(source, start, size)?;
+    let (mut rest, mut entries) = (&directory[..], Vec::new());
+    while rest.starts_with(CENTRAL_HEADER) {
+        let mut entry = next_entry(&mut rest).ok_or(DAMAGED)?;
+        entry.offset = entry.offset.checked_add(shift).filter(|&offset| offset < start).ok_or(DAMAGED)?;
+        if entries.len() == MAX_ENTRIES {
+            return Err(too_many());
+        }
+        entries.push(entry);
+    }
+    if (entries.len() as u64) < count { Err(DAMAGED.into()) } else { Ok(entries) }
+}
+
+fn next_entry(directory: &mut &[u8]) -> Option<Entry> {
+    let (header, rest) = directory.split_at_checked(46)?;
+    let field = |start, length| number(header, start, length);
+    let (name, rest) = rest.split_at_checked(field(28, 2) as usize)?;
+    let (mut extra, rest) = rest.split_at_checked(field(30, 2) as usize)?;
+    *directory = rest.get(field(32, 2) as usize..)?;
+    let mut entry = Entry {
+        name: decode_name(name),
+        mode: if matches!(field(5, 1), UNIX | MACOS) { field(40, 2) as u32 } else { 0 },
+        modified: from_dos_time(field(12, 4)),
+        size: field(24, 4),
+        packed_size: field(20, 4),
+        offset: field(42, 4),
+        method: field(10, 2),
+        checksum: field(16, 4) as u32,
+        encrypted: field(8, 2) & 1 == 1,
+    };
+    while let Some(data) = extra.get(4..4 + number(extra, 2, 2) as usize) {
+        match number(extra, 0, 2) {
+            ZIP64_FIELD => {
+                let values = [&mut entry.size, &mut entry.packed_size, &mut entry.offset];
+                for (index, value) in values.into_iter().filter(|value| **value == SEE_ZIP64).enumerate() {
+                    *value = number(data, index * 8, 8);
+                }
+            }
+            UNICODE_NAME_FIELD if data.len() > 5 && number(data, 1, 4) == u64::from(crc32(0, name)) => {
+                entry.name = decode_name(&data[5..]);
+            }
+            _ => {}
+        }
+        extra = &extra[4 + data.len()..];
+    }
+    Some(entry)
+}
+
+/// Many programs write UTF-8 without setting its flag, and old PowerShell writes backslashes.
+fn decode_name(bytes: &[u8]) -> String {
+    let dos =
+        |&byte: &u8| DOS_LETTERS.chars().nth(usize::from(byte).wrapping_sub(0x80)).unwrap_or(byte.into());
+    let name = String::from_utf8(bytes.into()).unwrap_or_else(|_| bytes.iter().map(dos).collect());
+    name.replace('\\', "/")
+}
+
+/// Gives the entry's bytes as they are stored.
+pub(super) fn packed<'a>(source: &'a mut dyn Source, entry: &Entry) -> Result<impl Read + use<'a>, String> {
+    if entry.encrypted {
+        return Err("it is encrypted, which is not supported".into());
+    }
+    let header = read_at(source, entry.offset, 30)?;
+    let skipped = source.seek(SeekFrom::Current((number(&header, 26, 2) + number(&header, 28, 2)) as i64));
+    if skipped.is_err() || !header.starts_with(LOCAL_HEADER) {
+        return Err(DAMAGED.into());
+    }
+    Ok(source.take(entry.packed_size))
+}
+
+/// Gives the entry's content, never more than its stated size, and then checks its size and CRC.
+pub fn extract(source: &mut dyn Source, entry: &Entry, sink: Sink) -> Result<(), String> {
+    let (mut size, mut checksum) = (0, 0);
+    let mut checked = |piece: &[u8]| {
+        size += piece.len() as u64;
+        if size > entry.size {
+            return Err("it expands past its stated size".into());
+        }
+        checksum = crc32(checksum, piece);
+        sink(piece)
+    };
+    let result = packed(source, entry).and_then(|mut input| match entry.method {
+        DEFLATED if entry.packed_size > 0 => deflate::inflate(&mut input, &mut checked),
+        STORED | DEFLATED => super::pour(&mut input, &mut checked),
+        method => Err(format!("compression method {method} is not supported, only deflate")),
+    });
+    match result {
+        Ok(()) if (size, checksum) == (entry.size, entry.checksum) => Ok(()),
+        Ok(()) => Err(format!("{}: its CRC or size is wrong, so {DAMAGED}", entry.name)),
+        Err(cause) => Err(format!("{}: {cause}", entry.name)),
+    }
+}
