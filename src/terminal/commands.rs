@@ -99,7 +99,7 @@ pub fn phrases(repl: &Repl) -> Vec<String> {
     let toolbox = &repl.agent.toolbox;
     let mut phrases: Vec<String> = COMMANDS.iter().map(|command| command.name.into()).collect();
     phrases.extend(["/memory forget", "/model auto"].map(String::from));
-    phrases.extend(toolbox.skills.all().iter().map(|skill| format!("/skill {}", skill_word(&skill.file))));
+    phrases.extend(toolbox.skills.all().iter().map(|skill| format!("/skill {}", skill.stem())));
     phrases.extend(toolbox.mcp.prompts().iter().map(|prompt| format!("/{}", prompt.command)));
     phrases
 }
@@ -185,11 +185,11 @@ fn compact(repl: &mut Repl, _: &str) -> Outcome {
 
 fn usage(repl: &mut Repl, _: &str) -> Outcome {
     let status = repl.agent.status();
-    let (used, window) = (status.context_used, status.window);
+    let context = super::status::context(&status);
     let rows = [
         ("model", status.model),
         ("tool calls", if status.text_mode { "as text" } else { "native" }.into()),
-        ("context", format!("{used} of {window} tokens ({}%)", used * 100 / window.max(1))),
+        ("context", context),
         ("this run", format!("{} tokens in, {} out", status.usage.input, status.usage.output)),
     ];
     say(repl, &rows.map(|(name, value)| format!("{name}: {value}")).join("\n"))
@@ -253,15 +253,9 @@ fn model(repl: &mut Repl, name: &str) -> Outcome {
     say(repl, &format!("Using {name}.{doubt}"))
 }
 
-/// A skill's name in one word: its file's stem, or its folder's name.
-fn skill_word(file: &str) -> &str {
-    let path = file.strip_suffix("/SKILL.md").or(file.strip_suffix(".md")).unwrap_or(file);
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 fn skills(repl: &mut Repl, _: &str) -> Outcome {
     let all = repl.agent.toolbox.skills.all().iter();
-    let rows: Vec<_> = all.map(|skill| (skill_word(&skill.file).into(), skill.description.clone())).collect();
+    let rows: Vec<_> = all.map(|skill| (skill.stem().into(), skill.description.clone())).collect();
     say_table(repl, &rows)
 }
 

@@ -32,6 +32,8 @@ pub struct Console {
     detail: Detail,
     /// In the REPL, the model's words stream to stdout.
     converses: bool,
+    /// Between a task's first step and its end.
+    in_task: bool,
     frames: u64,
     markdown: Markdown,
     /// The reply so far, as it was shown.
@@ -56,6 +58,7 @@ impl Console {
             settings,
             detail,
             converses: false,
+            in_task: false,
             frames: 0,
             markdown: Markdown::default(),
             streamed: String::new(),
@@ -119,6 +122,13 @@ impl Console {
         screen::end_line();
         self.streamed.clear();
         self.is_reasoning = false;
+    }
+
+    /// Ends the run once nobody reads what it streams, as after `| head`.
+    pub(super) fn stop_if_unread(&mut self) {
+        if screen::stdout_failure().is_some() && (self.settings.json || self.converses) {
+            cancel::terminate();
+        }
     }
 
     fn write_frame(&mut self, mut frame: Value) {
@@ -204,6 +214,8 @@ impl Console {
                 }
             }
             Event::Notice(text) => self.note(text),
+            // Under `--tool` the user wrote the call, and its result goes to stdout.
+            Event::Call { .. } | Event::Result { .. } if !self.in_task && self.detail == Detail::Calls => {}
             Event::Call { name, arguments, .. } => self.show_call(name, arguments),
             Event::Result { text, is_error, .. } => self.show_result(text, is_error),
             Event::Warning(text) => self.problem(Detail::Warnings, YELLOW, "warning: ", text),
@@ -225,14 +237,23 @@ impl Console {
 
 impl Frontend for Console {
     fn show(&mut self, event: Event) {
+        // Stopping for a reader that left is no error.
+        if matches!(event, Event::Error(_)) && cancel::terminating() && screen::stdout_failure().is_some() {
+            return;
+        }
         match event {
             Event::Waiting(label) => screen::wait(label, None),
             Event::Progress { label, done, total } => screen::wait(label, Some((done, total))),
             Event::Delta(_) => screen::wait("writing", None),
             Event::Reasoning(_) => screen::wait("reasoning", None),
-            // The wait goes on after a retry's warning or a routing notice.
-            Event::Warning(_) | Event::Notice(_) => {}
+            // The wait for the model goes on after a retry's warning.
+            Event::Warning(_) | Event::Notice(_) if self.in_task => {}
             _ => drop(screen::end_wait()),
+        }
+        match event {
+            Event::Step { .. } => self.in_task = true,
+            Event::Done { .. } | Event::Error(_) => self.in_task = false,
+            _ => {}
         }
         if !self.settings.json {
             self.show_as_text(event);
@@ -245,10 +266,7 @@ impl Frontend for Console {
         if let Event::Call { name, .. } = event {
             screen::wait(name, None);
         }
-        // Nobody reads what is streamed any more, as after `| head`.
-        if screen::stdout_failure().is_some() && (self.settings.json || self.converses) {
-            cancel::terminate();
-        }
+        self.stop_if_unread();
     }
 
     fn approve(&mut self, approval: &Approval) -> Consent {

@@ -96,6 +96,7 @@ impl Repl<'_> {
             self.fail(&cause);
         }
         self.console.note("");
+        self.console.stop_if_unread();
     }
 
     /// Runs a message as a task. The agent shows its own errors.
@@ -119,9 +120,9 @@ impl Repl<'_> {
         };
         let model = std::mem::take(&mut self.console.model);
         self.note_parts(&[
-            if model.is_empty() { status.model } else { model },
+            if model.is_empty() { status.model.clone() } else { model },
             format!("{} tokens in, {} out", count(report.usage.input), count(report.usage.output)),
-            format!("context {}%", status.context_used * 100 / status.window.max(1)),
+            format!("context {}", status::context(&status)),
             time,
         ]);
     }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::width;
+use crate::agent;
 
 const FRAMES: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
 const FRAME_MILLISECONDS: u128 = 100;
@@ -31,6 +32,15 @@ impl Status {
         };
         let figures = format!("{progress} {}", clock(elapsed));
         format!("{frame} {}{figures}", width::fit(&self.label, cells.saturating_sub(2 + width::of(&figures))))
+    }
+}
+
+/// The tokens in view, and their share of the window when its size is known.
+pub fn context(status: &agent::Status) -> String {
+    let (used, window) = (status.context_used as u64, status.window.max(1) as u64);
+    match status.window_is_known {
+        true => format!("{}/{} ({}%)", count(used), count(window), used * 100 / window),
+        false => count(used),
     }
 }
 

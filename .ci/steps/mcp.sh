@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# The real MCP servers that the ignored tests talk to.
+npm_install @modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-everything@2026.8.31
+pip_install mcp==2.4.1
