@@ -1,5 +1,6 @@
 //! Child processes: each in its own group, watched with `poll`, and ended with all its descendants.
 
+pub mod lasting;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod platform;

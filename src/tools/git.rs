@@ -1,5 +1,345 @@
-//! git
+//! The git tools. Each runs `git` with its arguments as words, so that no shell reads them.
 
-use super::Tool;
+use std::path::PathBuf;
+use std::process::Command;
 
-pub const TOOLS: &[Tool] = &[];
+use super::shell::{self, Ran};
+use super::{Arguments, Context, Group, Kind, Outcome, Parameter, Tool, optional, required};
+use crate::formats::shell::{self as words, Dialect};
+use crate::gate::{Effect, Failure, Permit, disarming_flags};
+use crate::os::process::{self, End};
+
+const DEFAULT_COMMITS: i64 = 20;
+const MAX_COMMITS: i64 = 100;
+/// The longest list of files or commits that is read for an approval.
+const MAX_LIST_BYTES: usize = 4 << 20;
+
+const PATH: Parameter = optional("path", Kind::Text, "");
+
+const fn tool(
+    name: &'static str,
+    about: &'static str,
+    parameters: &'static [Parameter],
+    effect: Effect,
+    run: fn(&Arguments, &mut Context) -> Outcome,
+) -> Tool {
+    Tool { name, group: Group::Git, about, parameters, effect, run }
+}
+
+// A fetch both changes the repository and uses the network, and only `ActsOutside` is hidden by both modes.
+pub const TOOLS: &[Tool] = &[
+    tool("git_status", "List changed files.", &[PATH], Effect::RunsProgram, status),
+    tool(
+        "git_diff",
+        "Show changes.",
+        &[PATH, optional("staged", Kind::Boolean, "")],
+        Effect::RunsProgram,
+        diff,
+    ),
+    tool(
+        "git_log",
+        "List recent commits.",
+        &[PATH, optional("count", Kind::Integer, "")],
+        Effect::RunsProgram,
+        log,
+    ),
+    tool("git_branch", "List branches.", &[PATH], Effect::RunsProgram, branch),
+    tool(
+        "git_add",
+        "Stage files.",
+        &[PATH, optional("spec", Kind::Text, "files; default all")],
+        Effect::ChangesFiles,
+        add,
+    ),
+    tool(
+        "git_commit",
+        "Commit what is staged, else all changes.",
+        &[PATH, required("message", Kind::Text, "")],
+        Effect::ChangesFiles,
+        commit,
+    ),
+    tool(
+        "git_checkout",
+        "Switch to an existing branch or commit.",
+        &[PATH, required("branch", Kind::Text, "")],
+        Effect::ChangesFiles,
+        checkout,
+    ),
+    tool("git_fetch", "Fetch from the remote.", &[PATH], Effect::ActsOutside, fetch),
+    tool("git_pull", "Pull, fast-forward only.", &[PATH], Effect::ActsOutside, pull),
+    tool("git_push", "Push this branch.", &[PATH], Effect::ActsOutside, push),
+];
+
+/// Where git runs.
+struct Repository {
+    folder: PathBuf,
+    /// The name of the file, when `path` gave one instead of a folder.
+    file: Option<String>,
+    /// ` in FOLDER` for an approval, or nothing for the working folder.
+    place: String,
+}
+
+impl Repository {
+    fn open(arguments: &Arguments, context: &Context) -> Result<Self, Failure> {
+        if process::find_program("git").is_none() {
+            return Err("git is not installed. Install it, for example with `apt install git`.".into());
+        }
+        let path = context.gate.locate(arguments.text("path"))?;
+        let (folder, file) = match path.relative().rsplit_once('/') {
+            _ if path.absolute().is_dir() => (path.relative(), None),
+            Some((folder, file)) => (folder, Some(file)),
+            None => (".", Some(path.relative())),
+        };
+        let place = if folder == "." { String::new() } else { format!(" in {folder}") };
+        let repository =
+            Self { folder: context.gate.settings.root.join(folder), file: file.map(String::from), place };
+        if repository.folder.is_dir() {
+            Ok(repository)
+        } else {
+            Err(format!("There is no folder {folder}.").into())
+        }
+    }
+
+    /// `open` for a tool that acts on the whole repository, where a file's name would mislead.
+    fn whole(arguments: &Arguments, context: &Context) -> Result<Self, Failure> {
+        let repository = Self::open(arguments, context)?;
+        match &repository.file {
+            Some(file) => {
+                Err(format!("{file} is not a folder. Leave path out, or give the repository's folder.")
+                    .into())
+            }
+            None => Ok(repository),
+        }
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut git = process::command("git");
+        git.args(["-c", "color.ui=never", "-c", "core.quotePath=false", "-c", "advice.detachedHead=false"]);
+        git.args(arguments).current_dir(&self.folder);
+        git
+    }
+
+    fn run(&self, context: &mut Context, permit: &Permit, arguments: &[&str]) -> Result<Ran, Failure> {
+        shell::run(context, permit, self.command(arguments), context.settings.command_timeout)
+    }
+
+    /// The whole output of a question to git.
+    fn query(&self, context: &Context, permit: &Permit, arguments: &[&str]) -> Result<String, Failure> {
+        let mut child =
+            permit.spawn(self.command(arguments)).map_err(|error| format!("Cannot start git: {error}."))?;
+        let finished = child.finish(&[], context.settings.command_timeout, MAX_LIST_BYTES);
+        match finished.end {
+            End::Exited(0) if finished.stdout.len() < MAX_LIST_BYTES => {
+                Ok(String::from_utf8_lossy(&finished.stdout).into())
+            }
+            End::Exited(0) => Err("Too many files have changed. Add what is generated to .gitignore.".into()),
+            End::Exited(_) => {
+                Err(String::from_utf8_lossy(&finished.stderr).lines().next().unwrap_or("git failed.").into())
+            }
+            End::TimedOut => Err("git timed out; --command-timeout sets the limit.".into()),
+            End::Cancelled => Err(Failure::Cancelled),
+        }
+    }
+
+    fn reader(&self, context: &mut Context, line: &str) -> Result<Permit, Failure> {
+        context.gate.git_reader(&mut context.caller, line, &self.folder)
+    }
+
+    /// Runs a reading subcommand on `file` or on everything, and says `nothing` when it prints nothing.
+    fn read(&self, context: &mut Context, arguments: &[&str], nothing: &str) -> Outcome {
+        let line = format!("git {}", arguments[0]);
+        let permit = self.reader(context, &line)?;
+        let arguments = [&arguments[..1], disarming_flags(arguments[0]), &arguments[1..]].concat();
+        let ran = self.run(context, &permit, &self.narrowed(&arguments))?;
+        let success = if ran.output.is_empty() { nothing } else { "" };
+        ran.report_with(context, &permit, &line, success)
+    }
+
+    fn narrowed<'a>(&'a self, arguments: &[&'a str]) -> Vec<&'a str> {
+        arguments.iter().copied().chain(self.file.iter().flat_map(|file| ["--", file])).collect()
+    }
+
+    /// Asks, showing the commands and `details`, then runs them up to the first that fails.
+    fn change(&self, context: &mut Context, effect: Effect, commands: &[&[&str]], details: &str) -> Outcome {
+        let spelled = |command: &&[&str]| {
+            command.iter().fold("git".to_owned(), |line, word| line + " " + &words::quote(word))
+        };
+        let lines: Vec<String> = commands.iter().map(spelled).collect();
+        let line = lines.join(" && ");
+        let summary = format!("{line}{}\n{details}", self.place);
+        let permit = context.gate.git_writer(&mut context.caller, effect, &line, summary.trim_end())?;
+        let mut report = String::new();
+        for (command, line) in commands.iter().zip(&lines) {
+            report = self.run(context, &permit, command)?.report_with(context, &permit, line, "")?;
+        }
+        Ok(if report.is_empty() { format!("OK: {line}") } else { format!("OK: {report}") })
+    }
+}
+
+fn status(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let report =
+        Repository::open(arguments, context)?.read(context, &["status", "--short", "--branch"], "")?;
+    Ok(if report.contains('\n') { report } else { report + "\nNo changes." })
+}
+
+fn diff(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let repository = Repository::open(arguments, context)?;
+    let is_staged = arguments.boolean("staged") == Some(true);
+    let permit = repository.reader(context, "git diff")?;
+    let diff =
+        [&["diff", "--no-renames"], disarming_flags("diff"), if is_staged { &["--cached"] } else { &[] }]
+            .concat();
+    let changed = repository.query(
+        context,
+        &permit,
+        &repository.narrowed(&[&diff[..], &["--name-only", "-z"]].concat()),
+    )?;
+    if changed.is_empty() {
+        return Ok(if is_staged {
+            "Nothing is staged."
+        } else {
+            "No unstaged changes to tracked files. Try staged=true, or git_status."
+        }
+        .into());
+    }
+    let secrets: Vec<_> =
+        changed.split('\0').filter(|name| context.gate.is_secret(&repository.folder.join(name))).collect();
+    let excluded: Vec<_> = secrets.iter().map(|name| format!(":(top,exclude,literal){name}")).collect();
+    let scope = ["--", repository.file.as_deref().unwrap_or(":/")]
+        .into_iter()
+        .chain(excluded.iter().map(|spec| &**spec));
+    let diff: Vec<_> = diff.into_iter().filter(|word| *word != "--no-renames").chain(scope).collect();
+    let left_out = if secrets.is_empty() {
+        String::new()
+    } else {
+        format!("Not shown, as it may hold secrets: {}", secrets.join(", "))
+    };
+    repository.run(context, &permit, &diff)?.report_with(context, &permit, "git diff", &left_out)
+}
+
+fn log(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let count = format!(
+        "--max-count={}",
+        arguments.integer("count").unwrap_or(DEFAULT_COMMITS).clamp(1, MAX_COMMITS)
+    );
+    // Without `--ignore-missing`, a repository with no commit is an error.
+    let log = ["log", "--oneline", "--decorate", &count, "--ignore-missing", "HEAD"];
+    Repository::open(arguments, context)?.read(context, &log, "No commits.")
+}
+
+fn branch(arguments: &Arguments, context: &mut Context) -> Outcome {
+    Repository::whole(arguments, context)?.read(
+        context,
+        &["branch", "--list", "--no-column"],
+        "No branches yet: commit first.",
+    )
+}
+
+fn add(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let repository = Repository::open(arguments, context)?;
+    let specs = match arguments.optional_text("spec") {
+        None => repository.file.iter().cloned().collect(),
+        Some(spec) if repository.folder.join(spec).exists() => vec![spec.into()],
+        // Several names, as they would be typed in a shell.
+        Some(spec) => match words::parse(spec, Dialect::NATIVE) {
+            Some(script) if script.is_plain && !script.segments.is_empty() => {
+                script.segments.into_iter().flat_map(|segment| segment.words).map(|word| word.text).collect()
+            }
+            _ => vec![spec.into()],
+        },
+    };
+    let add: Vec<_> =
+        ["add", "--all", "--verbose", "--"].into_iter().chain(specs.iter().map(|spec| &**spec)).collect();
+    repository.change(context, Effect::ChangesFiles, &[&add[..add.len() - usize::from(specs.is_empty())]], "")
+}
+
+fn commit(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let (repository, message) = (Repository::whole(arguments, context)?, arguments.text("message"));
+    if message.trim().is_empty() {
+        return Err("The message is empty. Say what changed.".into());
+    }
+    let permit = repository.reader(context, "git status")?;
+    let status = [&["status", "--porcelain", "--untracked-files=all"], disarming_flags("status")].concat();
+    let changes = repository.query(context, &permit, &status)?;
+    let staged: Vec<_> = changes.lines().filter(|line| !line.starts_with([' ', '?'])).collect();
+    let commit = ["commit", "--message", message];
+    if changes
+        .lines()
+        .any(|line| line.get(..2).is_some_and(|state| state.contains('U') || state == "AA" || state == "DD"))
+    {
+        Err(format!("There are conflicts. Resolve them, then git_add the files:\n{changes}").into())
+    } else if !staged.is_empty() {
+        repository.change(
+            context,
+            Effect::ChangesFiles,
+            &[&commit],
+            &format!("Staged:\n{}", staged.join("\n")),
+        )
+    } else if !changes.is_empty() {
+        let details = format!("Nothing is staged, so this commits all changes:\n{changes}");
+        repository.change(context, Effect::ChangesFiles, &[&["add", "--all"], &commit], &details)
+    } else {
+        Err("There is nothing to commit.".into())
+    }
+}
+
+fn checkout(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let branch = arguments.text("branch").trim();
+    if branch.is_empty() || branch.starts_with('-') {
+        return Err(format!("{branch:?} is not a branch or a commit. git_branch lists the branches.").into());
+    }
+    // The `--` keeps a file of that name from being reset instead.
+    Repository::whole(arguments, context)?.change(
+        context,
+        Effect::ChangesFiles,
+        &[&["checkout", branch, "--"]],
+        "",
+    )
+}
+
+fn fetch(arguments: &Arguments, context: &mut Context) -> Outcome {
+    Repository::whole(arguments, context)?.change(context, Effect::ChangesFiles, &[&["fetch", "--prune"]], "")
+}
+
+fn pull(arguments: &Arguments, context: &mut Context) -> Outcome {
+    Repository::whole(arguments, context)?.change(
+        context,
+        Effect::ChangesFiles,
+        &[&["pull", "--ff-only", "--no-rebase"]],
+        "",
+    )
+}
+
+fn push(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let repository = Repository::whole(arguments, context)?;
+    let permit = repository.reader(context, "git branch")?;
+    let format = "--format=%(HEAD)%00%(refname)%00%(upstream:remotename)%00%(upstream:remoteref)";
+    let branches = repository.query(context, &permit, &["for-each-ref", format, "refs/heads"])?;
+    let current = branches.lines().find_map(|line| line.strip_prefix("*\0")).unwrap_or_default();
+    let [branch, remote, upstream] = current.split('\0').collect::<Vec<_>>()[..] else {
+        return Err("There is no branch to push. Commit on a branch first.".into());
+    };
+    let remotes = repository.query(context, &permit, &["remote"])?;
+    let is_new = !remotes.lines().any(|known| known == remote);
+    let remote = match remotes.lines().collect::<Vec<_>>()[..] {
+        _ if !is_new => remote,
+        [only] => only,
+        [] => return Err("There is no remote to push to. Ask the user to add one.".into()),
+        _ => "origin",
+    };
+    // A branch made from origin/main follows it, but pushing there is not what its author means.
+    let keeps_upstream = !is_new && upstream == branch;
+    // A full refspec, so that no configured one can force the push or add other branches.
+    let refspec = format!("{branch}:{branch}");
+    let push =
+        [&["push"], if keeps_upstream { &[][..] } else { &["--set-upstream"] }, &["--", remote, &refspec]]
+            .concat();
+    let unpushed = format!("--remotes={remote}");
+    let count = format!("--max-count={MAX_COMMITS}");
+    let commits = repository.query(
+        context,
+        &permit,
+        &["log", "--oneline", &count, "HEAD", "--not", &unpushed, "--"],
+    )?;
+    repository.change(context, Effect::ActsOutside, &[&push], &commits)
+}

@@ -164,10 +164,7 @@ impl Ran {
                 } else {
                     ""
                 };
-                format!(
-                    "The command timed out after {:?} and was stopped.{next_move}",
-                    self.timeout
-                )
+                format!("The command timed out after {:?} and was stopped.{next_move}", self.timeout)
             }
         };
         let parts = [

@@ -1,8 +1,212 @@
-//! terminal
+//! run_terminal and close_terminal: named shells that keep their folder and variables between calls.
 
-use super::Tool;
+use std::path::PathBuf;
+use std::time::Duration;
 
-pub const TOOLS: &[Tool] = &[];
+use super::shell::{self, Output, Ran};
+use super::{Arguments, Context, Group, Kind, Outcome, Parameter, Tool, optional, required};
+use crate::event::Event;
+use crate::gate::{Effect, Failure, Permit, Request};
+use crate::os::process::{self, Activity, Child, End, lasting};
+
+const MAX_TERMINALS: usize = 8;
+const MAX_TIMEOUT_MILLISECONDS: u64 = 300_000;
+/// A shell with more variables and functions than this restarts with the last set that fitted.
+const MAX_STATE_BYTES: usize = 1 << 20;
+/// Room for the status that follows the marker.
+const MAX_STATUS_BYTES: usize = 16;
+
+const SESSION: Parameter = optional("session", Kind::Text, "");
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "run_terminal",
+        group: Group::Terminal,
+        about: "Run a command in a shell that keeps its folder, variables and background jobs.",
+        parameters: &[required("cmd", Kind::Text, ""), SESSION, optional("timeoutMs", Kind::Integer, "")],
+        effect: Effect::RunsProgram,
+        run: run_terminal,
+    },
+    Tool {
+        name: "close_terminal",
+        group: Group::Terminal,
+        about: "End such a shell and its jobs.",
+        parameters: &[SESSION],
+        effect: Effect::Reads,
+        run: close_terminal,
+    },
+];
 
 #[derive(Default)]
-pub struct Terminals {}
+pub struct Terminals(Vec<Terminal>);
+
+struct Terminal {
+    name: String,
+    /// `None` until the first command that needs it, and after one that ended it.
+    shell: Option<Child>,
+    folder: PathBuf,
+    variables: String,
+}
+
+fn session_name(arguments: &Arguments) -> &str {
+    arguments.optional_text("session").unwrap_or("default")
+}
+
+impl Terminals {
+    fn take(&mut self, name: &str) -> Option<Terminal> {
+        self.0.iter().position(|terminal| terminal.name == name).map(|index| self.0.remove(index))
+    }
+
+    fn names(&self) -> String {
+        self.0.iter().map(|terminal| &*terminal.name).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn run_terminal(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let (name, root, terminals) =
+        (session_name(arguments), &context.gate.settings.root, &mut context.state.terminals);
+    let mut terminal = match terminals.take(name) {
+        Some(terminal) => terminal,
+        None if terminals.0.len() < MAX_TERMINALS => {
+            Terminal { name: name.into(), shell: None, folder: root.clone(), variables: String::new() }
+        }
+        None => return Err(format!("Too many terminals. Use or close one of: {}.", terminals.names()).into()),
+    };
+    if !terminal.folder.is_dir() {
+        terminal.folder = root.clone();
+    }
+    let asked = arguments.integer("timeoutMs").filter(|&milliseconds| milliseconds > 0);
+    let timeout =
+        asked.map(|milliseconds| Duration::from_millis(MAX_TIMEOUT_MILLISECONDS.min(milliseconds as u64)));
+    let outcome =
+        terminal.run(context, arguments.text("cmd"), timeout.unwrap_or(context.settings.command_timeout));
+    context.state.terminals.0.push(terminal);
+    outcome
+}
+
+fn close_terminal(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let (name, terminals) = (session_name(arguments), &mut context.state.terminals);
+    match terminals.take(name) {
+        Some(_) => Ok(format!("OK: closed terminal {name}")),
+        None if terminals.0.is_empty() => {
+            Err(format!("No terminal is named {name}, and none is open.").into())
+        }
+        None => Err(format!("No terminal is named {name}. Open ones: {}.", terminals.names()).into()),
+    }
+}
+
+impl Terminal {
+    fn run(&mut self, context: &mut Context, line: &str, timeout: Duration) -> Outcome {
+        let request = Request { line, folder: &self.folder, in_terminal: true };
+        let permit = context.gate.command(&mut context.caller, &request)?;
+        let ran = match permit.reading_line {
+            Some(_) => shell::run_line(context, &permit, line, &self.folder, timeout)?,
+            None => self.converse(context, &permit, line, timeout)?,
+        };
+        ran.report(context, &permit, line)
+    }
+
+    fn start(&self, permit: &Permit) -> Result<Child, Failure> {
+        let mut command = lasting::shell();
+        command.current_dir(&self.folder);
+        let mut shell = permit.spawn(command).map_err(|error| format!("Cannot start the shell: {error}."))?;
+        shell.send(lasting::greeting(&self.variables).as_bytes());
+        Ok(shell)
+    }
+
+    fn converse(
+        &mut self,
+        context: &mut Context,
+        permit: &Permit,
+        line: &str,
+        timeout: Duration,
+    ) -> Result<Ran, Failure> {
+        let mut shell = match self.shell.take() {
+            Some(shell) => shell,
+            None => self.start(permit)?,
+        };
+        let marker = format!("rsagent{:016x}", crate::os::random());
+        shell.send(lasting::request(line, &marker).as_bytes());
+        context.caller.frontend.show(Event::Waiting("running"));
+        let (mut output, deadline) = (Output::new(context), process::deadline(timeout));
+        let (mut stdout, mut state) = (Marked::new(&marker), Marked::new(&marker));
+        let mut printed_state = Vec::new();
+        let (end, advice) = loop {
+            if let (Some(status), Some(_)) = (&stdout.ending, &state.ending) {
+                self.remember(&printed_state);
+                self.shell = Some(shell);
+                break (End::Exited(status.trim().parse().unwrap_or(1)), "");
+            }
+            match shell.next(deadline) {
+                Activity::Stdout(bytes) => output.push(&stdout.feed(&bytes)),
+                Activity::Stderr(bytes) => {
+                    printed_state.extend(state.feed(&bytes));
+                    printed_state.truncate(MAX_STATE_BYTES);
+                }
+                Activity::Ended(End::TimedOut) => {
+                    let advice = "The terminal restarts with its folder and variables, but not its jobs. \
+                                  Raise timeoutMs, or end the command with & to keep it running.";
+                    break (End::TimedOut, advice);
+                }
+                Activity::Ended(end) => break (end, "The shell ended; the next command starts a new one."),
+            }
+        };
+        output.push(&stdout.pending);
+        Ok(Ran { output: output.text(), end, timeout, advice })
+    }
+
+    fn remember(&mut self, printed: &[u8]) {
+        if let Some((folder, variables)) = String::from_utf8_lossy(printed).split_once('\n') {
+            self.folder = folder.trim_end_matches('\r').into();
+            if printed.len() < MAX_STATE_BYTES {
+                self.variables = variables.into();
+            }
+        }
+    }
+}
+
+/// Takes a marker and the rest of its line out of a stream that arrives in pieces.
+struct Marked<'a> {
+    marker: &'a [u8],
+    /// What may yet turn out to be the marker's line.
+    pending: Vec<u8>,
+    /// What followed the marker, once it has come.
+    ending: Option<String>,
+}
+
+impl<'a> Marked<'a> {
+    fn new(marker: &'a str) -> Self {
+        Self { marker: marker.as_bytes(), pending: Vec::new(), ending: None }
+    }
+
+    /// Gives the bytes that are now known to be ordinary.
+    fn feed(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.pending.extend_from_slice(bytes);
+        let is_marker = |window: &[u8]| window[0] == self.marker[0] && window == self.marker;
+        if let Some(start) = self.pending.windows(self.marker.len()).position(is_marker)
+            && let Some(length) = self.pending[start..].iter().position(|&byte| byte == b'\n')
+        {
+            let line: Vec<u8> = self.pending.drain(start..=start + length).collect();
+            self.ending = Some(String::from_utf8_lossy(&line[self.marker.len()..]).into());
+        }
+        let held = if self.ending.is_some() { 0 } else { self.marker.len() + MAX_STATUS_BYTES };
+        let held = self.pending.split_off(self.pending.len().saturating_sub(held));
+        std::mem::replace(&mut self.pending, held)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_marker_is_found_wherever_the_stream_is_cut() {
+        let stream = b"some output, MARK and no line break MARKER127\nlate";
+        for size in 1..stream.len() {
+            let mut marked = Marked::new("MARKER");
+            let ordinary: Vec<u8> = stream.chunks(size).flat_map(|piece| marked.feed(piece)).collect();
+            assert_eq!(ordinary, b"some output, MARK and no line break late");
+            assert_eq!(marked.ending.as_deref(), Some("127\n"));
+        }
+    }
+}
