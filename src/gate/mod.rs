@@ -11,6 +11,8 @@ mod places;
 mod reading;
 mod rules;
 mod secrets;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod undo;
 
@@ -199,7 +201,7 @@ impl Gate {
     }
 
     /// Whether a flag or an earlier "always" has consented already.
-    fn covers(&self, tool: &str, effect: Effect) -> bool {
+    pub fn covers(&self, tool: &str, effect: Effect) -> bool {
         self.settings.yes
             || self.settings.allow_tools.iter().any(|allowed| allowed == tool)
             || self.settings.workspace_consent && effect == Effect::ChangesFiles

@@ -30,7 +30,7 @@ impl Gate {
     }
 
     /// The absolute path, with its links still in it.
-    pub(super) fn spelled_out(&self, path: &str) -> Result<PathBuf, Failure> {
+    pub fn spelled_out(&self, path: &str) -> Result<PathBuf, Failure> {
         if path.len() > MAX_PATH_BYTES || path.contains('\0') {
             return Err(format!("{:?} is not a valid path.", text::shorten(path, 80)).into());
         }

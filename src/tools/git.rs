@@ -187,7 +187,7 @@ fn diff(arguments: &Arguments, context: &mut Context) -> Outcome {
     let is_staged = arguments.boolean("staged") == Some(true);
     let permit = repository.reader(context, "git diff")?;
     let diff =
-        [&["diff", "--no-renames"], disarming_flags("diff"), if is_staged { &["--cached"] } else { &[] }]
+        [&["diff", "--no-renames"][..], disarming_flags("diff"), if is_staged { &["--cached"] } else { &[] }]
             .concat();
     let changed = repository.query(
         context,
@@ -327,13 +327,17 @@ fn push(arguments: &Arguments, context: &mut Context) -> Outcome {
         [] => return Err("There is no remote to push to. Ask the user to add one.".into()),
         _ => "origin",
     };
-    // A branch made from origin/main follows it, but pushing there is not what its author means.
-    let keeps_upstream = !is_new && upstream == branch;
-    // A full refspec, so that no configured one can force the push or add other branches.
+    // A branch made from origin/main follows it, but pushing there is rarely what its author means.
+    if !is_new && upstream != branch {
+        return Err(format!(
+            "{branch} follows {upstream}, which has another name. Ask the user where to push."
+        )
+        .into());
+    }
+    // An explicit refspec, so that no configured one can force the push or add other branches.
     let refspec = format!("{branch}:{branch}");
-    let push =
-        [&["push"], if keeps_upstream { &[][..] } else { &["--set-upstream"] }, &["--", remote, &refspec]]
-            .concat();
+    let mut push = vec!["push"];
+    push.extend(is_new.then_some("--set-upstream").into_iter().chain(["--", remote, &refspec]));
     let unpushed = format!("--remotes={remote}");
     let count = format!("--max-count={MAX_COMMITS}");
     let commits = repository.query(
