@@ -18,10 +18,10 @@ const ERROR: &str = "error_pattern";
 const SOLUTION: &str = "solution";
 
 /// Words that a request and a lesson share by chance: grammar, and our own wording of calls and errors.
-const COMMON_WORDS: &str = " the and for with that this then from not are was has have does did can you what \
+const COMMON_WORDS: &str = "the and for with that this then from not are was has have does did can you what \
     which into its all any but how now use please there such les des une est pas que qui dans pour sur avec \
     file files fichier folder path cmd command content pattern source destination old_string new_string \
-    error failed worked exit status code line lines run read tool exist found ";
+    error failed worked exit status code line lines run read tool exist found";
 
 const CAUSES: [(&str, &[&str]); 4] = [
     ("permission", &["permission", "denied", "not permitted", "refused"]),
@@ -35,6 +35,10 @@ struct OpenError {
     step: usize,
     summary: String,
     cause: &'static str,
+    /// The telling words of the failed arguments, and how many of them the best success since has shared.
+    words: Vec<u64>,
+    best_likeness: Option<usize>,
+    solution_id: String,
 }
 
 #[derive(Default)]
@@ -60,26 +64,40 @@ impl Lessons {
     /// The new or repeated lesson that this step teaches, if any.
     pub fn learn(&mut self, step: &Step) -> Option<Value> {
         self.open_errors.retain(|error| step.number - error.step <= SOLUTION_STEPS);
-        let earlier = self.open_errors.iter().position(|error| error.tool == step.tool);
-        let earlier = earlier.map(|index| self.open_errors.remove(index));
-        let (kind, summary, cause) = if step.failed {
+        if step.failed {
+            self.open_errors.retain(|error| error.tool != step.tool);
             let error = describe(step);
-            let learnt = (ERROR, error.summary.clone(), error.cause);
+            let lesson = self.keep(ERROR, error.summary.clone(), &error, step);
             self.open_errors.push(error);
-            learnt
-        } else {
-            let error = earlier?;
-            (SOLUTION, format!("{} Then this worked: {}", error.summary, step.short_arguments()), error.cause)
-        };
+            return Some(lesson);
+        }
+        // A model often looks around before it tries again, so a call more like the failed one takes the
+        // place of an earlier success.
+        let index = self.open_errors.iter().position(|error| error.tool == step.tool)?;
+        let words = telling_words(step.arguments);
+        let likeness = Some(self.open_errors[index].words.iter().filter(|word| words.contains(word)).count());
+        if likeness <= self.open_errors[index].best_likeness {
+            return None;
+        }
+        let error = self.open_errors.remove(index);
+        let summary = format!("{} Then this worked: {}", error.summary, step.short_arguments());
+        let lesson = self.keep(SOLUTION, summary, &error, step);
+        let id = if count(&lesson) == 1 { text_at(&lesson, "id").into() } else { guid() };
+        self.open_errors.push(OpenError { best_likeness: likeness, solution_id: id, ..error });
+        Some(lesson)
+    }
+
+    /// Adds a lesson, or counts it again.
+    fn keep(&mut self, kind: &str, summary: String, error: &OpenError, step: &Step) -> Value {
         let repeated = |entry: &&Value| {
             entry["type"] == kind && without_digits(summary_of(entry)).eq(without_digits(&summary))
         };
         let mut lesson = self.entries.iter().find(repeated).cloned().unwrap_or_else(|| {
             json!({
-                "id": guid(),
+                "id": if step.failed { guid() } else { error.solution_id.clone() },
                 "type": kind,
                 "summary": "",
-                "tags": [if step.failed { "error" } else { SOLUTION }, cause, area(step.tool)],
+                "tags": [if step.failed { "error" } else { SOLUTION }, error.cause, area(step.tool)],
                 "createdAt": step.time,
                 "context": {"tool": step.tool, "step": step.number.to_string()},
                 "count": 0,
@@ -95,7 +113,7 @@ impl Lessons {
         }
         self.keywords.push(keywords_of(&lesson));
         self.entries.push(lesson.clone());
-        Some(lesson)
+        lesson
     }
 
     /// The lessons that share one rare word with `query`, or two common ones. Best first.
@@ -104,8 +122,7 @@ impl Lessons {
             return Vec::new();
         }
         let mut scores = vec![0; self.entries.len()];
-        let wanted = keywords(&text::clip_middle(query, MAX_QUERY_BYTES));
-        for word in &wanted {
+        for word in &telling_words(query) {
             let holders: Vec<usize> =
                 (0..scores.len()).filter(|&index| self.keywords[index].binary_search(word).is_ok()).collect();
             let is_rare = holders.len() <= (scores.len() / 10).max(4);
@@ -173,6 +190,9 @@ fn describe(step: &Step) -> OpenError {
         step: step.number,
         summary: one_line(&summary, 297),
         cause: cause.map_or("other", |&(tag, _)| tag),
+        words: telling_words(step.arguments),
+        best_likeness: None,
+        solution_id: guid(),
     }
 }
 
@@ -218,7 +238,7 @@ fn keywords_of(entry: &Value) -> Vec<u64> {
     words
 }
 
-/// The sorted hashes of a text's telling words. File extensions tell little.
+/// The sorted hashes of a text's words. A file's extension alone tells little, and is left out.
 fn keywords(source: &str) -> Vec<u64> {
     let folded = if source.is_ascii() { source.to_ascii_lowercase() } else { text::fold(source) };
     let mut hashes = Vec::new();
@@ -228,7 +248,7 @@ fn keywords(source: &str) -> Vec<u64> {
         let words = stem.map_or(name, |(stem, _)| stem).split('.');
         for word in words.chain(stem.map(|_| name)).filter(|word| word.len() >= 3) {
             let hash = text::stable_hash(word.as_bytes());
-            if let (Err(place), false) = (hashes.binary_search(&hash), COMMON_HASHES.contains(&hash)) {
+            if let Err(place) = hashes.binary_search(&hash) {
                 hashes.insert(place, hash);
             }
         }
@@ -236,9 +256,11 @@ fn keywords(source: &str) -> Vec<u64> {
     hashes
 }
 
-static COMMON_HASHES: std::sync::LazyLock<Vec<u64>> = std::sync::LazyLock::new(|| {
-    COMMON_WORDS.split_ascii_whitespace().map(|word| text::stable_hash(word.as_bytes())).collect()
-});
+fn telling_words(source: &str) -> Vec<u64> {
+    let (mut words, common) = (keywords(&text::clip_middle(source, MAX_QUERY_BYTES)), keywords(COMMON_WORDS));
+    words.retain(|word| common.binary_search(word).is_err());
+    words
+}
 
 #[cfg(test)]
 mod tests {
@@ -255,8 +277,9 @@ mod tests {
         let mut lessons = Lessons::default();
         let error = learn(&mut lessons, 1, "python report.py", Some("Error: python: not found")).unwrap();
         assert_eq!(error["tags"], json!(["error", "not-found", "shell"]));
-        learn(&mut lessons, 2, "python3 report.py", None).unwrap();
-        assert_eq!(learn(&mut lessons, 3, "ls", None), None);
+        learn(&mut lessons, 2, "ls /usr/bin", None).unwrap();
+        learn(&mut lessons, 3, "python3 report.py", None).unwrap();
+        assert_eq!(learn(&mut lessons, 4, "ls", None), None);
         let line = r#"sh {"cmd":"python report.py"} failed: python: not found Then this worked: "#;
         assert_eq!(
             lessons.recall("Run the report", true),

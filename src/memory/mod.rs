@@ -122,7 +122,10 @@ impl Memory {
 
     /// The summary as text for the model, or nothing.
     pub fn summary(&self, max_bytes: usize) -> String {
-        summary::render(&self.summary, max_bytes)
+        // Without it, a small model takes what is pending for its task.
+        const HEADING: &str = "Notes from earlier sessions, for background only:\n";
+        let lines = summary::render(&self.summary, max_bytes.saturating_sub(HEADING.len()));
+        if lines.is_empty() { lines } else { format!("{HEADING}{lines}") }
     }
 
     /// Appends to the journal. A system message replaces the stored one, which stays first.
