@@ -71,7 +71,8 @@ fn reply(script: &mut Script, request: Vec<u8>) -> String {
     let call = script.calls.pop();
     let delta = call.as_ref().map_or(json!({"content": "Hello."}), |(name, arguments)| {
         let function = json!({"name": name, "arguments": arguments.to_string()});
-        json!({"tool_calls": [{"index": 0, "id": format!("call{:05}", script.calls.len()), "function": function}]})
+        let id = format!("call{:05}", script.calls.len());
+        json!({"tool_calls": [{"index": 0, "id": id, "function": function}]})
     });
     let chunk = json!({"choices": [{"delta": delta, "finish_reason": "stop"}]});
     script.replied_at = call.map(|_| Instant::now());

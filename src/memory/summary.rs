@@ -230,13 +230,15 @@ mod tests {
     use super::*;
 
     const REPLIES: [&str; 8] = [
-        "decisions: use pnpm; port 90\nconstraints: none\npending: write tests\nfailed_approaches: None.\nBye!",
-        "Here it is:\n\n**Decisions:**\n- use pnpm\n- port 90\n\n## Pending\n1. write tests\n\nHope this helps!",
+        "decisions: use pnpm; port 90\nconstraints: none\npending: write tests\n\
+         failed_approaches: None.\nBye!",
+        "Here it is:\n\n**Decisions:**\n- use pnpm\n- port 90\n\n## Pending\n1. write tests\n\n\
+         Hope this helps!",
         "- Décisions : use pnpm; port 90\n- Contraintes : aucune\n- En attente : write tests",
-        "```json\n{\"decisions\": [\"use pnpm\", \"port 90\",], \"pending\": \"write tests\", \"x\": \"y\"}\n```",
+        r#"```json {"decisions": ["use pnpm", "port 90",], "pending": "write tests", "x": "y"} ```"#,
         r#"{"decisions": [{"text": "use pnpm"}, "port 90"], "pending": ["write tests"], "failed": ["cut o"#,
         r#"{"name":"answer","arguments":{"text":"decisions: use pnpm; port 90\npending: write tests\nfai"#,
-        r#"{"name":"answer","arguments":{"text":"{\"decisions\":[\"use pnpm\",\"port 90\"],\"pending\":[\"write tests\"]}"}}"#,
+        r#"{"answer":"{\"decisions\":[\"use pnpm\",\"port 90\"],\"pending\":[\"write tests\"]}"}"#,
         "<think>decisions: hmm</think>Decisions\nuse pnpm\n- port 90\nPending tasks: write tests",
     ];
 

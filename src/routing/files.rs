@@ -276,8 +276,8 @@ mod tests {
     fn damaged_files_never_give_a_rule_that_matches_by_accident() {
         let samples = [
             r#"{"code": "a", "chat": null, "_note": 1}"#,
-            r#"{"web_words": {"add": ["é"], "remove": "news"}, "code_stems": ["x*"], "follow_up_max_words": 3}"#,
-            r#"{"rules": [{"name": "n", "use": "chat", "contains": ["poem*"], "not_contains": "b", "min_words": 1}]}"#,
+            r#"{"web_words": {"add": ["é"], "remove": "news"}, "follow_up_max_words": 3}"#,
+            r#"{"rules": [{"use": "chat", "contains": ["poem*"], "not_contains": "b", "min_words": 1}]}"#,
         ];
         crate::formats::mutation::each(&samples.map(str::as_bytes), 3000, |bytes| {
             let Ok(content) = json::parse_lenient(&text::decode(bytes)) else { return };

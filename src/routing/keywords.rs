@@ -19,10 +19,11 @@ pub const LISTS: [(&str, &str); 8] = [
     (
         "action_words",
         "fix create edit modify delete remove rename move copy run execute install build compile refactor \
-         implement debug commit push deploy add append replace save unzip corrige corriger corrigez cree creer \
-         creez modifie modifier modifiez supprime supprimer supprimez efface renomme renommer deplace deplacer \
-         copie copier lance lancer lancez executer installe installer compiler refactorise implemente \
-         implementer debogue deploie ajoute ajouter ajoutez remplace remplacer enregistre",
+         implement debug commit push deploy add append replace save unzip corrige corriger corrigez cree \
+         creer creez modifie modifier modifiez supprime supprimer supprimez efface renomme renommer \
+         deplace deplacer copie copier lance lancer lancez executer installe installer compiler \
+         refactorise implemente implementer debogue deploie ajoute ajouter ajoutez remplace remplacer \
+         enregistre",
     ),
     ("web_words", "web internet online news headlines weather wikipedia meteo actus"),
     ("web_stems", "actualit forecast googl"),
@@ -33,11 +34,11 @@ pub const LISTS: [(&str, &str); 8] = [
     ),
     (
         "code_words",
-        "code bug bugs file files folder folders directory repo repository project class method variable api \
-         sql regex json csv git branch diff shell bash terminal command error errors exception traceback crash \
-         test tests log logs build python rust java javascript typescript golang php c++ c# html css docker \
-         npm cargo excel spreadsheet readme fichier fichiers dossier dossiers repertoire depot projet classe \
-         methode branche commande erreur erreurs bogue tableur classeur",
+        "code bug bugs file files folder folders directory repo repository project class method variable \
+         api sql regex json csv git branch diff shell bash terminal command error errors exception \
+         traceback crash test tests log logs build python rust java javascript typescript golang php c++ \
+         c# html css docker npm cargo excel spreadsheet readme fichier fichiers dossier dossiers \
+         repertoire depot projet classe methode branche commande erreur erreurs bogue tableur classeur",
     ),
     (
         "code_stems",
@@ -45,15 +46,15 @@ pub const LISTS: [(&str, &str); 8] = [
     ),
     (
         "file_extensions",
-        "rs py js jsx ts tsx c h cpp hpp cs csproj sln java kt go rb php swift sh ps1 bat sql html css vue json \
-         yaml yml toml ini cfg conf xml md txt log csv tsv xlsx docx pdf msg eml ics zip lock env gitignore \
-         ipynb mp3 wav m4a",
+        "rs py js jsx ts tsx c h cpp hpp cs csproj sln java kt go rb php swift sh ps1 bat sql html css \
+         vue json yaml yml toml ini cfg conf xml md txt log csv tsv xlsx docx pdf msg eml ics zip lock \
+         env gitignore ipynb mp3 wav m4a",
     ),
     (
         "follow_up_starters",
-        "ok okay yes yeah no sure go do continue proceed again retry try and also then now next but same more \
-         why undo please what-about how-about oui non d'accord vas-y allez fais continuez encore reessaie \
-         essaie recommence et aussi puis ensuite maintenant mais pareil idem pourquoi annule",
+        "ok okay yes yeah no sure go do continue proceed again retry try and also then now next but same \
+         more why undo please what-about how-about oui non d'accord vas-y allez fais continuez encore \
+         reessaie essaie recommence et aussi puis ensuite maintenant mais pareil idem pourquoi annule",
     ),
 ];
 

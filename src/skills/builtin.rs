@@ -35,10 +35,8 @@ pub const BUILTINS: &[Builtin] = &[
         "Excel Report Builder",
         "export-report-builder",
         "making a styled workbook",
-        [
-            "excel xlsx spreadsheet workbook classeur tableur & report rapport chart graphique formatted styled \
-          build create make cree creer genere*"
-        ]
+        ["excel xlsx spreadsheet workbook classeur tableur & report rapport chart graphique formatted \
+          styled build create make cree creer genere*"]
     ),
     #[cfg(feature = "office")]
     builtin!(

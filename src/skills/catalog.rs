@@ -91,11 +91,12 @@ pub fn parse_front_matter(source: &str, folder_name: &str, file: String) -> Skil
 mod tests {
     use super::*;
 
-    const INDEX: &str = "# Skills, see README.md\n\n| Skill | Version | Use when… | File |\n|---|:-:|---|---|\n\
+    const INDEX: &str = "# Skills, see README.md\n\n| Skill | Version | Use when… | File |\n\
+        |---|:-:|---|---|\n\
         | **Déploiement** | 1.2 | shipping \\| rollback | `skills\\deploy.md` |\n\
         Notes | v2 | editing CHANGES.md | [notes](./skills/notes.md) | extra\n| Short | skills/short.md |\n";
-    const FRONT_MATTER: &str = "---\nname: \"pdf forms\"\ndescription: >-\n  Fill forms. Use when:\n  a PDF has fields\n\
-        metadata:\n  name: other\n  version: '2.1'\n---\n# PDF\n";
+    const FRONT_MATTER: &str = "---\nname: \"pdf forms\"\ndescription: >-\n  Fill forms. Use when:\n  \
+        a PDF has fields\nmetadata:\n  name: other\n  version: '2.1'\n---\n# PDF\n";
 
     fn fields(skill: &Skill) -> [&str; 4] {
         [&skill.name, &skill.version, &skill.description, &skill.file]

@@ -18,15 +18,14 @@ const FOLDERS: [&str; 3] = ["skills", ".agents/skills", ".claude/skills"];
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_SKILLS: usize = 200;
 const MAX_REQUEST_BYTES: usize = 4000;
-/// Two words count as one when they agree this far, as "deploying" and "deployment" do.
-const STEM_BYTES: usize = 6;
 
 /// Words of a skill's description that most requests could hold.
-const COMMON_WORDS: &str = "when whenever user users asks asked wants needs need using used uses this that \
-    these with from into about what which should have their them they your other also before after skill task \
-    tasks file files folder project code function value line lines text work working make making write \
-    writing read reading edit editing create creating change changes changing update rename delete list error \
-    quand lorsque pour dans avec utiliser utilisateur demande fichier projet cette faire";
+const COMMON_WORDS: &str = "when whenever user users asks asked wants needs need using used uses this \
+    that these with from into about what which should have their them they your other also before after \
+    skill task tasks file files folder project code function value line lines text work working make \
+    making write writing read reading edit editing create creating change changes changing update rename \
+    delete list error quand lorsque pour dans avec utiliser utilisateur demande fichier projet cette \
+    faire";
 
 #[derive(Clone, Debug)]
 pub struct Skill {
@@ -234,7 +233,8 @@ fn without_file_names(request: &str) -> String {
 /// Whether the request holds two telling words of the skill's description, or one of a very short one.
 fn describes(skill: &Skill, request: &Words) -> bool {
     let about = Words::new(&format!("{} {}", skill.name, skill.description));
-    let is_common = |word: &str| COMMON_WORDS.split_ascii_whitespace().any(|common| common == word);
+    let is_common =
+        |word: &str| COMMON_WORDS.split_ascii_whitespace().any(|common| stem(common) == stem(word));
     let mut telling: Vec<&str> = Vec::new();
     for word in about.iter().filter(|word| word.len() >= 4 && !is_common(word)).map(stem) {
         if !telling.contains(&word) {
@@ -245,8 +245,10 @@ fn describes(skill: &Skill, request: &Words) -> bool {
     shared >= if telling.len() <= 4 { 1 } else { 2 }
 }
 
+/// What "deploys", "deploying" and "deployment" have in common.
 fn stem(word: &str) -> &str {
-    text::head(word.strip_suffix('s').unwrap_or(word), STEM_BYTES)
+    let endings = ["ments", "ment", "ing", "ed", "er", "es", "e", "s"];
+    endings.iter().find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() >= 4)).unwrap_or(word)
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ fn csagent_files() -> [Value; 4] {
         json!([
             {"role": "system", "content": "You are CsAgent."},
             {"role": "user", "content": "[SESSION CONTEXT] stale summary"},
-            {"role": "user", "content": [{"type": "text", "text": "Où est le café ?"}], "mine": {"kept": true}},
+            {"role": "user", "content": [{"type": "text", "text": "Où est le café ?"}], "mine": [1]},
             {"role": "assistant", "content": null, "tool_calls": [call]},
             {"role": "tool", "tool_call_id": "c1", "content": "kitchen.txt"},
             {"role": "user", "content": "[MEMORY] stale lessons"},
@@ -63,10 +63,11 @@ fn csagent_files() -> [Value; 4] {
         ]),
         json!([{"step": 1, "type": "success", "content": "kitchen.txt", "toolName": "sh", "ts": time}]),
         json!([{
-            "id": "0f8fad5b-d9cb-469f-a165-70867728950e", "type": "solution", "summary": "gradlew a été réparé",
+            "id": "0f8fad5b-d9cb-469f-a165-70867728950e", "type": "solution",
+            "summary": "gradlew a été réparé",
             "tags": ["solution", "other", "shell"], "createdAt": time, "context": null, "mine": 1,
         }]),
-        json!({"decisions": ["thé à midi"], "constraints": [], "pending": ["old task"], "created_at": time, "mine": 2}),
+        json!({"decisions": ["thé à midi"], "pending": ["old task"], "created_at": time, "mine": 2}),
     ]
 }
 
@@ -279,7 +280,7 @@ fn slash_load_reads_a_cagent_history_and_slash_save_replaces_only_conversations(
         {"role": "system", "content": "Answer in French."},
         {"role": "user", "content": "Un café ?"},
         {"role": "assistant", "content": null, "tool_calls": [
-            {"id": "c1", "type": "function", "function": {"name": "run_command", "arguments": "{\"command\": "}},
+            {"id": "c1", "function": {"name": "run_command", "arguments": "{\"command\": "}},
         ]},
     ]);
     let project = Project::with(&[("package.json", "{\"name\": \"shop\"}")]);

@@ -96,8 +96,8 @@ fn the_project_beats_the_user_who_beats_the_built_in_skills() {
 
 #[test]
 fn a_faulty_declaration_names_its_cause_and_reveals_no_other_file() {
-    let rows = "| Up | 1 | x | ../outside.md |\n| Link | 1 | x | skills/link.md |\n| Short | skills/short.md |\n\
-        | Env | 1 | x | skills/env.md |\n| Gone | 1 | x | skills/gone.md |\n";
+    let rows = "| Up | 1 | x | ../outside.md |\n| Link | 1 | x | skills/link.md |\n\
+        | Short | skills/short.md |\n| Env | 1 | x | skills/env.md |\n| Gone | 1 | x | skills/gone.md |\n";
     let project =
         Project::with(&[("skills/INDEX.md", rows), ("../outside.md", "hidden"), (".env", "hidden")]);
     project.sh("ln -s ../../outside.md skills/link.md && ln -s ../.env skills/env.md");
