@@ -80,7 +80,9 @@ impl Attachment {
     pub fn content(&self) -> Option<Cow<'_, [u8]>> {
         match &self.bytes {
             Some(bytes) => Some(bytes.into()),
-            None => self.message.as_ref().map(|message| compose::write(message, "", None).into_bytes().into()),
+            None => {
+                self.message.as_ref().map(|message| compose::write(message, "", None).into_bytes().into())
+            }
         }
     }
 }
@@ -106,7 +108,9 @@ fn hex_byte(digits: &[u8]) -> Option<u8> {
 
 /// Control characters become spaces, so that the text stays on its line.
 pub fn one_line(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}'), " ").trim().into()
+    text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}'), " ")
+        .trim()
+        .into()
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub(super) fn new(name: &str, email: &str) -> Self {
+    pub fn new(name: &str, email: &str) -> Self {
         let (name, email) = (one_line(name), one_line(email));
         let repeats = name.trim_matches('\'').eq_ignore_ascii_case(&email);
         Self { name: if repeats { String::new() } else { name }, email }
@@ -29,7 +29,10 @@ impl Address {
         // To sendmail, a leading `-`, `|` or `/` would mean an option, a program or a file.
         self.email.len() <= MAX_ADDRESS_BYTES
             && !self.email.starts_with(['-', '/'])
-            && self.email.split_once('@').is_some_and(|(user, host)| dotted(user, "#$&'*+-/=^_~") && dotted(host, "-"))
+            && self
+                .email
+                .split_once('@')
+                .is_some_and(|(user, host)| dotted(user, "#$&'*+-/=^_~") && dotted(host, "-"))
     }
 }
 
@@ -75,17 +78,24 @@ fn split(list: &str) -> Vec<Address> {
     for run in split_list(list, ";") {
         let first = addresses.len();
         for piece in split_list(run, ",") {
-            let (mut name, email) = match (piece.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')), piece.split_once('(')) {
-                (Some((name, email)), _) => (unquote(name), email),
-                (None, Some((before, comment))) => match before.trim_end().strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
-                    Some((name, email)) => (unquote(name), email),
-                    None => (comment.trim_end_matches(')').into(), before),
-                },
-                (None, None) => (String::new(), piece),
-            };
+            let (mut name, email) =
+                match (piece.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')), piece.split_once('('))
+                {
+                    (Some((name, email)), _) => (unquote(name), email),
+                    (None, Some((before, comment))) => {
+                        match before.trim_end().strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
+                            Some((name, email)) => (unquote(name), email),
+                            None => (comment.trim_end_matches(')').into(), before),
+                        }
+                    }
+                    (None, None) => (String::new(), piece),
+                };
             // `Doe, Jo <jo@example.org>` is one person, as Outlook shows them.
             let is_surname = |last: &mut Address| last.name.is_empty() && !last.email.contains('@');
-            if addresses.len() > first && !name.is_empty() && let Some(surname) = addresses.pop_if(is_surname) {
+            if addresses.len() > first
+                && !name.is_empty()
+                && let Some(surname) = addresses.pop_if(is_surname)
+            {
                 name = format!("{}, {name}", surname.email);
             }
             addresses.push(Address::new(&name, email));
@@ -104,21 +114,34 @@ mod tests {
 
     #[test]
     fn lists_are_read_as_people_type_them() {
-        let list = parse_list(r#"a@x.org, "B; b" <b@x.org>;Doe, Jo <j+1@x.org> ; o'c@x.org (Cy); D <d@x.org> (HR);"#);
+        let list = parse_list(
+            r#"a@x.org, "B; b" <b@x.org>;Doe, Jo <j+1@x.org> ; o'c@x.org (Cy); D <d@x.org> (HR);"#,
+        );
         let expected = ["a@x.org", "B; b <b@x.org>", "Doe, Jo <j+1@x.org>", "Cy <o'c@x.org>", "D <d@x.org>"];
         assert_eq!(shown(&list.unwrap()), expected);
     }
 
     #[test]
     fn anything_but_an_address_is_refused() {
-        for list in ["bob", "bob; Al <a@x.org>", "a@x.org b@x.org", "a@x.org\r\nBcc: E <e@x.org>", "-oQ@x.org", "|sh@x", "é@x.org", "a@", "<>"] {
+        for list in [
+            "bob",
+            "bob; Al <a@x.org>",
+            "a@x.org b@x.org",
+            "a@x.org\r\nBcc: E <e@x.org>",
+            "-oQ@x.org",
+            "|sh@x",
+            "é@x.org",
+            "a@",
+            "<>",
+        ] {
             assert!(parse_list(list).unwrap_err().contains("is not a mail address"), "{list}");
         }
     }
 
     #[test]
     fn headers_may_hold_groups_and_bare_names() {
-        let value = "undisclosed-recipients:;, Team: a@x.org, =?utf-8?q?Zo=C3=A9?= <z@x.org>;, \"Mail System\"";
+        let value =
+            "undisclosed-recipients:;, Team: a@x.org, =?utf-8?q?Zo=C3=A9?= <z@x.org>;, \"Mail System\"";
         let addresses = parse_header(value, &mut Decoder::new(&|_, _| Err(String::new())));
         assert_eq!(shown(&addresses), ["a@x.org", "Zoé <z@x.org>", "Mail System"]);
     }

@@ -40,8 +40,14 @@ pub fn write(mail: &Mail, headers: &str, invitation: Option<&str>) -> String {
     }
     if let Some(date) = mail.date {
         let (fields, weekday) = (DateTime::from_seconds(date), date.div_euclid(DAY).rem_euclid(7) as usize);
-        let (weekday, month) = (&"ThuFriSatSunMonTueWed"[weekday * 3..][..3], MONTHS[fields.month as usize - 1]);
-        out += &format!("Date: {weekday}, {} {month} {} {} +0000\r\n", fields.day, fields.year, text::tail(&fields.iso(), 8));
+        let (weekday, month) =
+            (&"ThuFriSatSunMonTueWed"[weekday * 3..][..3], MONTHS[fields.month as usize - 1]);
+        out += &format!(
+            "Date: {weekday}, {} {month} {} {} +0000\r\n",
+            fields.day,
+            fields.year,
+            text::tail(&fields.iso(), 8)
+        );
     }
     let subject = one_line(&mail.subject);
     out += &format!("Subject: {}\r\nMIME-Version: 1.0\r\n", encoded_words(&subject).unwrap_or(subject));
@@ -88,11 +94,15 @@ fn multipart(kind: &str, mut parts: Vec<String>) -> String {
         return parts.remove(0);
     }
     let body = parts.join(&format!("\r\n--=_{kind}\r\n"));
-    format!("Content-Type: multipart/{kind}; boundary=\"=_{kind}\"\r\n\r\n--=_{kind}\r\n{body}\r\n--=_{kind}--\r\n")
+    format!(
+        "Content-Type: multipart/{kind}; boundary=\"=_{kind}\"\r\n\r\n--=_{kind}\r\n{body}\r\n--=_{kind}--\r\n"
+    )
 }
 
 fn text_part(kind: &str, text: &str) -> String {
-    let mut out = format!("Content-Type: text/{kind}; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n");
+    let mut out = format!(
+        "Content-Type: text/{kind}; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"
+    );
     for line in text.lines() {
         let mut line_start = out.len();
         for (index, byte) in line.bytes().enumerate() {
@@ -101,7 +111,8 @@ fn text_part(kind: &str, text: &str) -> String {
                 line_start = out.len();
             }
             // Transports trim a final space, and some end the mail at a lone dot.
-            let is_fragile = byte == b' ' && index + 1 == line.len() || byte == b'.' && out.len() == line_start;
+            let is_fragile =
+                byte == b' ' && index + 1 == line.len() || byte == b'.' && out.len() == line_start;
             match byte {
                 b' '..=b'~' if byte != b'=' && !is_fragile => out.push(byte.into()),
                 _ => out += &format!("={byte:02X}"),
@@ -117,7 +128,8 @@ fn file_part(attachment: &Attachment) -> Option<String> {
     let extension = name.rsplit('.').next().unwrap_or_default();
     let known = TYPES.iter().find(|pair| pair.0.eq_ignore_ascii_case(extension));
     let kind = known.map_or("application/octet-stream", |pair| pair.1);
-    let charset = if kind.starts_with("text/") && str::from_utf8(&bytes).is_ok() { "; charset=utf-8" } else { "" };
+    let charset =
+        if kind.starts_with("text/") && str::from_utf8(&bytes).is_ok() { "; charset=utf-8" } else { "" };
     let name = match encoded_words(name) {
         Some(_) => format!("*=utf-8''{}", url::percent_encode(name)),
         None => format!("={}", quoted(name)),
@@ -148,7 +160,11 @@ mod tests {
                 date: Some(1_773_064_800),
                 subject: text.clone(),
                 body: text.clone(),
-                attachments: vec![Attachment { name: text.clone(), bytes: Some(bytes.into()), message: None }],
+                attachments: vec![Attachment {
+                    name: text.clone(),
+                    bytes: Some(bytes.into()),
+                    message: None,
+                }],
                 ..Mail::default()
             };
             mail.settle_body();
@@ -156,7 +172,10 @@ mod tests {
             assert!(written.is_ascii() && written.lines().all(|line| line.len() < 998));
             assert!(written.contains("Date: Mon, 9 Mar 2026 14:00:00 +0000\r\n"));
             let read = parse(written.as_bytes()).unwrap();
-            assert_eq!((&read.subject, &read.body, &read.to, read.bcc.len()), (&one_line(&text), &mail.body, &mail.to, 0));
+            assert_eq!(
+                (&read.subject, &read.body, &read.to, read.bcc.len()),
+                (&one_line(&text), &mail.body, &mail.to, 0)
+            );
             assert_eq!((read.attachments.len(), read.attachments[0].bytes.as_deref()), (1, Some(bytes)));
         });
     }

@@ -110,7 +110,8 @@ impl Tree<'_> {
             if entry[66] == 1 {
                 storage.folders.insert(name, self.storage(entry, depth + 1)?);
             } else {
-                let home = if length < MINI_STREAM_LIMIT { &mut self.mini_sectors } else { &mut self.sectors };
+                let home =
+                    if length < MINI_STREAM_LIMIT { &mut self.mini_sectors } else { &mut self.sectors };
                 storage.streams.insert(name, home.chain(word(entry, 116), Some(length))?);
             }
         }

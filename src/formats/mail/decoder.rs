@@ -42,7 +42,9 @@ impl<'a> Decoder<'a> {
         let decoded = match charset::decode(label, bytes) {
             Some(decoded) => Ok(decoded),
             None if bytes.is_ascii() && !hides_in_ascii => Ok(String::from_utf8_lossy(bytes).into()),
-            None if self.conversions == MAX_CONVERSIONS => Err(format!("it needs over {MAX_CONVERSIONS} runs of iconv")),
+            None if self.conversions == MAX_CONVERSIONS => {
+                Err(format!("it needs over {MAX_CONVERSIONS} runs of iconv"))
+            }
             None => {
                 self.conversions += 1;
                 (self.convert)(label, bytes)

@@ -27,12 +27,20 @@ pub fn recipient(index: usize, kind: u64, name: &str, address: &str) -> Entry {
 }
 
 pub fn file(index: usize, name: &str, bytes: &[u8]) -> Entry {
-    Entry::Folder(format!("__attach_version1.0_#{index:08X}"), vec![text(0x3707, name), stream(0x3701_0102, bytes)])
+    Entry::Folder(
+        format!("__attach_version1.0_#{index:08X}"),
+        vec![text(0x3707, name), stream(0x3701_0102, bytes)],
+    )
 }
 
 /// Sent at 2026-03-09T14:00Z, with two recipients, a file and an embedded message.
 pub fn report() -> Vec<u8> {
-    let inner = vec![numbers(24, &[]), text(0x0037, "Fwd: a/b"), text(0x1000, "Inner text"), file(0, "in.txt", b"in")];
+    let inner = vec![
+        numbers(24, &[]),
+        text(0x0037, "Fwd: a/b"),
+        text(0x1000, "Inner text"),
+        file(0, "in.txt", b"in"),
+    ];
     let embedded = Entry::Folder("__substg1.0_3701000D".into(), inner);
     compound_file(vec![
         numbers(32, &[(0x0039_0040, (1_773_064_800 + 11_644_473_600) * 10_000_000)]),
@@ -73,10 +81,14 @@ pub fn compound_file(entries: Vec<Entry>) -> Vec<u8> {
     }
     space.table.resize(table_sectors * 512, 0xFF);
     space.bytes[..table_sectors * 512].copy_from_slice(&space.table);
-    let mut header = [&b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"[..], &[0; 16], b"\x3E\0\x03\0\xFE\xFF\x09\0\x06"].concat();
+    let mut header =
+        [&b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"[..], &[0; 16], b"\x3E\0\x03\0\xFE\xFF\x09\0\x06"].concat();
     header.resize(76, 0);
-    header.extend((0..109).flat_map(|sector| if sector < table_sectors { sector as u32 } else { NONE }.to_le_bytes()));
-    for (at, value) in [(44, table_sectors as u32), (48, directory), (56, 4096), (60, mini_table), (68, END)] {
+    header.extend(
+        (0..109).flat_map(|sector| if sector < table_sectors { sector as u32 } else { NONE }.to_le_bytes()),
+    );
+    for (at, value) in [(44, table_sectors as u32), (48, directory), (56, 4096), (60, mini_table), (68, END)]
+    {
         put(&mut header, at, value);
     }
     header.extend(&space.bytes[..space.end]);
@@ -121,7 +133,8 @@ impl Space {
     /// Gives the first sector.
     fn add(&mut self, bytes: &[u8]) -> u32 {
         let (first, count) = (self.table.len() as u32 / 4, bytes.len().div_ceil(self.sector_bytes) as u32);
-        self.table.extend((1..=count).flat_map(|step| if step < count { first + step } else { END }.to_le_bytes()));
+        self.table
+            .extend((1..=count).flat_map(|step| if step < count { first + step } else { END }.to_le_bytes()));
         self.bytes.extend(bytes);
         self.end = self.bytes.len();
         self.bytes.resize(self.end.next_multiple_of(self.sector_bytes), 0);

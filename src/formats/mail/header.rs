@@ -4,7 +4,8 @@ use super::{Decoder, hex_byte, one_line};
 use crate::formats::time::{DAY, days_from_date};
 use crate::formats::{base64, text};
 
-pub const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+pub const MONTHS: [&str; 12] =
+    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
 /// Undoes `=XX` or `%XX`. An `=` that ends a line joins it to the next.
 pub fn unescape(mark: u8, mut bytes: &[u8]) -> Vec<u8> {
@@ -125,7 +126,8 @@ pub fn date(value: &str) -> Option<i64> {
         year @ ..1000 => year + 1900,
         year => year,
     };
-    let clock: Option<i64> = words.next()?.split(':').zip([3600, 60, 1]).map(|(part, unit)| Some(small(part)? * unit)).sum();
+    let clock: Option<i64> =
+        words.next()?.split(':').zip([3600, 60, 1]).map(|(part, unit)| Some(small(part)? * unit)).sum();
     let zone = match words.next().unwrap_or_default() {
         "EDT" => -400,
         "EST" | "CDT" => -500,
@@ -171,7 +173,9 @@ mod tests {
 
     #[test]
     fn dates_are_read_with_their_zone() {
-        for value in ["Mon, 9 Mar 2026 15:00:00 +0100 (CET)", "09 mar 26 09:00 EST", "Mon,9 Mar 2026 10:30:00 -0330"] {
+        for value in
+            ["Mon, 9 Mar 2026 15:00:00 +0100 (CET)", "09 mar 26 09:00 EST", "Mon,9 Mar 2026 10:30:00 -0330"]
+        {
             assert_eq!(date(value), Some(1_773_064_800), "{value}");
         }
         assert_eq!(date("yesterday"), None);

@@ -5,18 +5,24 @@ use super::{Attachment, Decoder, MAX_PARTS, Mail, address, check_nesting, damage
 use crate::formats::text::{self, Encoding};
 use crate::formats::{base64, html};
 
-const MAX_HEADERS: usize = 10_000;
+const MAX_HEADER_BYTES: usize = 1_000_000;
+/// A message inside a message is held twice, so deep nesting would multiply a large file.
+const MAX_UNPACKED_BYTES: usize = 3 * super::MAX_BYTES;
 
 pub fn read_file(bytes: &[u8], decoder: &mut Decoder) -> Result<Mail, String> {
     // Only a text editor saves a mail as UTF-16, and then its labels no longer hold.
     let (encoding, mark) = Encoding::detect(bytes);
     let is_reencoded = matches!(encoding, Encoding::Utf16 { .. });
-    let bytes = if is_reencoded { &encoding.decode(&bytes[mark..]).into_owned().into_bytes() } else { &bytes[mark..] };
-    let part = Part::split(bytes.trim_ascii_start());
+    let bytes = if is_reencoded {
+        &encoding.decode(&bytes[mark..]).into_owned().into_bytes()
+    } else {
+        &bytes[mark..]
+    };
+    let part = Part::split(bytes.trim_ascii_start())?;
     if ["from", "to", "subject", "date", "content-type"].iter().all(|name| part.header(name).is_empty()) {
         return Err("it is neither an Outlook .msg nor an .eml with mail headers".into());
     }
-    Reader { decoder, parts: 0, is_reencoded }.message(&part, 0)
+    Reader { decoder, parts: 0, unpacked: 0, is_reencoded }.message(&part, 0)
 }
 
 pub struct Part<'a> {
@@ -26,25 +32,31 @@ pub struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    pub fn split(bytes: &'a [u8]) -> Self {
+    pub fn split(bytes: &'a [u8]) -> Result<Self, String> {
         let mut part = Self { headers: Vec::new(), body: bytes };
         for raw in bytes.split_inclusive(|&byte| byte == b'\n') {
             let line = text::decode(raw.trim_ascii_end());
             let field = line.split_once(':').filter(|(name, _)| !name.trim_end().contains(' '));
-            match (part.headers.len(), part.headers.last_mut(), field) {
-                (MAX_HEADERS, ..) => break,
-                (_, Some((_, value)), _) if raw.starts_with(b" ") || raw.starts_with(b"\t") => value.push_str(&line),
-                (_, _, Some((name, value))) => part.headers.push((name.trim_end().to_ascii_lowercase(), value.into())),
+            match (part.headers.last_mut(), field) {
+                (Some((_, value)), _) if raw.starts_with(b" ") || raw.starts_with(b"\t") => {
+                    value.push_str(&line)
+                }
+                (_, Some((name, value))) => {
+                    part.headers.push((name.trim_end().to_ascii_lowercase(), value.into()))
+                }
                 // A mailbox's separator, or the line with which Outlook opens its copy of the headers.
-                (_, None, _) if line.starts_with("From ") || line.starts_with("Microsoft Mail") => {}
+                (None, _) if line.starts_with("From ") || line.starts_with("Microsoft Mail") => {}
                 _ => {
                     part.body = &part.body[if line.is_empty() { raw.len() } else { 0 }..];
                     break;
                 }
             }
             part.body = &part.body[raw.len()..];
+            if bytes.len() - part.body.len() > MAX_HEADER_BYTES {
+                return Err("its headers are larger than 1 MB".into());
+            }
         }
-        part
+        Ok(part)
     }
 
     /// Empty when it is absent.
@@ -65,6 +77,7 @@ impl<'a> Part<'a> {
 struct Reader<'a, 'b> {
     decoder: &'a mut Decoder<'b>,
     parts: usize,
+    unpacked: usize,
     is_reencoded: bool,
 }
 
@@ -102,20 +115,36 @@ impl Reader<'_, '_> {
         let name = decode_words(&name, self.decoder);
         let is_body = name.is_empty() && main_value(disposition) != "attachment";
         let (bytes, was_encoded) = part.content();
+        self.unpacked += bytes.len();
+        if self.unpacked > MAX_UNPACKED_BYTES {
+            return Err("its nested messages add up to more than 300 MB".into());
+        }
         mail.encrypted |= depth == 0 && kind.ends_with("pkcs7-mime") || kind.ends_with("rpmsg-message");
         match kind.as_str() {
             "" | "text/plain" | "text/html" | "message/delivery-status" if is_body => {
-                let label = if self.is_reencoded && !was_encoded { "utf-8".into() } else { parameter(content_type, "charset", self.decoder) };
+                let label = if self.is_reencoded && !was_encoded {
+                    "utf-8".into()
+                } else {
+                    parameter(content_type, "charset", self.decoder)
+                };
                 let text = self.decoder.text(&label, &bytes);
                 append(if kind == "text/html" { &mut mail.html } else { &mut mail.body }, &text);
             }
             "message/rfc822" | "message/global" => {
-                let inner = self.message(&Part::split(&bytes), depth + 1)?;
+                let inner = self.message(&Part::split(&bytes)?, depth + 1)?;
                 let attachment = Attachment::embedded(inner, Some(bytes));
-                mail.attachments.push(if name.ends_with(".eml") { Attachment { name, ..attachment } } else { attachment });
+                mail.attachments.push(if name.ends_with(".eml") {
+                    Attachment { name, ..attachment }
+                } else {
+                    attachment
+                });
             }
             _ => {
-                let name = if name.is_empty() { format!("attachment.{}", super::compose::extension(&kind)) } else { name };
+                let name = if name.is_empty() {
+                    format!("attachment.{}", super::compose::extension(&kind))
+                } else {
+                    name
+                };
                 mail.attachments.push(Attachment { name, bytes: Some(bytes), message: None });
             }
         }
@@ -126,9 +155,12 @@ impl Reader<'_, '_> {
         mail.encrypted |= kind == "multipart/encrypted";
         let boundary = parameter(part.header("content-type"), "boundary", self.decoder);
         let (children, is_closed) = split_parts(part.body, boundary.as_bytes());
-        // An inner part also ends where the outer one does.
-        if children.is_empty() || !is_closed && depth == 0 {
+        // An inner part may stop short: a bounce quotes only the start of the mail that it returns.
+        if depth == 0 && (children.is_empty() || !is_closed) {
             return Err(damaged("the boundary that ends its last part is missing"));
+        }
+        if !is_closed {
+            self.decoder.note("An inner part or message is incomplete.".into());
         }
         self.parts += children.len();
         if self.parts > MAX_PARTS {
@@ -137,7 +169,7 @@ impl Reader<'_, '_> {
         let mut whole = Mail::default();
         for child in children {
             let mut piece = Mail::default();
-            self.part(&Part::split(child), &mut piece, depth + 1)?;
+            self.part(&Part::split(child)?, &mut piece, depth + 1)?;
             if piece.body.trim().is_empty() && kind != "multipart/alternative" {
                 // Or a list's plain footer would hide an HTML body.
                 piece.body = html::to_text(&piece.html, &|address| address.into());
@@ -204,7 +236,8 @@ mod tests {
             let mail = parse(bytes).unwrap();
             assert_eq!((mail.from.name.as_str(), mail.to[1].name.as_str()), ("Zoé", "B, b"));
             assert_eq!((mail.subject.as_str(), mail.body.as_str()), ("Déjà vu", "café noir"));
-            let names: Vec<&str> = mail.attachments.iter().map(|attachment| attachment.name.as_str()).collect();
+            let names: Vec<&str> =
+                mail.attachments.iter().map(|attachment| attachment.name.as_str()).collect();
             assert_eq!(names, ["é.txt", "attachment.png", "Inner.eml"]);
             assert_eq!(mail.attachments[0].bytes.as_deref(), Some(&b"note"[..]));
             assert_eq!(mail.attachments[1].bytes, Some(vec![0, 1, 2]));

@@ -92,17 +92,23 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
         subject: item.line(SUBJECT, "", decoder),
         body: item.text(BODY, decoder),
         html: match item.binary(HTML_BODY) {
-            Some(bytes) => decoder.code_page(internet_page.unwrap_or(0), &bytes).trim_end_matches('\0').into(),
+            Some(bytes) => {
+                decoder.code_page(internet_page.unwrap_or(0), &bytes).trim_end_matches('\0').into()
+            }
             None => item.text(HTML_BODY, decoder),
         },
         ..Mail::default()
     };
     if mail.from.email.is_empty() {
         let headers = item.text(TRANSPORT_HEADERS, decoder);
-        let sender = address::parse_header(mime::Part::split(headers.as_bytes()).header("from"), decoder).pop();
+        let sender =
+            address::parse_header(mime::Part::split(headers.as_bytes())?.header("from"), decoder).pop();
         mail.from = sender.unwrap_or(mail.from);
     }
-    if mail.body.trim().is_empty() && mail.html.is_empty() && let Some(compressed) = item.binary(RTF_BODY) {
+    if mail.body.trim().is_empty()
+        && mail.html.is_empty()
+        && let Some(compressed) = item.binary(RTF_BODY)
+    {
         let (content, is_html) = rtf::read(&rtf::decompress(&compressed)?, decoder)?;
         *(if is_html { &mut mail.html } else { &mut mail.body }) = content;
     }
@@ -138,7 +144,11 @@ fn attachment(mut item: Item, decoder: &mut Decoder) -> Result<Attachment, Strin
             let inner = message(Item { storage, header_bytes: 24, code_page: item.code_page }, decoder)?;
             Ok(Attachment::embedded(inner, None))
         }
-        _ => Ok(Attachment { name: item.line(ATTACHMENT_NAME, "", decoder), bytes: item.binary(ATTACHMENT_DATA), message: None }),
+        _ => Ok(Attachment {
+            name: item.line(ATTACHMENT_NAME, "", decoder),
+            bytes: item.binary(ATTACHMENT_DATA),
+            message: None,
+        }),
     }
 }
 
@@ -195,7 +205,10 @@ mod tests {
     fn a_message_gives_its_people_files_and_inner_message() {
         let mail = parse(&report()).unwrap();
         assert_eq!(mail.from.to_string(), "Zoé Müller <zoe@example.org>");
-        assert_eq!((mail.to.len(), mail.cc[0].email.as_str(), mail.date), (1, "cy@example.org", Some(1_773_064_800)));
+        assert_eq!(
+            (mail.to.len(), mail.cc[0].email.as_str(), mail.date),
+            (1, "cy@example.org", Some(1_773_064_800))
+        );
         assert_eq!(mail.attachments[0].bytes, Some(vec![7; 5000]));
         assert_eq!(mail.attachments[1].message.as_ref().unwrap().body, "Inner text");
     }
@@ -203,7 +216,8 @@ mod tests {
     #[test]
     fn an_exchange_sender_takes_its_address_from_the_headers() {
         let headers = text(0x007D, "Received: x\r\nFrom: \"Doe, Jo\" <jo@example.org>\r\n");
-        let mail = parse(&compound_file(vec![numbers(32, &[]), text(0x0C1F, "/O=CORP/CN=JO"), headers])).unwrap();
+        let mail =
+            parse(&compound_file(vec![numbers(32, &[]), text(0x0C1F, "/O=CORP/CN=JO"), headers])).unwrap();
         assert_eq!((mail.from.name.as_str(), mail.from.email.as_str()), ("Doe, Jo", "jo@example.org"));
     }
 
@@ -211,7 +225,8 @@ mod tests {
     fn a_signed_message_is_unwrapped() {
         let signed = b"Content-Type: multipart/signed; boundary=b\r\n\r\n--b\r\n\r\nSigned text\r\n--b--\r\n";
         let class = text(0x001A, "IPM.Note.SMIME.MultipartSigned");
-        let mail = parse(&compound_file(vec![numbers(32, &[]), class, file(0, "smime.p7m", signed)])).unwrap();
+        let mail =
+            parse(&compound_file(vec![numbers(32, &[]), class, file(0, "smime.p7m", signed)])).unwrap();
         assert_eq!((mail.body.as_str(), mail.attachments.len(), mail.encrypted), ("Signed text", 0, false));
     }
 
@@ -245,7 +260,9 @@ mod tests {
     #[test]
     fn damaged_messages_never_panic() {
         let mut survivors = 0;
-        crate::formats::mutation::each(&[&report()], 3000, |bytes| survivors += usize::from(parse(bytes).is_ok()));
+        crate::formats::mutation::each(&[&report()], 3000, |bytes| {
+            survivors += usize::from(parse(bytes).is_ok())
+        });
         assert!(survivors > 100, "the damage must reach the properties too");
     }
 }

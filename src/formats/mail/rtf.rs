@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::{Decoder, MAX_BYTES, damaged, hex_byte, number};
 
 /// What the window holds before the first byte, by the format's definition.
-const PRESET: &[u8; 207] = b"{\\rtf1\\ansi\\mac\\deff0\\deftab720{\\fonttbl;}{\\f0\\fnil \\froman \\fswiss \\fmodern \
+const PRESET: &[u8; 207] =
+    b"{\\rtf1\\ansi\\mac\\deff0\\deftab720{\\fonttbl;}{\\f0\\fnil \\froman \\fswiss \\fmodern \
     \\fscript \\fdecor MS Sans SerifSymbolArialTimes New RomanCourier{\\colortbl\\red0\\green0\\blue0\r\n\
     \\par \\pard\\plain\\f0\\fs20\\b\\i\\u\\tab\\tx";
 const WINDOW: usize = 4096;
@@ -46,7 +47,9 @@ pub fn decompress(stream: &[u8]) -> Result<Vec<u8>, String> {
 
 /// CRC-32 without the usual inversions.
 fn checksum(bytes: &[u8]) -> u32 {
-    bytes.iter().fold(0, |sum, &byte| (0..8).fold(sum ^ u32::from(byte), |sum, _| sum >> 1 ^ (sum & 1) * 0xEDB8_8320))
+    bytes
+        .iter()
+        .fold(0, |sum, &byte| (0..8).fold(sum ^ u32::from(byte), |sum, _| sum >> 1 ^ (sum & 1) * 0xEDB8_8320))
 }
 
 /// The content, and whether it is HTML.
@@ -104,7 +107,9 @@ impl Reader {
                     self.byte(hex_byte(rest).unwrap_or(b'?'), decoder);
                     return rest.get(2..).unwrap_or_default();
                 }
-                b'*' if rest.starts_with(b"\\htmltag") => self.group = Group { font: None, rtf_only: false, ..self.group },
+                b'*' if rest.starts_with(b"\\htmltag") => {
+                    self.group = Group { font: None, rtf_only: false, ..self.group }
+                }
                 b'*' => self.group.ignored = true,
                 b'\\' | b'{' | b'}' => self.byte(*symbol, decoder),
                 b'\r' | b'\n' => self.byte(b'\n', decoder),
@@ -115,7 +120,8 @@ impl Reader {
             return rest;
         }
         let sign = usize::from(rest.starts_with(b"-"));
-        let (digits, rest) = rest.split_at(sign + rest[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (digits, rest) =
+            rest.split_at(sign + rest[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count());
         let value = String::from_utf8_lossy(digits).parse::<i32>().unwrap_or(1);
         let rest = rest.strip_prefix(b" ").unwrap_or(rest);
         if word == b"bin" {
@@ -127,7 +133,8 @@ impl Reader {
 
     fn word(&mut self, word: &[u8], value: i32, decoder: &mut Decoder) {
         match word {
-            b"fonttbl" | b"colortbl" | b"stylesheet" | b"info" | b"pict" | b"header" | b"footer" | b"fldinst" => {
+            b"fonttbl" | b"colortbl" | b"stylesheet" | b"info" | b"pict" | b"header" | b"footer"
+            | b"fldinst" => {
                 self.group.ignored = true;
             }
             b"ansicpg" => self.default_page = value as u32,
@@ -166,7 +173,8 @@ impl Reader {
         if self.fallback_left > 0 {
             self.fallback_left -= 1;
         } else if self.is_shown() {
-            let page = *self.group.font.and_then(|font| self.font_pages.get(&font)).unwrap_or(&self.default_page);
+            let page =
+                *self.group.font.and_then(|font| self.font_pages.get(&font)).unwrap_or(&self.default_page);
             if !byte.is_ascii() && page != self.pending_page {
                 self.flush(decoder);
                 self.pending_page = page;
@@ -192,8 +200,22 @@ impl Reader {
 
 fn font_code_page(character_set: i32) -> Option<u32> {
     const PAGES: [(u8, u16); 16] = [
-        (0, 1252), (2, 1252), (77, 10000), (128, 932), (129, 949), (134, 936), (136, 950), (161, 1253),
-        (162, 1254), (163, 1258), (177, 1255), (178, 1256), (186, 1257), (204, 1251), (222, 874), (238, 1250),
+        (0, 1252),
+        (2, 1252),
+        (77, 10000),
+        (128, 932),
+        (129, 949),
+        (134, 936),
+        (136, 950),
+        (161, 1253),
+        (162, 1254),
+        (163, 1258),
+        (177, 1255),
+        (178, 1256),
+        (186, 1257),
+        (204, 1251),
+        (222, 874),
+        (238, 1250),
     ];
     PAGES.iter().find(|pair| i32::from(pair.0) == character_set).map(|pair| pair.1.into())
 }
@@ -211,7 +233,8 @@ mod tests {
     }
 
     fn with_header(packed: &[u8]) -> Vec<u8> {
-        [&(packed.len() as u32 + 12).to_le_bytes(), &[0; 4], b"LZFu", &checksum(packed).to_le_bytes(), packed].concat()
+        [&(packed.len() as u32 + 12).to_le_bytes(), &[0; 4], b"LZFu", &checksum(packed).to_le_bytes(), packed]
+            .concat()
     }
 
     /// Six bytes of the preset, a literal, a run that overlaps itself, and the end.
