@@ -38,7 +38,16 @@ pub struct Agenda {
 
 impl Agenda {
     pub fn new(from: i64, to: i64, local: Zone, lookup: Lookup) -> Self {
-        Self { from, to, local, lookup, events: Vec::new(), steps_left: MAX_STEPS, notes: Vec::new(), more_notes: 0 }
+        Self {
+            from,
+            to,
+            local,
+            lookup,
+            events: Vec::new(),
+            steps_left: MAX_STEPS,
+            notes: Vec::new(),
+            more_notes: 0,
+        }
     }
 
     /// Adds a file's events. A broken event is left out with a note, unless all are broken.

@@ -17,7 +17,7 @@ pub use address::Address;
 pub use decoder::Decoder;
 
 /// The most that a mail file, the attachments of a new mail or an expanded body may hold.
-pub const MAX_BYTES: usize = 100_000_000;
+pub const MAX_BYTES: usize = 100 << 20;
 const MAX_DEPTH: usize = 32;
 const MAX_PARTS: usize = 2000;
 
@@ -60,6 +60,11 @@ impl Mail {
         [("To", &self.to), ("Cc", &self.cc), ("Bcc", &self.bcc)]
     }
 
+    /// The sender, then the recipients.
+    pub fn people(&self) -> impl Iterator<Item = (&'static str, &[Address])> {
+        [("From", std::slice::from_ref(&self.from))].into_iter().chain(self.recipients())
+    }
+
     /// Gives the body its final form, from the HTML when there is no plain text.
     pub fn settle_body(&mut self) {
         if self.body.trim().is_empty() {
@@ -76,12 +81,12 @@ impl Attachment {
         Self { name: format!("{}.eml", subject.replace(['/', '\\'], "_")), bytes, message: Some(message) }
     }
 
-    /// What a file of it would hold.
+    /// What a file of it would hold. A message inside an `.msg` is written as MIME, unless it is encrypted.
     pub fn content(&self) -> Option<Cow<'_, [u8]>> {
         match &self.bytes {
             Some(bytes) => Some(bytes.into()),
             None => {
-                self.message.as_ref().map(|message| compose::write(message, "", None).into_bytes().into())
+                self.message.as_ref().filter(|message| !message.encrypted).map(|message| compose::write(message, "", None).into_bytes().into())
             }
         }
     }

@@ -1,5 +1,47 @@
-//! calendar
+//! Reading calendars and writing appointments, on `.ics` files.
 
-use super::Tool;
+mod create;
+mod read;
+mod sources;
+mod times;
 
-pub const TOOLS: &[Tool] = &[];
+use super::Kind::{Boolean, Integer, Text};
+use super::{Group, Tool, optional, required};
+use crate::gate::Effect;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "read_calendar",
+        group: Group::Calendar,
+        about: "List events, by default of the next 7 days",
+        parameters: &[
+            optional("start", Text, "YYYY-MM-DD"),
+            optional("end", Text, ""),
+            optional("query", Text, "words to find"),
+            optional("max_items", Integer, ""),
+            optional("path", Text, "an .ics file"),
+        ],
+        effect: Effect::Reads,
+        run: read::read_calendar,
+    },
+    Tool {
+        name: "create_appointment",
+        group: Group::Calendar,
+        about: "Write an appointment; send: true also invites",
+        parameters: &[
+            required("subject", Text, ""),
+            required("start", Text, "YYYY-MM-DDTHH:MM, local"),
+            optional("end", Text, ""),
+            optional("duration_minutes", Integer, ""),
+            optional("all_day", Boolean, ""),
+            optional("location", Text, ""),
+            optional("body", Text, ""),
+            optional("attendees", Text, "; between addresses"),
+            optional("reminder_minutes", Integer, ""),
+            optional("save", Boolean, "do not open it"),
+            optional("send", Boolean, ""),
+        ],
+        effect: Effect::ChangesFiles,
+        run: create::create_appointment,
+    },
+];

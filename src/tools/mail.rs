@@ -1,10 +1,62 @@
-//! mail
+//! Reading, sorting and writing mail, on files.
 
-use super::Tool;
+mod attachments;
+pub mod names;
+mod read;
+pub mod send;
+mod sort;
 
-pub const TOOLS: &[Tool] = &[];
+pub use read::text_view;
 
-/// read_file's view of an `.msg` file.
-pub fn text_view(_path: &crate::gate::ProjectPath, _context: &mut super::Context) -> super::Outcome {
-    todo!()
-}
+use super::Kind::{Boolean, Integer, Text, Texts};
+use super::{Group, Tool, optional, required};
+use crate::gate::Effect;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "read_msg",
+        group: Group::Mail,
+        about: "Read a .msg or .eml mail",
+        parameters: &[required("path", Text, ""), optional("max_chars", Integer, ""), optional("offset", Integer, "")],
+        effect: Effect::Reads,
+        run: read::read_msg,
+    },
+    Tool {
+        name: "save_attachment",
+        group: Group::Mail,
+        about: "Save a mail's attachments",
+        parameters: &[
+            required("path", Text, ""),
+            optional("index", Integer, "from 1; default all"),
+            optional("destination", Text, "folder"),
+        ],
+        effect: Effect::ChangesFiles,
+        run: attachments::save_attachment,
+    },
+    Tool {
+        name: "group_msg_by_sender",
+        group: Group::Mail,
+        about: "Move mails into a folder per sender",
+        parameters: &[optional("directory", Text, ""), optional("group_by", Text, "name or email"), optional("rename", Boolean, "")],
+        effect: Effect::ChangesFiles,
+        run: sort::group_msg_by_sender,
+    },
+    Tool {
+        name: "send_email",
+        group: Group::Mail,
+        about: "Draft a mail, or send it with send: true",
+        parameters: &[
+            required("to", Text, "; between addresses"),
+            required("subject", Text, ""),
+            optional("body", Text, ""),
+            optional("bodyHtml", Text, ""),
+            optional("cc", Text, ""),
+            optional("bcc", Text, ""),
+            optional("attachments", Texts, "paths"),
+            optional("send", Boolean, ""),
+            optional("saveToDrafts", Boolean, "do not open it"),
+        ],
+        effect: Effect::ChangesFiles,
+        run: send::send_email,
+    },
+];

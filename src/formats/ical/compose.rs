@@ -38,7 +38,9 @@ impl Appointment<'_> {
             time(self.start),
             time(self.end),
         );
-        for (name, value) in [("SUMMARY", self.subject), ("LOCATION", self.location), ("DESCRIPTION", self.body)] {
+        for (name, value) in
+            [("SUMMARY", self.subject), ("LOCATION", self.location), ("DESCRIPTION", self.body)]
+        {
             if !value.is_empty() {
                 lines += &format!("{name}:{}\n", escape(value));
             }
@@ -50,17 +52,22 @@ impl Appointment<'_> {
             lines += &person("ATTENDEE;ROLE=REQ-PARTICIPANT;PARTSTAT=NEEDS-ACTION;RSVP=TRUE", attendee);
         }
         if let Some(minutes) = self.reminder_minutes {
-            lines += &format!("BEGIN:VALARM\nACTION:DISPLAY\nDESCRIPTION:Reminder\nTRIGGER:-PT{minutes}M\nEND:VALARM\n");
+            lines += &format!(
+                "BEGIN:VALARM\nACTION:DISPLAY\nDESCRIPTION:Reminder\nTRIGGER:-PT{minutes}M\nEND:VALARM\n"
+            );
         }
         (lines + "END:VEVENT\nEND:VCALENDAR").lines().map(fold).collect()
     }
 }
 
 fn escape(text: &str) -> String {
-    let lines: Vec<String> = text.lines().map(|line| {
-        let line = line.replace(|letter: char| letter.is_control() && letter != '\t', " ");
-        line.replace('\\', "\\\\").replace(';', "\\;").replace(',', "\\,")
-    }).collect();
+    let lines: Vec<String> = text
+        .lines()
+        .map(|line| {
+            let line = line.replace(|letter: char| letter.is_control() && letter != '\t', " ");
+            line.replace('\\', "\\\\").replace(';', "\\;").replace(',', "\\,")
+        })
+        .collect();
     lines.join("\\n")
 }
 

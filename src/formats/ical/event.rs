@@ -35,17 +35,27 @@ pub struct Event {
 }
 
 impl Event {
-    pub(super) fn read(component: &Component, is_cancellation: bool, zones: &mut Zones) -> Result<Self, String> {
+    pub(super) fn read(
+        component: &Component,
+        is_cancellation: bool,
+        zones: &mut Zones,
+    ) -> Result<Self, String> {
         let is = |name, expected: &str| component.value(name).eq_ignore_ascii_case(expected);
         let replaces = component.first("RECURRENCE-ID");
         let first = component.first("DTSTART").or(replaces).ok_or("it has no start")?;
         let start = zones.moment(first, &first.value, &zones.floating.clone())?;
-        let all_day = start.stamp.date_only || is("X-MICROSOFT-CDO-ALLDAYEVENT", "TRUE") && start.stamp.wall % DAY == 0;
+        let all_day =
+            start.stamp.date_only || is("X-MICROSOFT-CDO-ALLDAYEVENT", "TRUE") && start.stamp.wall % DAY == 0;
         let mut moment = |property: &Property, text: &str| zones.moment(property, text, &start.zone);
         let mut length = match (component.first("DTEND"), component.first("DURATION")) {
-            (Some(end), _) if all_day => Length { days: (moment(end, &end.value)?.stamp.wall - start.stamp.wall + DAY - 1) / DAY, seconds: 0 },
+            (Some(end), _) if all_day => Length {
+                days: (moment(end, &end.value)?.stamp.wall - start.stamp.wall + DAY - 1) / DAY,
+                seconds: 0,
+            },
             (Some(end), _) => between(&start, &moment(end, &end.value)?),
-            (None, Some(duration)) => Length::parse(duration.value.trim()).ok_or("its duration is not understood")?,
+            (None, Some(duration)) => {
+                Length::parse(duration.value.trim()).ok_or("its duration is not understood")?
+            }
             (None, None) => Length::default(),
         };
         if all_day {
@@ -65,8 +75,15 @@ impl Event {
         for (property, value) in values(component, "EXDATE") {
             excluded_dates.push(moment(property, value)?);
         }
-        let rules = |name| component.all(name).filter(|rule| !rule.value.is_empty()).map(|rule| Rule::parse(&rule.value)).collect::<Result<_, _>>();
-        let people: Vec<String> = component.all("ORGANIZER").chain(component.all("ATTENDEE")).map(person).collect();
+        let rules = |name| {
+            component
+                .all(name)
+                .filter(|rule| !rule.value.is_empty())
+                .map(|rule| Rule::parse(&rule.value))
+                .collect::<Result<_, _>>()
+        };
+        let people: Vec<String> =
+            component.all("ORGANIZER").chain(component.all("ATTENDEE")).map(person).collect();
         Ok(Self {
             summary: component.text("SUMMARY"),
             location: component.text("LOCATION"),
@@ -100,7 +117,11 @@ impl Event {
     }
 
     /// The starts on its own clock, with their lengths: those of its rules in `wanted`, and all its listed dates.
-    pub(super) fn instances(&self, wanted: RangeInclusive<i64>, steps: &mut usize) -> Result<BTreeMap<i64, Length>, String> {
+    pub(super) fn instances(
+        &self,
+        wanted: RangeInclusive<i64>,
+        steps: &mut usize,
+    ) -> Result<BTreeMap<i64, Length>, String> {
         let mut instances = BTreeMap::new();
         for rule in &self.rules {
             instances.extend(self.expand(rule, &wanted, steps)?.into_iter().map(|wall| (wall, self.length)));
@@ -120,13 +141,19 @@ impl Event {
         Ok(instances)
     }
 
-    fn expand(&self, rule: &Rule, wanted: &RangeInclusive<i64>, steps: &mut usize) -> Result<Vec<i64>, String> {
+    fn expand(
+        &self,
+        rule: &Rule,
+        wanted: &RangeInclusive<i64>,
+        steps: &mut usize,
+    ) -> Result<Vec<i64>, String> {
         let last = rule.until.map_or(i64::MAX, |until| match until.offset {
             _ if self.all_day || until.date_only => day_meant(until) + DAY - 1,
             Some(offset) => self.start.zone.wall(until.wall - offset),
             None => until.wall,
         });
-        let mut walls = rule.expand(self.start.stamp.wall, *wanted.start()..=last.min(*wanted.end()), steps)?;
+        let mut walls =
+            rule.expand(self.start.stamp.wall, *wanted.start()..=last.min(*wanted.end()), steps)?;
         // A time that the clocks skip moves on to one that they show, as it does in the listed dates.
         for wall in walls.iter_mut().filter(|_| !self.all_day) {
             *wall = self.start.zone.wall(self.start.zone.utc(*wall));
@@ -149,7 +176,9 @@ fn between(start: &Moment, end: &Moment) -> Length {
 }
 
 fn values<'a>(component: &'a Component, name: &'static str) -> impl Iterator<Item = (&'a Property, &'a str)> {
-    let listed = component.all(name).flat_map(|property| property.value.split(',').map(move |value| (property, value.trim())));
+    let listed = component
+        .all(name)
+        .flat_map(|property| property.value.split(',').map(move |value| (property, value.trim())));
     listed.filter(|(_, value)| !value.is_empty())
 }
 

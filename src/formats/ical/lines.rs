@@ -23,12 +23,15 @@ pub struct Property {
 pub fn parse(bytes: &[u8]) -> Result<Vec<Component>, String> {
     let (mut current, mut outer) = (Component::default(), Vec::new());
     let text = unfold(bytes);
-    let lines = text.split(['\r', '\n']).filter_map(|line| Property::parse(line.trim_start_matches('\u{FEFF}')));
+    let lines =
+        text.split(['\r', '\n']).filter_map(|line| Property::parse(line.trim_start_matches('\u{FEFF}')));
     for (count, property) in lines.enumerate() {
         let value = property.value.trim();
         match property.name.as_str() {
             _ if count == MAX_LINES => return Err(format!("it has more than {MAX_LINES} lines")),
-            "BEGIN" if outer.len() == MAX_DEPTH => return Err(format!("it is nested more than {MAX_DEPTH} levels deep")),
+            "BEGIN" if outer.len() == MAX_DEPTH => {
+                return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
+            }
             "BEGIN" => {
                 let inner = Component { name: value.to_ascii_uppercase(), ..Component::default() };
                 outer.push(std::mem::replace(&mut current, inner));
@@ -47,19 +50,26 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Component>, String> {
         return Err("it is cut short: END:VCALENDAR is missing".into());
     }
     current.children.retain(|child| child.name == "VCALENDAR");
-    if current.children.is_empty() { Err("it is not a calendar: BEGIN:VCALENDAR is missing".into()) } else { Ok(current.children) }
+    if current.children.is_empty() {
+        Err("it is not a calendar: BEGIN:VCALENDAR is missing".into())
+    } else {
+        Ok(current.children)
+    }
 }
 
 /// Joins bytes before decoding them, since a fold may fall inside a character.
 fn unfold(bytes: &[u8]) -> String {
     let is_wide = matches!(Encoding::detect(bytes).0, Encoding::Utf16 { .. });
-    let mut rest = if is_wide { &text::decode(bytes).into_owned().into_bytes() } else { bytes }.trim_ascii_start();
+    let bytes = if is_wide { &text::decode(bytes).into_owned().into_bytes() } else { bytes };
+    let mut rest = bytes.trim_ascii_start();
     let mut joined = Vec::with_capacity(rest.len());
     while let [byte, after @ ..] = rest {
         rest = after;
         match (byte, after) {
             (b'\r' | b'\n', [b' ' | b'\t', after @ ..]) => {
-                joined.truncate(joined.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1));
+                joined.truncate(
+                    joined.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1),
+                );
                 rest = after;
             }
             _ => joined.push(*byte),
@@ -86,7 +96,11 @@ impl Property {
             (head, value) = line.rsplit_once(':')?;
         }
         let (name, parameters) = head.split_once(';').unwrap_or((head, ""));
-        Some(Self { name: name.trim().to_ascii_uppercase(), parameters: parameters.into(), value: value.into() })
+        Some(Self {
+            name: name.trim().to_ascii_uppercase(),
+            parameters: parameters.into(),
+            value: value.into(),
+        })
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {

@@ -89,6 +89,8 @@ pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
     ZONES.lines().find_map(|line| {
         let (rule, zones) = line.split_once('|')?;
         let mut pairs = zones.split('|').filter_map(|pair| pair.split_once('='));
-        pairs.find(|(outlook, iana)| outlook.eq_ignore_ascii_case(&short) || *iana == name).map(|pair| (pair.1, rule))
+        pairs
+            .find(|(outlook, iana)| outlook.eq_ignore_ascii_case(&short) || *iana == name)
+            .map(|pair| (pair.1, rule))
     })
 }

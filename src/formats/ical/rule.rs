@@ -96,7 +96,12 @@ impl Rule {
     }
 
     /// The times from `start` on that fall in `wanted`, in order. Each period, day and time tried costs a step.
-    pub fn expand(&self, start: i64, wanted: RangeInclusive<i64>, steps: &mut usize) -> Result<Vec<i64>, String> {
+    pub fn expand(
+        &self,
+        start: i64,
+        wanted: RangeInclusive<i64>,
+        steps: &mut usize,
+    ) -> Result<Vec<i64>, String> {
         let rule = self.completed(start);
         let mut spend = |cost: usize| {
             let left = steps.checked_sub(cost);
@@ -110,7 +115,8 @@ impl Rule {
         let mut reached = if rule.count.is_some() { start } else { start.max(*wanted.start()) };
         let (mut found, mut left) = (Vec::new(), rule.count.unwrap_or(i64::MAX));
         while left > 0 {
-            let number = first + (rule.period_of(reached) - first + rule.interval - 1) / rule.interval * rule.interval;
+            let number =
+                first + (rule.period_of(reached) - first + rule.interval - 1) / rule.interval * rule.interval;
             let (begin, end) = (rule.beginning(number), rule.beginning(number + 1));
             if begin > *wanted.end() {
                 break;
@@ -119,7 +125,9 @@ impl Rule {
             spend(1 + ((end - begin) / DAY / 4) as usize + days.len() * times.len())?;
             reached = if days.is_empty() { end.max(midnight(begin) + DAY) } else { end };
             let total = days.len() * times.len();
-            for index in (0..total).filter(|&index| is_listed(&rule.positions, index as i64 + 1, total as i64)) {
+            for index in
+                (0..total).filter(|&index| is_listed(&rule.positions, index as i64 + 1, total as i64))
+            {
                 let time = days[index / times.len()] + times[index % times.len()];
                 if time >= start && left > 0 && rule.allows_clock(time) {
                     left -= 1;
@@ -157,16 +165,20 @@ impl Rule {
     /// The chosen times, in seconds from the start of a day or of a shorter period.
     fn times(&self) -> Vec<i64> {
         let mut times = vec![0];
-        for (values, (unit, count)) in self.clock.iter().zip(CLOCK).filter(|(_, (unit, _))| self.spans(*unit)) {
+        for (values, (unit, count)) in self.clock.iter().zip(CLOCK).filter(|(_, (unit, _))| self.spans(*unit))
+        {
             let chosen: Vec<i64> = (0..count).filter(|value| values.contains(value)).collect();
-            times = times.iter().flat_map(|time| chosen.iter().map(move |value| time + value * unit)).collect();
+            times =
+                times.iter().flat_map(|time| chosen.iter().map(move |value| time + value * unit)).collect();
         }
         times
     }
 
     fn allows_clock(&self, time: i64) -> bool {
         let mut fields = self.clock.iter().zip(CLOCK);
-        fields.all(|(values, (unit, count))| values.is_empty() || values.contains(&time.div_euclid(unit).rem_euclid(count)))
+        fields.all(|(values, (unit, count))| {
+            values.is_empty() || values.contains(&time.div_euclid(unit).rem_euclid(count))
+        })
     }
 
     /// A first day of the week; periods of a fixed length are counted from it.
@@ -195,9 +207,13 @@ impl Rule {
         let (mut days, mut day) = (Vec::new(), begin);
         while day < end {
             let date = DateTime::from_seconds(day);
-            let month_length = days_from_date(date.year, date.month + 1, 1) - days_from_date(date.year, date.month, 1);
+            let month_length =
+                days_from_date(date.year, date.month + 1, 1) - days_from_date(date.year, date.month, 1);
             for month_day in date.day..=month_length {
-                if day < end && is_listed(&self.months, date.month, 12) && self.allows_day(day, date.year, month_day, month_length) {
+                if day < end
+                    && is_listed(&self.months, date.month, 12)
+                    && self.allows_day(day, date.year, month_day, month_length)
+                {
                     days.push(day);
                 }
                 day += DAY;
@@ -217,7 +233,8 @@ impl Rule {
         let counts_in_year = self.period == Period::Months(12) && self.months.is_empty();
         let (nth, of) = ordinal(if counts_in_year { in_year } else { (month_day, month_length) });
         let is_this_weekday = |&(wanted, place): &(usize, i64)| {
-            wanted == weekday(day) && (place == 0 || matches!(self.period, Period::Seconds(_)) || is_listed(&[place], nth, of))
+            wanted == weekday(day)
+                && (place == 0 || matches!(self.period, Period::Seconds(_)) || is_listed(&[place], nth, of))
         };
         let is_in_weeks = || {
             // A week belongs to the year that holds its fourth day.
@@ -244,7 +261,10 @@ mod tests {
     fn expand(rule: &str, start: &str, from: &str, to: &str) -> Result<String, String> {
         let wall = |text| Stamp::parse(text).unwrap().wall;
         let times = Rule::parse(rule)?.expand(wall(start), wall(from)..=wall(to), &mut 100_000)?;
-        let shown: Vec<String> = times.iter().map(|&time| DateTime::from_seconds(time).iso()[..16].replace("T00:00", "")).collect();
+        let shown: Vec<String> = times
+            .iter()
+            .map(|&time| DateTime::from_seconds(time).iso()[..16].replace("T00:00", ""))
+            .collect();
         Ok(shown.join(" "))
     }
 
@@ -256,11 +276,23 @@ mod tests {
             ("FREQ=YEARLY;COUNT=2", "20240229", "2024-02-29 2028-02-29"),
             ("FREQ=MONTHLY;BYDAY=-1FR,1MO;COUNT=3", "20260105", "2026-01-05 2026-01-30 2026-02-02"),
             ("FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1;COUNT=2", "20260130", "2026-01-30 2026-02-27"),
-            ("FREQ=WEEKLY;INTERVAL=2;BYDAY=TU,SU;WKST=MO;COUNT=3", "19970805", "1997-08-05 1997-08-10 1997-08-19"),
-            ("FREQ=WEEKLY;INTERVAL=2;BYDAY=TU,SU;WKST=SU;COUNT=3", "19970805", "1997-08-05 1997-08-17 1997-08-19"),
+            (
+                "FREQ=WEEKLY;INTERVAL=2;BYDAY=TU,SU;WKST=MO;COUNT=3",
+                "19970805",
+                "1997-08-05 1997-08-10 1997-08-19",
+            ),
+            (
+                "FREQ=WEEKLY;INTERVAL=2;BYDAY=TU,SU;WKST=SU;COUNT=3",
+                "19970805",
+                "1997-08-05 1997-08-17 1997-08-19",
+            ),
             ("FREQ=YEARLY;BYWEEKNO=1;BYDAY=MO;COUNT=2", "20251229", "2025-12-29 2027-01-04"),
             ("FREQ=YEARLY;BYDAY=20MO;COUNT=2", "19970519", "1997-05-19 1998-05-18"),
-            ("freq=hourly;interval=5;byday=MO;byminute=30;count=3", "20260309T143000", "2026-03-09T14:30 2026-03-09T19:30 2026-03-16T01:30"),
+            (
+                "freq=hourly;interval=5;byday=MO;byminute=30;count=3",
+                "20260309T143000",
+                "2026-03-09T14:30 2026-03-09T19:30 2026-03-16T01:30",
+            ),
             ("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30", "20260101", ""),
         ] {
             assert_eq!(expand(rule, start, "19900101", "20400101").as_deref(), Ok(expected), "{rule}");

@@ -44,7 +44,9 @@ impl Agenda {
                 Err(reason) => self.note(left_out(&family[0].summary, &reason)),
             }
             if found.len() > MAX_OCCURRENCES {
-                return Err(format!("The period holds more than {MAX_OCCURRENCES} events. Ask for a shorter one."));
+                return Err(format!(
+                    "The period holds more than {MAX_OCCURRENCES} events. Ask for a shorter one."
+                ));
             }
         }
         Ok(found.into_values().collect())
@@ -61,7 +63,8 @@ impl Agenda {
         let mut changes: BTreeMap<i64, &Rc<Event>> = BTreeMap::new();
         for change in family {
             let Some(id) = &change.replaces else { continue };
-            let kept = changes.entry(series.first().map_or(id.utc(), |first| first.wall(id))).or_insert(change);
+            let kept =
+                changes.entry(series.first().map_or(id.utc(), |first| first.wall(id))).or_insert(change);
             if (change.sequence, change.cancelled) >= (kept.sequence, kept.cancelled) {
                 *kept = change;
             }
@@ -81,9 +84,17 @@ impl Agenda {
                 (earliest, latest) = (earliest.min(-shift - change.length.roughly()), latest.max(-shift));
             }
             // A day each way covers any zone's offset.
-            for (wall, length) in event.instances(self.from + earliest - DAY..=self.to + latest + DAY, steps)? {
-                if let (false, Some((_, &(model, shift)))) = (changes.contains_key(&wall), turns.range(..=wall).next_back()) {
-                    found.extend(self.place(model, wall + shift, if model.replaces_later { model.length } else { length }));
+            for (wall, length) in
+                event.instances(self.from + earliest - DAY..=self.to + latest + DAY, steps)?
+            {
+                if let (false, Some((_, &(model, shift)))) =
+                    (changes.contains_key(&wall), turns.range(..=wall).next_back())
+                {
+                    found.extend(self.place(
+                        model,
+                        wall + shift,
+                        if model.replaces_later { model.length } else { length },
+                    ));
                 }
                 if found.len() > MAX_OCCURRENCES_EACH {
                     return Err(format!("it repeats more than {MAX_OCCURRENCES_EACH} times in the period"));
@@ -95,7 +106,8 @@ impl Agenda {
 
     /// The event starting at `wall` on its own clock, if that is in the period and not cancelled.
     fn place(&self, event: &Rc<Event>, wall: i64, length: Length) -> Option<Occurrence> {
-        let (zone, wall) = if event.all_day { (&self.local, midnight(wall)) } else { (&event.start.zone, wall) };
+        let (zone, wall) =
+            if event.all_day { (&self.local, midnight(wall)) } else { (&event.start.zone, wall) };
         let (start, end) = (zone.utc(wall), zone.utc(wall + length.days * DAY) + length.seconds);
         let is_in_period = start < self.to && (end > self.from || start >= self.from);
         (is_in_period && !event.cancelled).then(|| Occurrence { start, end, event: event.clone() })
@@ -116,7 +128,8 @@ mod tests {
 
     /// `@` stands for the zone's parameter. The events share a UID.
     fn calendar(events: &[&str]) -> String {
-        let events: String = events.iter().map(|event| format!("BEGIN:VEVENT\nUID:1\n{event}\nEND:VEVENT\n")).collect();
+        let events: String =
+            events.iter().map(|event| format!("BEGIN:VEVENT\nUID:1\n{event}\nEND:VEVENT\n")).collect();
         format!("BEGIN:VCALENDAR\n{PARIS}{}END:VCALENDAR\n", events.replace('@', ";TZID=\"Paris, France\""))
     }
 
@@ -125,7 +138,9 @@ mod tests {
         let [from, to] = ["20260301", "20260501"].map(|date| Stamp::parse(date).unwrap().wall);
         let mut agenda = Agenda::new(from, to, Zone::fixed(0), |_, _| None);
         agenda.add(bytes)?;
-        let show = |found: &Occurrence| format!("{}{} ", &DateTime::from_seconds(found.start).iso()[5..16], found.event.summary);
+        let show = |found: &Occurrence| {
+            format!("{}{} ", &DateTime::from_seconds(found.start).iso()[5..16], found.event.summary)
+        };
         Ok((agenda.occurrences()?.iter().map(show).collect::<String>() + &agenda.notes()).trim().into())
     }
 
@@ -137,12 +152,17 @@ mod tests {
     #[test]
     fn a_series_keeps_its_local_time_when_the_clocks_change() {
         check(&[WEEKLY], "03-16T09:00A 03-23T09:00A 03-30T08:00A 04-06T08:00A");
-        check(&["DTSTART@:20260328T023000\nRRULE:FREQ=DAILY;UNTIL=20260330T003000Z"], "03-28T01:30 03-29T01:30 03-30T00:30");
+        check(
+            &["DTSTART@:20260328T023000\nRRULE:FREQ=DAILY;UNTIL=20260330T003000Z"],
+            "03-28T01:30 03-29T01:30 03-30T00:30",
+        );
     }
 
     #[test]
     fn dates_are_added_and_excluded_in_any_zone() {
-        let changed = format!("{WEEKLY}\nEXDATE:20260316T090000Z,20260323T100000\nEXDATE;VALUE=DATE:20260406\nRDATE;VALUE=PERIOD:20260228T000000Z/P2D");
+        let changed = format!(
+            "{WEEKLY}\nEXDATE:20260316T090000Z,20260323T100000\nEXDATE;VALUE=DATE:20260406\nRDATE;VALUE=PERIOD:20260228T000000Z/P2D"
+        );
         check(&[&changed], "02-28T00:00A 03-30T08:00A");
         check(&[&format!("{WEEKLY}\nEXRULE:FREQ=WEEKLY;INTERVAL=2")], "03-23T09:00A 04-06T08:00A");
     }
@@ -167,8 +187,13 @@ mod tests {
 
     #[test]
     fn an_all_day_series_ends_on_the_day_that_its_author_meant() {
-        for until in ["20260303", "20260302T230000Z", "20260303T225959Z", "20260304T045959Z", "20260303T050000Z"] {
-            check(&[&format!("DTSTART;VALUE=DATE:20260302\nRRULE:FREQ=DAILY;UNTIL={until}")], "03-02T00:00 03-03T00:00");
+        for until in
+            ["20260303", "20260302T230000Z", "20260303T225959Z", "20260304T045959Z", "20260303T050000Z"]
+        {
+            check(
+                &[&format!("DTSTART;VALUE=DATE:20260302\nRRULE:FREQ=DAILY;UNTIL={until}")],
+                "03-02T00:00 03-03T00:00",
+            );
         }
     }
 
@@ -186,7 +211,9 @@ mod tests {
         let moved = "RECURRENCE-ID;RANGE=THISANDFUTURE@:20260323T100000\nDTSTART;VALUE=DATE:20260324\nDURATION:P1000W\n\
             RDATE:20260301T000000Z/20260302T000000Z\nEXDATE:20260301\nATTENDEE;CN=\"a:b\":mailto:a\n b";
         let (whole, mut survivors) = (calendar(&[WEEKLY, moved]), 0);
-        crate::formats::mutation::each(&[whole.as_bytes()], 1500, |bytes| survivors += usize::from(list(bytes).is_ok()));
+        crate::formats::mutation::each(&[whole.as_bytes()], 1500, |bytes| {
+            survivors += usize::from(list(bytes).is_ok())
+        });
         assert!(survivors > 100, "the damage must reach the events too");
     }
 }

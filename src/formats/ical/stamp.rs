@@ -79,12 +79,17 @@ impl Length {
         let (dates, times) = text.split_once('T').unwrap_or((text, ""));
         let sum = |text: &str, units: &[(char, i64)]| {
             let terms = text.split_inclusive(char::is_alphabetic).map(|term| {
-                units.iter().find_map(|&(mark, unit)| Some(i64::from(term.strip_suffix(mark)?.parse::<u32>().ok()?) * unit))
+                units.iter().find_map(|&(mark, unit)| {
+                    Some(i64::from(term.strip_suffix(mark)?.parse::<u32>().ok()?) * unit)
+                })
             });
             terms.take(units.len() + 1).sum::<Option<i64>>()
         };
-        Some(Self { days: sum(dates, &[('W', 7), ('D', 1)])?, seconds: sum(times, &[('H', 3600), ('M', 60), ('S', 1)])? })
-            .filter(|length| length.roughly() < 10_000 * 366 * DAY)
+        Some(Self {
+            days: sum(dates, &[('W', 7), ('D', 1)])?,
+            seconds: sum(times, &[('H', 3600), ('M', 60), ('S', 1)])?,
+        })
+        .filter(|length| length.roughly() < 10_000 * 366 * DAY)
     }
 
     pub fn roughly(self) -> i64 {
@@ -98,7 +103,13 @@ mod tests {
 
     #[test]
     fn both_spellings_give_the_same_time() {
-        for text in ["20260309T140000Z", "2026-03-09 14:00", "2026/3/9 14:00", "2026-03-09T15:30:00.250+01:30", "2026-03-09T09:00 -0500"] {
+        for text in [
+            "20260309T140000Z",
+            "2026-03-09 14:00",
+            "2026/3/9 14:00",
+            "2026-03-09T15:30:00.250+01:30",
+            "2026-03-09T09:00 -0500",
+        ] {
             let stamp = Stamp::parse(text).unwrap();
             assert_eq!(stamp.wall - stamp.offset.unwrap_or(0), 1_773_064_800, "{text}");
         }
@@ -107,7 +118,17 @@ mod tests {
 
     #[test]
     fn impossible_and_ambiguous_dates_are_refused() {
-        for text in ["2026-02-30", "09/03/2026", "09/03/26", "2026-13-01", "2026-03-09T25:00", "2026-03-09 2:00 PM", "2026-03-09 14.30", "é2026", ""] {
+        for text in [
+            "2026-02-30",
+            "09/03/2026",
+            "09/03/26",
+            "2026-13-01",
+            "2026-03-09T25:00",
+            "2026-03-09 2:00 PM",
+            "2026-03-09 14.30",
+            "é2026",
+            "",
+        ] {
             assert_eq!(Stamp::parse(text), None, "{text}");
         }
     }

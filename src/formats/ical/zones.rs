@@ -68,7 +68,8 @@ impl<'a> Zones<'a> {
 
     /// Reads `text`, one of the property's values. A time that names no zone is in `default`.
     pub fn moment(&mut self, property: &Property, text: &str, default: &Zone) -> Result<Moment, String> {
-        let mut stamp = Stamp::parse(text).ok_or_else(|| format!("{:?} is not a date", text::shorten(text, 30)))?;
+        let mut stamp =
+            Stamp::parse(text).ok_or_else(|| format!("{:?} is not a date", text::shorten(text, 30)))?;
         if property.parameter("VALUE").is_some_and(|kind| kind.eq_ignore_ascii_case("DATE")) {
             stamp = Stamp { wall: super::midnight(stamp.wall), date_only: true, offset: None };
         }
@@ -103,7 +104,8 @@ impl<'a> Zones<'a> {
         // Exports often define only a few years of an IANA zone, so the system's copy comes first. Some
         // put a prefix before the name, as in `/mozilla.org/20050126_1/Europe/Paris`.
         let suffixes = || std::iter::successors(Some(name), |rest| Some(rest.split_once('/')?.1)).take(6);
-        let is_named = |child: &&Component| child.name == "VTIMEZONE" && child.text("TZID") == name.replace('\\', "");
+        let is_named =
+            |child: &&Component| child.name == "VTIMEZONE" && child.text("TZID") == name.replace('\\', "");
         let definition = self.calendar.children.iter().find(is_named);
         (suffixes().filter(|rest| rest.contains('/')).find_map(|rest| lookup(rest, "")))
             .or_else(|| self.agenda.budgeted(|agenda, steps| defined(definition?, agenda.to, steps)))
@@ -130,5 +132,7 @@ fn defined(definition: &Component, end: i64, steps: &mut usize) -> Option<Zone> 
         changes.extend(onsets.iter().map(|onset| (onset - before, (before, after))));
     }
     let original = changes.first_key_value()?.1.0;
-    Some(Zone(Rc::new(move |utc| changes.range(..=utc).next_back().map_or(original, |(_, offsets)| offsets.1))))
+    Some(Zone(Rc::new(move |utc| {
+        changes.range(..=utc).next_back().map_or(original, |(_, offsets)| offsets.1)
+    })))
 }

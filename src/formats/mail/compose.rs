@@ -32,7 +32,7 @@ pub(super) fn extension(content_type: &str) -> &'static str {
 /// `headers` are whole lines of the caller's own. `invitation` is an iCalendar request.
 pub fn write(mail: &Mail, headers: &str, invitation: Option<&str>) -> String {
     let mut out = String::from(headers);
-    for (name, people) in [("From", std::slice::from_ref(&mail.from))].into_iter().chain(mail.recipients()) {
+    for (name, people) in mail.people() {
         let people: Vec<String> = people.iter().filter_map(mailbox).collect();
         if !people.is_empty() {
             out += &format!("{name}: {}\r\n", people.join(",\r\n "));

@@ -5,7 +5,7 @@ use super::{Attachment, Decoder, MAX_PARTS, Mail, address, check_nesting, damage
 use crate::formats::text::{self, Encoding};
 use crate::formats::{base64, html};
 
-const MAX_HEADER_BYTES: usize = 1_000_000;
+const MAX_HEADER_BYTES: usize = 1 << 20;
 /// A message inside a message is held twice, so deep nesting would multiply a large file.
 const MAX_UNPACKED_BYTES: usize = 3 * super::MAX_BYTES;
 
@@ -53,7 +53,7 @@ impl<'a> Part<'a> {
             }
             part.body = &part.body[raw.len()..];
             if bytes.len() - part.body.len() > MAX_HEADER_BYTES {
-                return Err("its headers are larger than 1 MB".into());
+                return Err("its headers are larger than 1 MiB".into());
             }
         }
         Ok(part)
@@ -117,7 +117,7 @@ impl Reader<'_, '_> {
         let (bytes, was_encoded) = part.content();
         self.unpacked += bytes.len();
         if self.unpacked > MAX_UNPACKED_BYTES {
-            return Err("its nested messages add up to more than 300 MB".into());
+            return Err("its nested messages add up to more than 300 MiB".into());
         }
         mail.encrypted |= depth == 0 && kind.ends_with("pkcs7-mime") || kind.ends_with("rpmsg-message");
         match kind.as_str() {

@@ -42,7 +42,7 @@ pub fn decompress(stream: &[u8]) -> Result<Vec<u8>, String> {
             }
         }
     }
-    Err("its RTF body expands to more than 100 MB".into())
+    Err("its RTF body expands to more than 100 MiB".into())
 }
 
 /// CRC-32 without the usual inversions.
