@@ -85,9 +85,11 @@ impl Attachment {
     pub fn content(&self) -> Option<Cow<'_, [u8]>> {
         match &self.bytes {
             Some(bytes) => Some(bytes.into()),
-            None => {
-                self.message.as_ref().filter(|message| !message.encrypted).map(|message| compose::write(message, "", None).into_bytes().into())
-            }
+            None => self
+                .message
+                .as_ref()
+                .filter(|message| !message.encrypted)
+                .map(|message| compose::write(message, "", None).into_bytes().into()),
         }
     }
 }

@@ -6,7 +6,7 @@ mod read;
 pub mod send;
 mod sort;
 
-pub use read::text_view;
+pub use read::{regular_file, text_view};
 
 use super::Kind::{Boolean, Integer, Text, Texts};
 use super::{Group, Tool, optional, required};
@@ -17,7 +17,11 @@ pub const TOOLS: &[Tool] = &[
         name: "read_msg",
         group: Group::Mail,
         about: "Read a .msg or .eml mail",
-        parameters: &[required("path", Text, ""), optional("max_chars", Integer, ""), optional("offset", Integer, "")],
+        parameters: &[
+            required("path", Text, ""),
+            optional("max_chars", Integer, ""),
+            optional("offset", Integer, ""),
+        ],
         effect: Effect::Reads,
         run: read::read_msg,
     },
@@ -37,7 +41,11 @@ pub const TOOLS: &[Tool] = &[
         name: "group_msg_by_sender",
         group: Group::Mail,
         about: "Move mails into a folder per sender",
-        parameters: &[optional("directory", Text, ""), optional("group_by", Text, "name or email"), optional("rename", Boolean, "")],
+        parameters: &[
+            optional("directory", Text, ""),
+            optional("group_by", Text, "name or email"),
+            optional("rename", Boolean, ""),
+        ],
         effect: Effect::ChangesFiles,
         run: sort::group_msg_by_sender,
     },

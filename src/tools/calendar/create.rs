@@ -18,7 +18,8 @@ const MAX_NAMED_OVERLAPS: usize = 10;
 
 pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outcome {
     let sends = arguments.boolean("send") == Some(true);
-    let mut mail = Mail { to: address::parse_list(arguments.text("attendees"))?, ..send::new_mail(arguments)? };
+    let mut mail =
+        Mail { to: address::parse_list(arguments.text("attendees"))?, ..send::new_mail(arguments)? };
     if sends && mail.to.is_empty() {
         return Err("send needs attendees. Give their addresses, or leave send out.".into());
     }
@@ -49,15 +50,20 @@ pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outco
         warnings += &format!("\nWarning: it is in the past; today is {}.", times::date(times::now()));
     }
     if sends && mail.from.email.is_empty() {
-        warnings += "\nWarning: RSAGENT_MAIL_FROM is not set, so the invitation names no organizer to reply to.";
+        warnings +=
+            "\nWarning: RSAGENT_MAIL_FROM is not set, so the invitation names no organizer to reply to.";
     }
     if let Some(transport) = &transport {
         let place = if location.is_empty() { location } else { format!("\nWhere: {location}") };
         let (outline, body) = (send::outline(&mail), &mail.body);
-        let summary = format!("Send this invitation with {}:\n{outline}\nWhen: {when}{place}{warnings}\n\n{body}", transport.name);
+        let summary = format!(
+            "Send this invitation with {}:\n{outline}\nWhen: {when}{place}{warnings}\n\n{body}",
+            transport.name
+        );
         context.consent(Effect::ActsOutside, summary.trim_end())?;
     }
-    let path = names::dated_path(context.gate, "appointments", times::local().wall(start), &mail.subject, "ics")?;
+    let path =
+        names::dated_path(context.gate, "appointments", times::local().wall(start), &mail.subject, "ics")?;
     let only_saves = sends || arguments.boolean("save") == Some(true);
     let what = format!("{when} {}", mail.subject);
     let summary = format!("Write {path}{}: {what}{warnings}", if only_saves { "" } else { " and open it" });
@@ -65,8 +71,14 @@ pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outco
     let invitations = match transport {
         Some(transport) => {
             mail.body = format!("{what}\n\n{}", mail.body);
-            mail.attachments.push(Attachment { name: "invite.ics".into(), bytes: Some(content.clone().into()), message: None });
-            transport.send(mail, Some(&content)).map_err(|reason| format!("{path} is saved, but {reason}"))?;
+            mail.attachments.push(Attachment {
+                name: "invite.ics".into(),
+                bytes: Some(content.clone().into()),
+                message: None,
+            });
+            transport
+                .send(mail, Some(&content))
+                .map_err(|reason| format!("{path} is saved, but {reason}"))?;
             " The invitations were sent."
         }
         None if mail.to.is_empty() => "",
@@ -77,7 +89,9 @@ pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outco
 
 fn minutes(arguments: &Arguments, name: &str) -> Result<Option<i64>, String> {
     match arguments.integer(name) {
-        Some(minutes) if !(0..=MAX_MINUTES).contains(&minutes) => Err(format!("{name} must be from 0 to {MAX_MINUTES}.")),
+        Some(minutes) if !(0..=MAX_MINUTES).contains(&minutes) => {
+            Err(format!("{name} must be from 0 to {MAX_MINUTES}."))
+        }
         minutes => Ok(minutes),
     }
 }
@@ -86,23 +100,33 @@ fn minutes(arguments: &Arguments, name: &str) -> Result<Option<i64>, String> {
 fn times_asked(arguments: &Arguments) -> Result<(i64, i64, bool), String> {
     let start = times::parse("start", arguments.text("start"))?;
     // An end may be just a time, on the day of the start.
-    let on_that_day = |end: &str| times::parse("end", &format!("{}T{end}", times::date(start.wall))).ok().filter(|_| end.contains(':'));
-    let end = arguments.optional_text("end").map(|end| on_that_day(end).map_or_else(|| times::parse("end", end), Ok)).transpose()?;
-    let duration = minutes(arguments, "duration_minutes")?.filter(|&minutes| minutes > 0);
-    let all_day = arguments.boolean("all_day").unwrap_or(start.date_only && duration.is_none() && end.is_none_or(|end| end.date_only));
-    let (from, to) = match end {
-        _ if all_day => {
-            let first = midnight(start.wall);
-            // The last day is included, unless the end is given as the midnight that follows it.
-            let last = end.map_or(first, |end| if end.date_only || end.wall == first { end.wall } else { end.wall - 1 });
-            (first, midnight(last) + DAY)
-        }
-        _ if start.date_only || end.is_some_and(|end| end.date_only) => {
-            return Err("give start and end with their time, as YYYY-MM-DDTHH:MM, or set all_day.".into());
-        }
-        Some(end) => (times::utc(start), times::utc(end)),
-        None => (times::utc(start), times::utc(start) + duration.unwrap_or(DEFAULT_MINUTES) * 60),
+    let on_that_day = |end: &str| {
+        times::parse("end", &format!("{}T{end}", times::date(start.wall))).ok().filter(|_| end.contains(':'))
     };
+    let end = arguments
+        .optional_text("end")
+        .map(|end| on_that_day(end).map_or_else(|| times::parse("end", end), Ok))
+        .transpose()?;
+    let duration = minutes(arguments, "duration_minutes")?.filter(|&minutes| minutes > 0);
+    let all_day = arguments
+        .boolean("all_day")
+        .unwrap_or(start.date_only && duration.is_none() && end.is_none_or(|end| end.date_only));
+    let (from, to) =
+        match end {
+            _ if all_day => {
+                let first = midnight(start.wall);
+                // The last day is included, unless the end is given as the midnight that follows it.
+                let last = end.map_or(first, |end| {
+                    if end.date_only || end.wall == first { end.wall } else { end.wall - 1 }
+                });
+                (first, midnight(last) + DAY)
+            }
+            _ if start.date_only || end.is_some_and(|end| end.date_only) => {
+                return Err("give start and end with their time, as YYYY-MM-DDTHH:MM, or set all_day.".into());
+            }
+            Some(end) => (times::utc(start), times::utc(end)),
+            None => (times::utc(start), times::utc(start) + duration.unwrap_or(DEFAULT_MINUTES) * 60),
+        };
     if to <= from {
         Err("end must be after start.".into())
     } else if to - from > MAX_MINUTES * 60 || to >= days_from_date(10_000, 1, 1) * DAY {
@@ -126,6 +150,7 @@ fn overlaps(start: i64, end: i64, context: &mut Context) -> Result<String, Failu
         0 => "not everything could be checked for overlaps".into(),
         count => format!("it overlaps {}", crate::tools::files::counted(count, "event")),
     };
-    let list: String = clashes.iter().take(MAX_NAMED_OVERLAPS).map(|other| read::heading(other) + "\n").collect();
+    let list: String =
+        clashes.iter().take(MAX_NAMED_OVERLAPS).map(|other| read::heading(other) + "\n").collect();
     Ok(format!("\nWarning: {warning}:\n{}", untrusted("calendar", (list + &notes).trim_end())))
 }

@@ -32,16 +32,21 @@ pub fn read_calendar(arguments: &Arguments, context: &mut Context) -> Outcome {
     let mut verdicts = BTreeMap::new();
     let mut is_wanted = |event: &Event| {
         *verdicts.entry(std::ptr::from_ref(event)).or_insert_with(|| {
-            let words = text::fold(&[&*event.summary, &event.location, &event.people, &event.description].join(" "));
+            let words =
+                text::fold(&[&*event.summary, &event.location, &event.people, &event.description].join(" "));
             query.split_whitespace().all(|word| words.contains(word))
         })
     };
-    let found: Vec<&Occurrence> = all.iter().filter(|found| query.is_empty() || is_wanted(&found.event)).collect();
-    let max_items = arguments.integer("max_items").filter(|&count| count > 0).unwrap_or(DEFAULT_ITEMS).min(MAX_ITEMS);
+    let found: Vec<&Occurrence> =
+        all.iter().filter(|found| query.is_empty() || is_wanted(&found.event)).collect();
+    let max_items =
+        arguments.integer("max_items").filter(|&count| count > 0).unwrap_or(DEFAULT_ITEMS).min(MAX_ITEMS);
     let (mut list, mut more) = (String::new(), String::new());
     for (index, occurrence) in found.iter().enumerate() {
         let line = line(occurrence, &all, !query.is_empty());
-        if index > 0 && (index as i64 == max_items || list.len() + line.len() + notes.len() > context.output_limit) {
+        if index > 0
+            && (index as i64 == max_items || list.len() + line.len() + notes.len() > context.output_limit)
+        {
             let next = times::minute(times::local().wall(occurrence.start.max(from)));
             more = format!("\n[{} more. For those, call again with start {next}.]", found.len() - index);
             break;
@@ -55,7 +60,8 @@ pub fn read_calendar(arguments: &Arguments, context: &mut Context) -> Outcome {
         times::date(now),
         counted(found.len(), "event"),
         if query.is_empty() { "" } else { " matching" },
-        times::span(from, to, [from, to].iter().all(|&time| times::local().wall(time) % DAY == 0)).replace(" all day", ""),
+        times::span(from, to, [from, to].iter().all(|&time| times::local().wall(time) % DAY == 0))
+            .replace(" all day", ""),
     );
     if !list.is_empty() || !notes.is_empty() {
         result += &format!("\n{}", untrusted("calendar", (list + &notes).trim_end()));
@@ -68,7 +74,9 @@ fn period(arguments: &Arguments) -> Result<(i64, i64), String> {
     let start = times::parse("start", arguments.optional_text("start").unwrap_or("today"))?;
     let days_on = |days: i64| Stamp { wall: start.wall + days * DAY, ..start };
     let end = arguments.text("end").trim();
-    let days = end.strip_prefix('+').and_then(|days| days.trim_end_matches(['d', 'a', 'y', 's', ' ']).parse::<u16>().ok());
+    let days = end
+        .strip_prefix('+')
+        .and_then(|days| days.trim_end_matches(['d', 'a', 'y', 's', ' ']).parse::<u16>().ok());
     let end = match days {
         Some(days) => days_on(days.into()),
         None if end.is_empty() => days_on(DEFAULT_DAYS),
@@ -90,7 +98,11 @@ fn period(arguments: &Arguments) -> Result<(i64, i64), String> {
 pub fn heading(occurrence: &Occurrence) -> String {
     let event = &occurrence.event;
     let summary = if event.summary.is_empty() { "(no title)" } else { &event.summary };
-    format!("{} {}", times::span(occurrence.start, occurrence.end, event.all_day), text::shorten(summary, MAX_FIELD_BYTES))
+    format!(
+        "{} {}",
+        times::span(occurrence.start, occurrence.end, event.all_day),
+        text::shorten(summary, MAX_FIELD_BYTES)
+    )
 }
 
 fn line(occurrence: &Occurrence, all: &[Occurrence], in_detail: bool) -> String {
@@ -102,8 +114,14 @@ fn line(occurrence: &Occurrence, all: &[Occurrence], in_detail: bool) -> String 
     };
     add(" | at ", &event.location, MAX_FIELD_BYTES);
     if occurrence.blocks(occurrence.start, occurrence.end) {
-        let mut others = all.iter().filter(|other| !std::ptr::eq(*other, occurrence) && other.blocks(occurrence.start, occurrence.end));
-        let names: Vec<_> = others.by_ref().take(MAX_NAMED_OVERLAPS).map(|other| format!("{:?}", text::shorten(&other.event.summary, 60))).collect();
+        let mut others = all.iter().filter(|other| {
+            !std::ptr::eq(*other, occurrence) && other.blocks(occurrence.start, occurrence.end)
+        });
+        let names: Vec<_> = others
+            .by_ref()
+            .take(MAX_NAMED_OVERLAPS)
+            .map(|other| format!("{:?}", text::shorten(&other.event.summary, 60)))
+            .collect();
         add(" | overlaps ", &names.join(", "), usize::MAX);
         add(" and ", if others.next().is_some() { "others" } else { "" }, usize::MAX);
     }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::times;
 use crate::formats::ical::{Agenda, Occurrence, Zone};
 use crate::gate::Failure;
-use crate::os::{self, cancel, clock};
-use crate::tools::{Context, files, search, untrusted, web};
+use crate::os::{cancel, clock};
+use crate::tools::{Context, files, mail, search, untrusted, web};
 
 /// The most that all the calendars of one call may hold.
 const MAX_BYTES: usize = 64 << 20;
@@ -16,7 +16,7 @@ const MAX_WALKED_ENTRIES: usize = 100_000;
 /// Gathers calendars for one period.
 pub struct Sources {
     agenda: Agenda,
-    bytes_left: usize,
+    bytes_read: usize,
     /// How many could be read, and why the others could not.
     read: usize,
     faults: Vec<String>,
@@ -24,7 +24,12 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(from: i64, to: i64) -> Self {
-        Self { agenda: Agenda::new(from, to, times::local(), system_zone), bytes_left: MAX_BYTES, read: 0, faults: Vec::new() }
+        Self {
+            agenda: Agenda::new(from, to, times::local(), system_zone),
+            bytes_read: 0,
+            read: 0,
+            faults: Vec::new(),
+        }
     }
 
     /// A file or folder that the model names.
@@ -43,7 +48,9 @@ impl Sources {
         let address = setting.replacen("webcal://", "https://", 1);
         match web::fetch_bytes(context, &address, MAX_BYTES) {
             Ok(bytes) => self.add("--calendar", Ok(bytes)),
-            Err(Failure::Error(reason) | Failure::Blocked(reason)) => self.add("--calendar", Err(reason.replace(&address, "its address"))),
+            Err(Failure::Error(reason) | Failure::Blocked(reason)) => {
+                self.add("--calendar", Err(reason.replace(&address, "its address")))
+            }
             Err(failure) => return Err(failure),
         }
         Ok(())
@@ -54,10 +61,8 @@ impl Sources {
             if cancel::tick() {
                 return Err(Failure::Cancelled);
             }
-            let bytes = match file.metadata() {
-                Ok(found) if found.len() > self.bytes_left as u64 => Err(format!("calendars may hold {} MiB in all", MAX_BYTES >> 20)),
-                _ => os::read::file(&file, MAX_BYTES as u64).map_err(|error| error.to_string()),
-            };
+            let bytes =
+                mail::regular_file(&file, MAX_BYTES, self.bytes_read).map_err(|error| error.to_string());
             self.add(&file.strip_prefix(root).unwrap_or(&file).to_string_lossy(), bytes);
         }
         Ok(())
@@ -71,7 +76,9 @@ impl Sources {
             for entry in folder.read_dir().into_iter().flatten().flatten() {
                 walked += 1;
                 if walked > MAX_WALKED_ENTRIES {
-                    self.agenda.note(format!("the search for .ics files stopped after {MAX_WALKED_ENTRIES} entries"));
+                    self.agenda.note(format!(
+                        "the search for .ics files stopped after {MAX_WALKED_ENTRIES} entries"
+                    ));
                     return found;
                 }
                 let name = entry.file_name().to_string_lossy().to_lowercase();
@@ -87,7 +94,7 @@ impl Sources {
     }
 
     fn add(&mut self, name: &str, bytes: Result<Vec<u8>, String>) {
-        self.bytes_left = self.bytes_left.saturating_sub(bytes.as_ref().map_or(0, Vec::len));
+        self.bytes_read += bytes.as_ref().map_or(0, Vec::len);
         match bytes.and_then(|bytes| self.agenda.add(&bytes)) {
             Ok(()) => self.read += 1,
             Err(reason) => self.faults.push(format!("cannot read {name}: {}", reason.trim_end_matches('.'))),
@@ -97,7 +104,10 @@ impl Sources {
     /// Fails unless at least one calendar could be read.
     pub fn require_one(&self) -> Result<(), String> {
         match (self.read, self.faults.first()) {
-            (0, Some(fault)) => Err(format!("no calendar can be read. Ask the user for another export.\n{}", untrusted("calendar", fault))),
+            (0, Some(fault)) => Err(format!(
+                "no calendar can be read. Ask the user for another export.\n{}",
+                untrusted("calendar", fault)
+            )),
             (0, None) => Err(format!(
                 "no .ics file was found. Give its path, or ask the user to start rsagent with --calendar. Today is {}.",
                 times::date(times::now())

@@ -10,21 +10,32 @@ const MAX_EXTENSION_BYTES: usize = 16;
 
 /// The stem, and the extension with its dot.
 pub fn split_extension(name: &str) -> (&str, &str) {
-    name.split_at(name.rfind('.').filter(|&dot| dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES).unwrap_or(name.len()))
+    name.split_at(
+        name.rfind('.')
+            .filter(|&dot| dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES)
+            .unwrap_or(name.len()),
+    )
 }
 
 /// Without folders, hidden characters, a leading dot, or anything that Windows forbids.
 pub fn safe(name: &str, fallback: &str) -> String {
-    let is_hidden = |letter: char| letter.is_control() || text::visible(letter.encode_utf8(&mut [0; 4])).len() != letter.len_utf8();
+    let is_hidden = |letter: char| {
+        letter.is_control() || text::visible(letter.encode_utf8(&mut [0; 4])).len() != letter.len_utf8()
+    };
     let name = name.rsplit(['/', '\\']).next().unwrap_or_default();
     let name = name.replace(|letter| is_hidden(letter) || "<>:\"|?*".contains(letter), "_");
-    let (stem, extension) = split_extension(name.trim_start_matches(['.', ' ', '-', '~']).trim_end_matches(['.', ' ']));
+    let (stem, extension) =
+        split_extension(name.trim_start_matches(['.', ' ', '-', '~']).trim_end_matches(['.', ' ']));
     let stem = text::head(stem, MAX_STEM_BYTES).trim_end_matches(['.', ' ']);
     let is_device = matches!(
         stem.to_ascii_uppercase().split('.').next().unwrap_or_default().as_bytes(),
         b"CON" | b"PRN" | b"AUX" | b"NUL" | [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']
     );
-    format!("{}{}{extension}", if is_device { "_" } else { "" }, if stem.is_empty() { fallback } else { stem })
+    format!(
+        "{}{}{extension}",
+        if is_device { "_" } else { "" },
+        if stem.is_empty() { fallback } else { stem }
+    )
 }
 
 /// `safe`, and without accents, spaces or punctuation that a shell would mind.
@@ -40,11 +51,19 @@ pub struct Claims(BTreeSet<String>);
 
 impl Claims {
     /// `folder/name`, with `mark(2)`, `mark(3)`… before the extension while that is taken.
-    pub fn free_path(&mut self, gate: &Gate, folder: &str, name: &str, mark: fn(usize) -> String) -> Result<ProjectPath, Failure> {
+    pub fn free_path(
+        &mut self,
+        gate: &Gate,
+        folder: &str,
+        name: &str,
+        mark: fn(usize) -> String,
+    ) -> Result<ProjectPath, Failure> {
         let (folder, (stem, extension)) = (gate.locate(folder)?, split_extension(name));
         let mut candidate = name.to_owned();
         for number in 2.. {
-            if self.0.insert(format!("{folder}/{candidate}").to_lowercase()) && folder.absolute().join(&candidate).symlink_metadata().is_err() {
+            if self.0.insert(format!("{folder}/{candidate}").to_lowercase())
+                && folder.absolute().join(&candidate).symlink_metadata().is_err()
+            {
                 break;
             }
             candidate = format!("{stem}{}{extension}", mark(number));
@@ -58,7 +77,13 @@ pub fn underscored(number: usize) -> String {
 }
 
 /// A new file in `folder`, named after the day on a wall clock and a subject.
-pub fn dated_path(gate: &Gate, folder: &str, wall: i64, subject: &str, extension: &str) -> Result<ProjectPath, Failure> {
+pub fn dated_path(
+    gate: &Gate,
+    folder: &str,
+    wall: i64,
+    subject: &str,
+    extension: &str,
+) -> Result<ProjectPath, Failure> {
     let day = crate::formats::time::DateTime::from_seconds(wall).iso();
     let name = format!("{}_{}.{extension}", text::head(&day, 10), plain(text::head(subject, 60), "untitled"));
     Claims::default().free_path(gate, folder, &name, underscored)

@@ -1,5 +1,7 @@
 //! A mail file, loaded and shown a page at a time.
 
+use std::io::{self, Read};
+use std::path::Path;
 use std::time::Duration;
 
 use crate::formats::mail::{Address, Decoder, MAX_BYTES, Mail};
@@ -34,7 +36,8 @@ pub fn load(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), Failure> 
     if cancel::tick() {
         return Err(Failure::Cancelled);
     }
-    let mail = mail.map_err(|reason| format!("cannot read {path}: {reason}. Ask the user for another copy."))?;
+    let mail =
+        mail.map_err(|reason| format!("cannot read {path}: {reason}. Ask the user for another copy."))?;
     Ok((mail, decoder.notes.iter().map(|note| format!("\nNote: {note}")).collect()))
 }
 
@@ -49,14 +52,31 @@ pub fn load_content(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), F
     }
 }
 
+/// A file from anywhere, if it fits in what `taken` leaves of `limit`.
+pub fn regular_file(path: &Path, limit: usize, taken: usize) -> io::Result<Vec<u8>> {
+    let (metadata, mut bytes) = (path.metadata()?, Vec::new());
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > limit.saturating_sub(taken) as u64 {
+        return Err(io::Error::other(format!("the files may hold only {} MiB in all", limit >> 20)));
+    }
+    // Files that the kernel makes up claim to be empty, and may hold this process's keys or never end.
+    std::fs::File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 fn iconv(label: &str, bytes: &[u8]) -> Result<String, String> {
     // The second try drops invalid bytes, and leaves a mark so that the loss is reported.
     for (flags, mark) in [(&[][..], ""), (&["-c"], "\u{FFFD}")] {
         let mut command = process::command("iconv");
         command.args(flags).args(["-f", label, "-t", "UTF-8"]);
-        let run = process::run(command, bytes, ICONV_TIMEOUT, MAX_BYTES).map_err(|_| "iconv is not installed")?;
+        let run =
+            process::run(command, bytes, ICONV_TIMEOUT, MAX_BYTES).map_err(|_| "iconv is not installed")?;
         match run.end {
-            End::Exited(code) if code == 0 && mark.is_empty() || !mark.is_empty() && !run.stdout.is_empty() => {
+            End::Exited(code)
+                if code == 0 && mark.is_empty() || !mark.is_empty() && !run.stdout.is_empty() =>
+            {
                 return Ok(String::from_utf8_lossy(&run.stdout).into_owned() + mark);
             }
             End::Exited(_) => {}
@@ -78,7 +98,8 @@ fn page(path: &ProjectPath, offset: usize, max_chars: i64, context: &Context) ->
     let shown = text::head(&wanted, context.output_limit.saturating_sub(head.len() + notes.len()).max(100));
     let end = offset + shown.chars().count();
     if end < total {
-        notes += &format!("\n[Cut at {end} of {total} characters. For more, call read_msg with offset {end}.]");
+        notes +=
+            &format!("\n[Cut at {end} of {total} characters. For more, call read_msg with offset {end}.]");
     }
     Ok(untrusted("mail", format!("{head}{shown}").trim_end()) + &notes)
 }
@@ -120,7 +141,9 @@ fn describe(mail: &Mail) -> (String, String) {
         let Some(inner) = &attachment.message else { continue };
         let (inner_head, inner_rest) = describe(inner);
         let (number, inner_rest) = (index + 1, if inner.encrypted { "(encrypted)" } else { &inner_rest });
-        rest += &format!("\n\n--- Embedded message {number} ---\n{inner_head}{inner_rest}\n--- End of message {number} ---");
+        rest += &format!(
+            "\n\n--- Embedded message {number} ---\n{inner_head}{inner_rest}\n--- End of message {number} ---"
+        );
     }
     (head + "\n", rest)
 }

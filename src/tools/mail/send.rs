@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
-use super::names;
+use super::{names, read};
 use crate::formats::mail::{Address, Attachment, MAX_BYTES, Mail, address, compose, one_line};
 use crate::formats::text;
 use crate::gate::{Change, Effect, Failure, ProjectPath};
@@ -15,7 +15,8 @@ use crate::tools::{Arguments, Context, Outcome};
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 /// They make Outlook and Thunderbird open the file for editing.
-const DRAFT_HEADERS: &str = "X-Unsent: 1\r\nX-Mozilla-Draft-Info: internal/draft; vcard=0; receipt=0; DSN=0; uuencode=0\r\n";
+const DRAFT_HEADERS: &str =
+    "X-Unsent: 1\r\nX-Mozilla-Draft-Info: internal/draft; vcard=0; receipt=0; DSN=0; uuencode=0\r\n";
 
 pub fn send_email(arguments: &Arguments, context: &mut Context) -> Outcome {
     let [sends, only_saves] = ["send", "saveToDrafts"].map(|name| arguments.boolean(name) == Some(true));
@@ -32,9 +33,13 @@ pub fn send_email(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Err("there is nobody to send it to. Give an address in to.".into());
     }
     let mut outline = outline(&mail);
-    for path in arguments.value("attachments").as_array().into_iter().flatten().filter_map(|path| path.as_str()) {
+    for path in
+        arguments.value("attachments").as_array().into_iter().flatten().filter_map(|path| path.as_str())
+    {
         let is_list = !context.gate.spelled_out(path)?.exists();
-        for path in path.split(|letter| is_list && letter == ';').map(str::trim).filter(|path| !path.is_empty()) {
+        for path in
+            path.split(|letter| is_list && letter == ';').map(str::trim).filter(|path| !path.is_empty())
+        {
             outline += &attach(&mut mail, path, effect, context)?;
         }
     }
@@ -47,10 +52,15 @@ pub fn send_email(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Ok(format!("OK: sent.\n{outline}"));
     }
     let now = clock::now();
-    let path = names::dated_path(context.gate, "drafts", now + clock::local_offset(now), &mail.subject, "eml")?;
+    let path =
+        names::dated_path(context.gate, "drafts", now + clock::local_offset(now), &mail.subject, "eml")?;
     // A stream has no diff: the summary says more than encoded MIME would.
-    let produce = Box::new(|file: &mut std::fs::File| file.write_all(compose::write(&mail, DRAFT_HEADERS, None).as_bytes()).map_err(|error| error.to_string()));
-    let summary = format!("Write the draft {path}{}:\n{content}", if only_saves { "" } else { " and open it" });
+    let produce = Box::new(|file: &mut std::fs::File| {
+        file.write_all(compose::write(&mail, DRAFT_HEADERS, None).as_bytes())
+            .map_err(|error| error.to_string())
+    });
+    let summary =
+        format!("Write the draft {path}{}:\n{content}", if only_saves { "" } else { " and open it" });
     context.apply(summary.trim_end(), vec![Change::Stream { path: path.clone(), mode: None, produce }])?;
     Ok(format!("OK: saved the draft {path}{}. Nothing was sent.\n{outline}", open_unless(only_saves, &path)))
 }
@@ -100,17 +110,18 @@ fn attach(mail: &mut Mail, path: &str, effect: Effect, context: &mut Context) ->
     let cannot = |error| format!("cannot attach {path}: {error}.");
     let real = os::fs::resolve(&named).map_err(cannot)?;
     let taken: usize = mail.attachments.iter().flat_map(|earlier| &earlier.bytes).map(Vec::len).sum();
-    if real.metadata().map_err(cannot)?.len() > MAX_BYTES.saturating_sub(taken) as u64 {
-        return Err(format!("{path} takes the attachments over {} MiB. Send a link instead.", MAX_BYTES >> 20).into());
-    }
-    let bytes = os::read::file(&real, MAX_BYTES as u64).map_err(cannot)?;
+    let bytes = read::regular_file(&real, MAX_BYTES, taken).map_err(cannot)?;
     let inside = real.strip_prefix(&context.gate.settings.root).ok();
     let line = format!(
         "\nAttachment: {} ({}){}{}",
         one_line(&inside.unwrap_or(&real).to_string_lossy()),
         counted(bytes.len(), "byte"),
         if inside.is_none() { " [outside the project]" } else { "" },
-        if context.gate.is_secret(&real) || context.gate.is_secret(&named) { " [may hold secrets]" } else { "" },
+        if context.gate.is_secret(&real) || context.gate.is_secret(&named) {
+            " [may hold secrets]"
+        } else {
+            ""
+        },
     );
     let name = one_line(&named.file_name().unwrap_or_default().to_string_lossy());
     mail.attachments.push(Attachment { name, bytes: Some(bytes), message: None });
@@ -133,7 +144,11 @@ impl Transport {
         let chosen = os::variable("RSAGENT_SENDMAIL");
         let candidates: Vec<(&str, &str)> = match &chosen {
             // A path may have spaces in it, so each space is tried as the start of the arguments.
-            Some(line) => [line.len()].into_iter().chain(line.match_indices(' ').map(|(at, _)| at)).map(|at| line.split_at(at)).collect(),
+            Some(line) => [line.len()]
+                .into_iter()
+                .chain(line.match_indices(' ').map(|(at, _)| at))
+                .map(|at| line.split_at(at))
+                .collect(),
             None => vec![("sendmail", ""), ("msmtp", ""), ("/usr/sbin/sendmail", "")],
         };
         for (name, arguments) in candidates {
@@ -143,7 +158,11 @@ impl Transport {
                 return Ok(Self { name: name.into(), command });
             }
         }
-        let cause = if chosen.is_some() { "RSAGENT_SENDMAIL names no program" } else { "there is no sendmail or msmtp, and RSAGENT_SENDMAIL is not set" };
+        let cause = if chosen.is_some() {
+            "RSAGENT_SENDMAIL names no program"
+        } else {
+            "there is no sendmail or msmtp, and RSAGENT_SENDMAIL is not set"
+        };
         Err(format!("nothing was sent: {cause}. Call again without send, and the user can send the file."))
     }
 
@@ -152,19 +171,25 @@ impl Transport {
         if !mail.from.email.is_empty() {
             command.args(["-f", &mail.from.email]);
         }
-        command.args(["-i", "--"]).args(mail.recipients().iter().flat_map(|(_, people)| *people).map(|person| &person.email));
+        command
+            .args(["-i", "--"])
+            .args(mail.recipients().iter().flat_map(|(_, people)| *people).map(|person| &person.email));
         // Not every program removes this header, so blind copies are only arguments.
         mail.bcc.clear();
         // These programs take the system's line ends, and some would double a carriage return.
-        let message = compose::write(&mail, &format!("Message-ID: <{}>\r\n", unique_id()), invitation).replace('\r', "");
-        let run = process::run(command, message.as_bytes(), SEND_TIMEOUT, 500).map_err(|error| format!("nothing was sent: cannot run {name}: {error}."))?;
+        let message = compose::write(&mail, &format!("Message-ID: <{}>\r\n", unique_id()), invitation)
+            .replace('\r', "");
+        let run = process::run(command, message.as_bytes(), SEND_TIMEOUT, 500)
+            .map_err(|error| format!("nothing was sent: cannot run {name}: {error}."))?;
         match run.end {
             End::Exited(0) => Ok(()),
             End::Exited(code) => Err(format!(
                 "{name} refused the mail (exit {code}): {}\nCall again without send, and the user can send the file.",
                 text::decode(&[run.stderr, run.stdout].concat()).trim()
             )),
-            End::TimedOut | End::Cancelled => Err(format!("{name} was stopped before it ended, so the mail may or may not have gone. Ask the user before sending again.")),
+            End::TimedOut | End::Cancelled => Err(format!(
+                "{name} was stopped before it ended, so the mail may or may not have gone. Ask the user before sending again."
+            )),
         }
     }
 }

@@ -34,7 +34,11 @@ pub fn group_msg_by_sender(arguments: &Arguments, context: &mut Context) -> Outc
         };
         let folder = format!("./{directory}/{}", folders.for_sender(&folder_name(&mail.from, by_email)));
         let (stem, extension) = names::split_extension(&name);
-        let name = if arguments.boolean("rename").unwrap_or(true) { names::plain(stem, "mail") + extension } else { name.clone() };
+        let name = if arguments.boolean("rename").unwrap_or(true) {
+            names::plain(stem, "mail") + extension
+        } else {
+            name.clone()
+        };
         let to = claims.free_path(gate, &folder, &name, names::underscored)?;
         plan += &format!("\n{from} -> {to}");
         if mail.from.name.contains('\u{FFFD}') {
@@ -73,7 +77,9 @@ impl<'a> Folders<'a> {
     fn in_directory(gate: &'a Gate, directory: &'a ProjectPath) -> Result<Self, Failure> {
         files::inspect(directory)?.ok_or_else(|| search::missing(gate, directory))?;
         let (mut mails, mut entries) = (BTreeSet::new(), BTreeMap::new());
-        for entry in directory.absolute().read_dir().map_err(|error| files::cannot_read(directory, error))?.flatten() {
+        for entry in
+            directory.absolute().read_dir().map_err(|error| files::cannot_read(directory, error))?.flatten()
+        {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
             let key = name.to_lowercase();
             if kind.is_file() && matches!(names::split_extension(&key).1, ".msg" | ".eml") {
