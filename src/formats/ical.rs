@@ -9,6 +9,8 @@ mod schedule;
 mod stamp;
 mod zones;
 
+use std::collections::BTreeMap;
+
 pub use event::Event;
 pub use schedule::Occurrence;
 pub use stamp::Stamp;
@@ -29,6 +31,8 @@ pub struct Agenda {
     to: i64,
     local: Zone,
     lookup: Lookup,
+    /// By a hash of name and definition: a folder with a file per event repeats the same few.
+    zones: BTreeMap<u64, Zone>,
     events: Vec<Event>,
     steps_left: usize,
     /// What was left out or guessed. The text comes partly from the files.
@@ -43,6 +47,7 @@ impl Agenda {
             to,
             local,
             lookup,
+            zones: BTreeMap::new(),
             events: Vec::new(),
             steps_left: MAX_STEPS,
             notes: Vec::new(),

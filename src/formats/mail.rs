@@ -102,6 +102,10 @@ fn check_nesting(depth: usize) -> Result<(), String> {
     if depth > MAX_DEPTH { Err(format!("it is nested more than {MAX_DEPTH} levels deep")) } else { Ok(()) }
 }
 
+fn check_parts(count: usize) -> Result<(), String> {
+    if count > MAX_PARTS { Err(format!("it has more than {MAX_PARTS} parts")) } else { Ok(()) }
+}
+
 /// The little-endian number in `width` bytes at `at`; zero past the end.
 fn number(bytes: &[u8], at: usize, width: usize) -> u64 {
     bytes.iter().skip(at).take(width).rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))

@@ -6,13 +6,14 @@ const MAX_DEPTH: usize = 8;
 const MAX_LINES: usize = 2_000_000;
 
 /// Names are in upper case.
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub struct Component {
     pub name: String,
     properties: Vec<Property>,
     pub children: Vec<Component>,
 }
 
+#[derive(Hash)]
 pub struct Property {
     name: String,
     parameters: String,

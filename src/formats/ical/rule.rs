@@ -103,8 +103,12 @@ impl Rule {
         steps: &mut usize,
     ) -> Result<Vec<i64>, String> {
         let rule = self.completed(start);
+        // Long lists make every step slower.
+        let lists = [&self.months, &self.weeks, &self.year_days, &self.month_days, &self.positions];
+        let listed: usize = lists.into_iter().chain(&self.clock).map(Vec::len).sum();
+        let weight = 1 + (listed + self.weekdays.len()) / 16;
         let mut spend = |cost: usize| {
-            let left = steps.checked_sub(cost);
+            let left = steps.checked_sub(cost.saturating_mul(weight));
             *steps = left.unwrap_or(0);
             left.map(drop).ok_or("its repeat rule takes too many steps")
         };
@@ -209,20 +213,21 @@ impl Rule {
             let date = DateTime::from_seconds(day);
             let month_length =
                 days_from_date(date.year, date.month + 1, 1) - days_from_date(date.year, date.month, 1);
-            for month_day in date.day..=month_length {
-                if day < end
-                    && is_listed(&self.months, date.month, 12)
-                    && self.allows_day(day, date.year, month_day, month_length)
-                {
-                    days.push(day);
+            let next_month = midnight(day) + (month_length - date.day + 1) * DAY;
+            if is_listed(&self.months, date.month, 12) {
+                for (day, month_day) in (day..end.min(next_month)).step_by(DAY as usize).zip(date.day..) {
+                    days.extend(self.allows_day(day, date.year, month_day, month_length).then_some(day));
                 }
-                day += DAY;
             }
+            day = next_month;
         }
         days
     }
 
     fn allows_day(&self, day: i64, year: i64, month_day: i64, month_length: i64) -> bool {
+        if !is_listed(&self.month_days, month_day, month_length) {
+            return false;
+        }
         let place_in_year = |day: i64, year: i64| {
             let first = days_from_date(year, 1, 1);
             (day.div_euclid(DAY) - first + 1, days_from_date(year + 1, 1, 1) - first)
@@ -242,8 +247,7 @@ impl Rule {
             let (week, weeks) = ordinal(place_in_year(fourth, DateTime::from_seconds(fourth).year));
             is_listed(&self.weeks, week, weeks)
         };
-        is_listed(&self.month_days, month_day, month_length)
-            && is_listed(&self.year_days, in_year.0, in_year.1)
+        is_listed(&self.year_days, in_year.0, in_year.1)
             && (self.weekdays.is_empty() || self.weekdays.iter().any(is_this_weekday))
             && (self.weeks.is_empty() || is_in_weeks())
     }

@@ -1,6 +1,7 @@
 //! The time zones that a calendar names: its own definitions, the system's, and Outlook's.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 
 use super::lines::{Component, Property};
@@ -87,26 +88,32 @@ impl<'a> Zones<'a> {
         if let Some(zone) = self.known.get(name) {
             return Ok(zone.clone());
         }
-        if self.known.len() == MAX_ZONES {
-            return Err(format!("its calendar names more than {MAX_ZONES} time zones"));
+        if self.agenda.zones.len() == MAX_ZONES {
+            return Err(format!("there are more than {MAX_ZONES} time zones"));
         }
-        let zone = self.find(name).unwrap_or_else(|| {
-            let name = text::shorten(name, 60);
-            self.agenda.note(format!("the time zone {name:?} is unknown, so its times are taken as local"));
-            self.agenda.local.clone()
-        });
+        let is_named =
+            |child: &&Component| child.name == "VTIMEZONE" && child.text("TZID") == name.replace('\\', "");
+        let definition = self.calendar.children.iter().find(is_named);
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((name, definition));
+        let zone = match self.agenda.zones.get(&key) {
+            Some(zone) => zone.clone(),
+            None => self.find(name, definition).unwrap_or_else(|| {
+                let name = text::shorten(name, 60);
+                self.agenda
+                    .note(format!("the time zone {name:?} is unknown, so its times are taken as local"));
+                self.agenda.local.clone()
+            }),
+        };
+        self.agenda.zones.insert(key, zone.clone());
         self.known.insert(name.into(), zone.clone());
         Ok(zone)
     }
 
-    fn find(&mut self, name: &str) -> Option<Zone> {
+    fn find(&mut self, name: &str, definition: Option<&Component>) -> Option<Zone> {
         let lookup = self.agenda.lookup;
         // Exports often define only a few years of an IANA zone, so the system's copy comes first. Some
         // put a prefix before the name, as in `/mozilla.org/20050126_1/Europe/Paris`.
         let suffixes = || std::iter::successors(Some(name), |rest| Some(rest.split_once('/')?.1)).take(6);
-        let is_named =
-            |child: &&Component| child.name == "VTIMEZONE" && child.text("TZID") == name.replace('\\', "");
-        let definition = self.calendar.children.iter().find(is_named);
         (suffixes().filter(|rest| rest.contains('/')).find_map(|rest| lookup(rest, "")))
             .or_else(|| self.agenda.budgeted(|agenda, steps| defined(definition?, agenda.to, steps)))
             .or_else(|| suffixes().find_map(outlook_zones::find).and_then(|(name, rule)| lookup(name, rule)))

@@ -1,7 +1,7 @@
 //! A MIME message, as in an `.eml` file.
 
 use super::header::{self, decode_words, main_value, parameter};
-use super::{Attachment, Decoder, MAX_PARTS, Mail, address, check_nesting, damaged};
+use super::{Attachment, Decoder, MAX_PARTS, Mail, address, check_nesting, check_parts, damaged};
 use crate::formats::text::{self, Encoding};
 use crate::formats::{base64, html};
 
@@ -163,9 +163,7 @@ impl Reader<'_, '_> {
             self.decoder.note("An inner part or message is incomplete.".into());
         }
         self.parts += children.len();
-        if self.parts > MAX_PARTS {
-            return Err(format!("it has more than {MAX_PARTS} parts"));
-        }
+        check_parts(self.parts)?;
         let mut whole = Mail::default();
         for child in children {
             let mut piece = Mail::default();

@@ -1,7 +1,7 @@
 //! An Outlook message (MS-OXMSG): numbered properties in a compound file's tree.
 
 use super::compound::Storage;
-use super::{Address, Attachment, Decoder, Mail, address, damaged, mime, number, one_line, rtf};
+use super::{Address, Attachment, Decoder, Mail, address, check_parts, damaged, mime, number, one_line, rtf};
 
 const PROPERTIES: &str = "__PROPERTIES_VERSION1.0";
 const EMBEDDED_MESSAGE: &str = "__SUBSTG1.0_3701000D";
@@ -123,6 +123,7 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
             list.push(child.address(&[DISPLAY_NAME], RECIPIENT_ADDRESS, decoder));
         } else if name.starts_with("__ATTACH") {
             mail.attachments.push(attachment(child, decoder)?);
+            check_parts(mail.attachments.len())?;
         }
     }
     let class = item.text(CLASS, decoder).to_ascii_lowercase();

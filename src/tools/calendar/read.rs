@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::sources::Sources;
 use super::times;
-use crate::formats::ical::{Event, Occurrence, Stamp, midnight};
+use crate::formats::ical::{Event, Occurrence, Stamp};
 use crate::formats::text;
 use crate::formats::time::DAY;
 use crate::tools::files::counted;
@@ -88,7 +88,7 @@ fn period(arguments: &Arguments) -> Result<(i64, i64), String> {
     let (from, to) = (times::utc(start), times::utc(end));
     if to <= from {
         Err(format!("end must be after start, which is {}.", times::minute(start.wall)))
-    } else if end.wall - midnight(start.wall) > (MAX_DAYS + 1) * DAY {
+    } else if end.wall - start.wall > MAX_DAYS * DAY {
         Err(format!("the period is longer than {MAX_DAYS} days. Ask for a year at a time."))
     } else {
         Ok((from, to))

@@ -42,7 +42,7 @@ pub fn safe(name: &str, fallback: &str) -> String {
 pub fn plain(text: &str, fallback: &str) -> String {
     let text = text::strip_accents(text::head(text, 1000));
     let words = text.split(|letter: char| !letter.is_alphanumeric() && !"-.@+".contains(letter));
-    safe(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_"), fallback)
+    safe(&words.filter(|word| word.contains(char::is_alphanumeric)).collect::<Vec<_>>().join("_"), fallback)
 }
 
 /// The paths that one plan has given out. They compare without case, as on Windows and macOS.
