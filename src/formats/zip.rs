@@ -4,6 +4,8 @@ mod read;
 mod write;
 
 pub use read::{entries, extract};
+#[cfg(feature = "office")]
+pub use write::Target;
 pub use write::Writer;
 
 use super::deflate::Sink;

@@ -7,7 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::{Arguments, Context, Group, Kind, Outcome, Tool, required};
+use super::{Arguments, Context, Group, Kind, Outcome, Tool, files, required};
 use crate::formats::text;
 use crate::formats::zip::{self, Entry, MAX_ENTRIES};
 use crate::gate::{Change, Effect, Failure, Gate, ProjectPath};
@@ -70,9 +70,9 @@ fn listing(label: &str, names: &[String]) -> String {
 }
 
 fn totals<'a>(entries: &mut dyn Iterator<Item = &'a Entry>) -> String {
-    let files = entries.filter(|entry| !entry.is_folder());
-    let (count, bytes) = files.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.size));
-    format!("{count} file{} ({bytes} bytes)", if count == 1 { "" } else { "s" })
+    let ordinary = entries.filter(|entry| !entry.is_folder());
+    let (count, bytes) = ordinary.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.size));
+    format!("{} ({bytes} bytes)", files::counted(count, "file"))
 }
 
 /// What an archive will hold.
@@ -162,7 +162,7 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
         .into());
     }
     if !source.absolute().exists() {
-        return Err(format!("{source} does not exist; list_dir shows what does").into());
+        return Err(super::search::missing(context.gate, &source));
     }
     let (path, metadata) = packable(context.gate, source.absolute().into())
         .map_err(|reason| format!("cannot zip {source}: {reason}"))?;
@@ -205,8 +205,7 @@ fn extract(archive: &mut Cancellable, entry: &Entry, target: &mut File) -> Resul
 fn unpack(arguments: &Arguments, context: &mut Context) -> Outcome {
     let archive = context.readable(arguments.text("archive"))?;
     let folder = context.gate.locate(arguments.optional_text("destination").unwrap_or("."))?;
-    let metadata = archive.absolute().metadata().ok().filter(Metadata::is_file);
-    let size = metadata.ok_or_else(|| format!("{archive} is not a file; list_dir shows what exists"))?.len();
+    let size = files::existing_file(context.gate, &archive)?.len();
     if folder.absolute().is_file() {
         return Err(format!("{folder} is a file; the destination must be a folder").into());
     }

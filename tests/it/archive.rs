@@ -101,7 +101,7 @@ fn a_bad_archive_leaves_nothing_half_extracted() {
     project.write("a.zip", &project.bytes("a.zip")[..90]);
     assert_refused(&project, "cut short");
     project.sh("rm a.zip");
-    assert_refused(&project, "a.zip is not a file");
+    assert_refused(&project, "a.zip does not exist");
 }
 
 #[test]

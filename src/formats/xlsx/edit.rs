@@ -1,0 +1,260 @@
+//! Changing values: what may not be changed, and which stored results a change makes stale.
+
+use super::formula;
+use super::range::Range;
+use super::sheet::{Kind, MAX_CELLS, Sheet, too_many_cells};
+use super::styles::{Look, Shape};
+use super::typed::{self, Reading};
+use super::{WORKBOOK_ORDER, Workbook};
+
+const MAX_CELLS_AT_ONCE: u64 = 2_000_000;
+/// After this many sweeps over the formulas, all that remain are taken for stale.
+const MAX_SWEEPS: usize = 8;
+
+/// For each column of a sheet, the first and last changed row. It errs towards more.
+#[derive(Clone, Default)]
+pub struct Changes(Vec<Option<(u32, u32)>>);
+
+impl Changes {
+    /// True when that adds anything.
+    fn add(&mut self, range: Range) -> bool {
+        self.0.resize(self.0.len().max(range.right as usize + 1), None);
+        let mut grew = false;
+        for rows in &mut self.0[range.left as usize..=range.right as usize] {
+            let (top, bottom) = rows.unwrap_or((range.top, range.bottom));
+            let wider = Some((top.min(range.top), bottom.max(range.bottom)));
+            grew |= std::mem::replace(rows, wider) != wider;
+        }
+        grew
+    }
+
+    fn touch(&self, range: Range) -> bool {
+        let columns = self.0.iter().take(range.right as usize + 1).skip(range.left as usize);
+        columns.flatten().any(|&(top, bottom)| top <= range.bottom && range.top <= bottom)
+    }
+}
+
+impl Sheet {
+    /// Refuses a change that Excel would take for damage, or that nobody would see.
+    fn guard(&self, range: Range) -> Result<(), String> {
+        if let Some(array) =
+            self.arrays.iter().find(|array| array.overlap(range).is_some() && !range.contains(**array))
+        {
+            return Err(format!("{array} is one array formula; change or clear all of it"));
+        }
+        let mut headers = self
+            .tables
+            .iter()
+            .filter(|(_, has_header)| *has_header)
+            .map(|&(table, _)| Range { bottom: table.top, ..table });
+        if let Some(header) = headers.find(|header| header.overlap(range).is_some()) {
+            return Err(format!("{header} is the header of an Excel table, whose names must stay"));
+        }
+        let mut merged = self.root.list("mergeCells").filter_map(|merged| Range::parse(&merged.get("ref")));
+        let first = |merged: Range| Range::cell(merged.top, merged.left);
+        match merged.find(|&merged| merged.overlap(range).is_some() && !range.contains(first(merged))) {
+            Some(merged) => Err(format!("{merged} is merged; its value is in {}", first(merged))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_size(range: Range) -> Result<(), String> {
+    if range.area() > MAX_CELLS_AT_ONCE {
+        return Err(format!("{range} is more than the limit of {MAX_CELLS_AT_ONCE} cells for one command"));
+    }
+    Ok(())
+}
+
+/// A value as it was typed, understood.
+pub enum Entered {
+    Nothing,
+    Text(String),
+    Boolean(bool),
+    Value(typed::Value),
+    Formula(String),
+}
+
+impl Workbook {
+    /// Checks that the sheet takes an edit of that size, and marks it.
+    pub fn begin_edit(&mut self, index: usize, range: Range) -> Result<(), String> {
+        check_size(range)?;
+        self.claim(index, range)
+    }
+
+    fn claim(&mut self, index: usize, range: Range) -> Result<(), String> {
+        if self.cell_count() as u64 + range.area() > MAX_CELLS as u64 {
+            return Err(too_many_cells());
+        }
+        let sheet = &mut self.sheets[index];
+        if !sheet.root.is("worksheet") {
+            return Err(format!("{} is a chart or macro sheet, without cells to change", sheet.name));
+        }
+        (sheet.is_edited, self.is_unsaved) = (true, true);
+        Ok(())
+    }
+
+    /// To be called before the values of `range` change.
+    pub(super) fn begin_change(&mut self, index: usize, range: Range) -> Result<(), String> {
+        self.sheets[index].guard(range)?;
+        self.claim(index, range)?;
+        self.sheets[index].arrays.retain(|&array| !range.contains(array));
+        self.changes.resize(self.sheets.len(), Changes::default());
+        self.changes[index].add(range);
+        Ok(())
+    }
+
+    /// Understands a value typed for the cells `range`. Quoted text is the caller's to recognise.
+    pub fn understand(&self, index: usize, range: Range, text: &str) -> Result<Entered, String> {
+        if let Some(typed) = text.strip_prefix('=') {
+            return self.understand_formula(index, range, typed).map(Entered::Formula);
+        }
+        Ok(match typed::read(text, self.epoch) {
+            Reading::Sure(value, _) => Entered::Value(value),
+            Reading::Either(value, _) if !value.is_date() && text.contains('.') => Entered::Value(value),
+            Reading::Either(..) => {
+                return Err(format!("{text} reads two ways; write 1234.5 or 2026-03-09, or quote a text"));
+            }
+            _ if text.is_empty() => Entered::Nothing,
+            _ if text.eq_ignore_ascii_case("true") => Entered::Boolean(true),
+            _ if text.eq_ignore_ascii_case("false") => Entered::Boolean(false),
+            _ => Entered::Text(text.into()),
+        })
+    }
+
+    fn understand_formula(&self, index: usize, range: Range, typed: &str) -> Result<String, String> {
+        let sheet_of = |name: &str| if name.is_empty() { Some(index) } else { self.find_sheet(name) };
+        let formula = formula::checked(typed, &|name, cells| {
+            let last =
+                sheet_of(name).and_then(|sheet| self.sheets[sheet].used()).map_or(1, |used| used.bottom);
+            // A total under its column stops above itself.
+            let is_below = sheet_of(name) == Some(index) && cells.overlap(range).is_some();
+            if is_below { last.min(range.top - 1) } else { last }
+        })?;
+        let first = Range::cell(range.top, range.left);
+        for (name, cells) in formula::references(&formula).ranges {
+            match sheet_of(&name) {
+                None if !formula.contains('[') => return Err(self.no_such_sheet(&name)),
+                Some(sheet)
+                    if sheet == index
+                        && cells.contains(first)
+                        && !formula.contains("ROW")
+                        && !formula.contains("COLUMN") =>
+                {
+                    return Err(format!(
+                        "the formula in {first} would read its own cell; use a range that leaves it out"
+                    ));
+                }
+                _ => {}
+            }
+        }
+        Ok(formula)
+    }
+
+    /// Fills `range`; a formula moves as it would when filled down or across.
+    pub fn set(&mut self, index: usize, range: Range, entered: &Entered) -> Result<(), String> {
+        if !Range::ALL.contains(range) {
+            return Err("that is past the edge of the sheet".into());
+        }
+        check_size(range)?;
+        self.begin_change(index, range)?;
+        let (sheet, styles) = (&mut self.sheets[index], &mut self.styles);
+        let mut needs_room = false;
+        for row in range.top..=range.bottom {
+            for column in range.left..=range.right {
+                let style = sheet.styled_cell(row, column).style;
+                match entered {
+                    Entered::Nothing => _ = sheet.put(row, column, Kind::Empty, "")?,
+                    Entered::Boolean(truth) => {
+                        _ = sheet.put(row, column, Kind::Boolean, if *truth { "1" } else { "0" })?
+                    }
+                    Entered::Text(text) => {
+                        let cell = sheet.put(row, column, Kind::Text, text)?;
+                        if text.starts_with('=') {
+                            cell.style = styles.with(style, &Look::Format("@".into()))?;
+                        }
+                    }
+                    Entered::Value(value) => {
+                        let suited = styles.suited(style, value.spelling)?;
+                        sheet.put(row, column, Kind::Number, &value.number)?.style = suited;
+                        needs_room |= styles.shape(suited) != Shape::General;
+                    }
+                    Entered::Formula(text) => {
+                        sheet.put_formula(
+                            row,
+                            column,
+                            &formula::moved(text, range, Range::cell(row, column)),
+                        )?;
+                        needs_room |= styles.shape(style) != Shape::General;
+                    }
+                }
+            }
+        }
+        if needs_room {
+            self.fit(index, range, true);
+        }
+        Ok(())
+    }
+
+    /// Drops the stored result of every formula that the changes so far may affect.
+    pub fn drop_stale_results(&mut self) -> Result<(), String> {
+        let mut changes = std::mem::take(&mut self.changes);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        // The order of calculation lists formulas that may be gone; Excel makes a new one.
+        self.package.remove(&self.part, "calcChain")?;
+        self.package.edit(&self.part)?.ensure("calcPr", WORKBOOK_ORDER).set("fullCalcOnLoad", "1");
+        changes.resize(self.sheets.len(), Changes::default());
+        let has_results = |sheet: &Sheet| {
+            sheet
+                .rows
+                .values()
+                .any(|row| row.cells.iter().any(|cell| cell.has_formula && cell.kind != Kind::Empty))
+        };
+        let mut sweeps_left = if self.sheets.iter().any(has_results) { MAX_SWEEPS } else { 0 };
+        while sweeps_left > 0 {
+            sweeps_left -= 1;
+            let mut spread = false;
+            for index in 0..self.sheets.len() {
+                spread |= self.sweep(index, &mut changes, sweeps_left == 0);
+            }
+            if !spread {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Empties one sheet's stale results and counts them as changes. True when the changes grew.
+    fn sweep(&mut self, index: usize, changes: &mut [Changes], all_are_stale: bool) -> bool {
+        let (sheet, mut stale, mut spread) = (&self.sheets[index], Vec::new(), false);
+        for (&number, row) in &sheet.rows {
+            for cell in &row.cells {
+                let Some(formula) = sheet.formula(number, cell) else { continue };
+                let found = formula::references(&formula);
+                let is_changed = |(name, range): &(String, Range)| {
+                    let source = if name.is_empty() { Some(index) } else { self.find_sheet(name) };
+                    source.is_none_or(|source| changes[source].touch(*range))
+                };
+                if all_are_stale || !found.is_complete || found.ranges.iter().any(is_changed) {
+                    let own = Range::cell(number, cell.column());
+                    let results =
+                        sheet.arrays.iter().copied().find(|array| array.contains(own)).unwrap_or(own);
+                    spread |= changes[index].add(results);
+                    stale.push(results);
+                }
+            }
+        }
+        let sheet = &mut self.sheets[index];
+        for range in stale {
+            for (_, row) in sheet.rows.range_mut(range.top..=range.bottom) {
+                let start = row.cells.partition_point(|cell| cell.column() < range.left);
+                for cell in row.cells[start..].iter_mut().take_while(|cell| cell.column() <= range.right) {
+                    sheet.is_edited |= std::mem::take(&mut cell.kind) != Kind::Empty;
+                }
+            }
+        }
+        spread
+    }
+}
