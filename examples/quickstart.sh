@@ -71,6 +71,7 @@ build() (
             from_conda_forge rust "rust>=1.$needed" c-compiler
         fi
         PATH=$cache/rust/bin:$PATH
+        has ar || export AR=gcc-ar
     fi
     say "building rsagent"
     cargo build --quiet --release --locked --bin rsagent --target-dir "$repository/target"

@@ -28,7 +28,9 @@ pub fn user_fields(settings: &Settings) -> Result<Vec<(String, Value)>, String> 
             number.ok_or_else(|| format!("{variable} is {text:?}; set it to a number such as {example}"))?;
         fields.push((field.into(), number));
     }
-    if let Some((field, _)) = settings.request_fields.iter().find(|(field, _)| field == "messages") {
+    if let Some((field, _)) =
+        settings.request_fields.iter().find(|(field, _)| field == "messages" || field == "tools")
+    {
         return Err(format!("--request-field cannot replace `{field}`"));
     }
     fields.extend_from_slice(&settings.request_fields);

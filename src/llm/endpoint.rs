@@ -42,26 +42,38 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn find(flag: Option<&str>) -> Result<Self, String> {
-        if let Some(address) = flag.map(String::from).or_else(|| os::setting("ENDPOINT")) {
+        let given = flag.map(String::from).or_else(|| os::setting("ENDPOINT"));
+        match Self::configured(given, &os::variable)? {
+            Some(endpoint) => endpoint.with_key(),
+            None => Self::search_loopback().ok_or_else(|| NO_MODEL.into()),
+        }
+    }
+
+    fn configured(
+        given: Option<String>,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Option<Self>, String> {
+        if let Some(address) = given {
             let endpoint = Self::at(&address)?;
-            let variable = match endpoint.provider() {
-                _ if os::variable(ENDPOINT_KEY).is_some() => ENDPOINT_KEY,
+            let key_variable = match endpoint.provider() {
+                _ if variable(ENDPOINT_KEY).is_some() => ENDPOINT_KEY,
                 _ if !endpoint.url.https || endpoint.url.is_loopback() => ENDPOINT_KEY,
                 Provider::OpenAi => OPENAI_KEY,
-                Provider::Other if os::variable(ALBERT_KEY).is_none() => ENDPOINT_KEY,
+                Provider::Other if variable(ALBERT_KEY).is_none() || endpoint.authorization.is_some() => {
+                    ENDPOINT_KEY
+                }
                 Provider::Albert | Provider::Other => ALBERT_KEY,
             };
-            return endpoint.with_key_from(variable);
+            return Ok(Some(Self { key_variable, ..endpoint }));
         }
-        if let Some(address) = os::variable("OPENAI_API_BASE").or_else(|| os::variable("OPENAI_BASE_URL")) {
-            return Self::at(&address)?.with_key_from(OPENAI_KEY);
-        }
-        for (variable, host) in [(ALBERT_KEY, ALBERT_HOST), (OPENAI_KEY, OPENAI_HOST)] {
-            if os::variable(variable).is_some() {
-                return Self::at(host)?.with_key_from(variable);
-            }
-        }
-        Self::search_loopback().ok_or_else(|| NO_MODEL.into())
+        let (address, key_variable) =
+            match variable("OPENAI_API_BASE").or_else(|| variable("OPENAI_BASE_URL")) {
+                Some(address) => (address, OPENAI_KEY),
+                None if variable(ALBERT_KEY).is_some() => (ALBERT_HOST.into(), ALBERT_KEY),
+                None if variable(OPENAI_KEY).is_some() => (OPENAI_HOST.into(), OPENAI_KEY),
+                None => return Ok(None),
+            };
+        Ok(Some(Self { key_variable, ..Self::at(&address)? }))
     }
 
     /// The first server that has a model, else the first that is a model server at all.
@@ -114,8 +126,8 @@ impl Endpoint {
         })
     }
 
-    fn with_key_from(mut self, variable: &'static str) -> Result<Self, String> {
-        self.key_variable = variable;
+    fn with_key(mut self) -> Result<Self, String> {
+        let variable = self.key_variable;
         if let Some(key) = os::variable(variable).filter(|_| self.authorization.is_none()) {
             if !key.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
                 return Err(format!("{variable} holds a character that no key has; copy the key again"));
@@ -210,6 +222,28 @@ mod tests {
             ("https://a.org/api/chat/completions?api-version=1", "https://a.org/api"),
         ] {
             assert_eq!(Endpoint::at(given).unwrap().base, base);
+        }
+    }
+
+    #[test]
+    fn each_key_goes_only_to_its_own_kind_of_host() {
+        let both = "ALBERT_API_KEY OPENAI_API_KEY";
+        for (given, set, host, key) in [
+            (None, both, ALBERT_HOST, ALBERT_KEY),
+            (None, "OPENAI_API_KEY", OPENAI_HOST, OPENAI_KEY),
+            (None, "OPENAI_BASE_URL ALBERT_API_KEY", "base.test", OPENAI_KEY),
+            (Some(ALBERT_HOST), both, ALBERT_HOST, ALBERT_KEY),
+            (Some(OPENAI_HOST), both, OPENAI_HOST, OPENAI_KEY),
+            (Some(OPENAI_HOST), "OPENAI_API_KEY RSAGENT_ENDPOINT_KEY", OPENAI_HOST, ENDPOINT_KEY),
+            (Some("https://a.test"), both, "a.test", ALBERT_KEY),
+            (Some("https://a.test"), "OPENAI_API_KEY OPENAI_BASE_URL", "a.test", ENDPOINT_KEY),
+            (Some("http://a.test"), both, "a.test", ENDPOINT_KEY),
+            (Some("https://localhost"), both, "localhost", ENDPOINT_KEY),
+        ] {
+            let variable = |name: &str| set.contains(name).then(|| "base.test".to_owned());
+            let endpoint = Endpoint::configured(given.map(String::from), &variable).unwrap().unwrap();
+            assert_eq!((endpoint.url.host.as_str(), endpoint.key_variable), (host, key));
+            assert_eq!(endpoint.notice().is_some(), (host, key) == ("a.test", ALBERT_KEY));
         }
     }
 }

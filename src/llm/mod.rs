@@ -23,6 +23,7 @@ use crate::message::Message;
 use crate::os::cancel;
 use endpoint::Endpoint;
 use local_server::LocalServer;
+pub use secrets::Secrets;
 
 /// From the flags. This module reads the endpoint, key and `OPENAI_*` variables itself.
 #[derive(Clone, Debug)]

@@ -16,6 +16,8 @@ const OPTIONAL_FIELDS: [&str; 8] = [
 
 pub const OUTPUT_CAPS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
+type Switch = fn(&mut Quirks);
+
 #[derive(Clone, Default)]
 pub struct Quirks {
     dropped: Vec<String>,
@@ -42,7 +44,7 @@ impl Quirks {
         let wants_reasoning =
             refusal.names("reasoning_content") && refusal.says("missing|must be passed|required");
         let refuses_empty = refusal.says("content|text") && refusal.says("empty|blank|at least 1|whitespace");
-        let switches: [(bool, fn(&mut Self)); 5] = [
+        let switches: [(bool, Switch); 5] = [
             (refusal.names(OUTPUT_CAPS[1]), |quirks| quirks.other_cap_name = true),
             (wants_reasoning, |quirks| quirks.always_reasoning = true),
             (refusal.says("tool call id|tool_use.id|].id"), |quirks| quirks.short_ids = true),

@@ -28,7 +28,8 @@ impl Secrets {
         self.hide_from(4, text)
     }
 
-    fn hide_from(&self, shortest: usize, text: &str) -> String {
+    /// Hides the keys of at least `shortest` bytes.
+    pub fn hide_from(&self, shortest: usize, text: &str) -> String {
         let keys = self.0.iter().filter(|key| key.len() >= shortest);
         keys.fold(text.into(), |text, key| text.replace(key, MASK))
     }
