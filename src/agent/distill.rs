@@ -21,6 +21,12 @@ impl Agent {
     /// After the answer is shown: updates the summary if tools were used. Cancelling skips it, and so
     /// does `hurry` when it would take long. It shows only `Waiting` and `Warning`.
     pub fn distill(&mut self, hurry: bool, frontend: &mut dyn Frontend) {
+        self.update_summary(hurry, frontend);
+        // A REPL or a server runs for long, and users read the JSON files meanwhile.
+        self.session.fold(frontend);
+    }
+
+    fn update_summary(&mut self, hurry: bool, frontend: &mut dyn Frontend) {
         if !self.behaviour.distill || self.session.last_tools.is_empty() || frontend.cancelled() {
             return;
         }

@@ -230,7 +230,7 @@ impl Agent {
     /// Folds every session's memory. Called once, by `cli`, after the front end returns.
     pub fn close(&mut self, frontend: &mut dyn Frontend) {
         for session in self.parked_sessions.iter_mut().chain([&mut self.session]) {
-            session.close(frontend);
+            session.fold(frontend);
         }
     }
 
@@ -253,11 +253,16 @@ impl Agent {
             // What one conversation has read, another has not.
             self.toolbox.state.seen_files.forget_all();
             if self.parked_sessions.len() > MAX_PARKED {
-                self.parked_sessions.remove(0).close(frontend);
+                self.parked_sessions.remove(0).fold(frontend);
             }
         }
         self.session.open_memory(frontend);
         Ok(())
+    }
+
+    /// False under `--no-memory`.
+    pub fn has_memory(&self) -> bool {
+        self.memory_settings.folder.is_some()
     }
 
     pub fn memory(&mut self) -> &mut Memory {

@@ -59,7 +59,7 @@ pub struct Progress {
 fn fingerprint(call: &ToolCall) -> u64 {
     let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
     arguments.sort_all_objects();
-    text::stable_hash(format!("{} {arguments} {:?}", call.name, call.fault.is_some()).as_bytes())
+    text::stable_hash(format!("{} {arguments} {:?}", call.name, call.fault).as_bytes())
 }
 
 fn is_among(word: &str, list: &str) -> bool {
@@ -96,7 +96,7 @@ impl Progress {
 
     /// Counts the call, and gives a warning when it is a repeat.
     pub fn note_call(&mut self, call: &ToolCall, ending: Ending) -> Option<String> {
-        let hash = fingerprint(&ToolCall { fault: None, ..call.clone() });
+        let hash = fingerprint(call);
         let changed = std::mem::take(&mut self.call_changed_a_file);
         let stuttered = self.last_change == Some(hash);
         if changed && !self.changes.contains(&hash) {

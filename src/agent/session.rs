@@ -53,7 +53,7 @@ impl Session {
         self.memory.get_or_insert_with(|| Memory::open(&self.memory_settings, frontend))
     }
 
-    pub fn close(&mut self, frontend: &mut dyn Frontend) {
+    pub fn fold(&mut self, frontend: &mut dyn Frontend) {
         if let Some(memory) = &mut self.memory {
             memory.fold(frontend);
         }

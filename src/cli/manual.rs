@@ -8,7 +8,10 @@ macro_rules! pages {
     };
 }
 
-const PAGES: &[(&str, &str)] = pages!("agent");
+const PAGES: &[(&str, &str)] = pages!(
+    "models" "repl" "scripts" "agent" "safety" "undo" "files" "commands" "memory" "routing" "skills" "mcp" "web"
+    "data" "archives" "audio" "mail" "calendar" "spreadsheets" "api" "pages" "oacp" "servers" "figures"
+);
 
 /// One page, or the list of pages.
 pub fn page(topic: Option<&str>) -> Result<String, String> {

@@ -186,6 +186,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     (distance <= word.len().max(name.len()).div_ceil(2)).then_some(name)
 }
 
+/// `1 line`, `2 lines`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// FNV-1a: the same on every run and release, so it may be stored. Not for secrets.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xCBF29CE484222325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100000001B3))
