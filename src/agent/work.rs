@@ -42,7 +42,8 @@ impl Agent {
         let entry = self.toolbox.find(&call.name);
         let name = entry.as_ref().map_or(&call.name, |entry| &entry.name);
         let call = &ToolCall { name: name.clone(), ..call.clone() };
-        let checked = ToolCall { fault: call.fault.clone().or_else(|| progress.refusal(call)), ..call.clone() };
+        let checked =
+            ToolCall { fault: call.fault.clone().or_else(|| progress.refusal(call)), ..call.clone() };
         let mut watcher = Watcher { frontend, progress, approves: false };
         let (result, ending) = self.toolbox.call(&checked, &mut self.connection, &mut watcher);
         if matches!(ending, Ending::Succeeded | Ending::Failed) {

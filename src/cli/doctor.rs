@@ -60,6 +60,9 @@ pub fn examine(agent: &mut Agent, frontend: &mut dyn Frontend) -> (String, bool)
             }
         }
     }
+    for (server, state) in agent.toolbox.mcp.states() {
+        findings.fact("MCP server", &format!("{server}: {state}"));
+    }
     for declared in &agent.toolbox.state.declarations.agents {
         let network = if declared.network_is_controllable() { "controllable" } else { "unknown" };
         let found = delegate::find_program(declared, &agent.toolbox.gate.settings.root);
