@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use super::editor::{Editor, Entry};
 use super::keys;
-use super::layout;
 use super::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Stream, YELLOW};
+use super::width;
 use crate::event::{Approval, Consent};
 use crate::os::{cancel, terminal};
 
 /// Someone who is typing when a question comes must pause this long before a key counts.
 const TYPING_PAUSE: Duration = Duration::from_millis(500);
+/// The rows that the choices and the prompt may take.
+const QUESTION_ROWS: usize = 4;
 
 pub fn ask(approval: &Approval, stream: Stream) -> Consent {
     let mut editor = Editor::new("Allow? ");
@@ -18,6 +20,15 @@ pub fn ask(approval: &Approval, stream: Stream) -> Consent {
     // The diff comes first, so that a long one cannot push the summary off the screen.
     show_diff(approval.diff, stream);
     stream.line(BOLD, &format!("{}\n", approval.summary));
+    let size = terminal::size();
+    let rows: usize = approval
+        .summary
+        .lines()
+        .map(|line| width::of(&line.replace('\t', "        ")) / size.columns + 1)
+        .sum();
+    if rows + QUESTION_ROWS > size.rows {
+        stream.paragraph(YELLOW, "This is taller than the window: scroll up to read all of it.");
+    }
     let mut linger = Duration::ZERO;
     while keys::discard(linger) && !cancel::requested() {
         linger = TYPING_PAUSE;
@@ -25,7 +36,7 @@ pub fn ask(approval: &Approval, stream: Stream) -> Consent {
     let always = approval.always.map(|scope| format!(", a = always for {scope}")).unwrap_or_default();
     let choices = format!("y = yes, n [reason] = no{always}");
     loop {
-        stream.line(DIM, &layout::wrap(&choices, 0, terminal::size().columns));
+        stream.paragraph(DIM, &choices);
         let Entry::Line(answer) = editor.read() else { return Consent::No(String::new()) };
         if let Some(consent) = understand(&answer, approval.always.is_some()) {
             return consent;

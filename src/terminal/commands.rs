@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::repl::Repl;
-use super::screen::{Device, Stream};
+use super::screen::Stream;
 use super::{approval, layout};
 use crate::agent::Attachment;
 use crate::formats::text;
@@ -114,7 +114,7 @@ fn usage_of(name: &str) -> String {
 }
 
 fn say(repl: &mut Repl, text: &str) -> Outcome {
-    repl.console.say(text);
+    repl.console.say(text, Stream::paragraph);
     Ok(())
 }
 
@@ -185,11 +185,14 @@ fn compact(repl: &mut Repl, _: &str) -> Outcome {
 
 fn usage(repl: &mut Repl, _: &str) -> Outcome {
     let status = repl.agent.status();
-    let context = super::status::context(&status);
+    let window = match status.window_is_known {
+        true => format!("of {} ({})", status.window, super::status::context(&status)),
+        false => "of a window that the server does not tell; --context sets it".into(),
+    };
     let rows = [
         ("model", status.model),
         ("tool calls", if status.text_mode { "as text" } else { "native" }.into()),
-        ("context", context),
+        ("context", format!("{} tokens {window}", status.context_used)),
         ("this run", format!("{} tokens in, {} out", status.usage.input, status.usage.output)),
     ];
     say(repl, &rows.map(|(name, value)| format!("{name}: {value}")).join("\n"))
@@ -197,24 +200,22 @@ fn usage(repl: &mut Repl, _: &str) -> Outcome {
 
 fn diff(repl: &mut Repl, _: &str) -> Outcome {
     let diff = repl.agent.toolbox.gate.last_diff()?;
-    if repl.console.settings.json || Stream::Out.device() == Device::Pipe {
-        return say(repl, &diff);
-    }
-    approval::show_diff(&diff, Stream::Out);
+    repl.console.say(&diff, |stream, _, diff| approval::show_diff(diff, stream));
     Ok(())
 }
 
 fn undo(repl: &mut Repl, _: &str) -> Outcome {
     let restored = repl.agent.toolbox.gate.undo()?;
-    repl.console.say(&restored);
+    say(repl, &restored)?;
     // Otherwise the model goes on as if its changes stood.
     repl.next.attachments.push(Attachment { name: "result of /undo".into(), text: restored });
     Ok(())
 }
 
 fn last(repl: &mut Repl, _: &str) -> Outcome {
-    let result = repl.console.last_result.clone();
-    say(repl, if result.is_empty() { "No tool has run yet." } else { &result })
+    let result = repl.console.last_result.replace("\r\n", "\n");
+    repl.console.say(if result.is_empty() { "No tool has run yet." } else { &result }, Stream::line);
+    Ok(())
 }
 
 fn show_memory(repl: &mut Repl, argument: &str) -> Outcome {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::markdown::Markdown;
+use super::markdown::{CODE_BLOCK, Markdown};
 use super::screen::{self, CYAN, DIM, Device, PLAIN, RED, Stream, Style, YELLOW};
 use super::{Settings, approval, editor, width};
 use crate::event::{Approval, Consent, Event, Frontend};
@@ -85,19 +85,19 @@ impl Console {
         cancel::set_ticker(if spins { Some(Box::new(screen::draw_spinner)) } else { None });
     }
 
-    /// A command's output in the REPL.
-    pub(super) fn say(&mut self, text: &str) {
+    /// A command's output in the REPL. `write` shows it unless frames are wanted.
+    pub(super) fn say(&mut self, text: &str, write: fn(Stream, Style, &str)) {
         if self.settings.json {
             return self.show(Event::Notice(text));
         }
         screen::end_wait();
-        Stream::Out.line(PLAIN, &text.replace("\r\n", "\n"));
+        write(Stream::Out, PLAIN, text);
     }
 
     /// A dim line that `--quiet` and `--json` leave out.
     pub(super) fn note(&self, text: &str) {
         if self.detail >= Detail::Calls && !self.settings.json {
-            Stream::Err.line(DIM, text);
+            Stream::Err.paragraph(DIM, text);
         }
     }
 
@@ -140,14 +140,14 @@ impl Console {
     fn problem(&self, least: Detail, style: Style, kind: &str, text: &str) {
         if self.detail >= least {
             Stream::Err
-                .line(style, &format!("{}{kind}{text}", if self.converses { "" } else { "rsagent: " }));
+                .paragraph(style, &format!("{}{kind}{text}", if self.converses { "" } else { "rsagent: " }));
         }
     }
 
     fn show_reasoning(&mut self, text: &str) {
         let text = if self.is_reasoning { text } else { text.trim_start() };
         self.is_reasoning |= !text.is_empty();
-        Stream::Err.write(DIM, text);
+        Stream::Err.write_prose(DIM, text);
     }
 
     fn show_call(&mut self, name: &str, arguments: &str) {
@@ -301,7 +301,7 @@ impl Drop for Console {
 }
 
 fn write_span(style: Style, text: &str) {
-    Stream::Out.write(style, text);
+    if style == CODE_BLOCK { Stream::Out.write(style, text) } else { Stream::Out.write_prose(style, text) }
 }
 
 fn fit(line: &str) -> String {

@@ -15,6 +15,8 @@ use crate::os::cancel;
 use crate::os::terminal::{self, RawMode};
 
 const MAX_LISTED_CANDIDATES: usize = 60;
+/// It erases from the second cell: from the top left corner, tmux would copy the screen to its history.
+const ERASE_BELOW: &str = " \x1b[J\r";
 
 pub enum Entry {
     Line(String),
@@ -86,7 +88,7 @@ impl Editor {
     /// Makes room for other output; the next `advance` draws the prompt again.
     pub fn hide(&mut self) {
         match self.drawn.take() {
-            Some(rows) if can_edit() => Stream::Err.write_raw(&format!("\r{}\x1b[J", step(rows, 'A'))),
+            Some(rows) if can_edit() => Stream::Err.write_raw(&format!("\r{}{ERASE_BELOW}", step(rows, 'A'))),
             _ => screen::end_line(),
         }
     }
@@ -119,7 +121,7 @@ impl Editor {
             Key::TooLong => {
                 self.hide();
                 let limit = MAX_MESSAGE_BYTES >> 20;
-                Stream::Err.line(
+                Stream::Err.paragraph(
                     YELLOW,
                     &format!("That text is over {limit} MiB. Save it and attach it with @FILE."),
                 );
@@ -236,8 +238,7 @@ impl Editor {
                 .collect();
             let more = if candidates.len() > names.len() { "  …" } else { "" };
             self.hide();
-            Stream::Err
-                .line(DIM, &super::layout::wrap(&(names.join("  ") + more), 0, terminal::size().columns));
+            Stream::Err.paragraph(DIM, &(names.join("  ") + more));
         }
     }
 
@@ -283,7 +284,7 @@ impl Editor {
         let cursor_row = layout.cursor_row - self.top_row;
         let to_first_row = step(self.drawn.replace(cursor_row).unwrap_or(0), 'A');
         let to_cursor = step(height - 1 - cursor_row, 'A') + &step(layout.cursor_column, 'C');
-        Stream::Err.write_raw(&format!("\r{to_first_row}\x1b[J{rows}\r{to_cursor}"));
+        Stream::Err.write_raw(&format!("\r{to_first_row}{ERASE_BELOW}{rows}\r{to_cursor}"));
     }
 }
 

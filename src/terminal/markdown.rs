@@ -7,6 +7,8 @@ use super::screen::{BOLD, CYAN, DIM, ITALIC, PLAIN, Style};
 /// The longest span that is held back in wait for its closing mark.
 const MAX_SPAN_BYTES: usize = 200;
 const HEADING: Style = "1;4";
+/// Unlike inline code, a block keeps its lines as they are, to be copied.
+pub const CODE_BLOCK: Style = "0;36";
 
 #[derive(Default)]
 pub struct Markdown {
@@ -61,7 +63,7 @@ impl Markdown {
         let backticks = line.len() - line.trim_start_matches('`').len();
         let mut span = ("", PLAIN, 0);
         self.line_style = Some(match self.fence {
-            Some(opening) if backticks < opening => CYAN,
+            Some(opening) if backticks < opening => CODE_BLOCK,
             _ if backticks >= 3 => {
                 self.fence = self.fence.xor(Some(backticks));
                 DIM
@@ -131,7 +133,7 @@ mod tests {
     #[test]
     fn styles_do_not_depend_on_where_the_stream_splits() {
         let expected = "<1;4:Plan\n>• use <1:bold é> and <3:soft>\n  • <36:a*b>\n\
-                        <2:```rust\n><36:# x *y*\n><2:```\n>end";
+                        <2:```rust\n><0;36:# x *y*\n><2:```\n>end";
         for (split, _) in SAMPLE.char_indices() {
             assert_eq!(render(&[&SAMPLE[..split], &SAMPLE[split..]]), expected, "split at {split}");
         }

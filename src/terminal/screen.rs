@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::status::Status;
-use super::width;
+use super::{layout, width};
 use crate::formats::text;
 use crate::os::{self, cancel};
 
@@ -68,17 +68,58 @@ impl Stream {
         if text.is_empty() {
             return;
         }
-        if SCREEN.with_borrow(|screen| screen.open_line.is_some_and(|stream| stream != self)) {
-            end_line();
-        }
+        self.end_other_line();
         self.write_raw(&self.paint(style, &text));
         SCREEN.with_borrow_mut(|screen| {
+            screen.open_word = Default::default();
             screen.open_line = (!text.ends_with('\n')).then_some(self);
             screen.column = match text.rsplit_once('\n') {
                 Some((_, last)) => width::of(last),
                 None => screen.column + width::of(&text),
             };
         });
+    }
+
+    fn end_other_line(self) {
+        if SCREEN.with_borrow(|screen| screen.open_line.is_some_and(|stream| stream != self)) {
+            end_line();
+        }
+    }
+
+    /// `write`, breaking rows between words. Nothing is held back: a streamed word that turns out too long
+    /// for its row is erased and written again on the next.
+    pub fn write_prose(self, style: Style, text: &str) {
+        if self.device() < Device::Monochrome || text.is_empty() {
+            return self.write(style, text);
+        }
+        self.end_other_line();
+        let (text, columns) = (text::visible(text), os::terminal::size().columns);
+        let (mut word, mut word_cells) =
+            SCREEN.with_borrow_mut(|screen| std::mem::take(&mut screen.open_word));
+        let mut used = layout::in_last_row(SCREEN.with_borrow(|screen| screen.column), columns);
+        let continued = if word_cells == 0 { 0 } else { text.find([' ', '\n']).unwrap_or(text.len()) };
+        let (word_end, rest) = text.split_at(continued);
+        let added = width::of(word_end);
+        if word_cells < used && used + added > columns && word_cells + added <= columns {
+            self.write_raw(&format!("\r\x1b[{}C\x1b[K\n{word}", used - word_cells));
+            used = word_cells;
+            SCREEN.with_borrow_mut(|screen| screen.column = used);
+        }
+        self.write(style, &(word_end.to_owned() + &layout::wrap(rest, used + added, 0, columns)));
+        let last = text.rsplit([' ', '\n']).next().unwrap_or_default();
+        if last.len() < text.len() {
+            (word, word_cells) = Default::default();
+        }
+        SCREEN.with_borrow_mut(|screen| {
+            screen.open_word = (word + &self.paint(style, last), word_cells + width::of(last))
+        });
+    }
+
+    /// `line` for prose.
+    pub fn paragraph(self, style: Style, text: &str) {
+        end_line();
+        self.write_prose(style, text.strip_suffix('\n').unwrap_or(text));
+        self.write(PLAIN, "\n");
     }
 
     /// Writes `text` on lines of its own.
@@ -139,6 +180,8 @@ struct Screen {
     open_line: Option<Stream>,
     /// The cells in that line.
     column: usize,
+    /// The word that ends it, as painted, and its cells.
+    open_word: (String, usize),
     last_output: Instant,
     status: Option<Status>,
     /// The spinner's text as it stands on the screen, just before the cursor.
@@ -149,6 +192,7 @@ thread_local! {
     static SCREEN: RefCell<Screen> = RefCell::new(Screen {
         open_line: None,
         column: 0,
+        open_word: Default::default(),
         last_output: Instant::now(),
         status: None,
         spinner: String::new(),
@@ -210,9 +254,7 @@ pub fn draw_spinner() {
             return;
         }
         let columns = os::terminal::size().columns;
-        let used = screen.column % columns;
-        // After a full row the cursor still stands on its last cell.
-        let room = if after_text && used == 0 { 0 } else { columns - 1 - used };
+        let room = (columns - 1).saturating_sub(layout::in_last_row(screen.column, columns));
         let text = status.describe(status.since.elapsed(), room);
         screen.replace_spinner(width::fit(&if after_text { format!(" {text}") } else { text }, room));
     });

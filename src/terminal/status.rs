@@ -35,11 +35,11 @@ impl Status {
     }
 }
 
-/// The tokens in view, and their share of the window when its size is known.
+/// The share of the window that is used, or the tokens when its size is not known.
 pub fn context(status: &agent::Status) -> String {
     let (used, window) = (status.context_used as u64, status.window.max(1) as u64);
     match status.window_is_known {
-        true => format!("{}/{} ({}%)", count(used), count(window), used * 100 / window),
+        true => format!("{}%", used * 100 / window),
         false => count(used),
     }
 }

@@ -54,12 +54,22 @@ fn a_turn_streams_with_its_steps_a_folded_result_and_its_cost() {
     drop(release);
     terminal
         .shows("rows in all.\nlocal · ")
-        .shows("/4096 (")
+        .shows(" out · context ")
         .shows("── step 2/30")
         .shows("→ read_file long.txt");
     assert!(terminal.raw().contains("\x1b[1m30\x1b[0m") && !terminal.screen().contains("row 30"));
     terminal.shows("more lines (/last)").enter("/last", "row 30").prompts(">").press(CTRL_D);
     terminal.exits(0);
+}
+
+#[test]
+fn streamed_prose_wraps_between_words_and_code_keeps_its_lines() {
+    let text = "Quite extraordinarily `wide`, words wrap.\n```\nlet total = the_first_part;\n```";
+    let letters: Vec<Value> = text.chars().map(|letter| json!({"content": letter})).collect();
+    let (project, model) = (Project::new(), Model::script([chunks(&letters, "stop")]));
+    let terminal = Terminal::start(&mut project.agent(&model), 20);
+    terminal
+        .enter("go", "Quite\nextraordinarily\nwide, words wrap.\n```\nlet total = the_firs\nt_part;\n```");
 }
 
 #[test]

@@ -55,9 +55,9 @@ impl Drop for Running {
 
 #[test]
 #[ignore = "needs the Python package mcp"]
-fn a_python_sdk_server_works_over_http_with_either_kind_of_reply() {
+fn a_python_sdk_server_works_over_http_with_either_kind_of_reply_and_statelessly() {
     let project = Project::with(&[("kitchen.py", include_str!("sdk_server.py"))]);
-    for kind in ["sse", "json"] {
+    for kind in ["sse", "json", "stateless"] {
         let mut server = Running(
             project.program("python3").args(["kitchen.py", kind]).stdout(Stdio::piped()).spawn().unwrap(),
         );

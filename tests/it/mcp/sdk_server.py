@@ -6,8 +6,10 @@ import sys
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 from pydantic import BaseModel
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
-server = MCPServer("kitchen")
+server = MCPServer("kitchen", log_level="CRITICAL")
 
 
 class Order(BaseModel):
@@ -31,7 +33,16 @@ def recipe(dish: str) -> str:
     return f"Write a recipe for {dish}."
 
 
+application = server.streamable_http_app(json_response="json" in sys.argv)
+
+
+async def stateless_only(scope: Scope, receive: Receive, send: Send) -> None:
+    """The SDK speaks every revision; this leaves it only the newest."""
+    is_old = scope["type"] == "http" and (b"mcp-protocol-version", b"2026-07-28") not in scope["headers"]
+    await (Response(status_code=400) if is_old else application)(scope, receive, send)
+
+
 listener = socket.create_server(("127.0.0.1", 0))
 print(listener.getsockname()[1], flush=True)
-application = server.streamable_http_app(json_response="json" in sys.argv)
-uvicorn.Server(uvicorn.Config(application, log_level="error")).run([listener])
+served = stateless_only if "stateless" in sys.argv else application
+uvicorn.Server(uvicorn.Config(served, log_level="error")).run([listener])
