@@ -22,7 +22,11 @@ pub enum Miss {
     },
     /// The line of each match.
     Ambiguous(Vec<usize>),
-    AlreadyApplied(Range<usize>),
+    /// `new` stands at `place`. That may be chance, so `nearest` is given too when `old` is nowhere.
+    AlreadyApplied {
+        place: Range<usize>,
+        nearest: Option<Range<usize>>,
+    },
     ChangesNothing,
     TooLarge,
 }
@@ -62,7 +66,8 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
         return Err(Miss::Ambiguous(lines.collect()));
     }
     if let Some(span) = already_applied(text, old, new, &found, all) {
-        return Err(Miss::AlreadyApplied(lines_of(&span)));
+        let nearest = found.is_empty().then(|| loose::nearest(text, old));
+        return Err(Miss::AlreadyApplied { place: lines_of(&span), nearest });
     }
     found = find(text, old, new, all);
     if found.is_empty() {

@@ -205,7 +205,7 @@ mod tests {
     }
 
     fn random_pattern(random: &mut Random, depth: usize) -> String {
-        const ATOMS: &str = r"a B c ab . \d \W \s [a-c] [^aB] [\d_-] [[:alpha:]] \. \x41 1";
+        const ATOMS: &str = r"a B c ab . \d \W \s [a-c] [A] [^b] [^aB] [\d_-] [[:alpha:]] \. \x41 1";
         let atoms: Vec<&str> = ATOMS.split(' ').collect();
         let mut pattern = String::new();
         for _ in 0..=random.below(3) {

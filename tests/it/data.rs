@@ -67,7 +67,12 @@ fn key_value_lines_are_recognised() {
         json!({"URL": "http://h/?a=b,c", "Model name": "x", "db": {"port": ["1", "2"]}})
     );
     assert_eq!(value(parse("at,what\n12:30,a=b\n")), json!([{"at": "12:30", "what": "a=b"}]));
-    assert_eq!(value(parse("[1, 2]")), json!([1, 2]));
+    assert_eq!(
+        value(parse("a = 1 # one\nb = '2 # 3' ; two\nc = bug #4")),
+        json!({"a": "1", "b": "2 # 3", "c": "bug #4"})
+    );
+    assert_eq!(value(parse("```json\n[1, 2]\n```")), json!([1, 2]));
+    assert_eq!(value(parse("```\na, b\n1, 2\n```\n")), json!([{"a": "1", "b": "2"}]));
 }
 
 #[test]

@@ -165,6 +165,7 @@ fn a_failed_edit_changes_nothing_and_names_the_next_move() {
         .says("line 43")
         .says("replace_all");
     edit(&project, "a.py", "def sum(", "def total(").exits(1).says("already applied");
+    edit(&project, "a.py", "def totals(item):", "line 17").exits(1).says("def total(items):");
     edit(&project, "a.py", "total", "total").exits(1).says("changes nothing");
     edit(&project, "a.py", "", "more").exits(1).says("append");
     project

@@ -40,8 +40,10 @@ fn a_pattern_is_a_text_or_an_expression_as_users_expect() {
 
 #[test]
 fn the_exact_text_beats_any_number_of_loose_matches() {
-    let project = Project::with(&[("a", &"axb\n".repeat(11_000)), ("b", "axb\na.b\naxb\n")]);
-    assert_eq!(search(&project, "a.b").stdout.trim_end(), "b:2: a.b");
+    let project = Project::with(&[("a", &"abcxd\n".repeat(11_000)), ("b", "abcxd\nabc.d\nabcxd\n")]);
+    for pattern in ["abc.d", "c.d"] {
+        assert_eq!(search(&project, pattern).stdout.trim_end(), "b:2: abc.d");
+    }
 }
 
 #[test]
@@ -129,4 +131,18 @@ fn listings_hide_dot_entries_and_build_output() {
     project.tool("list_dir", json!({"path": "srcs"})).exits(1).says("Did you mean src?");
     (0..600).for_each(|number| project.write(&format!("many/{number}"), ""));
     assert!(lines("tree", json!({"path": "many"})).contains("500 entries shown"));
+}
+
+#[test]
+fn ignore_rules_agree_with_git() {
+    let rules = "*.o\n!keep.o\n/a\nb/\n**/c/d\ne/**\n!e/keep\nf/*/g\n[h-i]?\n\\!j\nk \n!b/x\n";
+    let project = Project::with(&[(".gitignore", rules), ("s/.gitignore", "/x\n!*.o\nc/\n")]);
+    let names = "a x.o keep.o b/x c/d c/x e/x e/keep e/y/keep f/g f/x/g f/x/y/g h1 h11 !j k x";
+    for folder in ["", "s/", "t/u/"] {
+        names.split(' ').for_each(|name| project.write(&format!("{folder}{name}"), "needle\n"));
+    }
+    let listed = project.sh("git init -q && git ls-files --others --exclude-standard | grep -v gitignore");
+    let mut found = places(search(&project, "needle"));
+    found.sort();
+    assert_eq!(found, listed.lines().map(|name| format!("{name}:1")).collect::<Vec<_>>());
 }

@@ -1,8 +1,9 @@
 //! The web tools, against loopback servers with pages written for these tests.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use crate::files::converse_about;
+use crate::repl::pty::Terminal;
 use crate::support::*;
 
 fn page(content_type: &'static str, body: impl AsRef<[u8]>) -> Server {
@@ -236,4 +237,32 @@ fn a_blocked_or_unknown_page_is_not_an_empty_result() {
     ] {
         search(&Server::start(move |_| Response::new(status, &[], body)).url).exits(1).says(cause);
     }
+}
+
+#[test]
+fn a_host_is_asked_about_once() {
+    let server = page("text/plain", "x");
+    let get = |path| call("fetch_url", json!({"url": format!("{}/{path}", server.url)}));
+    let (project, model) = (Project::new(), Model::script([get("a"), get("b"), say("Both read.")]));
+    let mut terminal = Terminal::start(project.agent(&model).args(["--prompt", "go"]), 100);
+    terminal.shows("private network").prompts("Allow?").press("y\r").shows("Both read.");
+    terminal.exits(0);
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn a_download_shows_progress_and_can_be_interrupted() {
+    let stalling = Server::start(|_| {
+        Response::raw(|stream| {
+            let head = "HTTP/1.1 200 OK\r\nContent-Length: 900000\r\n\r\n";
+            let _ = stream.write_all((head.to_owned() + &"x".repeat(200_000)).as_bytes());
+            let _ = stream.read(&mut [0]);
+        })
+    });
+    let (project, arguments) = (Project::new(), json!({"url": stalling.url, "destination": "a"}).to_string());
+    let mut terminal =
+        Terminal::start(&mut project.command(&["--yes", "--tool", "download_file", &arguments]), 100);
+    terminal.shows("downloading").signal(rustix::process::Signal::INT);
+    terminal.exits(130);
+    assert!(project.snapshot().is_empty());
 }

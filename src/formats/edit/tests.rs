@@ -56,8 +56,14 @@ fn every_pass_demands_one_match() {
 fn a_miss_says_why() {
     let text = "import os\n\ndef total(items):\n    return sum(items)\n";
     assert_eq!(replace(text, "def totals(item):", "x", false), Err(Miss::NotFound { nearest: 2..3 }));
-    assert_eq!(replace(text, "len(items)", "sum(items)", false), Err(Miss::AlreadyApplied(3..4)));
-    assert_eq!(replace(text, "import", "import os", false), Err(Miss::AlreadyApplied(0..1)));
+    assert_eq!(
+        replace(text, "len(items)", "sum(items)", false),
+        Err(Miss::AlreadyApplied { place: 3..4, nearest: Some(3..4) })
+    );
+    assert_eq!(
+        replace(text, "import", "import os", false),
+        Err(Miss::AlreadyApplied { place: 0..1, nearest: None })
+    );
     assert_eq!(replace(text, "os", "os", false), Err(Miss::ChangesNothing));
     assert_eq!(replace(&"a".repeat(9000), "a", &"b".repeat(9000), true), Err(Miss::TooLarge));
     check("g(f(x)\n", "f(x", "f(x)", "g(f(x))\n");

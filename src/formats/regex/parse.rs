@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
         }
         Ok(match self.letter().unwrap_or_default() {
             '(' => self.group(depth)?,
-            '[' => Node::Class(self.class()?),
+            '[' => self.class()?,
             '.' => Node::Class(Class { members: Vec::new(), is_negated: true }),
             '*' | '+' | '?' => return Err("a `*`, `+` or `?` repeats nothing"),
             '\\' => match self.escape()? {
@@ -160,7 +160,7 @@ impl<'a> Parser<'a> {
         if self.eat(")") { Ok(inside) } else { Err("a `(` is never closed") }
     }
 
-    fn class(&mut self) -> Result<Class, &'static str> {
+    fn class(&mut self) -> Result<Node, &'static str> {
         let mut class = Class { is_negated: self.eat("^"), members: Vec::new() };
         while class.members.is_empty() || !self.eat("]") {
             let member = match self.member()? {
@@ -174,7 +174,11 @@ impl<'a> Parser<'a> {
             };
             class.members.push(member);
         }
-        Ok(class)
+        // As a letter, the `[0]` of `a.b[0]` lengthens the text that a search scans for.
+        Ok(match class.members[..] {
+            [Member::Range(low, high)] if low == high && !class.is_negated => Node::Letter(low),
+            _ => Node::Class(class),
+        })
     }
 
     fn member(&mut self) -> Result<Member, &'static str> {

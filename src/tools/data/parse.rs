@@ -13,7 +13,7 @@ const SAMPLE_LINES: usize = 20;
 pub type Parsed = (Value, Vec<String>);
 
 pub fn parse(source: &str, format: &str) -> Result<Parsed, String> {
-    let mut format = format.to_ascii_lowercase();
+    let (source, mut format) = (unfenced(source), format.to_ascii_lowercase());
     format.retain(|letter| letter.is_ascii_alphabetic());
     match if format.is_empty() || format == "auto" { guess_format(source)? } else { &format } {
         "json" | "jsonl" => Ok((parse_json(source)?, Vec::new())),
@@ -23,8 +23,15 @@ pub fn parse(source: &str, format: &str) -> Result<Parsed, String> {
     }
 }
 
+/// What a Markdown code fence holds, when the text is one.
+fn unfenced(source: &str) -> &str {
+    let fenced = source.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    fenced.and_then(|inside| inside.split_once('\n')).map_or(source, |(_, body)| body)
+}
+
 /// Also takes JSON Lines, as a list.
 pub fn parse_json(source: &str) -> Result<Value, String> {
+    let source = unfenced(source);
     if source.trim().is_empty() {
         return Err("it is empty, so it is not valid JSON.".into());
     }
@@ -47,7 +54,9 @@ fn guess_format(source: &str) -> Result<&'static str, String> {
         .filter(|line| split_pair(line).is_some_and(|(key, _)| !key.contains([',', ';', '|', '\t'])));
     let separator = csv::detect_separator(source);
     let start = source.trim_start();
-    if parse_json(source).is_ok() || start.starts_with('{') {
+    if start.is_empty() {
+        Err("there is no text to parse.".into())
+    } else if start.starts_with('{') || parse_json(source).is_ok() {
         Ok("json")
     } else if pairs.count() * 2 > lines.len() {
         Ok("keyvalue")
@@ -72,8 +81,15 @@ fn section_name(line: &str) -> Option<&str> {
 fn split_pair(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.strip_prefix("export ").unwrap_or(line).split_once(['=', ':'])?;
     let (key, value) = (key.trim(), value.trim());
-    let unquoted = ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
-    (!key.is_empty() && !key.starts_with(['"', '['])).then_some((key, unquoted.unwrap_or(value)))
+    let quoted = |quote: char| {
+        let (inside, after) = value.strip_prefix(quote)?.rsplit_once(quote)?;
+        (after.is_empty() || is_comment(after.trim_start())).then_some(inside)
+    };
+    // A comment's sign stands alone, unlike that of `#fff` or `bug #12`.
+    let comment = [" # ", " ; ", "\t# "].iter().filter_map(|sign| value.find(sign)).min();
+    let value =
+        quoted('"').or_else(|| quoted('\'')).unwrap_or(value[..comment.unwrap_or(value.len())].trim_end());
+    (!key.is_empty() && !key.starts_with(['"', '['])).then_some((key, value))
 }
 
 /// `key=value` or `key: value`. A `[section]` becomes an object, and a repeated key a list.
@@ -135,7 +151,7 @@ fn parse_table(source: &str) -> Result<Parsed, String> {
     }
     let record = |row: Vec<String>| {
         let mut record = blank_record.clone();
-        record.values_mut().zip(row).for_each(|(value, field)| *value = field.into());
+        record.values_mut().zip(row).for_each(|(value, field)| *value = field.trim().into());
         Value::from(record)
     };
     Ok((rows.map(record).collect(), titles))

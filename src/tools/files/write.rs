@@ -135,15 +135,21 @@ fn apply_edit(
 fn explain(path: &ProjectPath, text: &str, miss: Miss) -> String {
     let shown = edit::as_shown(text);
     let lines: Vec<&str> = shown.lines().collect();
+    let widened = |range: Range<usize>| range.start.saturating_sub(2)..range.end + 2;
     match miss {
         Miss::NotFound { nearest } => format!(
-            "old_string is not in {path}. Copy it exactly from the file. Nearest to it, {}",
-            quote(&lines, nearest.start.saturating_sub(2)..nearest.end + 2)
+            "old_string was not found in {path}. Copy it exactly from the file. Nearest to it, {}",
+            quote(&lines, widened(nearest))
         ),
-        Miss::AlreadyApplied(place) => {
+        Miss::AlreadyApplied { place, nearest } => {
+            let cause = if nearest.is_some() { "old_string was not found, but " } else { "" };
+            let place = widened(place);
+            let other = nearest.filter(|nearest| nearest.start < place.start || nearest.end > place.end);
+            let other = other.map(|nearest| format!("\nNearest to old_string, {}", quote(&lines, nearest)));
             format!(
-                "this edit seems already applied, so nothing was changed. In {path}, {}",
-                quote(&lines, place)
+                "{cause}new_string is there already, so this edit seems already applied. In {path}, {}{}",
+                quote(&lines, place),
+                other.unwrap_or_default()
             )
         }
         Miss::Ambiguous(places) => {

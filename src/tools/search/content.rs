@@ -1,6 +1,6 @@
 //! search_files: the lines that hold a text or match a regular expression.
 
-use std::io::{self, ErrorKind};
+use std::io;
 
 use super::list::missing;
 use super::walk::{Entry, MAX_FOLDER_ENTRIES};
@@ -20,6 +20,7 @@ const MAX_LINE_BYTES: usize = 240;
 const MAX_NAMES: usize = 20;
 /// With more alternatives than this, scanning for each costs more than matching every line.
 const MAX_NEEDLES: usize = 16;
+const SELECTIVE_NEEDLE_BYTES: usize = 3;
 /// Kept free in a result for its notices.
 const NOTICE_BYTES: usize = 240;
 
@@ -44,16 +45,26 @@ pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
             );
         }
     }
-    let mut search = Search {
-        gate,
-        pattern: Pattern::new(pattern),
-        room: context.output_limit.saturating_sub(NOTICE_BYTES),
-        hits: Hits::default(),
-        names: Vec::new(),
-        searched: 0,
-        unreadable: 0,
+    let (filter, pattern) = (Filter::new(glob), Pattern::new(pattern));
+    let room = context.output_limit.saturating_sub(NOTICE_BYTES);
+    let run = |pattern| {
+        let mut search = Search {
+            gate,
+            pattern,
+            room,
+            hits: Hits::default(),
+            names: Vec::new(),
+            searched: 0,
+            unreadable: 0,
+        };
+        search.walk(start.clone(), &filter).map(|()| search)
     };
-    search.walk(start, &Filter::new(glob))?;
+    // A pass for the text alone is cheap, and spares a slow expression if it finds anything.
+    let quick = (pattern.prefers_text && pattern.is_slow).then(|| run(Pattern::plain(pattern.text)));
+    let search = match quick.transpose()? {
+        Some(search) if search.hits.count > 0 => search,
+        _ => run(pattern)?,
+    };
     Ok(search.report(if path.relative() == "." { "the project" } else { path.relative() }, glob))
 }
 
@@ -67,9 +78,22 @@ struct Pattern<'a> {
     flaw: Option<&'static str>,
     /// Every line that matches fits one of these.
     needles: Vec<Needle>,
+    /// The needles are so short that most lines reach the expression.
+    is_slow: bool,
 }
 
 impl<'a> Pattern<'a> {
+    fn plain(text: &'a str) -> Self {
+        Self {
+            text,
+            regex: None,
+            prefers_text: true,
+            flaw: None,
+            needles: Needle::for_text(text),
+            is_slow: false,
+        }
+    }
+
     fn new(text: &'a str) -> Self {
         let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         let is_expression = has(&[".*", ".+", "\\b", "\\d", "\\s", "\\w", "(?"])
@@ -88,11 +112,12 @@ impl<'a> Pattern<'a> {
         if regex.is_some() && !(1..=MAX_NEEDLES).contains(&texts.len()) {
             texts = vec![""];
         }
+        let is_slow = texts.iter().any(|part| part.len() < SELECTIVE_NEEDLE_BYTES);
         if !texts.iter().any(|part| text.contains(part)) {
             texts.push(text);
         }
         let needles = texts.into_iter().flat_map(Needle::for_text).collect();
-        Self { text, regex, prefers_text: !is_expression, flaw, needles }
+        Self { text, regex, prefers_text: !is_expression, flaw, needles, is_slow }
     }
 }
 
@@ -185,8 +210,7 @@ impl Search<'_> {
                     return Ok(());
                 }
                 if exact.is_some() && self.is_tentative() {
-                    self.pattern =
-                        Pattern { regex: None, needles: Needle::for_text(self.pattern.text), ..self.pattern };
+                    self.pattern = Pattern::plain(self.pattern.text);
                     (self.hits, last_hit) = (Hits::default(), 0);
                     candidates.clear();
                 }
@@ -205,7 +229,7 @@ impl Search<'_> {
                 number += scan::count_newlines(&bytes[counted..]);
             }
         }
-        if blocks::is_cancelled() { Err(ErrorKind::Interrupted.into()) } else { Ok(()) }
+        Ok(())
     }
 
     /// The first place from `from` on where a needle fits. `known` keeps each needle's next place.

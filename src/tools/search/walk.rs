@@ -11,6 +11,7 @@ use crate::os;
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 pub const MAX_FOLDER_ENTRIES: usize = 1_000_000;
 
+#[derive(Clone)]
 pub struct Entry {
     pub absolute: PathBuf,
     /// From the working folder, for which it is empty.
