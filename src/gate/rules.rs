@@ -12,12 +12,12 @@ pub fn covers(rule: &str, command: &[Word]) -> bool {
     // A rule for a harmless form does not stretch to the same program's other uses.
     !rule.words.is_empty()
         && texts(command).starts_with(&texts(&rule.words))
-        && (is_other_use(&rule.words) || !is_other_use(command))
+        && !matches!((form(&rule.words), form(command)), (Match::Listed(_), Match::OtherUse))
         && (git::is_risky(&rule.words) || !git::is_risky(command))
 }
 
-fn is_other_use(command: &[Word]) -> bool {
-    matches!(forms::recognise(&texts(command)), Match::OtherUse)
+fn form(command: &[Word]) -> Match<'_> {
+    forms::recognise(&texts(command))
 }
 
 /// The rule that "always" would add: the command up to its first operand, such as `cargo test`.
