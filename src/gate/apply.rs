@@ -34,12 +34,19 @@ impl Change<'_> {
 impl Gate {
     /// The only way to change files: refuses protected places, asks once with `summary` and a diff, keeps
     /// the originals, applies all or nothing, and shows `FileChanged`.
-    pub fn apply(&mut self, caller: &mut Caller, summary: &str, changes: Vec<Change>) -> Result<(), Failure> {
+    pub fn apply(
+        &mut self,
+        caller: &mut Caller,
+        summary: &str,
+        mut changes: Vec<Change>,
+    ) -> Result<(), Failure> {
         self.permits(Effect::ChangesFiles)?;
         for change in &changes {
             self.check(change)?;
         }
         if self.settings.dry_run {
+            // The model reads this one, and a diff would show it a secret.
+            changes.retain(|change| !secrets::reveals_secret(change.target().absolute()));
             return Err(Failure::Simulated(format!("{summary}\n{}", preview(&changes)).trim_end().into()));
         }
         for change in &changes {

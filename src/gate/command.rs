@@ -15,25 +15,11 @@ use crate::os::sandbox::{self, Sandbox};
 
 /// Linux takes no longer argument.
 const MAX_LINE_BYTES: usize = 128_000;
-/// How programs word a refused write, and a refused socket.
-const WRITE_REFUSALS: [&str; 7] = [
-    "Permission denied",
-    "permission denied",
-    "Operation not permitted",
-    "EACCES",
-    "Permission non accord",
-    "Keine Berechtigung",
-    "unable to create temporary",
-];
-const NETWORK_REFUSALS: [&str; 7] = [
-    "ould not resolve",
-    "ouldn't resolve",
-    "name resolution",
-    "ailed to connect",
-    "ouldn't connect",
-    "EAI_AGAIN",
-    "lookup address",
-];
+/// How programs word a refused write, and a refused socket, in lower case.
+const WRITE_REFUSALS: &str = "permission denied|operation not permitted|eacces|accessdenied|cross-device link|\
+                              unable to create temporary|readonly database|permission non accord|keine berechtigung";
+const NETWORK_REFUSALS: &str =
+    "not resolve|n't resolve|name resolution|failed to connect|n't connect|eai_again|lookup address";
 
 /// The gate's leave to start programs, with the limits that go with it.
 #[derive(Default)]
@@ -56,21 +42,23 @@ impl Permit {
     pub fn explain(&self, output: &str) -> Option<String> {
         let sandbox = self.sandbox.as_ref().filter(|sandbox| !sandbox.writable.is_empty())?;
         // An SSH server's refusal lists the methods that it tried in brackets.
-        let output = output.replace("denied (publickey", "");
-        let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-        let writes = if !sandbox.metadata {
-            "--read-only lets commands write only in $TMPDIR."
-        } else {
-            "The sandbox lets commands write only in the working folder and $TMPDIR; the user can lift that \
-             with --allow-write DIR or --no-sandbox."
+        let output = output.to_ascii_lowercase().replace("denied (publickey", "");
+        let shows = |signs: &str| signs.split('|').any(|sign| output.contains(sign));
+        let writes = match sandbox.metadata {
+            true => {
+                "commands can write only in the working folder and $TMPDIR, unless the user passes \
+                     --allow-write DIR or --no-sandbox"
+            }
+            false => "under --read-only, commands can write only in $TMPDIR",
         };
-        let network = "--offline makes the sandbox refuse all network connections.";
-        match (shows(&WRITE_REFUSALS), sandbox.network) {
-            (true, true) => Some(writes.into()),
-            (true, false) => Some(format!("{writes} {network}")),
-            (false, false) if shows(&NETWORK_REFUSALS) => Some(network.into()),
-            _ => None,
-        }
+        let network = "under --offline, commands cannot use the network";
+        let limits = match (shows(WRITE_REFUSALS), sandbox.network) {
+            (true, true) => writes.into(),
+            (true, false) => format!("{network}; and {writes}"),
+            (false, false) if shows(NETWORK_REFUSALS) => network.into(),
+            _ => return None,
+        };
+        Some(format!("The sandbox probably refused this: {limits}."))
     }
 }
 

@@ -25,9 +25,11 @@ impl Gate {
     pub(super) fn writable_places(&mut self, line: &str) -> (Vec<PathBuf>, Option<PathBuf>) {
         let resolved = |place: PathBuf| fs::resolve(&place).ok();
         let temp = resolved(folder_named_by("TMPDIR").unwrap_or_else(|| "/tmp".into()));
-        let mut places: Vec<_> = temp.iter().cloned().chain(resolved(SHARED_MEMORY.into())).collect();
-        // The kernel cannot close a folder beneath an open one, so a temp folder around these stays closed.
         let root = &self.settings.root;
+        let shared_memory = resolved(SHARED_MEMORY.into())
+            .filter(|place| !self.settings.read_only && !root.starts_with(place));
+        let mut places: Vec<_> = temp.iter().cloned().chain(shared_memory).collect();
+        // The kernel cannot close a folder beneath an open one, so a temp folder around these stays closed.
         let undo_data = self.journal.store().filter(|store| !store.starts_with(root));
         let closed = [undo_data, Some(root).filter(|_| self.settings.read_only)];
         places.retain(|place| {

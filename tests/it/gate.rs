@@ -117,6 +117,7 @@ fn secrets_ask_under_any_name() {
             .exits(1);
     }
     assert!(!project.exists("b"));
+    project.tool_with(&["--dry-run"], "delete_file", json!({"path": ".env"})).success().never_says("hunter2");
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn a_terminal_keeps_its_folder_and_variables_through_errors_and_timeouts() {
         &[
             terminal("cd sub; PLAIN=\"it's\"; export SHARED='a\nb'"),
             terminal("echo 'open"),
-            terminal("cat; printf partial; false"),
+            terminal("cat; printf partial; exec > log; printf false >&2; false"),
             shows(1),
             ("run_terminal", json!({"cmd": "while :; do :; done", "timeoutMs": 200})),
             shows(2),
@@ -132,7 +132,7 @@ fn a_terminal_keeps_its_folder_and_variables_through_errors_and_timeouts() {
     let expected = [
         "OK",
         "exit status",
-        "partial\n(exit status 1)",
+        "false\n(exit status 1)",
         "1 sub it's a b",
         "timed out",
         "2 sub it's a b",

@@ -24,7 +24,7 @@ pub fn greeting(variables: &str) -> String {
         return variables.lines().map(|variable| format!("set \"{variable}\"\r\n")).collect();
     }
     // The shell's own messages, such as the trace of `set -x`, must not mix with its state.
-    format!("exec 9>&2 2>/dev/null\ncommand eval {} </dev/null >/dev/null\n", quote(variables))
+    format!("exec 8>&1 9>&2 2>/dev/null\ncommand eval {} </dev/null >/dev/null\n", quote(variables))
 }
 
 /// The input that runs `line`.
@@ -38,7 +38,7 @@ pub fn request(line: &str, marker: &str) -> String {
     // marker is in two parts, or it would show in the variable that holds the last command.
     let (line, (first, second)) = (quote(line), marker.split_at(marker.len() / 2));
     format!(
-        "command eval {line} </dev/null 2>&1 9>&-\n\
+        "command eval {line} </dev/null >&8 2>&1 8>&- 9>&-\n\
          command printf '%s%s%s\\n' {first} {second} \"$?\"\n\
          {{ command pwd; if [ -n \"${{BASH-}}\" ]; then declare -p; declare -f; else set; export -p; fi; \
          command printf '%s%s\\n' {first} {second}; }} >&9\n"

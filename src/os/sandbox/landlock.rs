@@ -15,6 +15,8 @@ use super::{Sandbox, seccomp};
 const CREATE_RULESET: c_long = 444;
 const ADD_RULE: c_long = 445;
 const RESTRICT_SELF: c_long = 446;
+const CLOSE_RANGE: c_long = 436;
+const CLOSE_AT_EXEC: usize = 4;
 const ASK_VERSION: usize = 1;
 const RULE_PATH_BENEATH: usize = 1;
 const PR_GET_SECCOMP: i32 = 21;
@@ -117,6 +119,8 @@ fn enter(ruleset: &OwnedFd, filter: &[seccomp::Instruction]) -> io::Result<()> {
     let (mut header, mut sets) = ([CAPABILITY_VERSION, 0], [0; 6]);
     // SAFETY: each pointer is to a live value with the kernel's layout, and the descriptor is open.
     unsafe {
+        // A file or socket that rsagent itself inherited is already open, so no rule would apply to it.
+        syscall(CLOSE_RANGE, 3usize, u32::MAX as usize, CLOSE_AT_EXEC);
         checked(prctl(PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize).into())?;
         checked(capget(&mut header, &mut sets).into())?;
         if sets != [0; 6] {

@@ -43,6 +43,8 @@ fn writes_outside_fail_by_every_route() {
         }
     }
     sh(&project, &["--yes"], "ln ../outside/kept hard && echo x > hard").exits(1);
+    let inheriting = r#""$0" --yes --tool sh '{"cmd": "echo x >&7"}' 7>> ../outside/kept"#;
+    run(project.program("sh").args(["-c", inheriting, BINARY])).exits(1).says("descriptor");
     assert_eq!(project.sh("ls ../outside; cat ../outside/kept; ls -A ~"), "kept\nkept\n");
 }
 
@@ -88,7 +90,7 @@ fn offline_stops_a_command_from_reaching_a_server() {
         project
             .tool_with(&["--yes", "--offline"], tool, json!({"cmd": line}))
             .exits(1)
-            .says("--offline makes");
+            .says("under --offline");
     }
     sh(&project, &["--yes", "--offline"], "python3 -c 'from socket import *; socket(AF_INET, SOCK_DGRAM)'")
         .exits(1);

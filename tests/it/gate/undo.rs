@@ -26,13 +26,14 @@ fn a_whole_task_is_shown_and_restored_with_bytes_and_modes() {
             ("delete_file", json!({"path": "gone"})),
             ("delete_file", json!({"path": "link"})),
             edit("moved", "moved", "shifted"),
+            ("read_file", json!({"path": "replaced"})),
             ("move_file", json!({"source": "moved", "destination": "replaced"})),
         ],
     );
     assert!(project.read("replaced") == "shifted\n" && !project.exists("link"));
     // A task that changes nothing leaves the last one that did.
     task(&project, &[("sh", json!({"cmd": "ls"}))]);
-    let shown = run_with_input(&mut project.agent(&Model::script([])).args(["--no-memory"]), b"/diff\n");
+    let shown = run_with_input(project.agent(&Model::script([])).args(["--no-memory"]), b"/diff\n");
     let shown =
         shown.says("-one").says("+three").never_says("two").says("+fresh").says("-gone").says("+shifted");
     shown.says("renamed moved to replaced").never_says("changed since");
