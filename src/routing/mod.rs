@@ -99,6 +99,8 @@ pub struct Router {
     /// Each model whose daily quota ran out, and when.
     exhausted: Vec<(String, Instant)>,
     looked_for_folder: bool,
+    /// `OPENAI_MODEL`, which stands in for Albert's code and chat models.
+    named_default: Option<String>,
 }
 
 impl Router {
@@ -110,7 +112,14 @@ impl Router {
         let language = settings.language.take().or_else(|| os::setting("LANG")).or_else(system);
         let is_french = language.is_some_and(|name| name.to_ascii_lowercase().starts_with("fr"));
         let language = if is_french { Language::French } else { Language::English };
-        Self { settings, language, files: Files::default(), exhausted: Vec::new(), looked_for_folder: false }
+        Self {
+            settings,
+            language,
+            files: Files::default(),
+            exhausted: Vec::new(),
+            looked_for_folder: false,
+            named_default: os::variable("OPENAI_MODEL"),
+        }
     }
 
     /// The rules folder, whether or not it exists.
@@ -257,6 +266,7 @@ impl Router {
         ([code_model, chat_model, vision_model][profile].clone())
             .or_else(|| os::setting(PROFILES[profile].setting))
             .or_else(|| self.files.models[profile].clone())
+            .or_else(|| self.named_default.clone().filter(|_| on_albert && profile != VISION))
             .or_else(|| on_albert.then(|| PROFILES[profile].on_albert.into()))
     }
 
@@ -311,13 +321,18 @@ fn is_off(value: &str) -> bool {
 mod tests {
     use super::*;
 
+    fn router(named_default: Option<String>) -> Router {
+        Router { named_default, ..Router::new(Settings::default()) }
+    }
+
     fn decide(router: &Router, text: &str, previous_tools: &[String]) -> Option<String> {
         router.decide(&Turn { text, has_image: false, previous_tools, on_albert: true }).model
     }
 
     #[test]
     fn albert_has_its_own_models_and_falls_back_to_the_code_one() {
-        let mut router = Router::new(Settings::default());
+        assert_eq!(decide(&router(Some("mine".into())), "Bonjour", &[]).unwrap(), "mine");
+        let mut router = router(None);
         assert_eq!(decide(&router, "Bonjour", &[]).unwrap(), "openweight-large");
         assert_eq!(decide(&router, "Corrige le bogue", &[]).unwrap(), "deepseek-v4-flash");
         assert_eq!(router.fall_back("openweight-large", true).unwrap(), "deepseek-v4-flash");
@@ -326,7 +341,7 @@ mod tests {
 
     #[test]
     fn a_follow_up_stays_with_the_kind_of_work_before_it() {
-        let router = Router::new(Settings::default());
+        let router = router(None);
         let tools = ["enable_tools", "web_search", "fetch_url", "sh"].map(String::from);
         assert_eq!(decide(&router, "Et pour Python ?", &tools[..3]).unwrap(), "openweight-large");
         assert_eq!(decide(&router, "Oui, vas-y", &tools).unwrap(), "deepseek-v4-flash");
