@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::folder::{CONVERSATION, Folder, MAX_FILE_BYTES};
 use super::journal::Journal;
 use crate::formats::{json, text};
+use crate::llm::Secrets;
 use crate::message::{Message, Role, pair_calls_with_results};
 use crate::os;
 
@@ -207,7 +208,7 @@ pub fn save_history(path: &Path, messages: &[Message]) -> Result<(), String> {
         return Err(format!("{shown} exists and is not a saved conversation; choose another name"));
     }
     let text = format!("{:#}\n", messages.iter().map(Message::to_json).collect::<Value>());
-    let text = super::scrub(text, &super::keys());
+    let text = super::scrub(&text, &Secrets::with(Vec::new()));
     os::fs::write_private(path, text.as_bytes()).map_err(|error| format!("cannot write {shown}: {error}"))
 }
 

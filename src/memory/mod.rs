@@ -19,13 +19,13 @@ use serde_json::{Value, json};
 use crate::event::Frontend;
 use crate::formats::text;
 use crate::formats::time::DateTime;
+use crate::llm::Secrets;
 use crate::message::{Message, Role, ToolCall};
-use crate::os;
 
 /// A journal is folded each time it grows by this much, so that a long run does not end by reading it all.
 /// It also bounds what waits in memory while the disk is full.
 const MAX_JOURNAL_BYTES: u64 = 4 << 20;
-/// Shorter values are the placeholders that local servers take, such as "none", and ordinary words too.
+/// A shorter key could be an ordinary word, or one of the format's own.
 const MIN_KEY_BYTES: usize = 8;
 const LESSONS_DESCRIBED: usize = 5;
 
@@ -41,7 +41,7 @@ pub struct Settings {
 #[derive(Default)]
 pub struct Memory {
     folder: Option<Folder>,
-    keys: Vec<String>,
+    secrets: Secrets,
     summary: Value,
     lessons: Lessons,
     /// The steps that were stored before this process began.
@@ -59,7 +59,7 @@ impl Memory {
     pub fn open(settings: &Settings, frontend: &mut dyn Frontend) -> Self {
         let Some(path) = &settings.folder else { return Self::default() };
         let folder = Some(Folder::new(path.clone(), settings.save));
-        let mut memory = Self { folder, keys: keys(), ..Self::default() };
+        let mut memory = Self { folder, secrets: Secrets::with(Vec::new()), ..Self::default() };
         if path.is_dir() && !memory.take_over() {
             memory.load();
         }
@@ -131,7 +131,7 @@ impl Memory {
     /// Appends to the journal. A system message replaces the stored one, which stays first.
     pub fn record(&mut self, message: &Message, frontend: &mut dyn Frontend) {
         if self.take_over() {
-            let line = scrub(format!("{{\"message\":{}}}\n", message.to_json()), &self.keys);
+            let line = scrub(&format!("{{\"message\":{}}}\n", message.to_json()), &self.secrets);
             if message.role != Role::System {
                 self.unwritten += &line;
                 self.flush();
@@ -153,7 +153,7 @@ impl Memory {
         self.step_count += 1;
         // Keys go first, because cutting the texts could leave half of one.
         let [tool, arguments, result] =
-            &[&call.name, &call.arguments, result].map(|text| scrub(text.into(), &self.keys));
+            &[&call.name, &call.arguments, result].map(|text| scrub(text, &self.secrets));
         let step =
             steps::Step { number: self.step_count, tool, arguments, result, failed, time: &timestamp() };
         let lesson = self.lessons.learn(&step);
@@ -202,7 +202,7 @@ impl Memory {
         if let (true, Some(folder)) = (self.take_over(), &mut self.folder) {
             // Read afresh, so that what the user changed during the run is kept.
             let outcome = folder.read(SUMMARY, json!({})).and_then(|mut stored| {
-                if summary::merge(&mut stored, &scrub(reply.into(), &self.keys)) {
+                if summary::merge(&mut stored, &scrub(reply, &self.secrets)) {
                     stored["created_at"] = timestamp().into();
                     folder.write(SUMMARY, &stored)?;
                     (self.summary, self.awaits_summary) = (stored, false);
@@ -270,13 +270,8 @@ fn timestamp() -> String {
     format!("{}.{:07}Z", DateTime::from_seconds(elapsed.as_secs() as i64).iso(), elapsed.subsec_nanos() / 100)
 }
 
-fn keys() -> Vec<String> {
-    let values = os::process::KEY_VARIABLES.iter().filter_map(|name| os::variable(name));
-    values.filter(|value| value.len() >= MIN_KEY_BYTES).collect()
-}
-
-fn scrub(text: String, keys: &[String]) -> String {
-    keys.iter().fold(text, |text, key| text.replace(key, "[hidden key]"))
+fn scrub(text: &str, secrets: &Secrets) -> String {
+    secrets.hide_from(MIN_KEY_BYTES, text)
 }
 
 fn text_at<'a>(entry: &'a Value, field: &str) -> &'a str {
