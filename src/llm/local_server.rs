@@ -70,7 +70,7 @@ impl LocalServer {
         frontend.show(Event::Notice(&format!("{label} with {PROGRAM}")));
         frontend.show(Event::Waiting(&label));
         let (start, mut shown) = (Instant::now(), 0);
-        while !matches!(within(HEALTH_LIMIT, || endpoint.document("/health", None)), Ok((200, _))) {
+        while !matches!(within(HEALTH_LIMIT, || endpoint.document("/health", None)), Ok((..500, _))) {
             self.read_output(2 * cancel::SLICE)?;
             // It prints a dot for each hundredth of the weights.
             let dots = (self.log.len() - self.log.trim_end_matches('.').len()).min(100) as u64;

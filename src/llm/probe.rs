@@ -13,7 +13,8 @@ use crate::os::{self, cancel, http};
 
 const CATALOGUE_SILENCE: Duration = Duration::from_secs(20);
 /// For all the guesses at a server that has not said what it is.
-const GUESS_LIMIT: Duration = Duration::from_secs(1);
+const LOOPBACK_GUESS_LIMIT: Duration = Duration::from_secs(1);
+const REMOTE_GUESS_LIMIT: Duration = Duration::from_secs(3);
 /// For a server that is known to have the route.
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
 const MAX_CHOICES_SHOWN: usize = 30;
@@ -58,7 +59,8 @@ impl Catalogue {
             "llamacpp" => Software::LlamaCpp,
             "library" => Software::Ollama,
             "organization_owner" => Software::LmStudio,
-            "vllm" => Software::Other,
+            // With `max_context_length` alone it may be LM Studio, where that is not the loaded size.
+            _ if listed_window(first).is_some() && first["max_context_length"].is_null() => Software::Other,
             _ => return None,
         })
     }
@@ -73,6 +75,11 @@ fn names(entry: &Value) -> impl Iterator<Item = &str> {
 fn find<'a>(entries: &'a [Value], model: &str) -> &'a Value {
     let is_model = |name: &str| name == model || name.strip_suffix(":latest") == Some(model);
     entries.iter().find(|entry| names(entry).any(is_model)).unwrap_or(&Value::Null)
+}
+
+fn listed_window(entry: &Value) -> Option<usize> {
+    let keys = ["max_model_len", "context_length", "context_window", "max_context_length"];
+    keys.iter().find_map(|&key| token_count(&entry[key]))
 }
 
 fn is_usable(entry: &Value) -> bool {
@@ -166,7 +173,11 @@ impl Client {
     }
 
     fn probe_limit(&self) -> Duration {
-        if self.software.is_some() { PROBE_LIMIT } else { GUESS_LIMIT }
+        match self.software {
+            Some(_) => PROBE_LIMIT,
+            None if self.endpoint.url.is_loopback() => LOOPBACK_GUESS_LIMIT,
+            None => REMOTE_GUESS_LIMIT,
+        }
     }
 
     fn may_be(&self, software: Software) -> bool {
@@ -206,12 +217,10 @@ impl Client {
     pub(super) fn probe(&mut self, model: &str) {
         let (mut found, mut timed_out) = (Capabilities::default(), false);
         let mut is_router = false;
-        within(GUESS_LIMIT, || {
+        within(self.probe_limit(), || {
             if let Ok(catalogue) = self.catalogue() {
                 let entry = catalogue.entry(model);
-                let windows = ["max_model_len", "context_length", "context_window", "max_context_length"];
-                found.window = windows.iter().find_map(|&key| token_count(&entry[key]));
-                found.window = token_count(&entry["meta"]["n_ctx"]).or(found.window);
+                found.window = token_count(&entry["meta"]["n_ctx"]).or(listed_window(entry));
                 found.native_tools = lists(&entry["supported_parameters"], "tools");
                 is_router = entry["status"].is_object();
             }

@@ -62,10 +62,16 @@ pub fn recover(text: &str, expected: bool, is_tool: &dyn Fn(&str) -> bool) -> Op
             continue;
         };
         at = text.len() - rest.len();
-        if found.is_empty() || (is_marked && !expected && is_quoted(before, rest)) {
+        if found.is_empty() {
             continue;
         }
-        prose.push(trim_wrapping(before, !calls.is_empty(), true));
+        let lead = trim_wrapping(before, !calls.is_empty(), true);
+        let is_shown = if is_marked { is_quoted(before, rest) } else { !lead.is_empty() };
+        if is_shown && !expected {
+            failed_starts += 1;
+            continue;
+        }
+        prose.push(lead);
         calls.extend(found);
         markup |= is_marked;
         must_stand_alone |= !markup && !expected;

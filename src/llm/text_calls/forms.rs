@@ -23,12 +23,14 @@ pub fn object<'a>(text: &'a str, rules: Rules) -> Option<Found<'a>> {
         return Some(found);
     }
     let (key, after) = split_key(&text[1..])?;
-    let name =
-        if NAME_KEYS.contains(&key) { split_word(after.trim_start_matches(['"', '\''])).0 } else { key };
-    let is_meant = rules.any_name
-        && (ARGUMENT_KEYS.iter().any(|key| text.contains(&format!("\"{key}\"")))
-            || (name != key && text.ends_with(name)));
-    ((rules.is_tool)(name) || is_meant).then(|| broken(if name == key { "" } else { name }, text, &error))
+    let has_arguments = || ARGUMENT_KEYS.iter().any(|key| text.contains(&format!("\"{key}\"")));
+    let name = split_word(after.trim_start_matches(['"', '\''])).0;
+    if NAME_KEYS.contains(&key) {
+        let is_meant = (rules.is_tool)(name) || (rules.any_name && (has_arguments() || text.ends_with(name)));
+        return is_meant.then(|| broken(name, text, &error));
+    }
+    let starts_as_call = [&ARGUMENT_KEYS[..], &IGNORED_KEYS].concat().contains(&key) && has_arguments();
+    (rules.any_name && (starts_as_call || (rules.is_tool)(key))).then(|| broken("", text, &error))
 }
 
 /// `"key": ` at the start, quoted or not, and what follows it.

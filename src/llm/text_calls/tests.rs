@@ -109,8 +109,8 @@ fn a_small_models_forms_are_taken_when_a_call_is_expected() {
     ] {
         assert_eq!(written(text, true).as_deref(), Some(READ), "{text}");
         assert_eq!(
-            written(&format!("First {{this}}:\n{text}\nThen more."), true),
-            Some(format!("First {{this}}:\nThen more.{READ}"))
+            written(&format!("First {{this: one}}:\n{text}\nThen more."), true),
+            Some(format!("First {{this: one}}:\nThen more.{READ}"))
         );
     }
     for (text, calls) in [

@@ -23,7 +23,7 @@ fn props(window: usize, tools: bool) -> Value {
 
 fn catalogue(mut entry: Value) -> Value {
     entry["id"] = "m".into();
-    json!({"data": [{"id": "other", "owned_by": entry["owned_by"], "context_length": 1}, entry]})
+    json!({"data": [{"id": "other", "owned_by": entry["owned_by"], "meta": {"n_ctx": 1}}, entry]})
 }
 
 #[test]
