@@ -4,7 +4,6 @@
 const assert = require("node:assert/strict");
 const fs = require("node:fs");
 const path = require("node:path");
-const { after, afterEach, before, beforeEach, test } = require("node:test");
 const { chromium } = require("playwright-core");
 
 const { PAGE_URL, PAGE_KEY, PROJECT, SCREENSHOTS, PATH } = process.env;
@@ -19,16 +18,32 @@ const FLAGS = [
 ];
 const PICTURE = path.join(PROJECT, "../picture.png");
 
-let browser, page, skin, faults;
+const scenarios = [];
+const test = (name, steps) => scenarios.push({ name, steps });
+let page, skin;
 
-before(async () => {
+/** Stops at the first failure: all share one server, so the rest would only wait out their time. */
+async function main() {
   const executablePath = PATH.split(path.delimiter).map((folder) => path.join(folder, "chromium")).find(fs.existsSync);
-  browser = await chromium.launch({ executablePath, args: FLAGS });
-});
-after(() => browser.close());
+  const browser = await chromium.launch({ executablePath, args: FLAGS });
+  const faults = [];
+  try {
+    for (const { name, steps } of scenarios) {
+      await openPage(browser, faults);
+      await steps();
+      assert.deepEqual(faults, []);
+      await page.context().close();
+      console.log(`${skin} page: ${name}`);
+    }
+  } catch (failure) {
+    console.error(failure, faults, await page.locator("body").innerText());
+    process.exitCode = 1;
+  } finally {
+    await browser.close();
+  }
+}
 
-beforeEach(async () => {
-  faults = [];
+async function openPage(browser, faults) {
   const context = await browser.newContext({ viewport: { width: 1200, height: 800 } });
   context.setDefaultTimeout(90_000);
   context.on("request", (request) => {
@@ -49,12 +64,7 @@ beforeEach(async () => {
   }
   await page.getByRole("tab", { name: "main" }).waitFor();
   await page.getByRole("button", { name: "New conversation" }).click();
-});
-
-afterEach(async () => {
-  await page.context().close();
-  assert.deepEqual(faults, []);
-});
+}
 
 const shown = (selector) => page.locator(`.conversation:not([hidden]) ${selector}`);
 const press = (name) => page.getByRole("button", { name, exact: true }).click();
@@ -86,7 +96,7 @@ async function look(state) {
 
 test("an answer is shown as Markdown, with its model, and again after a reload", async () => {
   await look("welcome");
-  await send("explain the total in cart.py");
+  await send("please explain the total in cart.py");
   for (let round = 0; round < 2; round++) {
     await answered("Money is never a float.");
     assert.equal(await shown("h3").innerText(), "What I found");
@@ -107,7 +117,7 @@ test("an answer is shown as Markdown, with its model, and again after a reload",
 });
 
 test("HTML from the user, the model or a tool stays text", async () => {
-  await send(`markup <b>please</b> ${PAGE_URL}/picture.png`);
+  await send(`please markup <b>this</b> ${PAGE_URL}/picture.png`);
   await answered("<script>");
   await shown(".step summary").click();
   assert.match(await shown(".result").innerText(), /<img src="\/from-a-file">/);
@@ -117,7 +127,7 @@ test("HTML from the user, the model or a tool stays text", async () => {
 });
 
 test("the card shows the diff, outlives a reload, and approves", async () => {
-  await send("fix the total");
+  await send("please fix the total");
   await shown(".approval").waitFor();
   await page.reload();
   assert.match(await shown(".approval .removed").innerText(), /float\(price\)/);
@@ -133,11 +143,11 @@ test("the card shows the diff, outlives a reload, and approves", async () => {
 });
 
 test("declining, by button or by key, writes nothing and gives the reason", async () => {
-  await send("write a note");
+  await send("please write a note");
   await page.getByLabel("Reason for declining").fill("not today");
   await press("Decline");
   await answered("not today");
-  await send("write a note");
+  await send("please write a note");
   await page.getByRole("button", { name: "Decline", disabled: false }).waitFor();
   await page.keyboard.press("Enter");
   await page.keyboard.press("Alt+n");
@@ -147,17 +157,17 @@ test("declining, by button or by key, writes nothing and gives the reason", asyn
 });
 
 test("tokens show as they come; Stop and Esc end the task, also after a reload", async () => {
-  await send("hang");
+  await send("please hang");
   await shown(".reply").getByText("Let me think").waitFor();
   await press("Stop");
   await shown(".note").getByText("Stopped.").waitFor();
-  await send("hang");
+  await send("please hang");
   await page.reload();
   await shown(".reply").getByText("Let me think").waitFor();
   await page.locator("#stop").waitFor();
   await page.keyboard.press("Escape");
   await shown(".note").getByText("Stopped.").nth(1).waitFor();
-  await send("refuse");
+  await send("please refuse");
   await shown(".note.error").waitFor();
   await look("stopped");
 });
@@ -167,7 +177,7 @@ test("an image goes to the model, and another kind of file is refused", async ()
   await page.getByRole("alert").getByText("is not a PNG").waitFor();
   await page.screenshot({ path: PICTURE });
   await page.locator("#image").setInputFiles(PICTURE);
-  await send("describe this");
+  await send("please describe this");
   await answered("I see 1 image");
   assert.ok(await shown(".prompt img").evaluate((image) => image.decode().then(() => image.naturalWidth > 0)));
   await page.locator("#image").setInputFiles(PICTURE);
@@ -176,17 +186,17 @@ test("an image goes to the model, and another kind of file is refused", async ()
 
 test("tabs are separate conversations, and one task runs at a time", async () => {
   await send("/new Café crème");
-  await send("echo walnut");
+  await send("please echo walnut");
   await answered("You have said: walnut.");
   await send("/new other");
-  await send("echo hazel");
+  await send("please echo hazel");
   await answered("You have said: hazel.");
-  await send("hang");
+  await send("please hang");
   await page.getByRole("tab", { name: "Café crème" }).click();
-  await page.locator("#prompt").fill("echo almond");
+  await page.locator("#prompt").fill("please echo almond");
   await page.keyboard.press("Enter");
   await page.getByRole("alert").getByText("another tab").waitFor();
-  assert.equal(await page.locator("#prompt").inputValue(), "echo almond");
+  assert.equal(await page.locator("#prompt").inputValue(), "please echo almond");
   await look("tabs");
   await page.getByRole("tab", { name: "Café crème" }).press("ArrowRight");
   await press("Stop");
@@ -194,10 +204,10 @@ test("tabs are separate conversations, and one task runs at a time", async () =>
 
   await page.reload();
   await page.getByRole("tab", { name: "Café crème" }).click();
-  await send("echo almond");
+  await send("please echo almond");
   await answered("You have said: walnut, almond.");
   await page.keyboard.press("ArrowUp");
-  assert.equal(await page.locator("#prompt").inputValue(), "echo almond");
+  assert.equal(await page.locator("#prompt").inputValue(), "please echo almond");
   await send("/clear");
   await send("/help");
   await shown("table").waitFor();
@@ -240,6 +250,8 @@ test("audio is uploaded while recording, survives a reload, and is attached as a
   await page.reload();
   await press("Transcribe");
   await press("Attach as file");
-  await send("quote the attachment");
+  await send("please quote the attachment");
   await answered("Hello everyone.");
 });
+
+main();

@@ -21,6 +21,8 @@ export class Conversation {
   #status = make("p", "status");
   #step = "";
   #isReplaying = false;
+  /** @type {PromiseWithResolvers<void>} A task sent before the first replay would be shown twice. */
+  #loaded = Promise.withResolvers();
   /** @type {File | null} The image of the prompt that was just sent. */
   #image = null;
   /** @type {{body: HTMLElement, text: string, isDue: boolean} | null} The reply that is streaming. */
@@ -68,6 +70,7 @@ export class Conversation {
    * @param {File | null} image
    */
   async send(prompt, image) {
+    await this.#loaded.promise;
     const form = new FormData();
     form.set("prompt", prompt);
     if (image) form.set("image", image);
@@ -114,6 +117,7 @@ export class Conversation {
     switch (type) {
       case "replayed":
         this.#isReplaying = false;
+        this.#loaded.resolve();
         return this.#setRunning(data.running);
       case "prompt":
         return this.#showPrompt(data.text, data.images);

@@ -9,7 +9,7 @@ use crate::support::{Model, Project, Response, Server, Value, call, calls, json,
 const CART: &str = "from decimal import Decimal\n\n\ndef total(prices):\n    \
     return sum(float(price) for price in prices)\n";
 
-/// The first word of the newest prompt picks the reply.
+/// What follows "please" in the newest prompt picks the reply.
 fn reply(request: &Value) -> Response {
     let messages = request["messages"].as_array().unwrap();
     let text = |message: &Value| {
@@ -20,7 +20,7 @@ fn reply(request: &Value) -> Response {
         messages.iter().filter(|message| message["role"] == "user").map(text).collect();
     let (prompt, last) = (prompts.last().unwrap(), messages.last().unwrap());
     let words = ["refuse", "hang", "explain", "markup", "fix the", "write a", "describe", "echo", "quote"];
-    let word = words.into_iter().find(|word| prompt.lines().any(|line| line.starts_with(word)));
+    let word = words.into_iter().find(|word| prompt.contains(&format!("please {word}")));
     match (word.unwrap_or_default(), last["role"] == "tool") {
         ("explain", false) => {
             calls(&[("search_files", json!({"pattern": "total"})), ("read_file", json!({"path": "cart.py"}))])
@@ -46,7 +46,7 @@ fn reply(request: &Value) -> Response {
         }
         ("echo", _) => {
             let lines = prompts.iter().flat_map(|prompt| prompt.lines());
-            let said: Vec<&str> = lines.filter_map(|line| line.strip_prefix("echo ")).collect();
+            let said: Vec<&str> = lines.filter_map(|line| Some(line.split_once("please echo ")?.1)).collect();
             say(&format!("You have said: {}.", said.join(", ")))
         }
         ("quote", _) => say(prompt),
