@@ -185,7 +185,8 @@ impl Workbook {
         self.check_sheet_count()?;
         let markup = format!(
             "<worksheet xmlns=\"{SCHEMAS}/spreadsheetml/2006/main\"><sheetPr><pageSetUpPr fitToPage=\"1\"/></sheetPr>\
-             <sheetData/><pageSetup fitToHeight=\"0\" orientation=\"landscape\"/></worksheet>"
+             <sheetFormatPr defaultRowHeight=\"15\"/><sheetData/>\
+             <pageSetup fitToHeight=\"0\" orientation=\"landscape\"/></worksheet>"
         );
         let added = self.package.add(
             &self.part,

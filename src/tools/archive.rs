@@ -173,6 +173,12 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
         let name = source.relative().rsplit('/').next().unwrap_or_default();
         plan.add(context.gate, name.into(), path, &metadata);
     }
+    // With no approval to name them in, secrets are asked about as they are for reading.
+    if context.gate.covers(context.caller.tool, Effect::ChangesFiles) && !context.gate.settings.dry_run {
+        for name in &plan.secrets {
+            context.readable(&plan.entries[name].1.to_string_lossy())?;
+        }
+    }
     let totals = totals(&mut plan.entries.values().map(|(entry, _)| entry));
     // Every secret is named, however many there are.
     let secrets = if plan.secrets.is_empty() { "" } else { "\nIncludes likely secrets: " };

@@ -96,9 +96,13 @@ impl Desk<'_, '_> {
             session.is_warned = false;
         }
         (command.run)(self, &mut line).map_err(|failure| match failure {
-            Failure::Error(cause) => {
-                format!("{}.\nSyntax: {}\nExample: {}", cause.trim_end_matches(['.', '?']), command.syntax, command.example).into()
-            }
+            Failure::Error(cause) => format!(
+                "{}.\nSyntax: {}\nExample: {}",
+                cause.trim_end_matches(['.', '?']),
+                command.syntax,
+                command.example
+            )
+            .into(),
             other => other,
         })
     }

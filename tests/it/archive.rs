@@ -125,6 +125,8 @@ fn zip_names_secrets_and_leaves_out_what_is_not_the_projects() {
     );
     project.sh("mkfifo pipe");
     let arguments = json!({"source": ".", "destination": "a.zip"});
+    project.tool_with(&["--allow-tool", "zip"], "zip", arguments.clone()).exits(1).says(".env");
+    assert_eq!(project.read("a.zip"), "old");
     project.tool_with(&["--dry-run"], "zip", arguments).says("Includes likely secrets: .env");
     zip(&project, ".").success().says("secrets: .env").says(".git (protected)").says("far (a link out of");
     assert_eq!(names(&project), ".env a.txt near");

@@ -12,7 +12,7 @@ const MAX_SERIES: usize = 255;
 const COLORS: [&str; 6] = ["4472C4", "ED7D31", "70AD47", "FFC000", "7F7F7F", "7030A0"];
 /// 16 by 9 cm, in the format's unit, and the rows that this covers with a gap.
 const SIZE: (u32, u32) = (5_760_000, 3_240_000);
-const ROWS_COVERED: u32 = 19;
+const ROWS_COVERED: u32 = 21;
 
 pub struct Chart {
     pub is_line: bool,
@@ -27,16 +27,27 @@ fn solid(color: &str) -> String {
     format!("<a:solidFill><a:srgbClr val=\"{color}\"/></a:solidFill>")
 }
 
-fn axis(name: &str, [id, other]: [u32; 2], side: &str, grid: &str, rest: &str) -> String {
+fn axis(name: &str, [id, other]: [u32; 2], side: &str, grid: &str, format: &str, rest: &str) -> String {
+    let (format, is_linked) =
+        if format.is_empty() { ("General".into(), 1) } else { (xml::escape(format), 0) };
     format!(
         "<c:{name}><c:axId val=\"{id}\"/><c:scaling><c:orientation val=\"minMax\"/></c:scaling><c:delete val=\"0\"/>\
-         <c:axPos val=\"{side}\"/>{grid}<c:numFmt formatCode=\"General\" sourceLinked=\"1\"/>\
+         <c:axPos val=\"{side}\"/>{grid}<c:numFmt formatCode=\"{format}\" sourceLinked=\"{is_linked}\"/>\
          <c:majorTickMark val=\"none\"/><c:minorTickMark val=\"none\"/><c:tickLblPos val=\"low\"/>\
          <c:crossAx val=\"{other}\"/><c:crosses val=\"autoZero\"/>{rest}</c:{name}>"
     )
 }
 
-fn chart_part(chart: &Chart, series: &str, has_legend: bool) -> String {
+/// The series, and the number formats of the first one's labels and values, which the axes take.
+#[derive(Default)]
+struct Plot {
+    series: String,
+    count: usize,
+    formats: [String; 2],
+}
+
+fn chart_part(chart: &Chart, Plot { series, count, formats }: &Plot) -> String {
+    let has_legend = *count > 1 || chart.title.is_empty();
     let (name, kind, rest) = match chart.is_line {
         true => ("lineChart", "<c:grouping val=\"standard\"/>", "<c:marker val=\"1\"/>"),
         false => {
@@ -52,8 +63,8 @@ fn chart_part(chart: &Chart, series: &str, has_legend: bool) -> String {
     };
     let grid =
         format!("<c:majorGridlines><c:spPr><a:ln>{}</a:ln></c:spPr></c:majorGridlines>", solid("D9D9D9"));
-    let axes = axis("catAx", [1, 2], "b", "", "")
-        + &axis("valAx", [2, 1], "l", &grid, "<c:crossBetween val=\"between\"/>");
+    let axes = axis("catAx", [1, 2], "b", "", &formats[0], "")
+        + &axis("valAx", [2, 1], "l", &grid, &formats[1], "<c:crossBetween val=\"between\"/>");
     let legend =
         if has_legend { "<c:legend><c:legendPos val=\"b\"/><c:overlay val=\"0\"/></c:legend>" } else { "" };
     format!(
@@ -86,8 +97,7 @@ fn highest_shape_id(element: &Element) -> u32 {
 }
 
 impl Workbook {
-    /// The `<c:ser>` elements, and how many there are.
-    fn series(&self, chart: &Chart) -> Result<(String, usize), String> {
+    fn plot(&self, chart: &Chart) -> Result<Plot, String> {
         let sheet = &self.sheets[chart.source];
         let columns = chart.ranges.iter().flat_map(|&range| {
             (range.left..=range.right).map(move |left| Range { left, right: left, ..range })
@@ -100,7 +110,10 @@ impl Workbook {
             let cells = xml::escape(&range.absolute(&sheet.name));
             format!("<c:{tag}><c:{kind}Ref><c:f>{cells}</c:f></c:{kind}Ref></c:{tag}>")
         };
-        let (mut series, mut count) = (String::new(), 0);
+        let format = |range: Range| {
+            sheet.cell(range.bottom, range.left).map(|cell| self.styles.format_code(cell.style))
+        };
+        let mut plot = Plot::default();
         for mut values in columns {
             // Years make a header of numbers, which shows by a label with a heading above the other labels.
             let has_number_header = Some(values.top) == header
@@ -114,6 +127,10 @@ impl Workbook {
             };
             if !(values.top..=values.bottom).any(has_numbers) {
                 continue;
+            }
+            let count = plot.count;
+            if count == 0 {
+                plot.formats = [labels, Some(values)].map(|range| range.and_then(format).unwrap_or_default());
             }
             let name = Range::cell(values.top - 1, values.left);
             let name = if has_number_header || is_text(name.top, name.left) {
@@ -130,25 +147,24 @@ impl Workbook {
                 )
             });
             let color = solid(COLORS[count % COLORS.len()]);
+            let no_marker = "<c:marker><c:symbol val=\"none\"/></c:marker>";
             let (look, smooth) = match chart.is_line {
-                true => (
-                    format!(
-                        "<a:ln w=\"28575\">{color}</a:ln></c:spPr><c:marker><c:symbol val=\"none\"/></c:marker>"
-                    ),
-                    "<c:smooth val=\"0\"/>",
-                ),
+                true => {
+                    (format!("<a:ln w=\"28575\">{color}</a:ln></c:spPr>{no_marker}"), "<c:smooth val=\"0\"/>")
+                }
                 false => (format!("{color}</c:spPr><c:invertIfNegative val=\"0\"/>"), ""),
             };
             let (labels, values) = (labels.unwrap_or_default(), reference("val", "num", values));
-            series += &format!(
-                "<c:ser><c:idx val=\"{count}\"/><c:order val=\"{count}\"/>{name}<c:spPr>{look}{labels}{values}{smooth}</c:ser>"
+            plot.series += &format!(
+                "<c:ser><c:idx val=\"{count}\"/><c:order val=\"{count}\"/>{name}\
+                 <c:spPr>{look}{labels}{values}{smooth}</c:ser>"
             );
-            count += 1;
+            plot.count += 1;
         }
-        if count == 0 {
+        if plot.count == 0 {
             Err("there are no numbers after the first column, which gives the labels".into())
         } else {
-            Ok((series, count))
+            Ok(plot)
         }
     }
 
@@ -170,16 +186,16 @@ impl Workbook {
 
     /// Draws on the sheet `index`, by default right of its table. Gives the place and the count of series.
     pub fn add_chart(&mut self, index: usize, chart: &Chart) -> Result<(Range, usize), String> {
-        let (series, count) = self.series(chart)?;
+        let plot = self.plot(chart)?;
         self.begin_edit(index, Range::cell(1, 1))?;
         let drawing = self.drawing(index)?;
-        let markup = chart_part(chart, &series, count > 1 || chart.title.is_empty());
+        let markup = chart_part(chart, &plot);
         let added = self.package.add(&drawing, "chart", "xl/charts/chart", "drawingml.chart", &markup)?;
         let (top, left) = self.table(index).map_or((1, 1), |table| (table.top, table.right + 2));
         let root = self.package.edit(&drawing)?;
         let below_others = top + ROWS_COVERED * root.elements().count() as u32;
         let at = chart.at.unwrap_or(Range::cell(below_others.min(LAST_ROW), left.min(LAST_COLUMN)));
         root.children.push(xml::parse(&anchor(at, highest_shape_id(root).saturating_add(1), &added.id))?);
-        Ok((at, count))
+        Ok((at, plot.count))
     }
 }

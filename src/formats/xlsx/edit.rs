@@ -129,7 +129,9 @@ impl Workbook {
                 sheet_of(name).and_then(|sheet| self.sheets[sheet].used()).map_or(1, |used| used.bottom);
             // A total under its column stops above itself.
             let is_below = sheet_of(name) == Some(index) && cells.overlap(range).is_some();
-            if is_below { last.min(range.top - 1) } else { last }
+            let last = if is_below { last.min(range.top - 1) } else { last }.max(cells.top);
+            // Filled down, the end must not move with the formula.
+            format!("{}{last}", if range.top < range.bottom { "$" } else { "" })
         })?;
         let first = Range::cell(range.top, range.left);
         for (name, cells) in formula::references(&formula).ranges {
@@ -198,13 +200,13 @@ impl Workbook {
 
     /// Drops the stored result of every formula that the changes so far may affect.
     pub fn drop_stale_results(&mut self) -> Result<(), String> {
-        let mut changes = std::mem::take(&mut self.changes);
-        if changes.is_empty() {
+        if self.changes.is_empty() {
             return Ok(());
         }
         // The order of calculation lists formulas that may be gone; Excel makes a new one.
         self.package.remove(&self.part, "calcChain")?;
         self.package.edit(&self.part)?.ensure("calcPr", WORKBOOK_ORDER).set("fullCalcOnLoad", "1");
+        let mut changes = std::mem::take(&mut self.changes);
         changes.resize(self.sheets.len(), Changes::default());
         let has_results = |sheet: &Sheet| {
             sheet

@@ -157,7 +157,7 @@ pub fn moved(formula: &str, from: Range, to: Range) -> String {
 
 /// A typed formula, without its `=`, as a file must hold it. Excel calls a whole workbook damaged for
 /// one formula that does not parse. `last_row` gives the end of `E2:E` on the named sheet.
-pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> u32) -> Result<String, String> {
+pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> String) -> Result<String, String> {
     let tokens = tokens(typed.trim());
     // Where `;` parts the arguments, a comma is a decimal mark. In `{1,2;3,4}` it parts rows.
     let has = |text| tokens.contains(&(Token::Plain, text));
@@ -218,12 +218,12 @@ pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> u32) -> Result<Str
 }
 
 /// Gives `E2:E` the last row that Excel requires.
-fn closed(cells: &str, last_row: &dyn Fn(Range) -> u32) -> String {
+fn closed(cells: &str, last_row: &dyn Fn(Range) -> String) -> String {
     let corners =
         cells.split_once(':').and_then(|(first, last)| Corner::parse(first).zip(Corner::parse(last)));
     match corners.zip(Range::parse(cells)) {
         Some(((first, last), range)) if first.is_cell() && last.row == 0 => {
-            format!("{}${}", cells.to_ascii_uppercase(), last_row(range).max(first.row))
+            cells.to_ascii_uppercase() + &last_row(range)
         }
         _ => cells.to_ascii_uppercase(),
     }
@@ -272,18 +272,18 @@ mod tests {
     #[test]
     fn typed_formulas_become_what_a_file_holds() {
         for (typed, stored) in [
-            ("somme(b2:b)", "SUM(B2:B$9)"),
+            ("somme(b2:b)", "SUM(B2:B9)"),
             ("SI(A1>=1,5;\"a;b\";FAUX)", "IF(A1>=1.5,\"a;b\",FALSE)"),
             ("concat(A1, \"*\")&TODAY()", "_xlfn.CONCAT(A1, \"*\")&TODAY()"),
             ("SUM({1,2;3,4})*-5%", "SUM({1,2;3,4})*-5%"),
             (BUSY, BUSY),
         ] {
-            assert_eq!(checked(typed, &|_, _| 9).unwrap(), stored);
+            assert_eq!(checked(typed, &|_, _| "9".into()).unwrap(), stored);
         }
         for typed in
             ["", "SUM(A1", "A1)", "A1+", "\"a", "A1==2", "A1*1,2", "A1!=2", "IF(A1='x',1)", "A1×2", "(1+)"]
         {
-            assert!(checked(typed, &|_, _| 9).is_err(), "{typed}");
+            assert!(checked(typed, &|_, _| "9".into()).is_err(), "{typed}");
         }
     }
 
@@ -293,7 +293,7 @@ mod tests {
             let formula = String::from_utf8_lossy(bytes);
             assert_eq!(tokens(&formula).iter().map(|(_, text)| *text).collect::<String>(), formula);
             references(&moved(&formula, Range::cell(9, 9), Range::cell(LAST_ROW, 1)));
-            let _ = checked(&formula, &|_, _| 9);
+            let _ = checked(&formula, &|_, _| "9".into());
         });
     }
 }

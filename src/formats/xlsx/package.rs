@@ -161,9 +161,7 @@ impl Package {
             let empty = format!("<Relationships xmlns=\"{SCHEMAS}/package/2006/relationships\"/>");
             self.edited.push((list.clone(), xml::parse(&empty)?));
         }
-        let target = part
-            .strip_prefix(folder)
-            .map_or_else(|| format!("{}{part}", "../".repeat(folder.matches('/').count())), Into::into);
+        let target = part.strip_prefix(folder).map_or_else(|| format!("/{part}"), Into::into);
         let relationship = self.edit(&list)?.add("Relationship").set("Id", &id).set("Target", &target);
         relationship.set("Type", &format!("{SCHEMAS}/officeDocument/2006/relationships/{kind}"));
         let declared = self.edit(CONTENT_TYPES)?.add("Override").set("PartName", &format!("/{part}"));

@@ -157,6 +157,16 @@ impl Styles {
         self.shapes.get(style as usize).copied().unwrap_or(Shape::General)
     }
 
+    /// Empty for the general format and for the built-in formats of numbers.
+    pub fn format_code(&self, style: u32) -> String {
+        let id = self.item("cellXfs", "xf", style).number("numFmtId");
+        match self.root.list("numFmts").find(|format| format.number("numFmtId") == id) {
+            Some(format) => format.get("formatCode"),
+            None if matches!(self.shape(style), Shape::Date | Shape::DateTime) => super::dates::DATE.into(),
+            None => String::new(),
+        }
+    }
+
     /// The style that is `style` but for `look`.
     pub fn with(&mut self, style: u32, look: &Look) -> Result<u32, String> {
         if let Some(&(.., known)) = self.derived.iter().rfind(|(from, how, _)| *from == style && how == look)

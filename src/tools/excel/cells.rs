@@ -2,7 +2,7 @@
 
 use super::Desk;
 use super::line::{self, Line, Place};
-use crate::formats::xlsx::range::{LAST_COLUMN, LAST_ROW, Range};
+use crate::formats::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range};
 use crate::formats::xlsx::{Entered, Workbook};
 use crate::tools::Outcome;
 
@@ -77,34 +77,52 @@ fn set_each(workbook: &mut Workbook, (sheet, range): Place, values: &[&str]) -> 
     understood.iter().try_for_each(|(cell, entered)| workbook.set(sheet, *cell, entered))
 }
 
+/// Where a range that runs to the last row starts. `E2:E` must not overwrite a header under a title.
+fn first_data_row(workbook: &Workbook, (sheet, range): Place) -> Result<u32, String> {
+    match workbook.table(sheet) {
+        Some(table) if range.top == 1 => Ok((table.top + 1).min(LAST_ROW)),
+        Some(Range { top, .. }) if range.top <= top => {
+            Err(format!("the header is in row {top}, so the data starts in row {}", top + 1))
+        }
+        _ => Ok(range.top),
+    }
+}
+
+/// The value after `A1 = ` or `A1=`, where the sign only assigns unless what follows computes.
+fn assigned(value: &str) -> &str {
+    let after = value.strip_prefix('=').unwrap_or(value).trim_start();
+    let is_cell = |word: &str| Corner::parse(word).is_some_and(Corner::is_cell);
+    let computes = after.contains(['(', '*', '+', '!']) || after.split(['-', '/', ' ']).any(is_cell);
+    if computes && !after.starts_with(['=', '"', '\'']) { value } else { after }
+}
+
 pub fn set(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
     let (cells, mut value) = line.assignment();
-    let (sheet, mut range) = line::locate(session, cells)?.ok_or("the cell is missing or misspelled")?;
-    // In `A1 = 5` and `A1=Total` the sign only assigns; in `A1=B1*2` it starts a formula.
-    if let Some(after) =
-        value.strip_prefix('=').filter(|_| !line.text.contains(" =") || value.starts_with("= "))
-    {
-        let after = after.trim_start();
-        let is_formula = !after.starts_with(['=', '"', '\''])
-            && (after.contains(['(', '*', '+', '!'])
-                || after.split(['-', '/', ' ']).any(|word| {
-                    word.starts_with(char::is_alphabetic)
-                        && Range::parse(word).is_some_and(|cell| cell.area() == 1)
-                }));
-        value = if is_formula { value } else { after };
+    let (sheet, mut range) = line::locate(session, cells)?
+        .filter(|&(_, range)| range != Range::ALL)
+        .ok_or("the cell is missing or misspelled")?;
+
+    if value.starts_with("= ") || line.text.contains(&format!("{cells}=")) {
+        value = assigned(value);
     }
     if value.is_empty() {
         return Err("the value is missing; clear RANGE empties cells".into());
     }
     let workbook = &mut session.workbook;
-    if range.is_whole_columns() {
-        range.top = workbook.table(sheet).map_or(1, |table| (table.top + 1).min(LAST_ROW));
+    if range.bottom == LAST_ROW {
+        range.top = first_data_row(workbook, (sheet, range))?;
     }
     match values(value, range.area())[..] {
         [value] => {
-            let range = workbook.bounded(sheet, range);
-            workbook.set(sheet, range, &understand(workbook, (sheet, range), value)?)?;
+            let filled = workbook.bounded(sheet, range);
+            let entered = understand(workbook, (sheet, filled), value)?;
+            workbook.set(sheet, filled, &entered)?;
+            if matches!(entered, Entered::Text(text) if text.starts_with('=')) {
+                return Ok(format!("{filled} holds a text; a formula takes no quotes around it."));
+            } else if filled != range {
+                return Ok(format!("Filled {filled}."));
+            }
         }
         ref several => set_each(workbook, (sheet, range), several)?,
     }

@@ -220,7 +220,10 @@ fn export_file(desk: &mut Desk, line: &mut Line, name: &str, place: Option<super
     desk.context.apply(&format!("Export {what}"), vec![Change::Stream { path, mode: None, produce }])?;
     Ok(match uncomputed {
         0 => format!("Exported {what}."),
-        _ => format!("Exported {what}. Written as text, since not computed: {}.", files::counted(uncomputed, "formula")),
+        _ => format!(
+            "Exported {what}. Written as text, since not computed: {}.",
+            files::counted(uncomputed, "formula")
+        ),
     })
 }
 

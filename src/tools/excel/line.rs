@@ -204,8 +204,19 @@ impl<'a> Line<'a> {
     /// Takes the first word that names cells.
     pub fn place(&mut self, session: &Session) -> Result<Option<Place>, String> {
         for index in 0..self.words.len() {
-            if let Some(place) = locate(session, self.words[index])? {
+            if let Some(mut place) = locate(session, self.words[index])? {
                 self.words.remove(index);
+                // `Sheet2 A1:B3`
+                let cells = self
+                    .words
+                    .get(index)
+                    .filter(|word| word.contains(':') || Corner::parse(word).is_some_and(Corner::is_cell));
+                if let Some(range) =
+                    cells.and_then(|word| Range::parse(word)).filter(|_| place.1 == Range::ALL)
+                {
+                    self.words.remove(index);
+                    place.1 = range;
+                }
                 return Ok(Some(place));
             }
         }
