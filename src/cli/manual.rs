@@ -9,7 +9,7 @@ macro_rules! pages {
 }
 
 const PAGES: &[(&str, &str)] = pages!(
-    "models" "repl" "scripts" "agent" "files" "memory" "routing" "skills" "mcp" "web"
+    "models" "repl" "scripts" "agent" "safety" "commands" "undo" "files" "memory" "routing" "skills" "mcp" "web"
     "data" "archives" "audio" "mail" "calendar" "spreadsheets" "api" "pages" "oacp" "servers" "figures"
 );
 
