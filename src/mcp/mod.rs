@@ -342,9 +342,12 @@ fn explain(fault: Fault, session: &Session) -> String {
 }
 
 fn contents(session: &Session) -> String {
-    let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let resources = if session.offers("resources") { ", resources" } else { "" };
-    format!("{}, {}{resources}", count(session.tools.len(), "tool"), count(session.prompts.len(), "prompt"))
+    format!(
+        "{}, {}{resources}",
+        text::counted(session.tools.len(), "tool"),
+        text::counted(session.prompts.len(), "prompt")
+    )
 }
 
 /// Our own two tools for a server with resources, in the shape of the server's.

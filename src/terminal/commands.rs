@@ -47,7 +47,7 @@ const COMMANDS: &[Command] = &[
     command("/model", "[NAME|auto]", "list models, force one, or route again", model),
     command("/skills", "", "list the skills", skills),
     command("/skill", "NAME [TEXT]", "apply a skill to TEXT or to the next message", skill),
-    command("/tools", "", "list the tools", tools),
+    command("/tools", "[GROUP]", "list the tools, or describe a group's", tools),
     command("/mcp", "", "show the MCP servers and their prompts", mcp),
 ];
 
@@ -146,11 +146,7 @@ fn history(repl: &mut Repl, _: &str) -> Outcome {
     let counts = [Role::System, Role::User, Role::Assistant, Role::Tool].map(|role| {
         format!("{} {}", messages.iter().filter(|message| message.role == role).count(), role.name())
     });
-    say(repl, &format!("{}: {}", count_messages(messages.len()), counts.join(", ")))
-}
-
-fn count_messages(count: usize) -> String {
-    format!("{count} message{}", if count == 1 { "" } else { "s" })
+    say(repl, &format!("{}: {}", text::counted(messages.len(), "message"), counts.join(", ")))
 }
 
 /// A path as people type it or drop it on a terminal: quoted, or starting with `~/`.
@@ -163,12 +159,12 @@ fn typed_path(typed: &str) -> PathBuf {
 fn save(repl: &mut Repl, path: &str) -> Outcome {
     let messages = repl.agent.messages();
     memory::save_history(&typed_path(path), &messages)?;
-    say(repl, &format!("Saved {} to {path}.", count_messages(messages.len())))
+    say(repl, &format!("Saved {} to {path}.", text::counted(messages.len(), "message")))
 }
 
 fn load(repl: &mut Repl, path: &str) -> Outcome {
     let messages = memory::load_history(&typed_path(path))?;
-    let loaded = format!("Loaded {} from {path}.", count_messages(messages.len()));
+    let loaded = format!("Loaded {} from {path}.", text::counted(messages.len(), "message"));
     repl.agent.replace_messages(messages);
     say(repl, &loaded)
 }
@@ -221,6 +217,9 @@ fn last(repl: &mut Repl, _: &str) -> Outcome {
 fn show_memory(repl: &mut Repl, argument: &str) -> Outcome {
     let text = match argument {
         "" => repl.agent.memory().describe(),
+        "forget" if !repl.agent.has_memory() => {
+            return Err("memory is off (--no-memory), so what earlier runs kept is left as it is".into());
+        }
         "forget" => repl.agent.memory().forget().map(|()| {
             repl.agent.replace_messages(Vec::new());
             "The memory and this conversation are forgotten.".into()
@@ -279,14 +278,19 @@ fn skill(repl: &mut Repl, typed: &str) -> Outcome {
     if request.is_empty() { say(repl, &applied) } else { repl.send(request) }
 }
 
-fn tools(repl: &mut Repl, _: &str) -> Outcome {
+fn tools(repl: &mut Repl, wanted: &str) -> Outcome {
     let mut rows: Vec<(String, String)> = Vec::new();
     for tool in repl.agent.tools() {
         let name = format!("{}{}", tool.name, if tool.offered { "*" } else { "" });
         match rows.iter_mut().find(|(group, _)| *group == tool.group) {
+            _ if tool.group == wanted => rows.push((name, tool.about)),
+            _ if !wanted.is_empty() => {}
             Some((_, names)) => *names += &format!(", {name}"),
             None => rows.push((tool.group, name)),
         }
+    }
+    if rows.is_empty() {
+        return Err(format!("there is no group {wanted}; /tools lists them"));
     }
     say_table(repl, &rows)?;
     say(repl, "* offered now; the rest on demand")

@@ -72,7 +72,7 @@ fn listing(label: &str, names: &[String]) -> String {
 fn totals<'a>(entries: &mut dyn Iterator<Item = &'a Entry>) -> String {
     let ordinary = entries.filter(|entry| !entry.is_folder());
     let (count, bytes) = ordinary.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.size));
-    format!("{} ({bytes} bytes)", files::counted(count, "file"))
+    format!("{} ({bytes} bytes)", text::counted(count, "file"))
 }
 
 /// What an archive will hold.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Arguments, Context, Group, Kind, Outcome, Tool, files, required};
+use super::{Arguments, Context, Group, Kind, Outcome, Tool, required};
 use crate::formats::text;
 use crate::gate::{Effect, Failure};
 use crate::os::clipboard::{self, HOW_TO_INSTALL, MAX_TERMINAL_BYTES};
@@ -68,7 +68,7 @@ fn shown(bytes: &[u8], limit: usize) -> String {
 fn write_clipboard(arguments: &Arguments, context: &mut Context) -> Outcome {
     let content = arguments.text("content");
     context.consent(Effect::ActsOutside, &format!("Put this on the clipboard:\n{content}"))?;
-    let size = files::counted(content.chars().count(), "character");
+    let size = text::counted(content.chars().count(), "character");
     let mut first_problem = None;
     for helper in clipboard::helpers().filter(|helper| helper.reaches_the_user() || !clipboard::is_over_ssh())
     {

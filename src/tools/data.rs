@@ -61,7 +61,7 @@ fn parse_output(arguments: &Arguments, context: &mut Context) -> Outcome {
     };
     let (document, skipped) = parse::parse(&source, arguments.text("format"))?;
     if let Some(first) = skipped.first() {
-        let (count, first) = (files::counted(skipped.len(), "line"), text::shorten(first, 80));
+        let (count, first) = (text::counted(skipped.len(), "line"), text::shorten(first, 80));
         context.caller.frontend.show(Event::Warning(&format!("{count} not taken as data, from: {first}")));
     }
     answer(&document, arguments, context)

@@ -119,8 +119,3 @@ pub fn load(gate: &Gate, path: &ProjectPath, limit: usize) -> Result<Vec<u8>, Fa
         .map_err(|error| cannot_read(path, error))?;
     Ok(bytes)
 }
-
-/// `1 line`, `2 lines`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

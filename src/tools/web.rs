@@ -12,9 +12,7 @@ use exchange::{Call, Reply};
 use serde_json::Value;
 
 use super::Kind::{Boolean, Integer, Object, Text};
-use super::{
-    Arguments, Context, Group, Outcome, Parameter, Tool, data, files, optional, required, untrusted,
-};
+use super::{Arguments, Context, Group, Outcome, Parameter, Tool, data, optional, required, untrusted};
 use crate::formats::{glob, text};
 use crate::gate::{Change, Effect, Failure};
 
@@ -149,7 +147,7 @@ fn download_file(arguments: &Arguments, context: &mut Context) -> Outcome {
         let part = data::select(&document, query)?;
         bytes = if is_pretty { format!("{part:#}\n") } else { format!("{part}\n") }.into();
     }
-    let size = files::counted(bytes.len(), "byte");
+    let size = text::counted(bytes.len(), "byte");
     context.apply(&summary, vec![Change::Write { path: path.clone(), bytes }])?;
     Ok(format!("OK: saved {size} to {path}."))
 }

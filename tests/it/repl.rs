@@ -162,6 +162,7 @@ fn commands_manage_the_conversation() {
     assert!(request["model"] == "other" && request.to_string().contains("plum"));
     assert!(request["messages"][0]["content"].as_str().unwrap().contains("pirate"));
     terminal.enter("/tools", "read_file*").enter("/mcp", "No MCP server").enter("/save", "usage: /save PATH");
+    terminal.enter("/tools git", "List branches.").enter("/tools gti", "no group gti");
     terminal.enter("/memory", "agent_memory").enter("/memory forget", "forgotten").enter("/compact", "\n\n>");
     terminal.press("/exit\r");
     terminal.exits(0);

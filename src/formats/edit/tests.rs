@@ -57,7 +57,7 @@ fn a_miss_says_why() {
     let text = "import os\n\ndef total(items):\n    return sum(items)\n";
     assert_eq!(replace(text, "def totals(item):", "x", false), Err(Miss::NotFound { nearest: 2..3 }));
     assert_eq!(
-        replace(text, "len(items)", "sum(items)", false),
+        replace(text, "return len(items)", "return sum(items)", false),
         Err(Miss::AlreadyApplied { place: 3..4, nearest: Some(3..4) })
     );
     assert_eq!(

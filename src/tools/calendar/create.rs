@@ -5,6 +5,7 @@ use super::{read, times};
 use crate::formats::ical::compose::Appointment;
 use crate::formats::ical::midnight;
 use crate::formats::mail::{Attachment, Mail, address, one_line};
+use crate::formats::text;
 use crate::formats::time::{DAY, days_from_date};
 use crate::gate::{Change, Effect, Failure};
 use crate::os::clock;
@@ -148,7 +149,7 @@ fn overlaps(start: i64, end: i64, context: &mut Context) -> Result<String, Failu
     let warning = match clashes.len() {
         0 if notes.is_empty() => return Ok(String::new()),
         0 => "not everything could be checked for overlaps".into(),
-        count => format!("it overlaps {}", crate::tools::files::counted(count, "event")),
+        count => format!("it overlaps {}", text::counted(count, "event")),
     };
     let list: String =
         clashes.iter().take(MAX_NAMED_OVERLAPS).map(|other| read::heading(other) + "\n").collect();

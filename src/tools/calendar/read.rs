@@ -6,8 +6,8 @@ use super::sources::Sources;
 use super::times;
 use crate::formats::ical::{Event, Occurrence, Stamp};
 use crate::formats::text;
+use crate::formats::text::counted;
 use crate::formats::time::DAY;
-use crate::tools::files::counted;
 use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 const DEFAULT_DAYS: i64 = 7;

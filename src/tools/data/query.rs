@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::formats::text;
-use crate::tools::files::counted;
+use crate::formats::text::counted;
 
 const MAX_QUERY_BYTES: usize = 1000;
 const MAX_OUTLINE_BYTES: usize = 300;

@@ -222,7 +222,7 @@ fn export_file(desk: &mut Desk, line: &mut Line, name: &str, place: Option<super
         0 => format!("Exported {what}."),
         _ => format!(
             "Exported {what}. Written as text, since not computed: {}.",
-            files::counted(uncomputed, "formula")
+            text::counted(uncomputed, "formula")
         ),
     })
 }

@@ -4,9 +4,10 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use super::blocks::{self, Blocks};
-use super::{cannot_read, counted, existing_file, inspect};
+use super::{cannot_read, existing_file, inspect};
 use crate::formats::regex::scan;
 use crate::formats::text;
+use crate::formats::text::counted;
 use crate::gate::{Failure, ProjectPath};
 use crate::tools::{Arguments, Context, Outcome, search};
 

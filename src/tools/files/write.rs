@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::overwrite::{demand_read, refuse_placeholder};
-use super::{counted, file_if_any, load};
+use super::{file_if_any, load};
 use crate::formats::edit::{self, Document, Miss};
 use crate::formats::{diff, text};
 use crate::gate::{Change, Failure, ProjectPath};
@@ -232,6 +232,6 @@ fn changed_places(old: &str, new: &str) -> String {
     }
     match places.count() {
         0 => shown,
-        others => format!("{shown}\n[… {} changed …]", counted(others, "more place")),
+        others => format!("{shown}\n[… {} changed …]", text::counted(others, "more place")),
     }
 }

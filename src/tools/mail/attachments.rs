@@ -2,8 +2,8 @@
 
 use super::names::{self, Claims};
 use super::read;
+use crate::formats::text::counted;
 use crate::gate::Change;
-use crate::tools::files::counted;
 use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 pub fn save_attachment(arguments: &Arguments, context: &mut Context) -> Outcome {

@@ -131,7 +131,7 @@ fn describe(mail: &Mail) -> (String, String) {
     for (index, attachment) in mail.attachments.iter().enumerate() {
         let kind = match (&attachment.message, &attachment.bytes) {
             (Some(_), _) => "embedded message".into(),
-            (None, Some(bytes)) => files::counted(bytes.len(), "byte"),
+            (None, Some(bytes)) => text::counted(bytes.len(), "byte"),
             (None, None) => "a link or an object, not a file".into(),
         };
         list += &format!("\n{}. {} ({kind})", index + 1, attachment.name);

@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::{names, read};
 use crate::formats::mail::{Address, Attachment, MAX_BYTES, Mail, address, compose, one_line};
 use crate::formats::text;
+use crate::formats::text::counted;
 use crate::gate::{Change, Effect, Failure, ProjectPath};
 use crate::os::process::{self, End};
 use crate::os::{self, clock};
-use crate::tools::files::counted;
 use crate::tools::{Arguments, Context, Outcome};
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(120);

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{self, Claims};
 use super::read;
 use crate::formats::mail::Address;
+use crate::formats::text::counted;
 use crate::gate::{Change, Failure, Gate, ProjectPath};
-use crate::tools::files::{self, counted};
+use crate::tools::files;
 use crate::tools::{Arguments, Context, Outcome, search, untrusted};
 
 const MAX_MAILS: usize = 10_000;

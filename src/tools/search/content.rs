@@ -8,9 +8,10 @@ use crate::formats::glob::Filter;
 use crate::formats::regex::scan::{self, Needle};
 use crate::formats::regex::{self, Regex};
 use crate::formats::text;
+use crate::formats::text::counted;
 use crate::gate::{Failure, Gate};
+use crate::tools::files;
 use crate::tools::files::blocks::{self, Blocks};
-use crate::tools::files::{self, counted};
 use crate::tools::{Arguments, Context, Outcome};
 
 const MAX_SHOWN: usize = 200;
