@@ -45,11 +45,20 @@ pub fn unquote(text: &str) -> Option<String> {
     Some(inside.replace(&quote.repeat(2), quote).replace(&format!("\\{quote}"), quote))
 }
 
-/// The length of a `;`, `&&` or written-out `\n` that another command follows.
-fn joint(text: &str) -> Option<usize> {
+/// `B2 = 5` or `B2: 5`.
+fn is_assignment(text: &str) -> bool {
+    text.split_once(['=', ':'])
+        .is_some_and(|(cell, _)| Corner::parse(cell.trim()).is_some_and(Corner::is_cell))
+}
+
+/// The length of a `;`, `&&` or written-out `\n` that another command follows. An assignment counts only
+/// after one, since `Q1: good` may be part of a text.
+fn joint(text: &str, after_assignment: bool) -> Option<usize> {
     let joint = [";", "&&", "\\n"].into_iter().find(|joint| text.starts_with(joint))?;
-    let next = text[joint.len()..].trim_start().split([' ', ';', '(', '\\']).next()?;
-    COMMANDS.iter().any(|command| command.name() == next).then_some(joint.len())
+    let rest = text[joint.len()..].trim_start();
+    let next = rest.split([' ', ';', '(', '\\']).next()?;
+    let is_command = COMMANDS.iter().any(|command| command.name() == next);
+    (is_command || after_assignment && is_assignment(rest)).then_some(joint.len())
 }
 
 /// The commands of a script, without comments, code fences and list marks.
@@ -63,9 +72,10 @@ pub fn split(script: &str) -> Vec<&str> {
         if rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("```") {
             continue;
         }
-        while let Some(end) = find_bare(rest, &|text| joint(text).is_some()) {
+        let assigns = is_assignment(rest);
+        while let Some(end) = find_bare(rest, &|text| joint(text, assigns).is_some()) {
             lines.push(rest[..end].trim());
-            rest = &rest[end + joint(&rest[end..]).unwrap_or(1)..];
+            rest = &rest[end + joint(&rest[end..], assigns).unwrap_or(1)..];
         }
         lines.push(rest.trim().trim_matches('`'));
     }
@@ -109,10 +119,7 @@ impl<'a> Line<'a> {
                 (name, text) = after;
             }
         }
-        let is_assignment = whole
-            .split_once(['=', ':'])
-            .is_some_and(|(cell, _)| Corner::parse(cell.trim()).is_some_and(Corner::is_cell));
-        if is_assignment {
+        if is_assignment(whole) {
             (name, text) = ("set", whole);
         } else if is_listed("bar line", name) {
             (name, text) = ("chart", whole);
@@ -317,10 +324,10 @@ mod tests {
     #[test]
     fn splits_commands_but_not_values() {
         let script =
-            "```\n# plan\n1. new; set A1 =SI(B1;\"a; save\";2) && bold A1\\nsave x\n- set A2 a; b\n```";
+            "```\n# plan\n1. new; set A1 =SI(B1;\"a; save\";2) && bold A1\\nsave x\n- set A2 a; Q1: b\n```";
         assert_eq!(
             split(script),
-            ["new", "set A1 =SI(B1;\"a; save\";2)", "bold A1", "save x", "set A2 a; b"]
+            ["new", "set A1 =SI(B1;\"a; save\";2)", "bold A1", "save x", "set A2 a; Q1: b"]
         );
     }
 
