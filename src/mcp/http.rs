@@ -182,7 +182,7 @@ pub fn routing_headers(message: &Value, schema: &Value) -> Headers {
 
 fn add_marked_arguments(schema: &Value, arguments: &Value, headers: &mut Headers) {
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-        match property["x-mcp-header"].as_str().filter(|mark| config::is_header_name(mark)) {
+        match property["x-mcp-header"].as_str().filter(|mark| http::is_header(mark, "")) {
             Some(mark) => headers.extend(header(format!("Mcp-Param-{mark}"), &arguments[name])),
             None => add_marked_arguments(property, &arguments[name], headers),
         }

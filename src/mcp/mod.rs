@@ -329,10 +329,8 @@ fn explain(fault: Fault, session: &Session) -> String {
         Fault::Refused(cause) | Fault::Failed(cause) => return cause,
         Fault::Gone(cause) => cause,
         Fault::TimedOut => {
-            format!(
-                "did not answer in {:.0} s (RSAGENT_MCP_TIMEOUT allows more)",
-                session.timeout.as_secs_f32()
-            )
+            let seconds = (session.timeout + Duration::from_millis(500)).as_secs();
+            format!("did not answer in {seconds} s (RSAGENT_MCP_TIMEOUT allows more)")
         }
     };
     match session.transport.log() {

@@ -73,5 +73,11 @@ mod tests {
         assert_eq!(read("note=x l'Isle Adam"), Ok(json!({"note": "x", "city": "l'Isle Adam"})));
         assert_eq!(read("note=x"), Err("`city` is missing".into()));
         assert!(arguments(&json!({}), "extra").is_err());
+        crate::formats::mutation::each(&["note=\"é b\" 'Le Mans' c".as_bytes()], 1000, |bytes| {
+            let given = arguments(&listed, &String::from_utf8_lossy(bytes));
+            assert!(
+                given.is_err() || given.is_ok_and(|given| given.contains_key("city") && given.len() <= 2)
+            );
+        });
     }
 }

@@ -230,7 +230,7 @@ impl Memory {
     pub fn describe(&mut self) -> String {
         let Some(folder) = &mut self.folder else { return "Memory is off (--no-memory).".into() };
         let messages = conversation::newest_first(folder).unwrap_or_default();
-        let messages = messages.filter(|line| !line.starts_with(r#"{"role":"system""#)).count();
+        let messages = messages.filter(|line| !line.contains(r#""role":"system""#)).count();
         let mut steps = folder.read_list(STEPS).unwrap_or_default();
         let journal = Journal::read(folder).unwrap_or_default();
         journal.steps.into_iter().for_each(|step| steps::merge(&mut steps, step));

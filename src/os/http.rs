@@ -128,6 +128,12 @@ pub fn resolve(url: &Url) -> Result<Vec<IpAddr>, Error> {
     connect::look_up(url).or_else(|error| Proxy::for_url(url)?.map(|_| Vec::new()).ok_or(error))
 }
 
+/// Whether a header can be sent as it is: a plain name, and a value on one line.
+pub fn is_header(name: &str, value: &str) -> bool {
+    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    !name.is_empty() && name.bytes().all(is_in_name) && !value.contains(char::is_control)
+}
+
 /// The value of an `Authorization` header for `user:password`.
 pub fn basic_authorization(credentials: &str) -> String {
     let colon = if credentials.contains(':') { "" } else { ":" };

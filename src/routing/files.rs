@@ -131,6 +131,12 @@ fn phrases(value: &Value) -> Option<Vec<String>> {
     entries.iter().map(phrase).collect()
 }
 
+/// Also takes `5.0` and `"5"`, as other programs write it.
+fn whole_number(value: &Value) -> Option<u64> {
+    let exact = value.as_f64().filter(|&number| number == number as u64 as f64);
+    exact.map(|number| number as u64).or_else(|| value.as_str()?.trim().parse().ok())
+}
+
 fn parse_models(content: &Value, faults: &mut Faults) -> [Option<String>; 3] {
     let mut models = [None, None, None];
     for (key, value) in fields(content) {
@@ -147,7 +153,7 @@ fn parse_keywords(content: &Value, faults: &mut Faults) -> Keywords {
     let mut keywords = Keywords::default();
     for (key, value) in fields(content) {
         if key == "follow_up_max_words" {
-            match value.as_u64() {
+            match whole_number(value) {
                 Some(count @ 1..=50) => keywords.follow_up_max_words = Some(count as usize),
                 _ => faults.add(key, ["expected a number from 1 to 50", "nombre de 1 à 50 attendu"]),
             }
@@ -182,7 +188,8 @@ fn parse_rules(content: &Value, faults: &mut Faults) -> Vec<Rule> {
             faults.add(key, ["only the first 200 count", "seules les 200 premières comptent"]);
         }
         for (index, entry) in entries.iter().enumerate().take(MAX_RULES) {
-            let name = entry["name"].as_str().map_or(format!("#{}", index + 1), String::from);
+            let name = entry["name"].as_str().map(str::trim).filter(|name| !name.is_empty());
+            let name = name.map_or(format!("#{}", index + 1), String::from);
             match parse_rule(entry) {
                 _ if entry["enabled"] == false => {}
                 Ok(rule) => rules.push(Rule { name, ..rule }),
@@ -203,10 +210,10 @@ fn parse_rule(entry: &Value) -> Result<Rule, (&str, Phrase)> {
     let mut rule = Rule::default();
     for (key, value) in fields(entry) {
         let text = || value.as_str().ok_or((key, NEEDS_TEXT));
-        let count = || value.as_u64().ok_or((key, ["expected a whole number", "nombre entier attendu"]));
+        let count = || whole_number(value).ok_or((key, ["expected a whole number", "nombre entier attendu"]));
         match (key, CONDITIONS.iter().position(|&condition| condition == key)) {
             (_, Some(index)) => rule.phrases[index] = phrases(value).ok_or((key, NEEDS_WORDS))?,
-            ("name", _) => rule.name = text()?.into(),
+            ("name", _) => _ = text()?,
             ("use", _) => rule.target = text()?.trim().into(),
             ("min_words", _) => rule.min_words = Some(count()?),
             ("max_words", _) => rule.max_words = Some(count()?),
@@ -271,6 +278,12 @@ const STARTER_RULES: &str = r#"{
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_whole_number_may_have_a_point_or_quotes() {
+        let values = [json!(5), json!(5.0), json!(" 5"), json!(5.5), json!(-5), json!("n/a")];
+        assert_eq!(values.each_ref().map(whole_number), [Some(5), Some(5), Some(5), None, None, None]);
+    }
 
     #[test]
     fn damaged_files_never_give_a_rule_that_matches_by_accident() {

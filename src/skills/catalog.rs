@@ -6,7 +6,9 @@ use crate::formats::text;
 const MAX_FIELD_BYTES: usize = 300;
 
 fn skill(name: &str, version: &str, description: &str, file: String) -> Skill {
-    let field = |value: &str| text::shorten(value.trim(), MAX_FIELD_BYTES).into();
+    // These reach the terminal and the prompt, and a project may come from anyone.
+    let field =
+        |value: &str| text::shorten(value.replace(char::is_control, " ").trim(), MAX_FIELD_BYTES).into();
     Skill { name: field(name), version: field(version), description: field(description), file }
 }
 
@@ -47,7 +49,8 @@ fn plain(cell: &str) -> &str {
 fn path_in(cell: &str) -> Option<String> {
     let target = cell.split_once("](").map_or(cell, |(_, target)| target.trim_end_matches(')'));
     let path = target.trim_matches(['*', '`', ' ']).replace('\\', "/");
-    super::is_skill_file(&path).then(|| path.trim_start_matches("./").into())
+    (super::is_skill_file(&path) && !path.contains(char::is_control))
+        .then(|| path.trim_start_matches("./").into())
 }
 
 /// A skill from its `SKILL.md`. Without front matter it has its folder's name and its first sentence.
@@ -129,7 +132,7 @@ mod tests {
             let source = text::decode(bytes);
             let (mut skills, _) = parse_index(&source);
             skills.push(parse_front_matter(&source, "name", "f".into()));
-            assert!(skills.iter().flat_map(fields).all(|field| !field.contains('\n')));
+            assert!(skills.iter().flat_map(fields).all(|field| !field.contains(char::is_control)));
         });
     }
 }

@@ -262,6 +262,13 @@ fn keys_never_reach_the_files() {
 }
 
 #[test]
+fn slash_memory_counts_no_system_message_in_any_key_order() {
+    let stored = r#"[{"content": "Be brief.", "role": "system"}, {"content": "Hi", "role": "user"}]"#;
+    let project = Project::with(&[("agent_memory/conversation.json", stored)]);
+    run_with_input(&mut project.agent(&Model::script([])), b"/memory\n").success().says("Messages: 1,");
+}
+
+#[test]
 fn slash_memory_shows_and_forgets() {
     let project = Project::new();
     for (name, content) in FILES.iter().zip(csagent_files()) {

@@ -144,4 +144,14 @@ mod tests {
         }
         assert!(!visits.given.iter().any(|address| address.contains("main.rs")));
     }
+
+    #[test]
+    fn damaged_prose_gives_only_whole_addresses() {
+        let prose = "Voir « https://a.example/é_(b) », [c](http://u:p@[::1]:8/?d=1) ou www.e.example。";
+        crate::formats::mutation::each(&[prose.as_bytes()], 2000, |bytes| {
+            let mut visits = Visits::default();
+            visits.trust_addresses_in(&String::from_utf8_lossy(bytes));
+            assert!(visits.given.iter().all(|address| Url::parse(address).is_ok()));
+        });
+    }
 }

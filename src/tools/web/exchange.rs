@@ -68,8 +68,7 @@ impl Call {
     }
 
     pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-        if name.is_empty() || !name.bytes().all(is_in_name) || value.contains(char::is_control) {
+        if !http::is_header(name, value) {
             return Err(format!(
                 "the header {name:?} is not valid: it needs a plain name and a one-line value."
             ));
@@ -106,8 +105,8 @@ impl Call {
             time_left = time_left.saturating_sub(started.elapsed());
             let (reply, location) = exchanged.map_err(|error| match error {
                 http::Error::Cancelled | http::Error::Silent(_) if !cancel::requested() => {
-                    let waited = (self.total - time_left).as_secs_f32();
-                    format!("the request to {} timed out after {waited:.1} s.", self.url.origin()).into()
+                    let waited = (self.total - time_left).as_millis() as u64;
+                    format!("the request to {} timed out after {waited} ms.", self.url.origin()).into()
                 }
                 other => failure(other),
             })?;
