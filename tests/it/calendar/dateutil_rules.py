@@ -29,13 +29,27 @@ def parts(frequency: str) -> list[str]:
     if frequency == "DAILY":
         choices += [[months], [month_days]]
     if frequency in ("MONTHLY", "YEARLY"):
-        choices += [[month_days], [placed], [weekdays, month_days], [weekdays, f"BYSETPOS={some([1, 2, -1, -3])}"]]
+        choices += [
+            [month_days],
+            [placed],
+            [weekdays, month_days],
+            [weekdays, f"BYSETPOS={some([1, 2, -1, -3])}"],
+        ]
     if frequency == "YEARLY":
         weeks = f"BYWEEKNO={some([1, 2, 20, 52, 53, -1])}"
-        choices += [[months], [months, placed], [weeks, weekdays], [f"BYYEARDAY={some([1, 60, 366, -1, -306])}"]]
+        choices += [
+            [months],
+            [months, placed],
+            [weeks, weekdays],
+            [f"BYYEARDAY={some([1, 60, 366, -1, -306])}"],
+        ]
     clock = [f"BYHOUR={some(list(range(24)))}", f"BYMINUTE={some([0, 15, 30, 45])}"]
     intervals = [1, 1, 11, 13] if frequency in ("HOURLY", "MINUTELY") else [1, 1, 2, 3, 5]
-    common = [f"FREQ={frequency}", f"INTERVAL={generator.choice(intervals)}", f"WKST={generator.choice(WEEKDAYS)}"]
+    common = [
+        f"FREQ={frequency}",
+        f"INTERVAL={generator.choice(intervals)}",
+        f"WKST={generator.choice(WEEKDAYS)}",
+    ]
     return common + generator.choice(choices) + [part for part in clock if generator.random() < 0.2]
 
 
@@ -46,9 +60,13 @@ def case() -> dict[str, object]:
     start = rrulestr(";".join(rule), dtstart=seed)[0]
     reach = timedelta(days=3 if rule[0] in ("FREQ=HOURLY", "FREQ=MINUTELY") else 360)
     until = start + reach * generator.random() * 3
-    rule += generator.choice([[], [], [f"COUNT={generator.randint(1, 60)}"], [f"UNTIL={until:%Y%m%dT%H%M%S}"]])
+    rule += generator.choice(
+        [[], [], [f"COUNT={generator.randint(1, 60)}"], [f"UNTIL={until:%Y%m%dT%H%M%S}"]]
+    )
     first = start + timedelta(days=int(reach.days * generator.choice([0, 0, 0.5, 1.1, 3])))
-    found = takewhile(lambda time: time < first + reach, rrulestr(";".join(rule), dtstart=start).xafter(first, inc=True))
+    found = takewhile(
+        lambda time: time < first + reach, rrulestr(";".join(rule), dtstart=start).xafter(first, inc=True)
+    )
     return {
         "event": f"DTSTART:{start:%Y%m%dT%H%M%S}\nRRULE:{';'.join(rule)}",
         "arguments": {"start": first.isoformat(), "end": (first + reach).isoformat(), "max_items": LISTED},
