@@ -163,7 +163,7 @@ impl Permit {
     pub(super) fn snapshot(&self, folder: &Path) -> Option<String> {
         let (commit, code) = self.probe(&["stash", "create"], folder)?;
         let commit = commit.get(..12).filter(|_| code == 0)?;
-        Some(format!("Uncommitted changes were saved first. To get them back: git stash apply {commit}"))
+        Some(format!("Changes to tracked files were saved first. To get them back: git stash apply {commit}"))
     }
 }
 

@@ -14,6 +14,9 @@ const MAX_COMMITS: i64 = 100;
 /// The longest list of files or commits that is read for an approval.
 const MAX_LIST_BYTES: usize = 4 << 20;
 
+/// By default git replaces an ignored file, such as local settings, of which it has no copy.
+const KEEP_IGNORED: &str = "--no-overwrite-ignore";
+
 const PATH: Parameter = optional("path", Kind::Text, "");
 
 const fn tool(
@@ -292,7 +295,7 @@ fn checkout(arguments: &Arguments, context: &mut Context) -> Outcome {
     Repository::whole(arguments, context)?.change(
         context,
         Effect::ChangesFiles,
-        &[&["checkout", branch, "--"]],
+        &[&["checkout", KEEP_IGNORED, branch, "--"]],
         "",
     )
 }
@@ -301,11 +304,12 @@ fn fetch(arguments: &Arguments, context: &mut Context) -> Outcome {
     Repository::whole(arguments, context)?.change(context, Effect::ChangesFiles, &[&["fetch", "--prune"]], "")
 }
 
+/// In two steps, since `git pull` does not take `KEEP_IGNORED`.
 fn pull(arguments: &Arguments, context: &mut Context) -> Outcome {
     Repository::whole(arguments, context)?.change(
         context,
         Effect::ChangesFiles,
-        &[&["pull", "--ff-only", "--no-rebase"]],
+        &[&["fetch"], &["merge", "--ff-only", KEEP_IGNORED, "@{upstream}"]],
         "",
     )
 }

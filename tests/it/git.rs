@@ -140,6 +140,16 @@ fn checkout_switches_and_never_resets_a_file() {
 }
 
 #[test]
+fn checkout_and_pull_never_replace_an_ignored_file() {
+    let project = repository(&[(".gitignore", "local\n")]);
+    project.sh("git checkout -qb other; echo theirs > local; git add -f local; git commit -qm second");
+    project.sh("git checkout -q main; git branch -qu other; echo mine > local");
+    project.tool("git_checkout", json!({"branch": "other"})).exits(1).says("local");
+    project.tool("git_pull", json!({})).exits(1).says("local");
+    assert_eq!(project.read("local"), "mine\n");
+}
+
+#[test]
 fn push_fetch_and_pull_never_force_or_merge() {
     let project = repository(&[("a", "one\n")]);
     project.tool("git_push", json!({})).exits(1).says("no remote");
