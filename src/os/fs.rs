@@ -39,7 +39,8 @@ pub fn name_beside(target: &Path) -> PathBuf {
     target.with_file_name(format!(".rsagent-{:016x}.tmp", super::random()))
 }
 
-/// An empty file that can take the place of `target`: with its owner, and with `mode` or else its mode.
+/// An empty file that can take the place of `target`: with its owner and attributes, and with `mode` or else
+/// its mode.
 pub fn create_beside(target: &Path, mode: Option<u32>) -> io::Result<(PathBuf, File)> {
     let (path, old) = (name_beside(target), fs::symlink_metadata(target).ok().filter(Metadata::is_file));
     let mode = mode.or(old.as_ref().map(self::mode));
@@ -51,12 +52,38 @@ pub fn create_beside(target: &Path, mode: Option<u32>) -> io::Result<(PathBuf, F
         // Only root may give a file away; anyone may keep a group of their own.
         let _ =
             fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
+        #[cfg(target_os = "linux")]
+        copy_attributes(target, &file);
     }
     if let Some(mode) = mode {
         // FAT and some network file systems have no modes.
         let _ = set_mode(&path, mode);
     }
     Ok((path, file))
+}
+
+/// Extended attributes hold a file's access list, security label and tags. One that cannot be set is left out.
+#[cfg(target_os = "linux")]
+fn copy_attributes(from: &Path, to: &File) {
+    use std::os::fd::AsRawFd;
+    /// The kernel's limit for the list of names, and for one value.
+    const MAX_BYTES: usize = 64 << 10;
+    unsafe extern "C" {
+        fn llistxattr(path: *const u8, names: *mut u8, size: usize) -> isize;
+        fn lgetxattr(path: *const u8, name: *const u8, value: *mut u8, size: usize) -> isize;
+        fn fsetxattr(file: i32, name: *const u8, value: *const u8, size: usize, flags: i32) -> i32;
+    }
+    let path = [from.as_os_str().as_encoded_bytes(), b"\0"].concat();
+    let (mut names, mut value) = (vec![0; MAX_BYTES], vec![0; MAX_BYTES]);
+    // SAFETY: the path and each listed name end with a zero, and no size is more than its buffer's.
+    unsafe {
+        let listed = llistxattr(path.as_ptr(), names.as_mut_ptr(), MAX_BYTES).max(0) as usize;
+        for name in names[..listed].split_inclusive(|&byte| byte == 0) {
+            if let size @ 0.. = lgetxattr(path.as_ptr(), name.as_ptr(), value.as_mut_ptr(), MAX_BYTES) {
+                fsetxattr(to.as_raw_fd(), name.as_ptr(), value.as_ptr(), size as usize, 0);
+            }
+        }
+    }
 }
 
 #[cfg(unix)]

@@ -155,6 +155,21 @@ fn an_edit_keeps_the_mode_and_the_link() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_edit_keeps_extended_attributes() {
+    let project = Project::with(&[("a", "one\n")]);
+    let attribute = || {
+        let mut value = [0; 3];
+        rustix::fs::getxattr(project.path("a"), "user.tag", &mut value).map(|_| value)
+    };
+    // Not every file system has them.
+    let _ = rustix::fs::setxattr(project.path("a"), "user.tag", b"red", rustix::fs::XattrFlags::empty());
+    let before = attribute();
+    edit(&project, "a", "one", "two").success();
+    assert_eq!(attribute(), before);
+}
+
+#[test]
 fn a_failed_edit_changes_nothing_and_names_the_next_move() {
     let text = format!("{}def total(items):\n    return 0\n    return 0\n", numbered(40));
     let project = Project::with(&[("a.py", &text)]);
@@ -201,12 +216,13 @@ fn appending_needs_no_read_and_follows_the_file() {
         append("dos.txt", "a\nb\nc"),
         append("dos.txt", "c\nd"),
         append("new", "x"),
+        ("write_file", json!({"path": "new", "content": "y", "mode": "a"})),
     ];
     let told = converse(&project, &["--yes"], &steps);
     assert!(told[1].contains("only the new lines") && told[2].contains("a\nb\nc\nd"), "{told:?}");
     assert_eq!(
         ["open.txt", "dos.txt", "new"].map(|name| project.read(name)),
-        ["a\nb", "a\r\nb\r\nc\r\nd\r\n", "x"]
+        ["a\nb", "a\r\nb\r\nc\r\nd\r\n", "x\ny"]
     );
 }
 
@@ -266,6 +282,8 @@ fn files_are_copied_moved_and_deleted() {
     transfer("move_file", "run.sh", "old/").success().says("old/run.sh");
     transfer("copy_file", "link", "docs/a.md").exits(1).says("same file");
     transfer("move_file", "link", "docs/a.md").exits(1).says("same file");
+    project.sh("ln -s big BIG");
+    transfer("move_file", "BIG", "big").exits(1).says("same file");
     transfer("move_file", "docs", "manual").exits(1).says("mv");
     transfer("move_file", "run.sh", "x").exits(1).says("old/run.sh");
     project.tool("delete_file", json!({"path": "docs"})).exits(1).says("folder");

@@ -78,11 +78,9 @@ fn destination(
         to = locate(context.gate, &format!("{to}/{}", glob::file_name(from.relative())))?;
     }
     // Only the real path tells a link to the source, or its name in another case, from another file.
-    let is_renaming_case = to != *from && to.relative().eq_ignore_ascii_case(from.relative());
     let is_same =
         to.absolute().canonicalize().is_ok_and(|real| from.absolute().canonicalize().ok() == Some(real));
     match inspect(&to)? {
-        Some(_) if is_same && is_renaming_case => {}
         Some(_) if is_same => return Err(format!("{from} and {to} are the same file.").into()),
         Some(found) if found.is_symlink() => {}
         Some(_) => {

@@ -32,7 +32,8 @@ pub fn write_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     let Some(existing) = file_if_any(&path)? else { return create(context, &path, content) };
     let bytes = load(context.gate, &path, edit::MAX_BYTES)?;
     let is_binary = text::is_binary(&bytes);
-    if arguments.boolean("append") == Some(true) {
+    // Models also ask as they would of Python's `open`, and overwriting would lose the file's text.
+    if arguments.boolean("append") == Some(true) || matches!(arguments.text("mode"), "a" | "append") {
         if is_binary {
             return Err(format!("{path} is a binary file, so text cannot be appended to it.").into());
         }
