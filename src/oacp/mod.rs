@@ -114,7 +114,7 @@ fn adapt(
     }
     gate.undo_folder = Some(store.join("undo"));
     settings.memory.folder = settings.memory.folder.map(|_| store.join("memory"));
-    gate.protected = own_files;
+    gate.protected.extend(own_files);
     gate.protected.push(store);
     let own_depth = &mut settings.tools.delegation.own_depth;
     *own_depth = Some(own_depth.unwrap_or(0).max(task.depth));

@@ -64,6 +64,8 @@ pub fn install() {
         } else {
             cancel::terminate()
         }
+        #[cfg(feature = "server")]
+        super::wake::on_signal();
         if event > CTRL_BREAK_EVENT {
             std::thread::sleep(TIME_TO_SAVE);
         }

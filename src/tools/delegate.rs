@@ -12,6 +12,7 @@ use crate::event::Event;
 use crate::formats::oacp::declaration::{Declaration, Declarations};
 use crate::formats::oacp::task::Task;
 use crate::formats::oacp::{MAX_FILE_BYTES, report};
+use crate::formats::shell::quote;
 use crate::gate::{Caller, Effect, Failure, Gate};
 use crate::os;
 
@@ -217,20 +218,11 @@ fn ask(
     gate: &mut Gate,
     caller: &mut Caller,
 ) -> Result<(), Failure> {
-    let is_plain = |word: &str| {
-        !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_=./:".contains(letter))
-    };
-    let quoted =
-        |word: &str| if is_plain(word) { word.into() } else { format!("'{}'", word.replace('\'', "'\\''")) };
-    let words: Vec<String> = [&*program.to_string_lossy()]
-        .into_iter()
-        .chain(arguments.iter().map(String::as_str))
-        .map(quoted)
-        .collect();
+    let line =
+        arguments.iter().fold(quote(&program.to_string_lossy()), |line, word| line + " " + &quote(word));
     let name = if agent.display_name.is_empty() { &agent.id } else { &agent.display_name };
     let summary = format!(
-        "Delegate to {name}. It runs outside the sandbox and inherits your API keys.\n{}\n{}",
-        words.join(" "),
+        "Delegate to {name}. It runs outside the sandbox and inherits your API keys.\n{line}\n{}",
         caveats.join("\n")
     );
     // No mode stands for consent to `RunsProgram` outside a sandbox, and the modes were checked above.

@@ -164,7 +164,11 @@ impl Ran {
                 } else {
                     ""
                 };
-                format!("The command timed out after {:?} and was stopped.{next_move}", self.timeout)
+                let (count, unit) = match self.timeout.subsec_millis() {
+                    0 => (self.timeout.as_secs(), "s"),
+                    _ => (self.timeout.as_millis() as u64, "ms"),
+                };
+                format!("The command timed out after {count}{unit} and was stopped.{next_move}")
             }
         };
         let parts = [

@@ -275,6 +275,7 @@ fn slash_memory_shows_and_forgets() {
         project.write(&format!("agent_memory/{name}"), content.to_string());
     }
     let model = Model::script([say("Hi.")]);
+    run_with_input(project.agent(&model).arg("--no-memory"), b"/memory forget\n").exits(1).says("is off");
     let session = run_with_input(project.agent(&model).arg("--yes"), b"/memory\n/memory forget\n/exit\n");
     session.success().says("Messages: 7, recent steps: 1, lessons: 1").says("thé à midi").says("gradlew");
     assert!(FILES.iter().all(|name| !project.exists(&format!("agent_memory/{name}"))));
