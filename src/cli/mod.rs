@@ -210,7 +210,7 @@ fn delegate(given: &Given, settings: agent::Settings, console: &mut Console) -> 
         }
         Err(failure) => match tools::describe(Err(failure)) {
             (plan, Ending::Simulated) => print(&plan),
-            (problem, _) => Err(Problem::Failed(problem)),
+            (problem, _) => Err(Problem::Failed(problem.trim_start_matches("Error: ").into())),
         },
     }
 }

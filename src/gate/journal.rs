@@ -43,6 +43,13 @@ pub struct Entry {
     line: String,
 }
 
+impl Entry {
+    /// Where the file was before the step.
+    pub fn source(&self) -> &String {
+        if let Action::MovedFrom(from) = &self.action { from } else { &self.path }
+    }
+}
+
 pub struct Journal {
     /// The folder that holds every project's undo data.
     store: Option<PathBuf>,

@@ -17,7 +17,7 @@ impl Gate {
     /// A unified diff of what the last task's file tools changed, or a sentence saying that there is none.
     pub fn last_diff(&self) -> Result<String, String> {
         let entries = self.journal.entries()?;
-        let (mut shown, mut compared) = (String::new(), BTreeSet::new());
+        let (mut shown, mut compared) = (String::new(), vec![false; entries.len()]);
         for (index, entry) in entries.iter().enumerate() {
             let original = match &entry.action {
                 Action::Replaced(original) => original,
@@ -27,10 +27,11 @@ impl Gate {
                 }
                 Action::MadeFolder => continue,
             };
-            let last = last_step_of(entry, &entries[index + 1..]);
-            if !compared.insert(std::ptr::from_ref(last)) {
+            let last = last_step_of(index, &entries);
+            if std::mem::replace(&mut compared[last], true) {
                 continue;
             }
+            let last = &entries[last];
             let old = match original {
                 Original::Nothing => Some(Vec::new()),
                 Original::File { copy, .. } => content(copy),
@@ -68,7 +69,7 @@ impl Gate {
         let (mut done, mut refused, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         let (mut stuck, mut reported) = (BTreeSet::new(), BTreeSet::new());
         for entry in entries.iter().rev() {
-            let source = if let Action::MovedFrom(from) = &entry.action { from } else { &entry.path };
+            let source = entry.source();
             // An earlier step on the same file would start from the wrong content.
             let is_stuck = stuck.contains(&entry.path) || stuck.contains(source);
             match if is_stuck { Err(None) } else { self.reverse(entry).map_err(Some) } {
@@ -76,7 +77,8 @@ impl Gate {
                 Ok(Some(verb)) => done.push((verb, source)),
                 Err(reason) => {
                     refused.extend(reason.map(|reason| format!("Refused {}: {reason}", entry.path)));
-                    stuck.extend([&entry.path, source]);
+                    stuck.insert(entry.path.clone());
+                    stuck.insert(source.clone());
                     kept.push(entry);
                 }
             }
@@ -84,7 +86,7 @@ impl Gate {
         kept.reverse();
         self.journal.retain(&kept).map_err(|error| format!("Cannot update the undo data: {error}."))?;
         // The oldest step of each file tells what became of it.
-        let done = done.into_iter().rev().filter(|(_, path)| reported.insert(*path));
+        let done = done.into_iter().rev().filter(|(_, path)| reported.insert(String::clone(path)));
         let report = listed(done.map(|(verb, path)| format!("{verb} {path}")).collect());
         if refused.is_empty() {
             Ok(report + NOT_COVERED)
@@ -143,10 +145,10 @@ impl Gate {
 }
 
 /// Follows a file through later writes and moves, up to its deletion.
-fn last_step_of<'a>(entry: &'a Entry, later: &'a [Entry]) -> &'a Entry {
-    later.iter().fold(entry, |last, next| {
-        let source = if let Action::MovedFrom(from) = &next.action { from } else { &next.path };
-        if !last.left.is_empty() && *source == last.path { next } else { last }
+fn last_step_of(first: usize, entries: &[Entry]) -> usize {
+    (first + 1..entries.len()).fold(first, |last, next| {
+        let follows = !entries[last].left.is_empty() && *entries[next].source() == entries[last].path;
+        if follows { next } else { last }
     })
 }
 

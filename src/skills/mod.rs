@@ -114,9 +114,8 @@ impl Skills {
         }
         for folder in folders {
             let entries = std::fs::read_dir(base.join(folder)).into_iter().flatten().flatten();
-            let mut names: Vec<String> =
-                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-            names.sort();
+            let mut names = std::collections::BTreeSet::new();
+            names.extend(entries.filter_map(|entry| entry.file_name().into_string().ok()));
             for name in names {
                 let file = format!("{folder}/{name}/SKILL.md");
                 if found.len() <= MAX_SKILLS

@@ -28,7 +28,7 @@ fn paths(word: &str) -> Vec<String> {
     let marker = &word[..word.len() - path.len()];
     let (folder, stem) = path.split_at(path.rfind(std::path::is_separator).map_or(0, |slash| slash + 1));
     let entries = std::fs::read_dir(if folder.is_empty() { "." } else { folder }).into_iter().flatten();
-    let mut found = Vec::new();
+    let mut found: Vec<String> = Vec::new();
     for entry in entries.take(MAX_FOLDER_ENTRIES).flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         if !name.starts_with(stem) || (name.starts_with('.') && stem.is_empty()) {
@@ -36,9 +36,9 @@ fn paths(word: &str) -> Vec<String> {
         }
         let marker = if marker == "@" && name.contains(' ') { "@\"" } else { marker };
         let file_end = if marker.ends_with('"') { "\" " } else { " " };
-        found.push(format!("{marker}{folder}{name}{}", if entry.path().is_dir() { "/" } else { file_end }));
+        let candidate = [marker, folder, &name, if entry.path().is_dir() { "/" } else { file_end }].concat();
+        found.insert(found.partition_point(|other| *other < candidate), candidate);
     }
-    found.sort();
     found
 }
 

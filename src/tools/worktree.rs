@@ -1,5 +1,6 @@
 //! What changed in a git working tree between two moments, whoever changed it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -74,8 +75,9 @@ impl Snapshot {
     pub fn changes(&self) -> Option<Vec<(String, FileAction)>> {
         let now = Self::against(&self.root, &self.base)?;
         let exists = |path: &str| self.root.join(path).symlink_metadata().is_ok();
-        let mut changes = Vec::new();
+        let (mut changes, mut earlier) = (Vec::new(), BTreeSet::new());
         for (path, action, then) in &self.files {
+            earlier.insert(path.clone());
             if stamp(&self.root.join(path)) != *then {
                 let action = match (action, exists(path)) {
                     (_, false) => FileAction::Deleted,
@@ -85,9 +87,7 @@ impl Snapshot {
                 changes.push((path.clone(), action));
             }
         }
-        let earlier: std::collections::BTreeSet<&str> =
-            self.files.iter().map(|(path, ..)| path.as_str()).collect();
-        let fresh = now.files.into_iter().filter(|(path, ..)| !earlier.contains(path.as_str()));
+        let fresh = now.files.into_iter().filter(|(path, ..)| !earlier.contains(path));
         changes.extend(fresh.map(|(path, action, _)| (path, action)));
         Some(changes)
     }

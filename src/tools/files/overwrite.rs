@@ -1,6 +1,5 @@
 //! What keeps a model from replacing text that it has not seen, or replacing it with a placeholder.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::read::{self, Excerpt};
@@ -18,10 +17,11 @@ const ALL_LINES: usize = usize::MAX;
 /// The files that the model has seen, and how they were then.
 #[derive(Default)]
 pub struct Seen {
-    files: BTreeMap<String, Sight>,
+    files: Vec<Sight>,
 }
 
 struct Sight {
+    path: String,
     fingerprint: Option<u64>,
     /// How many lines from the top were seen without a gap.
     lines: usize,
@@ -42,20 +42,28 @@ impl Seen {
     }
 
     pub(super) fn note_whole(&mut self, path: &ProjectPath) {
-        self.files.insert(path.relative().into(), Sight { fingerprint: fingerprint(path), lines: ALL_LINES });
+        self.note(path, ALL_LINES);
     }
 
     /// Ranges that together cover an unchanged file count as a whole read.
     pub(super) fn note_lines(&mut self, path: &ProjectPath, lines: RangeInclusive<usize>, total: usize) {
         let before = self.lines_seen(path).unwrap_or(0);
         let seen = if *lines.start() - 1 <= before { before.max(*lines.end()) } else { before };
-        let lines = if seen >= total { ALL_LINES } else { seen };
-        self.files.insert(path.relative().into(), Sight { fingerprint: fingerprint(path), lines });
+        self.note(path, if seen >= total { ALL_LINES } else { seen });
+    }
+
+    fn note(&mut self, path: &ProjectPath, lines: usize) {
+        self.files.retain(|sight| sight.path != path.relative());
+        self.files.push(Sight { path: path.relative().into(), fingerprint: fingerprint(path), lines });
+    }
+
+    fn sight(&self, path: &ProjectPath) -> Option<&Sight> {
+        self.files.iter().find(|sight| sight.path == path.relative())
     }
 
     /// `None` when the file was never read, or has changed since.
     fn lines_seen(&self, path: &ProjectPath) -> Option<usize> {
-        let sight = self.files.get(path.relative())?;
+        let sight = self.sight(path)?;
         (sight.fingerprint == fingerprint(path)).then_some(sight.lines)
     }
 
@@ -77,7 +85,7 @@ pub fn demand_read(
     }
     let cause = match seen.lines_seen(path) {
         Some(_) => "you have read only a part of it",
-        None if seen.files.contains_key(path.relative()) => "it has changed since you read it",
+        None if seen.sight(path).is_some() => "it has changed since you read it",
         None => "you have not read it",
     };
     let refusal = format!("nothing was changed: {path} exists and {cause}. {otherwise}");

@@ -155,7 +155,7 @@ fn without_a_sandbox_every_command_asks_and_modes_refuse() {
 
 #[test]
 #[ignore = "needs npm and pytest"]
-fn the_usual_test_runners_work_inside_it() {
+fn test_runners_and_commits_work_inside_it_in_a_worktree() {
     let project = Project::with(&[
         ("Cargo.toml", "[package]\nname = \"sample\"\nedition = \"2021\"\n[workspace]\n"),
         ("src/lib.rs", "#[test]\nfn passes() {}\n"),
@@ -165,11 +165,20 @@ fn the_usual_test_runners_work_inside_it() {
             "import multiprocessing\ndef test_a(tmp_path):\n    multiprocessing.Lock()\n    (tmp_path / 'a').touch()\n",
         ),
     ]);
+    project.sh(
+        "git init -q ../main; cd ../main; git commit -q --allow-empty -m first; git worktree add -q ../a",
+    );
+    project.sh("mv ../a/.git .; git worktree repair");
     let cargo = format!(
         "PATH='{}':$PATH cargo test",
         std::path::Path::new(env!("CARGO")).parent().unwrap().display()
     );
-    for (line, expected) in [(&*cargo, "1 passed"), ("npm test", "node passed"), ("pytest -q", "1 passed")] {
+    for (line, expected) in [
+        (&*cargo, "1 passed"),
+        ("npm test", "node passed"),
+        ("pytest -q", "1 passed"),
+        ("git add src && git commit -m second", "1 file changed"),
+    ] {
         sh(&project, &["--yes", "--command-timeout", "600"], line)
             .success()
             .says(expected)
