@@ -107,7 +107,8 @@ fn adapt(
     gate.read_only |= task.read_only;
     gate.workspace_consent = !gate.read_only;
     gate.offline |= !task.network;
-    let store = folder.join("rsagent");
+    // The task file may lie among the user's own folders, one of which could be named `rsagent`.
+    let store = folder.join(".rsagent");
     if !gate.read_only && !gate.dry_run {
         // If this fails, memory and undo each say so when they are first used.
         let _ = worktree::create_ignored_folder(&store);

@@ -68,7 +68,8 @@ fn a_write_task_reports_what_happened_and_leaves_only_the_work() {
     assert!(report["usage"]["input_tokens"].as_u64().unwrap() > 0);
     assert_eq!(project.sh("git status --porcelain --ignored"), " M dirty.txt\n D old.txt\n?? new.txt\n");
     assert!(
-        project.exists("../task/rsagent/memory/conversation.json") && project.exists("../task/rsagent/undo")
+        project.exists("../task/.rsagent/memory/conversation.json")
+            && project.exists("../task/.rsagent/undo")
     );
 
     let events: Vec<Value> = project
@@ -103,6 +104,14 @@ fn the_mode_and_the_network_of_the_task_hold() {
             && model.heard(1).contains("--read-only")
             && model.heard(2).contains("--offline")
     );
+}
+
+#[test]
+fn a_task_file_among_the_users_files_harms_none() {
+    let project = Project::with(&[("rsagent/.gitignore", "target\n")]);
+    project.write("task.json", task(&project, json!({})).to_string());
+    run(project.agent(&Model::script([say("Done.")])).args(["--task-file", "task.json"])).success();
+    assert_eq!(project.sh("ls -A rsagent; cat rsagent/.gitignore"), ".gitignore\ntarget\n");
 }
 
 #[test]
