@@ -98,6 +98,9 @@ pub struct Status {
     pub usage: llm::Usage,
 }
 
+#[cfg(feature = "server")]
+pub type HistoryReader = Box<dyn Fn(&str, usize) -> Vec<Message> + Send + Sync>;
+
 /// A row of `/tools`.
 pub struct ToolInfo {
     pub name: String,
@@ -277,7 +280,7 @@ impl Agent {
     /// Reads a session's stored conversation for display, from any thread: the user's own words, without
     /// attachments or notes. It takes the session's name and the most bytes wanted.
     #[cfg(feature = "server")]
-    pub fn history_reader(&self) -> Box<dyn Fn(&str, usize) -> Vec<Message> + Send + Sync> {
+    pub fn history_reader(&self) -> HistoryReader {
         let settings = memory::Settings { save: false, ..self.memory_settings.clone() };
         Box::new(move |name, max_bytes| Session::new(name, settings.clone()).history(max_bytes))
     }

@@ -11,9 +11,8 @@ use super::connection::Refusal;
 use super::history::{self, Conversation};
 use super::lock;
 use super::recordings::Recording;
-use crate::agent::Task;
+use crate::agent::{HistoryReader, Task};
 use crate::event::Consent;
-use crate::message::Message;
 use crate::os::{cancel, wake};
 
 /// Past this, a task's deltas are dropped; its whole texts still come.
@@ -114,9 +113,6 @@ impl State {
         running.feed.grown.notify_all();
     }
 }
-
-/// Reads a session's stored messages, given its name and the bytes wanted.
-type HistoryReader = Box<dyn Fn(&str, usize) -> Vec<Message> + Send + Sync>;
 
 pub struct Hub {
     state: Mutex<State>,

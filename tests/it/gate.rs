@@ -144,3 +144,9 @@ fn only_regular_files_are_replaced() {
     write(&project, "folder/a/b").exits(1).says("is a file");
     write(&project, "pipe").exits(1).says("regular file");
 }
+
+#[test]
+fn the_safety_page_fits_one_screen() {
+    let page = Project::new().run(&["--doc", "safety"]).success().stdout;
+    assert!(page.lines().count() <= 24 && page.lines().all(|line| line.chars().count() <= 80), "{page}");
+}

@@ -160,7 +160,9 @@ impl Script {
             5 => {
                 raw_call("write_file", &json!({"path": "count.txt", "content": step.to_string()}).to_string())
             }
-            6 if step % 4 == 0 => raw_call("sh", &json!({"cmd": format!("echo {step}; exit 3")}).to_string()),
+            6 if step.is_multiple_of(4) => {
+                raw_call("sh", &json!({"cmd": format!("echo {step}; exit 3")}).to_string())
+            }
             7 => {
                 return calls(&[
                     ("read_file", read),
