@@ -112,11 +112,19 @@ fn field(text: &str, separator: u8) -> Option<(String, &str)> {
         let (value, after) = text.split_at(bare(text));
         return Some((value.into(), after));
     };
-    let mut value = String::new();
+    let (mut value, mut uses_backslashes) = (String::new(), false);
     loop {
         let (piece, after) = rest.split_once('"')?;
         value.push_str(piece);
         rest = after;
+        // MySQL and PHP write `\"`. It shows where the quote can neither end the field nor be doubled.
+        let is_after_backslash = (piece.len() - piece.trim_end_matches('\\').len()) % 2 == 1;
+        uses_backslashes = uses_backslashes
+            || is_after_backslash && !rest.starts_with('"') && !rest[..bare(rest)].trim().is_empty();
+        if uses_backslashes && is_after_backslash {
+            value.replace_range(value.len() - 1.., "\"");
+            continue;
+        }
         if let Some(after) = rest.strip_prefix('"') {
             value.push('"');
             rest = after;
@@ -164,6 +172,12 @@ mod tests {
         assert_eq!(table("a,b\r\n\"x,\"\"y\"\"\r\nz\", \"w\" \r\n"), ["a¦b", "x,\"y\"\r\nz¦w"]);
         assert_eq!(table("a,b\r1,2\r\r\n\n3,\x1A"), ["a¦b", "1¦2", "", "3¦"]);
         assert_eq!(table("\u{FEFF}sep=;\r\na;b\r\n5\" pipe;\"Big\" Ben"), ["a¦b", "5\" pipe¦\"Big\" Ben"]);
+    }
+
+    #[test]
+    fn a_backslash_escapes_a_quote_only_where_nothing_else_fits() {
+        assert_eq!(table(r#""said \"hi\", \"ok\"",x"#), [r#"said "hi", "ok"¦x"#]);
+        assert_eq!(table(r#""C:\dir\","a\""b""#), [r#"C:\dir\¦a\"b"#]);
     }
 
     #[test]

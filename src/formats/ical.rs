@@ -9,15 +9,12 @@ mod schedule;
 mod stamp;
 mod zones;
 
-use std::collections::BTreeMap;
-
 pub use event::Event;
 pub use schedule::Occurrence;
 pub use stamp::Stamp;
 pub use zones::{Lookup, Zone};
 
 use super::text;
-use super::time::DAY;
 
 /// The most periods and times that the rules of all calendars may try, and those of one event or zone.
 const MAX_STEPS: usize = 20_000_000;
@@ -32,7 +29,7 @@ pub struct Agenda {
     local: Zone,
     lookup: Lookup,
     /// By a hash of name and definition: a folder with a file per event repeats the same few.
-    zones: BTreeMap<u64, Zone>,
+    zones: Vec<(u64, Zone)>,
     events: Vec<Event>,
     steps_left: usize,
     /// What was left out or guessed. The text comes partly from the files.
@@ -47,7 +44,7 @@ impl Agenda {
             to,
             local,
             lookup,
-            zones: BTreeMap::new(),
+            zones: Vec::new(),
             events: Vec::new(),
             steps_left: MAX_STEPS,
             notes: Vec::new(),
@@ -100,13 +97,4 @@ impl Agenda {
 
 fn left_out(summary: &str, reason: &str) -> String {
     format!("{:?} is left out, since {reason}", text::shorten(summary, 60))
-}
-
-/// Monday is 0.
-pub fn weekday(wall: i64) -> usize {
-    (wall.div_euclid(DAY) + 3).rem_euclid(7) as usize
-}
-
-pub fn midnight(wall: i64) -> i64 {
-    wall - wall.rem_euclid(DAY)
 }

@@ -93,6 +93,8 @@ impl Parser<'_> {
             "True" => Some(true.into()),
             "False" => Some(false.into()),
             "None" => Some(Value::Null),
+            // Python writes these, and no JSON number can hold them.
+            "NaN" | "Infinity" | "-Infinity" => Some(word.into()),
             _ => serde_json::from_str(word).ok(),
         };
         // Inside brackets, a word that ends the text was cut, whatever it is.

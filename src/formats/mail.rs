@@ -106,11 +106,6 @@ fn check_parts(count: usize) -> Result<(), String> {
     if count > MAX_PARTS { Err(format!("it has more than {MAX_PARTS} parts")) } else { Ok(()) }
 }
 
-/// The little-endian number in `width` bytes at `at`; zero past the end.
-fn number(bytes: &[u8], at: usize, width: usize) -> u64 {
-    bytes.iter().skip(at).take(width).rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
-}
-
 /// The byte that two hexadecimal digits at the start spell.
 fn hex_byte(digits: &[u8]) -> Option<u8> {
     let digit = |index: usize| char::from(*digits.get(index)?).to_digit(16);

@@ -1,12 +1,14 @@
 //! Pure parsers and writers. Nothing here knows of the agent or touches the system.
 
 pub mod base64;
+pub mod binary;
 pub mod charset;
 pub mod csv;
 pub mod deflate;
 pub mod diff;
 pub mod edit;
 pub mod glob;
+pub mod header_row;
 pub mod html;
 #[cfg(feature = "server")]
 pub mod http;

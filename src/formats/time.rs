@@ -20,6 +20,23 @@ pub fn days_from_date(year: i64, month: i64, day: i64) -> i64 {
     year * 365 + leap_days + (153 * month + 2) / 5 + day - 719_469
 }
 
+/// Monday is 0.
+#[cfg(feature = "office")]
+pub fn weekday(wall: i64) -> usize {
+    (wall.div_euclid(DAY) + 3).rem_euclid(7) as usize
+}
+
+#[cfg(feature = "office")]
+pub fn midnight(wall: i64) -> i64 {
+    wall - wall.rem_euclid(DAY)
+}
+
+/// `Mon` to `Sun`.
+#[cfg(feature = "office")]
+pub fn day_name(wall: i64) -> &'static str {
+    &"MonTueWedThuFriSatSun"[weekday(wall) * 3..][..3]
+}
+
 impl DateTime {
     pub fn from_seconds(seconds: i64) -> Self {
         let (days, time) = (seconds.div_euclid(DAY), seconds.rem_euclid(DAY));

@@ -45,6 +45,11 @@ pub struct Workbook {
     changes: Vec<edit::Changes>,
 }
 
+/// Whether `name` is one of the words of `list`, in any case.
+pub fn is_listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
 fn part_of_kind(relationships: &[Relationship], kind: &str) -> Option<String> {
     relationships.iter().find(|found| found.kind == kind).map(|found| found.part.clone())
 }

@@ -86,24 +86,6 @@ fn from_dos_time(packed: u64) -> i64 {
     days * time::DAY + bits(11, 5) * 3600 + bits(5, 6) * 60 + bits(0, 5) * 2
 }
 
-/// Continues a CRC-32, which starts at 0.
-fn crc32(checksum: u32, bytes: &[u8]) -> u32 {
-    static TABLE: [u32; 256] = {
-        let (mut table, mut step) = ([0; 256], 0);
-        while step < 256 * 8 {
-            let value = if step % 8 == 0 { step as u32 / 8 } else { table[step / 8] };
-            table[step / 8] = value >> 1 ^ if value & 1 == 1 { 0xEDB8_8320 } else { 0 };
-            step += 1;
-        }
-        table
-    };
-    let mut state = !checksum;
-    for &byte in bytes {
-        state = TABLE[usize::from(state as u8 ^ byte)] ^ state >> 8;
-    }
-    !state
-}
-
 #[cfg(test)]
 mod tests {
     use std::io::Cursor;
@@ -132,11 +114,6 @@ mod tests {
             })?;
         }
         Ok(all)
-    }
-
-    #[test]
-    fn the_checksum_is_the_standard_one() {
-        assert_eq!(crc32(crc32(0, b"1234"), b"56789"), 0xCBF4_3926);
     }
 
     #[test]

@@ -5,6 +5,7 @@ pub mod clipboard;
 pub mod clock;
 pub mod fs;
 pub mod http;
+pub mod iconv;
 pub mod process;
 pub mod read;
 pub mod sandbox;

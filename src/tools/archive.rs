@@ -1,7 +1,7 @@
 //! zip and unzip: which files go in, and where they may come out.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -64,12 +64,12 @@ fn listing(label: &str, names: &[String]) -> String {
     let shown = names[..names.len().min(NAMES_SHOWN)].join(", ");
     match names.len() {
         0 => String::new(),
-        ..=NAMES_SHOWN => format!("\n{label}: {shown}"),
+        1..=NAMES_SHOWN => format!("\n{label}: {shown}"),
         count => format!("\n{label}: {shown} and {} more", count - NAMES_SHOWN),
     }
 }
 
-fn totals<'a>(entries: &mut dyn Iterator<Item = &'a Entry>) -> String {
+fn totals(entries: &mut dyn Iterator<Item = &Entry>) -> String {
     let ordinary = entries.filter(|entry| !entry.is_folder());
     let (count, bytes) = ordinary.fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.size));
     format!("{} ({bytes} bytes)", text::counted(count, "file"))
@@ -227,7 +227,7 @@ fn unpack(arguments: &Arguments, context: &mut Context) -> Outcome {
 
     let file = &RefCell::new(file);
     let (mut changes, mut replaced, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-    let mut files = BTreeMap::new();
+    let (mut names, mut extracted) = (BTreeSet::new(), Vec::new());
     for entry in &entries {
         if cancel::tick() {
             return Err(Failure::Cancelled);
@@ -239,10 +239,7 @@ fn unpack(arguments: &Arguments, context: &mut Context) -> Outcome {
             if !path.absolute().is_dir() {
                 changes.push(Change::MakeFolder { path });
             }
-        } else if path == folder
-            || path.absolute().is_dir()
-            || files.insert(path.to_string(), entry).is_some()
-        {
+        } else if path == folder || path.absolute().is_dir() || !names.insert(path.to_string()) {
             return Err(
                 format!("{path} is a folder or is twice in {archive}, so nothing was extracted").into()
             );
@@ -250,6 +247,7 @@ fn unpack(arguments: &Arguments, context: &mut Context) -> Outcome {
             if path.absolute().exists() {
                 replaced.push(path.to_string());
             }
+            extracted.push(entry);
             let mode = Some(entry.mode & 0o777).filter(|&mode| mode != 0);
             let produce = Box::new(move |target: &mut File| extract(&mut file.borrow_mut(), entry, target));
             changes.push(Change::Stream { path, mode, produce });
@@ -259,9 +257,9 @@ fn unpack(arguments: &Arguments, context: &mut Context) -> Outcome {
     if changes.is_empty() {
         return Err(format!("{archive} holds nothing to extract{left_out}").into());
     }
-    let (totals, replaced) = (totals(&mut files.values().copied()), listing("Replacing", &replaced));
+    let (totals, replaced) = (totals(&mut extracted.into_iter()), listing("Replacing", &replaced));
     let summary = format!("{totals} from {archive} into {folder}{replaced}{left_out}");
     context.apply(&format!("Extract {summary}"), changes)?;
-    let names: Vec<String> = files.into_keys().collect();
+    let names: Vec<String> = names.into_iter().collect();
     Ok(format!("OK: extracted {summary}{}", listing("Files", &names)))
 }

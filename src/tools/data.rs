@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Kind::Text;
 use super::{Arguments, Context, Group, Outcome, Parameter, Tool, files, optional, required};
 use crate::event::Event;
-use crate::formats::text;
+use crate::formats::{charset, text};
 use crate::gate::{Effect, Failure};
 
 const MAX_FILE_BYTES: usize = 20 << 20;
@@ -73,7 +73,7 @@ fn file_text(context: &mut Context, path: &str) -> Result<String, Failure> {
     if text::is_binary(&bytes) {
         return Err(format!("{path} is a binary file, not text.").into());
     }
-    Ok(text::decode(&bytes).into())
+    Ok(charset::decode_unlabelled(&bytes).0.into())
 }
 
 /// Indented while that is short, since spaces cost as much as words.

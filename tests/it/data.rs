@@ -14,7 +14,7 @@ fn parse(output: &str) -> Run {
 fn a_query_picks_a_part_or_says_what_is_there() {
     let project = Project::with(&[
         ("a.json", "\u{FEFF}{ // note\r\n\"a\": {\"b\": [1, {\"c\": \"é\"},]}}"),
-        ("lines.jsonl", "{\"n\": 1}\n{\"n\": 2}\n"),
+        ("lines.jsonl", "{\"n\": 1}\n{\"n\": 2}\n{\"n\": NaN}\n"),
         ("broken.json", "{\n\"a\": ?}"),
         ("deep.json", &"[".repeat(100_000)),
     ]);
@@ -22,7 +22,7 @@ fn a_query_picks_a_part_or_says_what_is_there() {
         |path: &str, query: &str| project.tool_with(&[], "read_json", json!({"path": path, "query": query}));
     assert_eq!(value(read("a.json", "")), json!({"a": {"b": [1, {"c": "é"}]}}));
     assert_eq!(value(read("a.json", "a.b[1].c")), "é");
-    assert_eq!(value(read("lines.jsonl", "[*].n")), json!([1, 2]));
+    assert_eq!(value(read("lines.jsonl", "[*].n")), json!([1, 2, "NaN"]));
     read("a.json", "a.x").exits(1).says("keys b");
     read("broken.json", "").exits(1).says("line 2");
     read("deep.json", "").exits(1).says("not valid JSON");
@@ -48,6 +48,7 @@ fn tables_are_read_as_people_save_them() {
         "name,note,price\nZoé,\"a\nb\",\"1,50\"\n007".as_bytes(),
         "\u{FEFF}name;note;price\r\nZoé;\"a\nb\";1,50\r\n;;\r\n007;;\r\n".as_bytes(),
         b"Prices\t\t\n\nname\tnote\tprice\t\nZo\xE9\t\"a\nb\"\t1,50\t\n007\t\t\t\n",
+        b"Who;;\rname;note;price\rZo\x8E;\"a\nb\";1,50\r007",
     ] {
         project.write("a.csv", bytes);
         assert_eq!(value(project.tool("parse_output", json!({"path": "a.csv"}))), expected);
@@ -56,6 +57,7 @@ fn tables_are_read_as_people_save_them() {
     let column = json!({"output": "n\n1\n2", "format": "CSV", "query": "n"});
     assert_eq!(value(project.tool("parse_output", column)), json!(["1", "2"]));
     parse("Title\na,b\n1,2").success().says("1 line not taken as data, from: Title");
+    assert_eq!(value(parse("Who,,Cost,\na,b,c,d\n1,2,3,4"))[0]["d"], "4");
     parse("a,b\n1,\"2\n").exits(1).says("line 2");
 }
 

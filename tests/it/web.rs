@@ -51,7 +51,7 @@ fn the_declared_character_set_is_used() {
     }
     let (project, server) = (Project::new(), page("text/plain; charset=koi8-r", b"\xC4\xC1".repeat(20)));
     project.install("iconv", "#!/bin/sh\necho \"converted with $*\"");
-    project.tool("fetch_url", json!({"url": server.url})).success().says("converted with -c -f koi8-r");
+    project.tool("fetch_url", json!({"url": server.url})).success().says("converted with -f koi8-r");
     project.install("iconv", "#!/bin/sh\nexit 1");
     project.tool("fetch_url", json!({"url": server.url})).exits(1).says("iconv");
 }

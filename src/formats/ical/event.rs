@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::lines::{Component, Property};
-use super::midnight;
 use super::rule::Rule;
 use super::stamp::{Length, Stamp};
 use super::zones::{Moment, Zones};
-use crate::formats::time::DAY;
+use crate::formats::time::{DAY, midnight};
 
 pub struct Event {
     pub summary: String,
@@ -122,22 +121,24 @@ impl Event {
         wanted: RangeInclusive<i64>,
         steps: &mut usize,
     ) -> Result<BTreeMap<i64, Length>, String> {
-        let mut instances = BTreeMap::new();
-        for rule in &self.rules {
-            instances.extend(self.expand(rule, &wanted, steps)?.into_iter().map(|wall| (wall, self.length)));
-        }
-        instances.extend(self.dates.iter().map(|(date, length)| (self.wall(date), *length)));
+        let (mut excluded, mut excluded_days) = (BTreeSet::new(), BTreeSet::new());
         for rule in &self.excluded_rules {
-            for wall in self.expand(rule, &wanted, steps)? {
-                instances.remove(&wall);
-            }
+            excluded.extend(self.expand(rule, &wanted, steps)?);
         }
-        let mut excluded_days = BTreeSet::new();
         for date in &self.excluded_dates {
-            instances.remove(&self.wall(date));
+            excluded.insert(self.wall(date));
             excluded_days.extend(date.stamp.date_only.then_some(date.stamp.wall));
         }
-        instances.retain(|&wall, _| !excluded_days.contains(&midnight(wall)));
+        let mut instances = BTreeMap::new();
+        let mut add = |wall: i64, length: Length| {
+            if !excluded.contains(&wall) && !excluded_days.contains(&midnight(wall)) {
+                instances.insert(wall, length);
+            }
+        };
+        for rule in &self.rules {
+            self.expand(rule, &wanted, steps)?.into_iter().for_each(|wall| add(wall, self.length));
+        }
+        self.dates.iter().for_each(|(date, length)| add(self.wall(date), *length));
         Ok(instances)
     }
 

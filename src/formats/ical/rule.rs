@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Stamp, midnight, weekday};
+use super::Stamp;
 use crate::formats::text;
-use crate::formats::time::{DAY, DateTime, days_from_date};
+use crate::formats::time::{DAY, DateTime, days_from_date, midnight, weekday};
 
 const WEEK: i64 = 7 * DAY;
 const WEEKDAYS: [&str; 7] = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"];

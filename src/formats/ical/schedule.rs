@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::stamp::Length;
-use super::{Agenda, Event, left_out, midnight};
-use crate::formats::time::DAY;
+use super::{Agenda, Event, left_out};
+use crate::formats::time::{DAY, midnight};
 
 /// The most occurrences in the period, of all events and of one.
 const MAX_OCCURRENCES: usize = 200_000;
@@ -75,21 +75,20 @@ impl Agenda {
         }
         for event in series {
             // From each of these instances on, the series takes another's text and length, and moves as it did.
-            let mut turns = BTreeMap::from([(i64::MIN, (event, 0))]);
+            let mut turns = vec![(i64::MIN, event, 0)];
             let (mut earliest, mut latest) = (-event.length.roughly(), 0);
             *steps = steps.checked_sub(changes.len()).ok_or("it has too many versions")?;
             for (&id, &change) in changes.iter().filter(|(_, change)| change.replaces_later) {
                 let shift = change.start.stamp.wall - id;
-                turns.insert(id, (change, shift));
+                turns.push((id, change, shift));
                 (earliest, latest) = (earliest.min(-shift - change.length.roughly()), latest.max(-shift));
             }
             // A day each way covers any zone's offset.
             for (wall, length) in
                 event.instances(self.from + earliest - DAY..=self.to + latest + DAY, steps)?
             {
-                if let (false, Some((_, &(model, shift)))) =
-                    (changes.contains_key(&wall), turns.range(..=wall).next_back())
-                {
+                let (_, model, shift) = turns[turns.partition_point(|turn| turn.0 <= wall) - 1];
+                if !changes.contains_key(&wall) {
                     found.extend(self.place(
                         model,
                         wall + shift,

@@ -9,7 +9,7 @@ use super::rule::Rule;
 use super::stamp::{Stamp, utc_offset};
 use super::{Agenda, outlook_zones};
 use crate::formats::text;
-use crate::formats::time::DAY;
+use crate::formats::time::{DAY, midnight};
 
 const MAX_ZONES: usize = 500;
 
@@ -53,14 +53,14 @@ impl Moment {
 pub struct Zones<'a> {
     pub agenda: &'a mut Agenda,
     calendar: &'a Component,
-    known: BTreeMap<String, Zone>,
+    known: Vec<(String, Zone)>,
     /// That of times which name none.
     pub floating: Zone,
 }
 
 impl<'a> Zones<'a> {
     pub fn new(calendar: &'a Component, agenda: &'a mut Agenda) -> Self {
-        let mut zones = Self { floating: agenda.local.clone(), agenda, calendar, known: BTreeMap::new() };
+        let mut zones = Self { floating: agenda.local.clone(), agenda, calendar, known: Vec::new() };
         if let Some(default) = calendar.first("X-WR-TIMEZONE") {
             zones.floating = zones.named(default.value.trim()).unwrap_or(zones.floating);
         }
@@ -72,7 +72,7 @@ impl<'a> Zones<'a> {
         let mut stamp =
             Stamp::parse(text).ok_or_else(|| format!("{:?} is not a date", text::shorten(text, 30)))?;
         if property.parameter("VALUE").is_some_and(|kind| kind.eq_ignore_ascii_case("DATE")) {
-            stamp = Stamp { wall: super::midnight(stamp.wall), date_only: true, offset: None };
+            stamp = Stamp { wall: midnight(stamp.wall), date_only: true, offset: None };
         }
         let zone = match (stamp.offset, property.parameter("TZID")) {
             // A day is the same day wherever the reader is.
@@ -85,7 +85,7 @@ impl<'a> Zones<'a> {
     }
 
     fn named(&mut self, name: &str) -> Result<Zone, String> {
-        if let Some(zone) = self.known.get(name) {
+        if let Some((_, zone)) = self.known.iter().find(|known| known.0 == name) {
             return Ok(zone.clone());
         }
         if self.agenda.zones.len() == MAX_ZONES {
@@ -95,17 +95,20 @@ impl<'a> Zones<'a> {
             |child: &&Component| child.name == "VTIMEZONE" && child.text("TZID") == name.replace('\\', "");
         let definition = self.calendar.children.iter().find(is_named);
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((name, definition));
-        let zone = match self.agenda.zones.get(&key) {
-            Some(zone) => zone.clone(),
-            None => self.find(name, definition).unwrap_or_else(|| {
-                let name = text::shorten(name, 60);
-                self.agenda
-                    .note(format!("the time zone {name:?} is unknown, so its times are taken as local"));
-                self.agenda.local.clone()
-            }),
+        let zone = match self.agenda.zones.iter().find(|known| known.0 == key) {
+            Some((_, zone)) => zone.clone(),
+            None => {
+                let zone = self.find(name, definition).unwrap_or_else(|| {
+                    let name = text::shorten(name, 60);
+                    self.agenda
+                        .note(format!("the time zone {name:?} is unknown, so its times are taken as local"));
+                    self.agenda.local.clone()
+                });
+                self.agenda.zones.push((key, zone.clone()));
+                zone
+            }
         };
-        self.agenda.zones.insert(key, zone.clone());
-        self.known.insert(name.into(), zone.clone());
+        self.known.push((name.into(), zone.clone()));
         Ok(zone)
     }
 
@@ -138,8 +141,11 @@ fn defined(definition: &Component, end: i64, steps: &mut usize) -> Option<Zone> 
         }
         changes.extend(onsets.iter().map(|onset| (onset - before, (before, after))));
     }
-    let original = changes.first_key_value()?.1.0;
+    let changes: Vec<(i64, (i64, i64))> = changes.into_iter().collect();
+    let original = changes.first()?.1.0;
     Some(Zone(Rc::new(move |utc| {
-        changes.range(..=utc).next_back().map_or(original, |(_, offsets)| offsets.1)
+        changes[..changes.partition_point(|change| change.0 <= utc)]
+            .last()
+            .map_or(original, |change| change.1.1)
     })))
 }

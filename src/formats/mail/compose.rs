@@ -2,7 +2,7 @@
 
 use super::header::MONTHS;
 use super::{Address, Attachment, Mail, one_line};
-use crate::formats::time::{DAY, DateTime};
+use crate::formats::time::{DateTime, day_name};
 use crate::formats::{base64, text, url};
 
 const LINE: usize = 76;
@@ -39,9 +39,8 @@ pub fn write(mail: &Mail, headers: &str, invitation: Option<&str>) -> String {
         }
     }
     if let Some(date) = mail.date {
-        let (fields, weekday) = (DateTime::from_seconds(date), date.div_euclid(DAY).rem_euclid(7) as usize);
-        let (weekday, month) =
-            (&"ThuFriSatSunMonTueWed"[weekday * 3..][..3], MONTHS[fields.month as usize - 1]);
+        let fields = DateTime::from_seconds(date);
+        let (weekday, month) = (day_name(date), MONTHS[fields.month as usize - 1]);
         out += &format!(
             "Date: {weekday}, {} {month} {} {} +0000\r\n",
             fields.day,

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{check_nesting, damaged, number};
+use super::{check_nesting, damaged};
+use crate::formats::binary::number;
 use crate::formats::text::Encoding;
 
 pub const SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1";
@@ -20,8 +21,14 @@ const SPECIAL: usize = 0xFFFF_FFFA;
 /// Names are in upper case, as they compare without case.
 #[derive(Default)]
 pub struct Storage {
-    pub streams: BTreeMap<String, Vec<u8>>,
+    streams: Vec<(String, Vec<u8>)>,
     pub folders: BTreeMap<String, Storage>,
+}
+
+impl Storage {
+    pub fn stream(&mut self, name: &str) -> Option<&mut Vec<u8>> {
+        self.streams.iter_mut().find(|stream| stream.0 == name).map(|stream| &mut stream.1)
+    }
 }
 
 pub fn read(file: &[u8]) -> Result<Storage, String> {
@@ -112,7 +119,7 @@ impl Tree<'_> {
             } else {
                 let home =
                     if length < MINI_STREAM_LIMIT { &mut self.mini_sectors } else { &mut self.sectors };
-                storage.streams.insert(name, home.chain(word(entry, 116), Some(length))?);
+                storage.streams.push((name, home.chain(word(entry, 116), Some(length))?));
             }
         }
         Ok(storage)

@@ -4,17 +4,6 @@ use crate::formats::{charset, text};
 
 const MAX_CONVERSIONS: usize = 2000;
 
-/// Labels that mail programs use for a wider set, or that iconv knows by another name.
-const ALIASES: [(&str, &str); 7] = [
-    ("gb2312", "gb18030"),
-    ("gbk", "gb18030"),
-    ("shift_jis", "cp932"),
-    ("ks_c_5601-1987", "cp949"),
-    ("euc-kr", "cp949"),
-    ("iso-8859-8-i", "iso-8859-8"),
-    ("unicode-1-1-utf-7", "utf-7"),
-];
-
 /// Decodes a set that is not built in, or says why it cannot.
 type Convert = dyn Fn(&str, &[u8]) -> Result<String, String>;
 
@@ -35,10 +24,9 @@ impl<'a> Decoder<'a> {
         let mut label = text::head(label, 24).to_ascii_lowercase();
         label.retain(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter));
         let label = label.trim_start_matches('-');
-        let label = ALIASES.iter().find(|alias| alias.0 == label).map_or(label, |alias| alias.1);
         let label = if label.is_empty() || label == "unknown-8bit" { "ascii" } else { label };
         // These sets spell other letters with ASCII's bytes.
-        let hides_in_ascii = bytes.contains(&0x1B) || label.starts_with("utf") || label.starts_with("hz");
+        let hides_in_ascii = bytes.contains(&0x1B) || label.contains("utf") || label.starts_with("hz");
         let decoded = match charset::decode(label, bytes) {
             Some(decoded) => Ok(decoded),
             None if bytes.is_ascii() && !hides_in_ascii => Ok(String::from_utf8_lossy(bytes).into()),

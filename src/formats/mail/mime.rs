@@ -18,6 +18,10 @@ pub fn read_file(bytes: &[u8], decoder: &mut Decoder) -> Result<Mail, String> {
     } else {
         &bytes[mark..]
     };
+    // Old Mac programs end a line with a carriage return alone.
+    let has_mac_lines = !bytes.contains(&b'\n');
+    let unix_line = |&byte: &u8| if byte == b'\r' { b'\n' } else { byte };
+    let bytes = if has_mac_lines { &bytes.iter().map(unix_line).collect::<Vec<u8>>() } else { bytes };
     let part = Part::split(bytes.trim_ascii_start())?;
     if ["from", "to", "subject", "date", "content-type"].iter().all(|name| part.header(name).is_empty()) {
         return Err("it is neither an Outlook .msg nor an .eml with mail headers".into());
@@ -230,7 +234,8 @@ mod tests {
     fn a_mail_reads_the_same_however_it_was_saved() {
         let windows = MAIL.replace('\n', "\r\n");
         let wide = Encoding::Utf16 { big_endian: false }.encode(&format!("\u{FEFF}{windows}")).unwrap();
-        for bytes in [MAIL.as_bytes(), windows.as_bytes(), format!("\u{FEFF}\n{MAIL}").as_bytes(), &wide] {
+        let (mac, marked) = (MAIL.replace('\n', "\r"), format!("\u{FEFF}\n{MAIL}"));
+        for bytes in [MAIL.as_bytes(), windows.as_bytes(), mac.as_bytes(), marked.as_bytes(), &wide] {
             let mail = parse(bytes).unwrap();
             assert_eq!((mail.from.name.as_str(), mail.to[1].name.as_str()), ("Zoé", "B, b"));
             assert_eq!((mail.subject.as_str(), mail.body.as_str()), ("Déjà vu", "café noir"));

@@ -1,7 +1,8 @@
 //! An Outlook message (MS-OXMSG): numbered properties in a compound file's tree.
 
 use super::compound::Storage;
-use super::{Address, Attachment, Decoder, Mail, address, check_parts, damaged, mime, number, one_line, rtf};
+use super::{Address, Attachment, Decoder, Mail, address, check_parts, damaged, mime, one_line, rtf};
+use crate::formats::binary::number;
 
 const PROPERTIES: &str = "__PROPERTIES_VERSION1.0";
 const EMBEDDED_MESSAGE: &str = "__SUBSTG1.0_3701000D";
@@ -26,8 +27,8 @@ const RECIPIENT_ADDRESS: &[u16] = &[0x39FE, 0x3003];
 const ATTACHMENT_DATA: u16 = 0x3701;
 const ATTACHMENT_NAME: &[u16] = &[0x3707, 0x3704, DISPLAY_NAME];
 
-pub fn read(root: Storage, decoder: &mut Decoder) -> Result<Mail, String> {
-    if !root.streams.contains_key(PROPERTIES) {
+pub fn read(mut root: Storage, decoder: &mut Decoder) -> Result<Mail, String> {
+    if root.stream(PROPERTIES).is_none() {
         return Err("it is an Office file, but not an Outlook message".into());
     }
     message(Item { storage: root, header_bytes: 32, code_page: 1252 }, decoder)
@@ -43,15 +44,15 @@ struct Item {
 }
 
 impl Item {
-    fn number(&self, id: u16) -> Option<u64> {
-        let mut rows = self.storage.streams.get(PROPERTIES)?.get(self.header_bytes..)?.chunks_exact(16);
+    fn number(&mut self, id: u16) -> Option<u64> {
+        let mut rows = self.storage.stream(PROPERTIES)?.get(self.header_bytes..)?.chunks_exact(16);
         let row = rows.find(|row| number(row, 2, 2) == u64::from(id))?;
         let is_time = row[0] == 0x40;
         Some(number(row, 8, if is_time { 8 } else { 4 })).filter(|&value| value != 0)
     }
 
     fn take(&mut self, id: u16, kind: &str) -> Option<Vec<u8>> {
-        self.storage.streams.remove(&format!("__SUBSTG1.0_{id:04X}{kind}"))
+        self.storage.stream(&format!("__SUBSTG1.0_{id:04X}{kind}")).map(std::mem::take)
     }
 
     fn binary(&mut self, id: u16) -> Option<Vec<u8>> {
@@ -82,7 +83,7 @@ impl Item {
 }
 
 fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
-    let page = |id| item.number(id).map(|page| page as u32);
+    let mut page = |id| item.number(id).map(|page| page as u32);
     let internet_page = page(INTERNET_CODE_PAGE);
     let implied = page(LOCALE).and_then(locale_code_page).or(internet_page.and_then(windows_code_page));
     item.code_page = page(MESSAGE_CODE_PAGE).or(implied).unwrap_or(item.code_page);
@@ -139,18 +140,17 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
 }
 
 fn attachment(mut item: Item, decoder: &mut Decoder) -> Result<Attachment, String> {
-    match item.storage.folders.remove(EMBEDDED_MESSAGE) {
-        // An OLE object has the same storage, without properties.
-        Some(storage) if storage.streams.contains_key(PROPERTIES) => {
-            let inner = message(Item { storage, header_bytes: 24, code_page: item.code_page }, decoder)?;
-            Ok(Attachment::embedded(inner, None))
-        }
-        _ => Ok(Attachment {
-            name: item.line(ATTACHMENT_NAME, "", decoder),
-            bytes: item.binary(ATTACHMENT_DATA),
-            message: None,
-        }),
+    let mut storage = item.storage.folders.get_mut(EMBEDDED_MESSAGE).map(std::mem::take).unwrap_or_default();
+    // An OLE object has the same storage, without properties.
+    if storage.stream(PROPERTIES).is_some() {
+        let inner = message(Item { storage, header_bytes: 24, code_page: item.code_page }, decoder)?;
+        return Ok(Attachment::embedded(inner, None));
     }
+    Ok(Attachment {
+        name: item.line(ATTACHMENT_NAME, "", decoder),
+        bytes: item.binary(ATTACHMENT_DATA),
+        message: None,
+    })
 }
 
 /// From tenths of microseconds since 1601.

@@ -1,8 +1,7 @@
 //! Outlook's compressed RTF (MS-OXRTFCP), and the text or the wrapped HTML in it (MS-OXRTFEX).
 
-use std::collections::BTreeMap;
-
-use super::{Decoder, MAX_BYTES, damaged, hex_byte, number};
+use super::{Decoder, MAX_BYTES, damaged, hex_byte};
+use crate::formats::binary::{crc32, number};
 
 /// What the window holds before the first byte, by the format's definition.
 const PRESET: &[u8; 207] =
@@ -47,9 +46,7 @@ pub fn decompress(stream: &[u8]) -> Result<Vec<u8>, String> {
 
 /// CRC-32 without the usual inversions.
 fn checksum(bytes: &[u8]) -> u32 {
-    bytes
-        .iter()
-        .fold(0, |sum, &byte| (0..8).fold(sum ^ u32::from(byte), |sum, _| sum >> 1 ^ (sum & 1) * 0xEDB8_8320))
+    !crc32(!0, bytes)
 }
 
 /// The content, and whether it is HTML.
@@ -77,7 +74,7 @@ struct Group {
     ignored: bool,
     /// Marked as only for RTF readers, in wrapped HTML.
     rtf_only: bool,
-    font: Option<i32>,
+    font: Option<u16>,
     /// How many bytes follow each `\u` for older readers; one unless said.
     fallback: Option<i32>,
 }
@@ -90,7 +87,8 @@ struct Reader {
     pending: Vec<u8>,
     pending_page: u32,
     default_page: u32,
-    font_pages: BTreeMap<i32, u32>,
+    /// By font number.
+    font_pages: Vec<Option<u32>>,
     group: Group,
     fallback_left: i32,
     is_html: bool,
@@ -140,11 +138,12 @@ impl Reader {
             b"ansicpg" => self.default_page = value as u32,
             b"fromhtml" => self.is_html = true,
             b"htmlrtf" => self.group.rtf_only = value != 0,
-            b"f" => self.group.font = Some(value),
+            b"f" => self.group.font = value.try_into().ok(),
             b"plain" => self.group.font = None,
             b"fcharset" => {
-                if let (Some(font), Some(page)) = (self.group.font, font_code_page(value)) {
-                    self.font_pages.insert(font, page);
+                if let Some(font) = self.group.font.map(usize::from) {
+                    self.font_pages.resize(self.font_pages.len().max(font + 1), None);
+                    self.font_pages[font] = font_code_page(value);
                 }
             }
             b"uc" => self.group.fallback = Some(value),
@@ -173,8 +172,8 @@ impl Reader {
         if self.fallback_left > 0 {
             self.fallback_left -= 1;
         } else if self.is_shown() {
-            let page =
-                *self.group.font.and_then(|font| self.font_pages.get(&font)).unwrap_or(&self.default_page);
+            let font_page = self.group.font.and_then(|font| *self.font_pages.get(usize::from(font))?);
+            let page = font_page.unwrap_or(self.default_page);
             if !byte.is_ascii() && page != self.pending_page {
                 self.flush(decoder);
                 self.pending_page = page;

@@ -1,5 +1,6 @@
 //! Formulas as text: finding their references, moving them, and checking those that are typed.
 
+use super::is_listed;
 use super::range::{Corner, LAST_COLUMN, LAST_ROW, Range, unquote_sheet};
 use crate::formats::text;
 
@@ -100,10 +101,6 @@ fn tokens(mut formula: &str) -> Vec<(Token, &str)> {
         formula = &formula[length..];
     }
     tokens
-}
-
-fn is_listed(list: &str, name: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(name))
 }
 
 pub struct References {

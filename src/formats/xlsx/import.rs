@@ -1,12 +1,11 @@
 //! A CSV into a sheet. A first pass learns what each column holds, and a second fills the cells.
 
 use super::Workbook;
-use super::layout::{HEADER_SEARCH_ROWS, Outline, header_row};
 use super::range::{LAST_COLUMN, LAST_ROW, Range, letters};
 use super::sheet::Kind;
 use super::styles::Look;
 use super::typed::{self, Convention, Reading, Spelling, Value};
-use crate::formats::{csv, text};
+use crate::formats::{csv, header_row, text};
 
 const COLUMNS_DESCRIBED: usize = 30;
 
@@ -185,20 +184,6 @@ fn settle(columns: &mut [Column], options: &Options, separator: char, left: u32)
     notes
 }
 
-/// The index of the header among the CSV's rows.
-fn find_header(text: &str, separator: char, epoch: i64) -> u32 {
-    let mut outlines = Vec::new();
-    let rows = (0..).zip(csv::rows(text, separator).map_while(Result::ok));
-    for (number, row) in rows.filter(|(_, row)| !csv::is_blank(row)).take(HEADER_SEARCH_ROWS) {
-        let mut outline = Outline::new(number);
-        for (column, field) in (1..).zip(&row).filter(|(_, field)| !field.trim().is_empty()) {
-            outline.add(column, (typed::read(field, epoch) == Reading::Text).then_some(field));
-        }
-        outlines.push(outline);
-    }
-    header_row(&outlines).unwrap_or(0)
-}
-
 /// Whether a row gets a row of the sheet: blank ones do only between a title and the header.
 fn is_kept(row: &[String], index: u32, header: u32, kept: u32) -> bool {
     !csv::is_blank(row) || kept > 0 && index < header
@@ -228,8 +213,9 @@ pub struct Import<'a> {
 impl<'a> Import<'a> {
     pub fn new(text: &'a str, at: Range, options: &Options, epoch: i64) -> Result<Self, String> {
         let separator = options.separator.unwrap_or_else(|| csv::detect_separator(text));
-        let header = find_header(text, separator, epoch);
+        let header = header_row::in_csv(text, separator, &|field| typed::read(field, epoch) == Reading::Text);
         let (mut columns, mut kept, mut is_padded) = (Vec::<Column>::new(), 0, false);
+        let (mut header_width, mut first_long_row) = (usize::MAX, None);
         for (index, row) in (0..).zip(csv::rows(text, separator)) {
             let row = row?;
             kept += u32::from(is_kept(&row, index, header, kept));
@@ -240,7 +226,9 @@ impl<'a> Import<'a> {
             if width > columns.len() {
                 columns.resize(width, Column::default());
             }
+            first_long_row = first_long_row.or((width > header_width).then_some(at.top + kept - 1));
             if index == header {
+                header_width = row.len();
                 is_padded = width > 1 && row[1..width].iter().all(|field| field.starts_with(' '));
             }
             for (column, field) in columns.iter_mut().zip(&row).filter(|_| index >= header) {
@@ -254,7 +242,12 @@ impl<'a> Import<'a> {
         if kept == 0 {
             return Err("it holds no rows".into());
         }
-        let notes = settle(&mut columns, options, separator, at.left);
+        let mut notes = settle(&mut columns, options, separator, at.left);
+        if let Some(row) = first_long_row {
+            notes += &format!(
+                "\nRow {row} has more fields than the header; a value may hold an unquoted {separator:?}"
+            );
+        }
         let range = Range { bottom: at.top + kept - 1, right: at.left + columns.len() as u32 - 1, ..at };
         Ok(Self { text, separator, header, is_padded, columns, notes, range })
     }
@@ -313,13 +306,12 @@ impl<'a> Import<'a> {
             }
             number += 1;
         }
-        let (name, rows) = (sheet.name.clone(), range.bottom - header_number);
+        let (name, rows) =
+            (sheet.name.clone(), text::counted((range.bottom - header_number) as usize, "row"));
         workbook.fit(sheet_index, Range { top: header_number, ..range }, true);
         let described = (range.left..).zip(&self.columns).take(COLUMNS_DESCRIBED);
         let described: Vec<String> = described.map(|(number, column)| column.describe(number)).collect();
         let (described, notes) = (described.join(", "), self.notes);
-        Ok(format!(
-            "{name}!{range}: header in row {header_number}, then {rows} rows. Columns: {described}{notes}"
-        ))
+        Ok(format!("{name}!{range}: header in row {header_number}, then {rows}. Columns: {described}{notes}"))
     }
 }

@@ -4,59 +4,15 @@ use super::range::{LAST_COLUMN, LAST_ROW, Range};
 use super::sheet::{Cell, Kind, Sheet};
 use super::styles::{Look, Shape};
 use super::{WORKBOOK_ORDER, Workbook};
+use crate::formats::header_row::{self, Outline};
 use crate::formats::xml::Element;
 
-pub const HEADER_SEARCH_ROWS: usize = 30;
 /// How many rows at each end of a range decide a column's width.
 const MEASURED_ROWS: usize = 500;
 const DEFAULT_WIDTH: u32 = 9;
 const WIDEST_FIT: u32 = 60;
 /// A formula's result is not known; this leaves room for millions.
 const FORMULA_DIGITS: usize = 7;
-
-/// What a row that is not empty looks like.
-pub struct Outline {
-    number: u32,
-    filled: u32,
-    last_column: u32,
-    is_all_text: bool,
-    /// It starts as `Exported on:` or `# comment` does.
-    is_remark: bool,
-}
-
-impl Outline {
-    pub fn new(number: u32) -> Self {
-        Self { number, filled: 0, last_column: 0, is_all_text: true, is_remark: false }
-    }
-
-    /// Counts a filled cell, with its text if it is one.
-    pub fn add(&mut self, column: u32, text: Option<&str>) {
-        self.is_remark |= self.filled == 0
-            && text.is_some_and(|text| text.trim_end().ends_with(':') || text.starts_with("# "));
-        self.is_all_text &= text.is_some();
-        (self.filled, self.last_column) = (self.filled + 1, column);
-    }
-}
-
-/// The first row that is not a title: one that is sparse, a remark, or short and unlike a header.
-pub fn header_row(rows: &[Outline]) -> Option<u32> {
-    let fullest = rows.iter().map(|row| row.filled).max()?;
-    let is_title = |index: usize| {
-        let (row, next) = (&rows[index], rows.get(index + 1));
-        let is_short = rows[index..].iter().take(5).any(|later| later.last_column > row.last_column);
-        let stands_apart = next.is_some_and(|next| next.number > row.number + 1);
-        let is_above_header = next.is_some_and(|next| next.is_all_text && next.filled == fullest);
-        let is_sparse = row.filled * 2 <= fullest && (is_short || row.filled == 1 && fullest > 2);
-        is_sparse
-            || row.is_remark
-            || is_short
-                && (stands_apart
-                    || is_above_header
-                    || !row.is_all_text
-                        && rows[index..].iter().any(|later| later.is_all_text && later.filled == fullest))
-    };
-    Some(rows[(0..rows.len()).find(|&index| !is_title(index)).unwrap_or(0)].number)
-}
 
 fn spans(columns: &Element, column: u32) -> bool {
     columns.number("min").is_some_and(|first| first <= column)
@@ -144,12 +100,12 @@ impl Workbook {
             for cell in row.cells.iter().filter(|cell| cell.is_filled()) {
                 outline.add(cell.column(), cell.is_text().then(|| self.stored(sheet, cell)));
             }
-            outlines.extend((outline.filled > 0).then_some(outline));
-            if outlines.len() == HEADER_SEARCH_ROWS {
+            outlines.extend(row.cells.iter().any(Cell::is_filled).then_some(outline));
+            if outlines.len() == header_row::SEARCHED_ROWS {
                 break;
             }
         }
-        let top = header_row(&outlines)?;
+        let top = header_row::find(&outlines)?;
         let first_columns = sheet
             .rows
             .range(top..)

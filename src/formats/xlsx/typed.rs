@@ -84,6 +84,9 @@ pub fn read(text: &str, epoch: i64) -> Reading {
     if text.len() > 48 || !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return Reading::Text;
     }
+    if text.parse::<std::net::Ipv4Addr>().is_ok() {
+        return Reading::Code;
+    }
     let american = number(text, b'.');
     let readings = match american {
         Some(value) if !text.bytes().any(|byte| byte == b'.' || byte == b',') => {
@@ -232,7 +235,9 @@ mod tests {
 
     #[test]
     fn identifiers_and_near_misses_are_not_numbers() {
-        for text in ["007", "4006381333931", "+33612345678", "06 12 34 56 78", "1.2.3", "10.0.0.1", "1."] {
+        for text in
+            ["007", "4006381333931", "+33612345678", "06 12 34 56 78", "1.2.3", "192.168.100.200", "1."]
+        {
             assert_eq!(read(text, 0), Reading::Code, "{text}");
         }
         for text in ["12E3", "1,2,3", "5 kg", "3-4", "1/2", "=1+1", "--5", "(-5)", "€5$", "1.0e999", "A1"] {

@@ -4,8 +4,10 @@ use std::io::{Read, Seek, SeekFrom};
 
 use super::{
     CENTRAL_HEADER, DEFLATED, END, END_64, END_64_LOCATOR, Entry, LOCAL_HEADER, MAX_ENTRIES, SEE_ZIP64,
-    STORED, UNIX, ZIP64_FIELD, crc32, from_dos_time,
+    STORED, UNIX, ZIP64_FIELD, from_dos_time,
 };
+use crate::formats::binary::{crc32, number};
+use crate::formats::charset;
 use crate::formats::deflate::{self, Sink};
 
 const DAMAGED: &str = "the zip archive is damaged";
@@ -14,19 +16,10 @@ const MAX_DIRECTORY_BYTES: u64 = 64 << 20;
 const TAIL_BYTES: u64 = 22 + 0xFFFF + 20 + 56;
 const UNICODE_NAME_FIELD: u64 = 0x7075;
 const MACOS: u64 = 19;
-/// Code page 437 from 0x80, in which Windows Explorer writes names.
-const DOS_LETTERS: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐\
-    └┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{A0}";
 
 pub trait Source: Read + Seek {}
 
 impl<T: Read + Seek> Source for T {}
-
-/// A little-endian field; 0 when it lies past the end.
-fn number(bytes: &[u8], start: usize, length: usize) -> u64 {
-    let field = bytes.get(start..start + length).unwrap_or_default();
-    field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
-}
 
 fn read_at(source: &mut dyn Source, offset: u64, length: u64) -> Result<Vec<u8>, String> {
     let mut bytes = vec![0; length as usize];
@@ -107,11 +100,11 @@ fn next_entry(directory: &mut &[u8]) -> Option<Entry> {
     Some(entry)
 }
 
-/// Many programs write UTF-8 without setting its flag, and old PowerShell writes backslashes.
+/// Many programs write UTF-8 without setting its flag, Windows Explorer writes code page 437, and old
+/// PowerShell writes backslashes.
 fn decode_name(bytes: &[u8]) -> String {
-    let dos =
-        |&byte: &u8| DOS_LETTERS.chars().nth(usize::from(byte).wrapping_sub(0x80)).unwrap_or(byte.into());
-    let name = String::from_utf8(bytes.into()).unwrap_or_else(|_| bytes.iter().map(dos).collect());
+    let name =
+        String::from_utf8(bytes.into()).ok().or_else(|| charset::decode("cp437", bytes)).unwrap_or_default();
     name.replace('\\', "/")
 }
 

@@ -4,8 +4,9 @@ use std::io::{Seek, SeekFrom, Write};
 
 use super::{
     CENTRAL_HEADER, DEFLATED, END, END_64, END_64_LOCATOR, Entry, LOCAL_HEADER, SEE_ZIP64, STORED, UNIX,
-    ZIP64_FIELD, crc32, to_dos_time,
+    ZIP64_FIELD, to_dos_time,
 };
+use crate::formats::binary::crc32;
 use crate::formats::deflate::{Deflater, Sink};
 
 /// From this estimated size on, an entry gets 64-bit fields; the margin covers data that will not shrink.

@@ -2,10 +2,13 @@
 
 use crate::formats::time::{DAY, DateTime, days_from_date};
 
+/// A UTC time, and the offset from then on.
+type Change = (i64, i64);
+
 /// Offsets are in seconds ahead of UTC.
 pub struct Zone {
-    /// Each moment of change and the offset from then on. The first holds since always.
-    changes: Vec<(i64, i64)>,
+    /// The first holds since always.
+    changes: Vec<Change>,
     /// Holds from the last change on.
     rule: Option<Rule>,
 }
@@ -56,7 +59,7 @@ impl Zone {
 }
 
 /// The changes in one data block whose times are `width` bytes long, and the bytes after it.
-fn read_block(bytes: &[u8], width: usize) -> Option<(Vec<(i64, i64)>, &[u8])> {
+fn read_block(bytes: &[u8], width: usize) -> Option<(Vec<Change>, &[u8])> {
     let signed = |bytes: &[u8]| {
         bytes[1..].iter().fold(i64::from(bytes[0] as i8), |sum, &byte| sum << 8 | i64::from(byte))
     };

@@ -3,10 +3,9 @@
 use super::sources::Sources;
 use super::{read, times};
 use crate::formats::ical::compose::Appointment;
-use crate::formats::ical::midnight;
 use crate::formats::mail::{Attachment, Mail, address, one_line};
 use crate::formats::text;
-use crate::formats::time::{DAY, days_from_date};
+use crate::formats::time::{DAY, days_from_date, midnight};
 use crate::gate::{Change, Effect, Failure};
 use crate::os::clock;
 use crate::tools::mail::names;

@@ -7,7 +7,7 @@ use super::times;
 use crate::formats::ical::{Event, Occurrence, Stamp};
 use crate::formats::text;
 use crate::formats::text::counted;
-use crate::formats::time::DAY;
+use crate::formats::time::{DAY, day_name};
 use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 const DEFAULT_DAYS: i64 = 7;
@@ -56,7 +56,7 @@ pub fn read_calendar(arguments: &Arguments, context: &mut Context) -> Outcome {
     let now = times::now();
     let mut result = format!(
         "Today is {} {}. {}{} in {}, local time.",
-        times::day_name(now),
+        day_name(now),
         times::date(now),
         counted(found.len(), "event"),
         if query.is_empty() { "" } else { " matching" },

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::formats::ical::{Stamp, Zone, midnight, weekday};
+use crate::formats::ical::{Stamp, Zone};
 use crate::formats::text;
-use crate::formats::time::{DAY, DateTime};
+use crate::formats::time::{DAY, DateTime, day_name, midnight};
 use crate::os::clock;
 
 pub fn local() -> Zone {
@@ -41,12 +41,7 @@ pub fn minute(wall: i64) -> String {
     iso[..iso.len() - 3].into()
 }
 
-/// Models cannot work it out from a date.
-pub fn day_name(wall: i64) -> &'static str {
-    &"MonTueWedThuFriSatSun"[weekday(wall) * 3..][..3]
-}
-
-/// `Mon 2026-03-09T14:00 to 15:00`, from two UTC times.
+/// `Mon 2026-03-09T14:00 to 15:00`, from two UTC times. Models cannot work out a weekday from a date.
 pub fn span(start: i64, end: i64, all_day: bool) -> String {
     let (first, last) = (local().wall(start), local().wall(if all_day { end - 1 } else { end }));
     let is_one_day = midnight(first) == midnight(last);

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use crate::formats::{csv, json, text};
+use crate::formats::{csv, header_row, json, text};
 
 const MAX_CELLS: usize = 1_000_000;
 const MAX_NAME_BYTES: usize = 100;
-/// How many lines decide the format, and how many rows may hold the header.
+/// How many lines decide the format.
 const SAMPLE_LINES: usize = 20;
 
 /// The value, and the lines that are not part of it, such as a table's title.
@@ -123,22 +123,23 @@ fn parse_pairs(source: &str) -> Result<Parsed, String> {
 /// An object for each row under the header.
 fn parse_table(source: &str) -> Result<Parsed, String> {
     let too_large = || format!("the table is over the limit of {MAX_CELLS} cells.");
-    let (mut rows, mut width) = (Vec::new(), 0);
-    for row in csv::rows(source, csv::detect_separator(source)) {
+    let separator = csv::detect_separator(source);
+    let header_index = header_row::in_csv(source, separator, &|field| field.contains(char::is_alphabetic));
+    let (mut titles, mut rows, mut width) = (Vec::new(), Vec::new(), 0);
+    for (index, row) in (0..).zip(csv::rows(source, separator)) {
         let mut row = row?;
         row.truncate(row.iter().rposition(|field| !field.trim().is_empty()).map_or(0, |last| last + 1));
+        if index < header_index {
+            titles.extend((!row.is_empty()).then(|| row.join(" ")));
+            continue;
+        }
         width = width.max(row.len());
         rows.extend((!row.is_empty()).then_some(row));
         if rows.len().saturating_mul(width) > MAX_CELLS {
             return Err(too_large());
         }
     }
-    // A title is much narrower than the rows that follow it.
-    let widths = || rows.iter().take(SAMPLE_LINES).map(Vec::len);
-    let usual = widths().max_by_key(|&width| (widths().filter(|&other| other == width).count(), width));
-    let title_count = widths().position(|width| Some(width * 2) > usual).unwrap_or(0);
     let mut rows = rows.into_iter();
-    let titles = rows.by_ref().take(title_count).map(|row| row.join(" ")).collect();
     let header = rows.next().ok_or("the table is empty.")?;
     let mut blank_record = Map::new();
     for index in 0..width {

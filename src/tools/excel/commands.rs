@@ -26,7 +26,7 @@ pub const COMMANDS: &[Command] = &[
     command("open FILE.xlsx", "open report.xlsx", "load", files::open),
     command("new [FILE.xlsx]", "new report.xlsx", "create", files::new),
     command(
-        "import FILE.csv [at CELL] [sheet=NAME] [sep=;] [decimal=,] [dates=dmy|mdy] [text=A,C]",
+        "import FILE.csv [at CELL] [sheet=NAME] [sep=;] [decimal=,] [dates=dmy|mdy] [text=A,C] [encoding=cp1251]",
         "import sales.csv",
         "",
         files::import,

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use super::line::Line;
 use super::{Desk, Session, no_workbook};
-use crate::formats::text;
-use crate::formats::xlsx::Workbook;
 use crate::formats::xlsx::import::{Import, Options};
 use crate::formats::xlsx::range::Range;
 use crate::formats::xlsx::typed::Convention;
+use crate::formats::xlsx::{Workbook, is_listed};
+use crate::formats::{charset, text};
 use crate::gate::{Change, Failure, Gate, ProjectPath};
+use crate::os::{self, iconv};
 use crate::tools::{Outcome, files};
 
 const MAX_FILE_BYTES: usize = 100 << 20;
@@ -21,7 +22,7 @@ const MAX_EXPORTED_CELLS: u64 = 100_000_000;
 pub type Stamp = (u64, u64);
 
 fn stamp(path: &ProjectPath) -> Option<Stamp> {
-    crate::os::read::stamp(path.absolute())
+    os::read::stamp(path.absolute())
 }
 
 fn extension(name: &str) -> String {
@@ -112,10 +113,10 @@ fn convention(
     name: &str,
     [american, european]: [&str; 2],
 ) -> Result<Option<Convention>, String> {
-    match line.option(name).map(|typed| typed.to_ascii_lowercase()) {
+    match line.option(name) {
         None => Ok(None),
-        Some(typed) if american.split(' ').any(|known| known == typed) => Ok(Some(Convention::American)),
-        Some(typed) if european.split(' ').any(|known| known == typed) => Ok(Some(Convention::European)),
+        Some(typed) if is_listed(american, &typed) => Ok(Some(Convention::American)),
+        Some(typed) if is_listed(european, &typed) => Ok(Some(Convention::European)),
         Some(_) => Err(format!("{name} is one of {american} {european}")),
     }
 }
@@ -145,13 +146,19 @@ fn import_file(desk: &mut Desk, line: &mut Line, name: &str, starts_anew: bool) 
     for column in line.option("text").iter().flat_map(|list| list.split(',')) {
         options.text_columns.push(Range::parse(column).ok_or("text= takes column letters, such as A,C")?);
     }
-    let named_sheet = line.option("sheet");
+    let (named_sheet, encoding) = (line.option("sheet"), line.option("encoding charset"));
     let path = desk.context.readable(name)?;
     let bytes = files::load(desk.context.gate, &path, MAX_FILE_BYTES)?;
     if text::is_binary(&bytes) {
         return Err(format!("{path} is not a text file; a workbook is opened with open").into());
     }
-    let csv = text::decode(&bytes);
+    let (csv, assumed) = match encoding {
+        Some(label) => {
+            let decoded = charset::decode(&label, &bytes).map_or_else(|| iconv::decode(&label, &bytes), Ok);
+            (decoded.map_err(|cause| format!("cannot read {path} as {label}: {cause}"))?.into(), None)
+        }
+        None => charset::decode_unlabelled(&bytes),
+    };
 
     let mut fresh = None;
     let session = match &mut desk.session {
@@ -169,7 +176,10 @@ fn import_file(desk: &mut Desk, line: &mut Line, name: &str, starts_anew: bool) 
         (None, None) if workbook.sheets[session.sheet].used().is_none() => session.sheet,
         (None, None) => workbook.add_sheet(&sheet_name(workbook, name))?,
     };
-    let said = format!("Imported {path} into {}", import.fill(workbook, session.sheet)?);
+    let mut said = format!("Imported {path} into {}", import.fill(workbook, session.sheet)?);
+    if let Some(label) = assumed {
+        said += &format!("\nThe text was read as {label}; if letters are wrong, import with encoding=NAME");
+    }
     if fresh.is_some() {
         desk.session = fresh;
     }

@@ -3,16 +3,13 @@
 use super::Session;
 use super::commands::{self, COMMANDS, Command};
 use crate::formats::text;
+use crate::formats::xlsx::is_listed;
 use crate::formats::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range, unquote_sheet};
 
 /// Words that may stand before a command's name: `add chart`, `set column width`.
 const LEADING: &str = "add new create set list select use insert apply make number column show font auto";
 /// Words that add nothing among a command's arguments.
 const NOISE: &str = "csv file workbook range cell cells column columns row rows as to from into in with of on and the panes header =";
-
-fn is_listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
-}
 
 /// Where `wanted` first occurs outside quotes and brackets.
 pub fn find_bare(text: &str, wanted: &dyn Fn(&str) -> bool) -> Option<usize> {

@@ -5,7 +5,7 @@ use super::{Desk, Session};
 use crate::formats::text;
 use crate::formats::xlsx::range::{LAST_COLUMN, LAST_ROW, Range};
 use crate::formats::xlsx::styles::{Look, is_format_code};
-use crate::formats::xlsx::{Chart, dates};
+use crate::formats::xlsx::{Chart, dates, is_listed};
 use crate::tools::Outcome;
 
 const FORMATS: [(&str, &str); 11] = [
@@ -80,7 +80,7 @@ pub fn format(desk: &mut Desk, line: &mut Line) -> Outcome {
     restyle(desk, line, &|line| {
         let typed = line.rest();
         let name = text::fold(typed.trim_start_matches("currency "));
-        match FORMATS.iter().find(|(names, _)| names.split(' ').any(|known| known == name)) {
+        match FORMATS.iter().find(|(names, _)| is_listed(names, &name)) {
             Some((_, code)) => Ok(Look::Format((*code).into())),
             None if name == "bold" => Ok(Look::Emphasis("b", true)),
             None => {

@@ -2,19 +2,16 @@
 
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::Duration;
 
 use crate::formats::mail::{Address, Decoder, MAX_BYTES, Mail};
 use crate::formats::text;
 use crate::formats::time::DateTime;
 use crate::gate::{Failure, Gate, ProjectPath};
-use crate::os::process::{self, End};
-use crate::os::{cancel, clock};
+use crate::os::{cancel, clock, iconv};
 use crate::tools::{Arguments, Context, Outcome, files, untrusted};
 
 const DEFAULT_CHARS: i64 = 50_000;
 const MAX_CHARS: i64 = 200_000;
-const ICONV_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer lists of recipients or attachments follow the body, so that the first page still reaches it.
 const MAX_FIELD_BYTES: usize = 600;
 
@@ -31,7 +28,7 @@ pub fn text_view(path: &ProjectPath, context: &mut Context) -> Outcome {
 
 /// The mail, and lines about any text in it that could not be decoded.
 pub fn load(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), Failure> {
-    let mut decoder = Decoder::new(&iconv);
+    let mut decoder = Decoder::new(&iconv::decode);
     let mail = Mail::parse(&files::load(gate, path, MAX_BYTES)?, &mut decoder);
     if cancel::tick() {
         return Err(Failure::Cancelled);
@@ -64,26 +61,6 @@ pub fn regular_file(path: &Path, limit: usize, taken: usize) -> io::Result<Vec<u
     // Files that the kernel makes up claim to be empty, and may hold this process's keys or never end.
     std::fs::File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-fn iconv(label: &str, bytes: &[u8]) -> Result<String, String> {
-    // The second try drops invalid bytes, and leaves a mark so that the loss is reported.
-    for (flags, mark) in [(&[][..], ""), (&["-c"], "\u{FFFD}")] {
-        let mut command = process::command("iconv");
-        command.args(flags).args(["-f", label, "-t", "UTF-8"]);
-        let run =
-            process::run(command, bytes, ICONV_TIMEOUT, MAX_BYTES).map_err(|_| "iconv is not installed")?;
-        match run.end {
-            End::Exited(code)
-                if code == 0 && mark.is_empty() || !mark.is_empty() && !run.stdout.is_empty() =>
-            {
-                return Ok(String::from_utf8_lossy(&run.stdout).into_owned() + mark);
-            }
-            End::Exited(_) => {}
-            End::TimedOut | End::Cancelled => return Err("iconv did not finish".into()),
-        }
-    }
-    Err("iconv cannot convert it".into())
 }
 
 fn page(path: &ProjectPath, offset: usize, max_chars: i64, context: &Context) -> Outcome {

@@ -1,15 +1,12 @@
 //! A reply's body as text, in the character set that it declares.
 
-use std::time::Duration;
-
 use super::exchange::Reply;
 use crate::formats::html::{self, Token, Tokens};
 use crate::formats::{charset, text};
-use crate::os::process::{self, End};
+use crate::os::iconv;
 
 /// How far into a page its `<meta>` and `<base>` are looked for.
 const HEAD_BYTES: usize = 8192;
-const ICONV_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `text`, with HTML laid out as prose and its links made whole.
 pub fn readable(reply: &Reply) -> Result<String, String> {
@@ -41,7 +38,7 @@ pub fn text(reply: &Reply) -> Result<String, String> {
         return Ok(text::decode(body).into());
     };
     charset::decode(&label, body)
-        .or_else(|| convert(&label, body))
+        .or_else(|| iconv::decode(&label, body).ok())
         .or_else(|| std::str::from_utf8(body).ok().map(String::from))
         .ok_or_else(|| {
             format!("reading {:?} text needs an iconv program that knows it", text::head(&label, 40))
@@ -71,15 +68,4 @@ fn head_attributes(body: &[u8], name: &str, attribute: &str) -> Vec<String> {
         _ => None,
     };
     Tokens(&head).filter_map(value).collect()
-}
-
-/// The tables of other scripts would double the binary, and most systems have them.
-fn convert(label: &str, body: &[u8]) -> Option<String> {
-    let is_name = label.starts_with(|first: char| first.is_ascii_alphabetic())
-        && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    let mut iconv = process::command(process::find_program("iconv").filter(|_| is_name)?);
-    iconv.args(["-c", "-f", label, "-t", "UTF-8"]);
-    let finished = process::run(iconv, body, ICONV_TIMEOUT, body.len() * 4).ok()?;
-    let is_done = matches!(finished.end, End::Exited(_)) && !finished.stdout.is_empty();
-    is_done.then(|| String::from_utf8_lossy(&finished.stdout).into())
 }

@@ -19,11 +19,24 @@ fn every_way_of_saving_a_table_gives_the_same_cells() {
         "day, name, sum\n1/15/2026, Café, \"$1,234.50\"\n2/3/2026, Thé, ($2.00)\n".as_bytes(),
         b"\r\nday;name;sum;\r\n15/01/26;Caf\xE9;1\xA0234,50 \x80;\r\n;;;\r\n\r\n03/02/26;Th\xE9;-2,00 \x80;\r\n",
         "sep=|\rday|name|sum\r15.01.2026|Café|1.234,5\r3 févr. 2026|Thé|−2\r".as_bytes(),
+        b"day;name;sum\r15/01/2026;Caf\x8E;1234,5\r03/02/2026;Th\x8E;-2",
+        b"day;name;sum\r\n15/01/2026;Caf\x82;1234,5\r\n03/02/2026;Th\x82;-2",
         &utf16,
     ] {
         let expected = ["1 | day | name | sum", "2 | 2026-01-15 | Café | 1234.5", "3 | 2026-02-03 | Thé | -2"];
         assert_eq!(imported(csv, ""), expected, "{}", String::from_utf8_lossy(csv));
     }
+}
+
+#[test]
+fn an_assumed_encoding_is_named_and_can_be_overruled() {
+    let project = Project::new();
+    project.write("a.csv", b"a;b\n\xA4;1\n");
+    excel(&project, "import a.csv").success().says("read as windows-1252").says("encoding=NAME");
+    excel(&project, "import a.csv encoding=latin9\nread").success().says("2 | € | 1").never_says("read as");
+    project.install("iconv", "#!/bin/sh\necho \"$2\"");
+    excel(&project, "import a.csv encoding=shift_jis\nread").success().says("1 | cp932");
+    excel(&project, "import a.csv encoding=--help").exits(1).says("not the name of a character set");
 }
 
 #[test]
@@ -55,6 +68,7 @@ fn what_reads_two_ways_follows_the_file_or_is_reported() {
         ("a;b\n01/02/2026;x\n", "was read with dates=dmy", "| 2026-02-01 |"),
         ("a;b\n1,234;x\n", "was read with decimal=,", "| 1.234 |"),
         ("a;b\n13/01/2026;x\n01/13/2026;x\n01/02/2026;x\n", "stays text", "| \"01/02/2026\" |"),
+        ("a,b\nx,y,z\nu,v\n", "Row 2 has more fields than the header", "| y | z"),
         ("a,b\n1,x\n2,x\nabout 3,x\n", "A a (number; 1 as text, first A4)", "| about 3 |"),
     ] {
         excel(&Project::with(&[("a.csv", csv)]), "import a.csv\nread").success().says(note).says(cell);
