@@ -41,6 +41,8 @@ pub struct Workbook {
     shared_texts: Vec<String>,
     /// The file asked to be computed on opening, so a stored 0 may be no result.
     has_placeholders: bool,
+    /// The file defines names that a formula may use.
+    has_names: bool,
     /// For each sheet, what changed since stale results were last dropped.
     changes: Vec<edit::Changes>,
 }
@@ -128,6 +130,7 @@ impl Workbook {
             styles_part,
             shared_texts,
             has_placeholders: flag("calcPr", "fullCalcOnLoad"),
+            has_names: root.list("definedNames").any(|name| !name.get("name").starts_with("_xlnm.")),
             changes: Vec::new(),
         };
         for listed in root.list("sheets") {

@@ -81,14 +81,14 @@ True FF1F4E78 thin A2 A1:E3
 fn values_are_understood_however_a_model_words_the_line() {
     let project = Project::new();
     let script = "```\n1. create workbook\n2. add sheet \"Q1 sales\"\nset_cell A1 Name | l'été | \"a | b\"\n\
-        set A2:C2 [\"x\", 2, 3.5]\nA3 = 5; B3: 12,5\nset(C3, \"007\")\nset A4=A3*2\nset 'Q1 sales'!B4 = Total\n\
+        set A2:C2 [\"x\", 2, 3.5]\nA3 = 5; B3: 12,5\nset(C3, \"007\")\nset A4=A3*2\nset C4 to 7\nset 'Q1 sales'!B4 = Total\n\
         add row y, 2026-03-09, 15%\nformat A1:C1 bold\nfill header light blue\nset column width A:B 20\n\
         freeze header row\nautofit\nread range A1:C9\n```";
     let expected = [
         "1 | Name | l'été | a \\| b",
         "2 | x | 2 | 3.5",
         "3 | 5 | 12.5 | \"007\"",
-        "4 | =A3*2 (not computed) | Total",
+        "4 | =A3*2 (not computed) | Total | 7",
         "5 | y | 2026-03-09 | 0.15",
     ];
     assert_eq!(rows(&project, script), expected);
@@ -106,6 +106,8 @@ fn every_error_shows_the_right_syntax_and_writes_nothing() {
         ("set A1", "value is missing", "set RANGE VALUE"),
         ("set A1 =SUM(B1", "unfinished", "set RANGE VALUE"),
         ("set C9 =SUM(C:C)", "its own cell", "set RANGE VALUE"),
+        ("set E2:E =Quantité*Prix", "Quantité is not a cell", "set RANGE VALUE"),
+        ("set E2 =C2 x D2", "lacks an operator", "set RANGE VALUE"),
         ("set A1 =Other!A1", "no sheet Other", "set RANGE VALUE"),
         ("set A1 01/02/2026", "reads two ways", "set RANGE VALUE"),
         ("set A1:B1 1 | 2 | 3", "2 cells, for 3 values", "set RANGE VALUE"),

@@ -133,6 +133,12 @@ impl Workbook {
             // Filled down, the end must not move with the formula.
             format!("{}{last}", if range.top < range.bottom { "$" } else { "" })
         })?;
+        let has_names = self.has_names || self.sheets.iter().any(|sheet| !sheet.tables.is_empty());
+        if let Some(name) = formula::first_name(&formula).filter(|_| !has_names) {
+            return Err(format!(
+                "{name} is not a cell; write addresses such as B2, and a text in \"quotes\""
+            ));
+        }
         let first = Range::cell(range.top, range.left);
         for (name, cells) in formula::references(&formula).ranges {
             match sheet_of(&name) {

@@ -156,6 +156,7 @@ pub fn moved(formula: &str, from: Range, to: Range) -> String {
 /// one formula that does not parse. `last_row` gives the end of `E2:E` on the named sheet.
 pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> String) -> Result<String, String> {
     let tokens = tokens(typed.trim());
+    check_operands(&tokens)?;
     // Where `;` parts the arguments, a comma is a decimal mark. In `{1,2;3,4}` it parts rows.
     let has = |text| tokens.contains(&(Token::Plain, text));
     let uses_semicolons = has(";") && !has("{");
@@ -209,9 +210,39 @@ pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> String) -> Result<
     }
     match depth {
         _ if formula.len() > MAX_LENGTH => Err(format!("a formula holds at most {MAX_LENGTH} characters")),
-        0 if after_value => Ok(formula),
+        0 if after_value && has("{") == has("}") => Ok(formula),
         _ => Err("the formula is unfinished".into()),
     }
+}
+
+/// Refuses two values with no operator between them, as in `A1 x 2`, `2A1` and `5(A1)`.
+fn check_operands(tokens: &[(Token, &str)]) -> Result<(), String> {
+    let mut after_value = false;
+    for &(token, text) in tokens.iter().filter(|(_, text)| !text.trim().is_empty()) {
+        let is_operand = !word(text).is_empty() || text.starts_with('"');
+        let is_bad_number = text.as_bytes()[0].is_ascii_digit()
+            && (token == Token::Function
+                || token == Token::Plain && !text.bytes().all(|byte| b"0123456789.eE".contains(&byte)));
+        if is_bad_number || after_value && (is_operand || text == "(") {
+            return Err(format!("the formula lacks an operator such as * or & at {text}"));
+        }
+        after_value = text == ")" || is_operand && matches!(token, Token::Plain | Token::Cells);
+    }
+    Ok(())
+}
+
+/// The first word that only a defined name or a table could explain.
+pub fn first_name(formula: &str) -> Option<&str> {
+    let tokens = tokens(formula);
+    // These define their own names, and `Jan:Mar!A1` and `[1]S!A1` only seem to hold one.
+    let explains = |&(token, text): &(Token, &str)| {
+        token == Token::Sheet
+            || token == Token::Function && (text.ends_with("LET") || text.ends_with("LAMBDA"))
+    };
+    let is_name = |(token, text): &&(Token, &str)| {
+        *token == Token::Opaque && text.starts_with(|first: char| first.is_alphabetic() || first == '[')
+    };
+    tokens.iter().find(is_name).map(|name| name.1).filter(|_| !tokens.iter().any(explains))
 }
 
 /// Gives `E2:E` the last row that Excel requires.
@@ -273,6 +304,7 @@ mod tests {
             ("SI(A1>=1,5;\"a;b\";FAUX)", "IF(A1>=1.5,\"a;b\",FALSE)"),
             ("concat(A1, \"*\")&TODAY()", "_xlfn.CONCAT(A1, \"*\")&TODAY()"),
             ("SUM({1,2;3,4})*-5%", "SUM({1,2;3,4})*-5%"),
+            ("'Q 1'!A1 + 2026!B2 * 1.5e3", "'Q 1'!A1 + 2026!B2 * 1.5e3"),
             (BUSY, BUSY),
         ] {
             assert_eq!(checked(typed, &|_, _| "9".into()).unwrap(), stored);
@@ -281,6 +313,13 @@ mod tests {
             ["", "SUM(A1", "A1)", "A1+", "\"a", "A1==2", "A1*1,2", "A1!=2", "IF(A1='x',1)", "A1×2", "(1+)"]
         {
             assert!(checked(typed, &|_, _| "9".into()).is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn values_need_an_operator_between_them() {
+        for typed in ["A1 x 2", "2A1", "5(A1)", "(A1)(B1)", "A1 B1", "\"a\" A1", "A1 SUM(B1)"] {
+            assert!(checked(typed, &|_, _| "9".into()).unwrap_err().contains("lacks an operator"), "{typed}");
         }
     }
 

@@ -278,7 +278,9 @@ impl<'a> Line<'a> {
         let end = find_bare(text, &|text| text.starts_with([' ', '\t', '=', ',']) || text.starts_with(": "));
         let (cells, value) = text.split_at(end.unwrap_or(text.len()));
         let value = value.strip_prefix([',', ':']).unwrap_or(value).trim_start();
-        (cells, value)
+        // `set B2 to 5`; before a word, `to` may belong to the text.
+        let after_to = value.strip_prefix("to ").filter(|after| !after.starts_with(char::is_alphabetic));
+        (cells, after_to.unwrap_or(value))
     }
 }
 
