@@ -189,6 +189,11 @@ fn is_kept(row: &[String], index: u32, header: u32, kept: u32) -> bool {
     !csv::is_blank(row) || kept > 0 && index < header
 }
 
+fn is_total(label: &str) -> bool {
+    let first_word = label.split([' ', ':']).next().unwrap_or_default();
+    super::is_listed("total totals totaux totale summe gesamt", first_word)
+}
+
 /// Without the wrapper in which programs protect a text from Excel: `="007"`.
 fn unwrapped(field: &str) -> &str {
     field
@@ -215,7 +220,7 @@ impl<'a> Import<'a> {
         let separator = options.separator.unwrap_or_else(|| csv::detect_separator(text));
         let header = header_row::in_csv(text, separator, &|field| typed::read(field, epoch) == Reading::Text);
         let (mut columns, mut kept, mut is_padded) = (Vec::<Column>::new(), 0, false);
-        let (mut header_width, mut first_long_row) = (usize::MAX, None);
+        let (mut header_width, mut first_long_row, mut total_row) = (usize::MAX, None, None);
         for (index, row) in (0..).zip(csv::rows(text, separator)) {
             let row = row?;
             kept += u32::from(is_kept(&row, index, header, kept));
@@ -227,6 +232,11 @@ impl<'a> Import<'a> {
                 columns.resize(width, Column::default());
             }
             first_long_row = first_long_row.or((width > header_width).then_some(at.top + kept - 1));
+            if index > header
+                && row.iter().find(|field| !field.is_empty()).is_some_and(|first| is_total(first))
+            {
+                total_row = Some(at.top + kept - 1);
+            }
             if index == header {
                 header_width = row.len();
                 is_padded = width > 1 && row[1..width].iter().all(|field| field.starts_with(' '));
@@ -247,6 +257,9 @@ impl<'a> Import<'a> {
             notes += &format!(
                 "\nRow {row} has more fields than the header; a value may hold an unquoted {separator:?}"
             );
+        }
+        if let Some(row) = total_row {
+            notes += &format!("\nRow {row} looks like a total; leave it out of sums and charts");
         }
         let range = Range { bottom: at.top + kept - 1, right: at.left + columns.len() as u32 - 1, ..at };
         Ok(Self { text, separator, header, is_padded, columns, notes, range })

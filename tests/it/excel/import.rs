@@ -68,6 +68,7 @@ fn what_reads_two_ways_follows_the_file_or_is_reported() {
         ("a;b\n01/02/2026;x\n", "was read with dates=dmy", "| 2026-02-01 |"),
         ("a;b\n1,234;x\n", "was read with decimal=,", "| 1.234 |"),
         ("a;b\n13/01/2026;x\n01/13/2026;x\n01/02/2026;x\n", "stays text", "| \"01/02/2026\" |"),
+        ("a,b\nx,1\nTOTAL :,1\n", "Row 3 looks like a total", "| TOTAL : | 1"),
         ("a,b\nx,y,z\nu,v\n", "Row 2 has more fields than the header", "| y | z"),
         ("a,b\n1,x\n2,x\nabout 3,x\n", "A a (number; 1 as text, first A4)", "| about 3 |"),
     ] {
