@@ -10,6 +10,7 @@ use crate::message::{Message, Role};
 /// How much of the stored conversation is shown.
 pub const MAX_STORED_BYTES: usize = 512 << 10;
 const MAX_BYTES: usize = 2 << 20;
+const EVENT_START: &str = "data: ";
 
 /// A frame that is no agent's event. The hub fills in its id.
 pub fn frame(kind: &str, data: Value) -> Value {
@@ -20,23 +21,28 @@ pub fn prompt(text: &str, images: usize) -> Value {
     frame("prompt", json!({"text": text, "images": images}))
 }
 
+/// A frame as it is sent.
+pub fn as_event(frame: &Value) -> String {
+    format!("{EVENT_START}{frame}\n\n")
+}
+
 pub struct Conversation {
     pub session: String,
-    /// Each with its size.
-    frames: VecDeque<(Value, usize)>,
+    /// As text, since a parsed frame takes several times its size.
+    events: VecDeque<String>,
     bytes: usize,
 }
 
 impl Conversation {
     pub fn from_messages(session: &str, messages: &[Message]) -> Self {
-        let mut conversation = Self { session: session.into(), frames: VecDeque::new(), bytes: 0 };
+        let mut conversation = Self { session: session.into(), events: VecDeque::new(), bytes: 0 };
         let mut calls = &[][..];
         for message in messages {
             let text = message.text.as_str();
             let mut events = Vec::new();
             match message.role {
                 Role::System => {}
-                Role::User => conversation.record(prompt(text, 0), text.len()),
+                Role::User => conversation.record(as_event(&prompt(text, 0))),
                 Role::Assistant => {
                     calls = &message.calls;
                     events.extend((!text.is_empty()).then_some(Event::Thought { text, streamed: false }));
@@ -52,32 +58,33 @@ impl Conversation {
                 }
             }
             for frame in events.into_iter().filter_map(|event| event.to_frame(0)) {
-                conversation.record(frame, text.len());
+                conversation.record(as_event(&frame));
             }
         }
         conversation
     }
 
     /// The newest frame always stays, however large: it may be a question that waits.
-    pub fn record(&mut self, frame: Value, bytes: usize) {
-        self.bytes += bytes;
+    pub fn record(&mut self, event: String) {
+        self.bytes += event.len();
         while self.bytes > MAX_BYTES
-            && let Some((_, dropped)) = self.frames.pop_front()
+            && let Some(dropped) = self.events.pop_front()
         {
-            self.bytes -= dropped;
+            self.bytes -= dropped.len();
         }
-        self.frames.push_back((frame, bytes));
+        self.events.push_back(event);
     }
 
-    pub fn frames(&self) -> Vec<Value> {
-        self.frames.iter().map(|(frame, _)| frame.clone()).collect()
+    pub fn events(&self) -> String {
+        self.events.iter().map(String::as_str).collect()
     }
 }
 
-/// The frames as the chat messages of `/api/history`.
-pub fn messages(frames: &[Value]) -> Vec<Value> {
+/// A conversation's events as the chat messages of `/api/history`.
+pub fn messages(events: &str) -> Vec<Value> {
     let mut messages: Vec<Value> = Vec::new();
-    for frame in frames {
+    for line in events.lines().filter_map(|line| line.strip_prefix(EVENT_START)) {
+        let frame: Value = serde_json::from_str(line).unwrap_or_default();
         let data = &frame["data"];
         let last = messages.last_mut();
         match (frame["type"].as_str().unwrap_or_default(), last) {

@@ -28,10 +28,6 @@ pub enum Job {
     Transcribe { recording: Recording, language: Option<String> },
 }
 
-pub fn as_event(frame: &Value) -> String {
-    format!("data: {frame}\n\n")
-}
-
 /// One job's frames. Each client reads them at its own pace.
 #[derive(Default)]
 pub struct Feed {
@@ -100,13 +96,13 @@ impl State {
             self.last_frame_id += 1;
             *id = self.last_frame_id.into();
         }
-        let event = as_event(&frame);
+        let event = history::as_event(&frame);
         content.bytes += event.len();
         if running.session.is_some()
             && !is_fleeting
             && let Some(conversation) = self.conversations.last_mut()
         {
-            conversation.record(frame, event.len());
+            conversation.record(event.clone());
             running.recorded = content.events.len() + 1;
         }
         content.events.push((event, is_detail));
@@ -122,7 +118,7 @@ pub struct Hub {
 
 /// A conversation so far, and where its running task goes on.
 pub struct Replay {
-    pub frames: Vec<Value>,
+    pub past: String,
     pub rest: Option<(Arc<Feed>, usize)>,
 }
 
@@ -202,11 +198,11 @@ impl Hub {
         let state = lock(&self.state);
         let Some(conversation) = state.conversation(session) else {
             drop(state);
-            return Replay { frames: self.load(session).frames(), rest: None };
+            return Replay { past: self.load(session).events(), rest: None };
         };
         let running = state.running.as_ref().filter(|running| running.session.as_deref() == Some(session));
         Replay {
-            frames: conversation.frames(),
+            past: conversation.events(),
             rest: running.map(|running| (running.feed.clone(), running.recorded)),
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::connection::{Connection, PLAIN_TEXT, Refusal};
-use super::hub::{self, Feed, Job};
+use super::hub::{Feed, Job, Replay};
 use super::recordings::{self, Recording};
 use super::{Server, guard, history, pages};
 use crate::agent::Task;
@@ -186,15 +186,18 @@ fn health(server: &Server, connection: &mut Connection) -> Handled {
 }
 
 fn skills(server: &Server, connection: &mut Connection) -> Handled {
-    let row = |Skill { name, version, description, file }: &Skill| json!({"name": name, "version": version, "description": description, "file": file});
-    connection.respond_json(&server.skills.iter().map(row).collect());
+    let mut rows = Vec::new();
+    for Skill { name, version, description, file } in &server.skills {
+        rows.push(json!({"name": name, "version": version, "description": description, "file": file}));
+    }
+    connection.respond_json(&rows.into());
     Ok(())
 }
 
 fn history(server: &Server, connection: &mut Connection) -> Handled {
     let session = checked_session(connection.head.parameter("session"))?;
     let replay = server.hub.replay(session);
-    let messages = history::messages(&replay.frames);
+    let messages = history::messages(&replay.past);
     connection
         .respond_json(&json!({"session": session, "running": replay.rest.is_some(), "messages": messages}));
     Ok(())
@@ -202,12 +205,11 @@ fn history(server: &Server, connection: &mut Connection) -> Handled {
 
 /// A conversation's frames so far, then those of its running task: all that a reloaded page needs.
 fn events(server: &Server, connection: &mut Connection) -> Handled {
-    let replay = server.hub.replay(checked_session(connection.head.parameter("session"))?);
-    let mut past: String = replay.frames.iter().map(hub::as_event).collect();
-    past.push_str(&hub::as_event(&history::frame("replayed", json!({"running": replay.rest.is_some()}))));
+    let Replay { mut past, rest } = server.hub.replay(checked_session(connection.head.parameter("session"))?);
+    past += &history::as_event(&history::frame("replayed", json!({"running": rest.is_some()})));
     connection.begin_stream();
     connection.stream(&past);
-    match replay.rest {
+    match rest {
         Some((feed, position)) => follow(connection, &feed, position, true),
         None => drop(connection.stream("")),
     }

@@ -138,6 +138,20 @@ fn a_changed_list_reaches_the_next_request() {
 }
 
 #[test]
+fn tools_that_would_crowd_a_small_window_come_on_demand() {
+    let offers = |context: &str| {
+        let model = Model::script([call("enable_tools", json!({"group": "mcp_notes"})), say("Done.")]);
+        project().ask(&model, &["--context", context, "--mcp-stdio", PLAIN], "go").success();
+        let tools: Vec<String> =
+            model.requests().iter().map(|request| request["tools"].to_string()).collect();
+        assert!(tools[1].contains("mcp_echo"), "{tools:?}");
+        (tools[0].contains("mcp_echo"), tools[0].contains("mcp_notes"))
+    };
+    assert_eq!(offers("2048"), (false, true));
+    assert!(offers("32000").0);
+}
+
+#[test]
 fn a_servers_descendants_end_with_the_run() {
     let project = project();
     call_on(&project, "python3 notes.py parent", "mcp_echo", json!({})).success();
