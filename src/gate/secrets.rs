@@ -31,6 +31,7 @@ impl Gate {
     }
 
     /// `readable` for a file that may lie outside the working folder, which asks as well.
+    #[cfg_attr(not(feature = "office"), allow(dead_code))]
     pub fn readable_anywhere(&mut self, caller: &mut Caller, path: &str) -> Result<PathBuf, Failure> {
         let spelled_out = self.spelled_out(path)?;
         let absolute = paths::resolve(path, &spelled_out)?;

@@ -78,6 +78,7 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 }
 
 /// Opens a file or address in the desktop's program for it. False where there is no desktop.
+#[cfg_attr(not(any(feature = "office", feature = "server")), allow(dead_code))]
 pub fn open_on_desktop(target: &OsStr) -> bool {
     let mut opener = if cfg!(windows) {
         let mut opener = command("rundll32.exe");

@@ -42,6 +42,7 @@ pub type Outcome = Result<String, Failure>;
 pub struct Settings {
     pub command_timeout: Duration,
     pub all_tools: bool,
+    #[cfg_attr(not(feature = "office"), allow(dead_code))]
     pub calendar: Option<String>,
     pub transcribe_endpoint: Option<String>,
     pub delegation: delegate::Settings,
