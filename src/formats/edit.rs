@@ -36,7 +36,18 @@ struct Found {
     replacement: String,
 }
 
-type Fold = fn(char) -> char;
+#[derive(Clone, Copy, PartialEq)]
+enum Fold {
+    Exact,
+    /// As a model types a text: with plain punctuation, and no blanks at the ends of lines.
+    AsTyped,
+}
+
+impl Fold {
+    fn letter(self, letter: char) -> char {
+        if self == Self::Exact { letter } else { plain_punctuation(letter) }
+    }
+}
 
 /// `text` with `old` replaced by `new`: in its one place, or in `all` of them.
 pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Miss> {
@@ -89,7 +100,7 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
 
 /// The matches of the strictest pass that has any.
 fn find(text: &str, old: &str, new: &str, all: bool) -> Vec<Found> {
-    for fold in [std::convert::identity as Fold, plain_punctuation] {
+    for fold in [Fold::Exact, Fold::AsTyped] {
         for pass in [find_piece, loose::find] {
             let found = pass(text, old, new, fold, all);
             if !found.is_empty() {
@@ -116,7 +127,7 @@ fn already_applied(text: &str, old: &str, new: &str, found: &[Found], all: bool)
 }
 
 fn find_exactly(text: &str, old: &str, new: &str, all: bool) -> Vec<Found> {
-    find_piece(text, old, new, std::convert::identity, all)
+    find_piece(text, old, new, Fold::Exact, all)
 }
 
 /// What a model types for typographic characters.
@@ -151,14 +162,18 @@ struct Folded {
 impl Folded {
     fn new(original: &str, fold: Fold) -> Self {
         let mut folded = Self { text: String::with_capacity(original.len()), dropped: vec![(0, 0)] };
-        let mut dropped = 0;
         for (at, letter) in original.char_indices() {
             if letter == '\r' && original[at + 1..].starts_with('\n') {
                 continue;
             }
-            folded.text.push(fold(letter));
-            if at + letter.len_utf8() - folded.text.len() != dropped {
-                dropped = at + letter.len_utf8() - folded.text.len();
+            if letter == '\n' && fold == Fold::AsTyped {
+                let length = folded.text.trim_end_matches(is_line_blank).len();
+                folded.text.truncate(length);
+                while folded.dropped.pop_if(|(from, _)| *from > length).is_some() {}
+            }
+            folded.text.push(fold.letter(letter));
+            let dropped = at + letter.len_utf8() - folded.text.len();
+            if folded.dropped.last().is_some_and(|&(_, before)| before != dropped) {
                 folded.dropped.push((folded.text.len(), dropped));
             }
         }
@@ -172,7 +187,15 @@ impl Folded {
 
 /// Matches anywhere in a line. The ends that `old` and `new` share keep the file's bytes.
 fn find_piece(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Found> {
-    let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+    let (mut old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+    if fold == Fold::AsTyped {
+        // Nothing would be left of it but line breaks, which match everywhere.
+        if old.contains('\n') && old.trim().is_empty() {
+            return Vec::new();
+        }
+        // Otherwise a shared end could stop among blanks that the folded texts lack.
+        old = without_final_blanks(&old);
+    }
     let shared = old.bytes().zip(new.bytes()).take_while(|(left, right)| left == right).count();
     let lead = text::head(&old, shared);
     let (old_rest, new_rest) = (&old[lead.len()..], &new[lead.len()..]);
@@ -198,6 +221,21 @@ fn find_piece(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Fo
         }
     };
     occurrences(&saved.text, &piece.text, all).into_iter().map(place).collect()
+}
+
+fn is_line_blank(letter: char) -> bool {
+    matches!(plain_punctuation(letter), ' ' | '\t')
+}
+
+fn without_final_blanks(text: &str) -> String {
+    let mut trimmed = String::new();
+    for letter in text.chars() {
+        if letter == '\n' {
+            trimmed.truncate(trimmed.trim_end_matches(is_line_blank).len());
+        }
+        trimmed.push(letter);
+    }
+    trimmed
 }
 
 fn ending_of(line: &str) -> Option<&'static str> {

@@ -29,7 +29,7 @@ impl Keys {
                 if keys.text.ends_with(char::is_alphanumeric) && word.starts_with(char::is_alphanumeric) {
                     keys.text.push(' ');
                 }
-                keys.text.extend(word.chars().map(fold));
+                keys.text.extend(word.chars().map(|letter| fold.letter(letter)));
             }
             keys.text.push('\n');
         }

@@ -43,6 +43,15 @@ fn a_loose_match_keeps_the_lines_that_the_edit_leaves_alone() {
 }
 
 #[test]
+fn a_piece_matches_across_blanks_at_the_ends_of_lines() {
+    let text = "if a: \t\r\n  f(x)\u{A0} \r\ng(y)  \r\n";
+    check(text, "a:\n  f(", "a:\n  h(", "if a: \t\r\n  h(x)\u{A0} \r\ng(y)  \r\n");
+    check(text, "x)\ng", "z)\ng", "if a: \t\r\n  f(z)\u{A0} \r\ng(y)  \r\n");
+    check("a\nb c\n", "a \nb", "a x\nb", "a x\nb c\n");
+    assert!(matches!(replace("a\nb\n", "  \n", "", true), Err(Miss::NotFound { .. })));
+}
+
+#[test]
 fn every_pass_demands_one_match() {
     assert_eq!(replace("a\nb\na\n", "a", "c", false), Err(Miss::Ambiguous(vec![0, 2])));
     assert_eq!(replace("aaa", "aa", "b", false), Err(Miss::Ambiguous(vec![0, 0])));
