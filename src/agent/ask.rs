@@ -82,7 +82,7 @@ impl Agent {
                 if self.behaviour.compact {
                     self.make_room(frontend);
                 }
-                if self.estimate() >= estimated {
+                if self.estimate() >= estimated && !self.budget.has_taken(estimated) {
                     return Err(self.does_not_fit());
                 }
             }
@@ -184,9 +184,7 @@ impl Agent {
         started: Instant,
         pieces: Option<(Instant, usize)>,
     ) {
-        if let Some(usage) = reply.usage.filter(|usage| usage.input > 0) {
-            self.budget.calibrate(estimated, usage.input);
-        }
+        self.budget.taken(estimated, reply.usage.map(|usage| usage.input).filter(|input| *input > 0));
         let guess = llm::Usage {
             input: self.budget.tokens(estimated),
             output: budget::estimate_message(&reply.message),

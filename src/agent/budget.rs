@@ -40,12 +40,14 @@ pub struct Budget {
     learnt: Option<usize>,
     /// Real tokens for each estimated one.
     scale: f32,
+    /// The estimate of the largest prompt that the server has taken.
+    largest_taken: usize,
     model: String,
 }
 
 impl Budget {
     pub fn new(given: Option<usize>) -> Self {
-        Self { given, reported: None, learnt: None, scale: 1.0, model: String::new() }
+        Self { given, reported: None, learnt: None, scale: 1.0, largest_taken: 0, model: String::new() }
     }
 
     /// What was learnt of one model says nothing of another.
@@ -88,19 +90,34 @@ impl Budget {
         (estimated as f32 * self.scale) as usize
     }
 
-    /// Learns from the server's count of a prompt. The bounds keep a nonsensical count from doing harm.
-    pub fn calibrate(&mut self, estimated: usize, counted: usize) {
+    /// Learns from a prompt that the server took, and from its count of the tokens if it gave one.
+    pub fn taken(&mut self, estimated: usize, counted: Option<usize>) {
+        self.largest_taken = self.largest_taken.max(estimated);
+        counted.inspect(|counted| self.calibrate(estimated, *counted));
+    }
+
+    /// True when a refusal may come from a passing cause, such as a cache shared with other clients.
+    pub fn has_taken(&self, estimated: usize) -> bool {
+        estimated <= self.largest_taken
+    }
+
+    /// The bounds keep a nonsensical count from doing harm.
+    fn calibrate(&mut self, estimated: usize, counted: usize) {
         self.scale = (counted as f32 / estimated.max(1) as f32).clamp(0.5, 4.0);
     }
 
     /// Learns from a refused prompt, so that the same one no longer counts as fitting.
     pub fn overflowed(&mut self, estimated: usize, window: Option<usize>, counted: Option<usize>) {
-        if let Some(counted) = counted {
-            self.calibrate(estimated, counted);
+        counted.inspect(|counted| self.calibrate(estimated, *counted));
+        self.learnt = window.or(self.learnt);
+        // Guesses only ever shrink the room, so a passing refusal must not lead to one.
+        if self.has_taken(estimated) {
+            return;
         }
         let refused = self.tokens(estimated);
-        self.learnt = Some(window.unwrap_or(refused * 3 / 4).min(self.learnt.unwrap_or(usize::MAX)));
-        if refused < self.window() && counted.is_none() {
+        if window.is_none() {
+            self.learnt = Some(self.window().min(refused * 3 / 4));
+        } else if refused < self.window() && counted.is_none() {
             self.calibrate(estimated, self.window());
         }
     }
