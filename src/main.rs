@@ -1,5 +1,7 @@
 //! rsagent: a coding agent in one small binary. AGENTS.md describes the layers.
 
+#![cfg_attr(all(target_os = "linux", not(test)), no_main)]
+
 mod agent;
 mod cli;
 mod event;
@@ -19,6 +21,10 @@ mod skills;
 mod terminal;
 mod tools;
 
-fn main() -> std::process::ExitCode {
-    cli::run(std::env::args_os().skip(1)).into()
+#[cfg(all(target_os = "linux", not(test)))]
+os::start::export_main!(main);
+
+fn main() {
+    os::start::prepare();
+    std::process::exit(cli::run(std::env::args_os().skip(1)).into())
 }

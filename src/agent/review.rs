@@ -1,5 +1,7 @@
 //! Holds the model to what happened: repeated calls, empty replies, false claims and `--verify`.
 
+use std::fmt::Display;
+
 use serde_json::{Value, json};
 
 use super::work::Watcher;
@@ -57,9 +59,12 @@ pub struct Progress {
 }
 
 fn fingerprint(call: &ToolCall) -> u64 {
-    let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    arguments.sort_all_objects();
-    text::stable_hash(format!("{} {arguments} {:?}", call.name, call.fault).as_bytes())
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let hash = |name: &str, value: &dyn Display| text::stable_hash(format!("{name} {value}").as_bytes());
+    // The arguments' order makes no difference.
+    let fields = arguments.as_object().into_iter().flatten();
+    let fault = call.fault.as_deref().unwrap_or_default();
+    fields.fold(hash(&call.name, &fault), |all, (name, value)| all ^ hash(name, value))
 }
 
 fn is_among(word: &str, list: &str) -> bool {

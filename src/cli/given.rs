@@ -8,7 +8,7 @@ use std::time::Duration;
 use lexopt::Arg;
 
 use super::flags;
-use crate::formats::text;
+use crate::formats::{json, text};
 
 /// A year: longer waits would overflow the clock's arithmetic.
 const MAX_SECONDS: f64 = 31_536_000.0;
@@ -94,7 +94,7 @@ impl Given {
 
     pub fn seconds(&self, name: &str, default: u64) -> Result<Duration, String> {
         let Some(value) = self.text(name) else { return Ok(Duration::from_secs(default)) };
-        let seconds = value.trim().parse().ok().filter(|seconds: &f64| *seconds > 0.0);
+        let seconds = json::number(value.trim()).filter(|seconds| *seconds > 0.0);
         let duration = seconds.map(|seconds| Duration::from_secs_f64(seconds.min(MAX_SECONDS)));
         duration.ok_or_else(|| format!("--{name} takes a number of seconds above 0, not {value:?}"))
     }

@@ -35,6 +35,12 @@ pub fn parse_start(text: &str) -> Result<(Value, &str), Error> {
     parse(false).or_else(|error| if error.cut_off { Err(error) } else { parse(true).map_err(|_| error) })
 }
 
+/// A decimal number. `str::parse` would add a second parser of them, of 18 KB, to the binary.
+pub fn number(text: &str) -> Option<f64> {
+    let zero = if text.starts_with('.') { "0" } else { "" };
+    serde_json::from_str::<Value>(&format!("{zero}{}", text.trim_start_matches('+'))).ok()?.as_f64()
+}
+
 /// The identifier that `text` starts with, and what follows it.
 pub fn split_word(text: &str) -> (&str, &str) {
     let rest = text.trim_start_matches(|letter: char| letter.is_alphanumeric() || "_-+.$".contains(letter));

@@ -1,6 +1,7 @@
 //! Pure parsers and writers. Nothing here knows of the agent or touches the system.
 
 pub mod base64;
+pub mod bundle;
 pub mod binary;
 pub mod charset;
 pub mod csv;

@@ -191,6 +191,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `2.5 s`, without the 15 KB that printing a float adds to the binary.
+pub fn seconds(time: std::time::Duration) -> String {
+    format!("{}.{} s", time.as_secs(), time.subsec_millis() / 100)
+}
+
 /// FNV-1a: the same on every run and release, so it may be stored. Not for secrets.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xCBF29CE484222325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100000001B3))

@@ -209,11 +209,12 @@ impl Reader<'_> {
             [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, _)| digits.starts_with(prefix));
         let integer =
             radix.map_or_else(|| digits.parse(), |(_, radix)| i64::from_str_radix(&digits[2..], radix));
-        match (word.as_str(), integer, digits.parse::<f64>()) {
+        match (word.as_str(), integer, super::json::number(&digits)) {
             ("", ..) => Err(self.unexpected("a value")),
             ("true" | "false", ..) => Ok((word == "true").into()),
             (_, Ok(integer), _) => Ok(integer.into()),
-            (.., Ok(float)) => Ok(float.into()),
+            (.., Some(float)) => Ok(float.into()),
+            _ if ["inf", "nan"].contains(&word.trim_start_matches(['+', '-'])) => Ok(Value::Null),
             _ if is_date || word.as_bytes().get(2) == Some(&b':') => Ok(word.into()),
             _ => Err(format!("{word} is not a value; put a text in quotes")),
         }

@@ -200,9 +200,8 @@ impl Client {
         if question.failures >= attempts || !question.body.request.retry {
             return Err(Error::Failed(ending));
         }
-        let (next, tenths) = (question.failures + 1, delay.as_millis() / 100);
-        let warning =
-            format!("{cause}; retrying in {}.{} s (attempt {next} of {attempts})", tenths / 10, tenths % 10);
+        let (next, pause) = (question.failures + 1, crate::formats::text::seconds(delay));
+        let warning = format!("{cause}; retrying in {pause} (attempt {next} of {attempts})");
         frontend.show(Event::Warning(&warning));
         frontend.show(Event::Waiting("retrying"));
         if cancel::sleep(delay) { Ok(()) } else { Err(Error::Cancelled) }

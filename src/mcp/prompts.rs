@@ -16,7 +16,7 @@ pub struct Prompt {
 impl Prompt {
     pub(super) fn new(server: &str, listed: &Value) -> Self {
         let usage = items(listed, "arguments").iter().map(|argument| {
-            let name = field(argument, "name").to_uppercase();
+            let name = field(argument, "name").to_ascii_uppercase();
             if argument["required"] == true { name } else { format!("[{name}]") }
         });
         Self {

@@ -10,6 +10,7 @@ pub mod process;
 pub mod read;
 pub mod sandbox;
 pub mod signal;
+pub mod start;
 pub mod terminal;
 #[cfg(feature = "server")]
 pub mod wake;

@@ -254,7 +254,7 @@ pub fn write_missing(folder: &Path) -> io::Result<Vec<&'static str>> {
         (NAMES[1], &changes),
         (NAMES[2], STARTER_RULES),
         ("keywords.defaults.json", &defaults),
-        ("README.md", include_str!("../manual/routing.md")),
+        ("README.md", crate::formats::bundle::MANUAL.file("routing.md").unwrap_or_default()),
     ];
     std::fs::create_dir_all(folder)?;
     let mut written = Vec::new();

@@ -6,6 +6,9 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use rustls::CertificateError;
+use rustls::crypto::{CryptoProvider, KeyProvider, ring};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::sign::SigningKey;
 use ureq::Agent;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
@@ -43,9 +46,19 @@ pub fn exchange(request: &Request) -> Exchange {
     })
 }
 
+/// We never present a certificate, and this keeps the code that signs with one out of the binary.
+#[derive(Debug)]
+struct NoClientKeys;
+
+impl KeyProvider for NoClientKeys {
+    fn load_private_key(&self, _: PrivateKeyDer<'static>) -> Result<Arc<dyn SigningKey>, rustls::Error> {
+        Err(rustls::Error::General("client certificates are not supported".into()))
+    }
+}
+
 fn agent(roots: RootCerts) -> Agent {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc is 700 KB larger")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(CryptoProvider { key_provider: &NoClientKeys, ..ring::default_provider() });
     let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build();
     transport::agent(configuration().tls_config(tls).build())
 }

@@ -75,7 +75,7 @@ pub struct Group {
 impl Group {
     pub fn spawn(mut command: Command, owned: bool) -> io::Result<Self> {
         // The signal follows the thread that spawns, so only the main thread may ask for it.
-        let follows_parent = owned && std::thread::current().name() == Some("main");
+        let follows_parent = owned && crate::os::start::is_main_thread();
         // SAFETY: between fork and exec the closure only makes system calls.
         unsafe {
             command.pre_exec(move || {
