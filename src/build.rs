@@ -1,4 +1,4 @@
-//! Packs the manual and the web pages with our own deflate, for `formats::bundle` to unpack.
+//! Keeps the binary small: packs its texts for `formats::bundle`, and leaves out what only unwinding needs.
 
 #[allow(dead_code, unused_imports, reason = "only the compressor is used here")]
 mod formats {
@@ -8,6 +8,7 @@ mod formats {
 use std::path::Path;
 use std::{env, fs, io};
 
+const LINKER_SCRIPT: &str = "src/os/no_unwinding.ld";
 const BUNDLES: [(&str, &str); 2] = [("src/manual", "manual.bundle"), ("src/server/web", "web.bundle")];
 
 fn main() -> io::Result<()> {
@@ -16,7 +17,27 @@ fn main() -> io::Result<()> {
         println!("cargo::rerun-if-changed={folder}");
         fs::write(Path::new(&out).join(bundle), pack(folder)?)?;
     }
+    println!("cargo::rustc-check-cfg=cfg(no_unwinding)");
+    if is_small_linux_build() {
+        let script = env::current_dir()?.join(LINKER_SCRIPT);
+        println!("cargo::rerun-if-changed={LINKER_SCRIPT}");
+        println!("cargo::rustc-cfg=no_unwinding");
+        // The last lets `os::start` replace one function of the system's unwinder.
+        for argument in ["-T", &script.to_string_lossy(), "-Wl,--allow-multiple-definition"] {
+            println!("cargo::rustc-link-arg-bins={argument}");
+        }
+    }
     Ok(())
+}
+
+/// A release for the one target where this has been run. Another linker may not take the script.
+fn is_small_linux_build() -> bool {
+    let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
+    let has_own_linker = env::var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("-fuse-ld"));
+    is("TARGET", "x86_64-unknown-linux-gnu")
+        && is("OPT_LEVEL", "z")
+        && is("DEBUG", "false")
+        && !has_own_linker
 }
 
 /// Each file's name and text, each followed by a zero byte, as one deflate stream.

@@ -63,3 +63,13 @@ fn ignore_broken_pipes() {
     // SAFETY: the call takes plain numbers, and no handler is installed.
     unsafe { signal(SIGPIPE, IGNORED) };
 }
+
+/// A release has no unwinding tables and no symbols, so a backtrace would be empty. Once the optimiser sees
+/// that, it drops the standard library's 150 KB reader of debug information.
+// SAFETY: this has the signature of the function that it replaces, and touches neither argument.
+#[cfg(no_unwinding)]
+#[unsafe(export_name = "_Unwind_Backtrace")]
+extern "C" fn empty_backtrace(_visit: *const (), _state: *const ()) -> i32 {
+    const END_OF_STACK: i32 = 5;
+    END_OF_STACK
+}
