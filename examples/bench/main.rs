@@ -75,15 +75,12 @@ fn run() -> Outcome<ExitCode> {
     Ok(code)
 }
 
-/// As `cargo static`, whose alias cannot take a choice of features. The minimal build has a folder of its
-/// own, so that neither replaces the other.
+/// The minimal build has a folder of its own, so that neither replaces the other.
 fn build_static(default_features: bool) -> Outcome<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let target = root.join(if default_features { "target" } else { "target/minimal" });
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["rustc", "--release", "--bin", "rsagent"]);
-    cargo.args((!default_features).then_some("--no-default-features"));
-    cargo.args(["--", "-C", "target-feature=+crt-static", "-C", "relocation-model=static"]);
+    cargo.arg("static").args((!default_features).then_some("--no-default-features"));
     if !cargo.current_dir(root).env("CARGO_TARGET_DIR", &target).status()?.success() {
         return Err("the build failed".into());
     }

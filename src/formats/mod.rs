@@ -1,8 +1,8 @@
 //! Pure parsers and writers. Nothing here knows of the agent or touches the system.
 
 pub mod base64;
-pub mod bundle;
 pub mod binary;
+pub mod bundle;
 pub mod charset;
 pub mod csv;
 pub mod deflate;
