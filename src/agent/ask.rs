@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::text_protocol::{self, ANSWER};
+use super::text_protocol::{self, ANSWER, APPEND};
 use super::{Agent, Stop, ToolMode, budget, stream};
 use crate::event::{Event, Frontend};
 use crate::llm::{self, text_calls};
@@ -208,8 +208,9 @@ impl Agent {
     pub(super) fn recover_calls(&mut self, reply: &mut llm::Reply, frontend: &mut dyn Frontend) {
         let message = &mut reply.message;
         if message.calls.is_empty() {
-            let is_tool =
-                |name: &str| self.toolbox.find(name).is_some() || (self.text_mode && name == ANSWER);
+            let is_tool = |name: &str| {
+                self.toolbox.find(name).is_some() || (self.text_mode && [ANSWER, APPEND].contains(&name))
+            };
             let in_reasoning = message.text.trim().is_empty();
             let recovered = match in_reasoning {
                 false => text_calls::recover(&message.text, self.text_mode, &is_tool),
@@ -227,6 +228,7 @@ impl Agent {
                 (message.text, message.calls) = (recovered.prose, recovered.calls);
             }
         }
+        message.calls.iter_mut().for_each(text_protocol::resolve_append);
         if self.text_mode {
             // An answer beside other calls was written before their results, so it cannot stand.
             let answer =

@@ -1,10 +1,14 @@
 //! The message that opens a task: the user's words, and what the model would otherwise have to ask for.
 
+use std::fs::Metadata;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::json;
 
+use super::coach::{Coach, NamedFile};
+use super::request::{Request, is_file_name, mentions};
 use super::review::Progress;
 use super::session::ATTACHED;
 use super::stream::Silent;
@@ -13,6 +17,7 @@ use crate::event::{Approval, Consent, Event, Frontend};
 use crate::formats::text;
 use crate::gate::Caller;
 use crate::message::{Image, Message, Role, ToolCall};
+use crate::os::cancel;
 use crate::tools::{Ending, Toolbox, search};
 
 /// Comes before the user's words when something else does.
@@ -21,6 +26,9 @@ pub const TASK_LABEL: &str = "Task: ";
 const LISTED_FILES: usize = 20;
 const LISTING_BYTES: usize = 240;
 const MAX_NAMED_FILES: usize = 4;
+const MAX_EXAMINED_WORDS: usize = 1000;
+const FIRST_SEARCH_LIMIT: Duration = Duration::from_millis(300);
+const FIRST_SEARCH_SHARE: usize = 10;
 const MAX_SKILLS: usize = 2;
 /// The parts of the window for the stored summary, the stored tail, all the files that the request merely
 /// names, and all that the user attached.
@@ -38,26 +46,6 @@ pub fn read_image(path: &Path) -> Result<Image, String> {
     (read.map_err(|error| format!("{error}; check the path")))
         .and_then(|_| Image::from_bytes(&bytes))
         .map_err(|problem| format!("{}: {problem}", path.display()))
-}
-
-/// The words of a text, without the punctuation around them. `@"two words"` is one.
-fn mentions(text: &str) -> impl Iterator<Item = (bool, &str)> {
-    let quoted = text.split("@\"").skip(1).filter_map(|rest| Some((true, rest.split_once('"')?.0)));
-    let plain = text.split_whitespace().filter(|word| !word.starts_with("@\"")).map(|word| {
-        let word = word.trim_start_matches(|letter| "\"'`([«“".contains(letter));
-        let word = word.trim_end_matches(|letter| "\"'`)]»”.,;:!?".contains(letter));
-        word.strip_prefix('@').map_or((false, word), |name| (true, name))
-    });
-    quoted.chain(plain).filter(|(_, name)| !name.is_empty())
-}
-
-/// The words that look like a file's name.
-pub fn file_names(text: &str) -> impl Iterator<Item = &str> {
-    let has_extension = |name: &&str| {
-        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-        extension.starts_with(char::is_alphabetic) && extension.chars().all(char::is_alphanumeric)
-    };
-    mentions(text).map(|(_, name)| name).filter(has_extension)
 }
 
 /// Lets the gate ask about a file, without showing the read as a step of the model's.
@@ -105,8 +93,16 @@ impl Agent {
             stored += &format!("\n\n{block}");
             context.push(block);
         }
-        context.extend(self.named_files(&task.text));
-        context.push(format!("{TASK_LABEL}{}", task.text));
+        let named = self.named_files(&task.text, &mut context);
+        if self.text_mode && !self.toolbox.gate.settings.read_only {
+            progress.coach = Some(Coach::new(named, self.missing_targets(&progress.request)));
+        }
+        // A small model follows what it read last, so new tools come before the task.
+        let announcements = self.frame.announcements.iter();
+        context.extend(announcements.filter(|tools| !self.session.has_in_view(tools)).cloned());
+        let likely = progress.coach.as_ref().and_then(|coach| coach.likely_tool(&progress.request));
+        let hint = likely.map(|tool| format!("\n(Likely tool: {tool})")).unwrap_or_default();
+        context.push(format!("{TASK_LABEL}{}{hint}", task.text));
         let text = if context.len() > 1 || self.text_mode { context.join("\n\n") } else { task.text.clone() };
 
         let memory = self.session.open_memory(frontend);
@@ -114,7 +110,39 @@ impl Agent {
         memory.record(&Message::new(Role::User, stored), frontend);
         self.session.task = Some((self.session.messages.len(), task.text));
         self.session.messages.push(Message { images: task.images, ..Message::new(Role::User, text) });
+        if self.text_mode && task.attachments.is_empty() {
+            self.search_first(progress, frontend);
+        }
         Ok(())
+    }
+
+    /// Takes the first step for a small model, which seldom thinks of it: a search for the name in the
+    /// request. Only when the name is not in view, and the search is quick and finds little.
+    fn search_first(&mut self, progress: &mut Progress, frontend: &mut dyn Frontend) {
+        let Some(word) = progress.request.code_word() else { return };
+        let in_view: usize =
+            self.session.messages.iter().map(|message| message.text.matches(word).count()).sum();
+        if in_view > progress.request.text.matches(word).count() {
+            return;
+        }
+        let call = ToolCall::new("search_files", json!({"pattern": word}).to_string());
+        let search = || self.toolbox.call(&call, &mut self.connection, &mut Silent);
+        let (found, ending) = cancel::within(FIRST_SEARCH_LIMIT, search);
+        let has_hits =
+            ending == Ending::Succeeded && found.contains(word) && !found.starts_with(search::NO_MATCHES);
+        if has_hits && found.len() <= self.budget.share_bytes(FIRST_SEARCH_SHARE) {
+            let step = Message { calls: vec![call.clone()], ..Message::new(Role::Assistant, "") };
+            self.session.push(step, frontend);
+            self.run_call(&call, progress, frontend);
+        }
+    }
+
+    fn missing_targets(&self, request: &Request) -> Vec<NamedFile> {
+        let locate = |name: &str| {
+            let path = self.toolbox.gate.locate(name).ok()?.absolute().to_owned();
+            (!path.exists()).then(|| NamedFile { name: name.into(), path })
+        };
+        request.targets().into_iter().filter_map(locate).take(MAX_NAMED_FILES).collect()
     }
 
     /// What is known of the project and of earlier runs, and the skills that fit the request.
@@ -170,7 +198,7 @@ impl Agent {
     fn attach_files(&mut self, task: &mut Task, progress: &mut Progress, frontend: &mut dyn Frontend) {
         for (_, name) in mentions(&task.text).filter(|(marked, name)| *marked && !is_image(name)) {
             let exists = self.toolbox.gate.settings.root.join(name).exists();
-            if !exists && file_names(name).next().is_none() {
+            if !exists && !is_file_name(name) {
                 continue;
             }
             match self.read(name, &mut Unseen(frontend)) {
@@ -184,32 +212,26 @@ impl Agent {
     }
 
     /// Small files that the request names: a small model otherwise edits them unread. Secrets stay out.
-    fn named_files(&mut self, request: &str) -> Vec<String> {
+    fn named_files(&mut self, request: &str, context: &mut Vec<String>) -> Vec<NamedFile> {
         let mut room = self.budget.share_bytes(NAMED_FILES_SHARE).min(MAX_UNASKED_BYTES) as u64;
-        let (mut blocks, mut seen) = (Vec::new(), Vec::new());
-        for (_, name) in mentions(request).filter(|(marked, _)| !marked).take(1000) {
+        let mut named: Vec<NamedFile> = Vec::new();
+        for (_, name) in mentions(request).filter(|(marked, _)| !marked).take(MAX_EXAMINED_WORDS) {
             let gate = &self.toolbox.gate;
-            let Some(size) = gate
-                .settings
-                .root
-                .join(name)
-                .metadata()
-                .ok()
-                .filter(|found| found.is_file())
-                .map(|found| found.len())
-            else {
-                continue;
-            };
-            let is_plain = gate.locate(name).is_ok_and(|path| !gate.is_secret(path.absolute()));
-            if is_plain && size <= room && !seen.contains(&name) && seen.len() < MAX_NAMED_FILES {
-                seen.push(name);
-                if let (text, Ending::Succeeded) = self.read(name, &mut Silent) {
-                    room -= size;
-                    blocks.push(format!("{ATTACHED}{name}]\n{}", text.trim_end()));
-                }
+            let found = gate.settings.root.join(name).metadata().ok();
+            let Some(size) = found.filter(Metadata::is_file).map(|found| found.len()) else { continue };
+            let Ok(path) = gate.locate(name).map(|path| path.absolute().to_owned()) else { continue };
+            let is_new = named.len() < MAX_NAMED_FILES && named.iter().all(|file| file.path != path);
+            if is_new
+                && size <= room
+                && !gate.is_secret(&path)
+                && let (text, Ending::Succeeded) = self.read(name, &mut Silent)
+            {
+                room -= size;
+                context.push(format!("{ATTACHED}{name}]\n{}", text.trim_end()));
+                named.push(NamedFile { name: name.into(), path });
             }
         }
-        blocks
+        named
     }
 
     fn read(&mut self, name: &str, frontend: &mut dyn Frontend) -> (String, Ending) {

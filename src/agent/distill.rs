@@ -1,6 +1,6 @@
 //! After the answer: one short request that brings the stored summary up to date.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::ask::Variation;
 use super::stream::Silent;
@@ -38,11 +38,9 @@ impl Agent {
             return;
         }
         frontend.show(Event::Waiting("updating the summary"));
-        let outer_deadline = cancel::set_deadline(Some(Instant::now() + TIME_LIMIT));
         let request = Message::new(Role::User, request);
         let variation = Variation { extra: Some(&request), max_tokens: Some(MAX_TOKENS), force_json: false };
-        let sent = self.send(&variation, &mut Silent);
-        cancel::set_deadline(outer_deadline);
+        let sent = cancel::within(TIME_LIMIT, || self.send(&variation, &mut Silent));
         if let Ok(mut reply) = sent {
             self.count(reply.usage.unwrap_or_default());
             self.recover_calls(&mut reply, &mut Silent);

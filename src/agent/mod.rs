@@ -3,10 +3,12 @@
 mod ask;
 mod attach;
 mod budget;
+mod coach;
 mod compact;
 mod distill;
 mod offer;
 mod prompt;
+mod request;
 mod review;
 mod session;
 mod stream;

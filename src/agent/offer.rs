@@ -22,7 +22,7 @@ impl Agent {
         // The list includes enabled groups, so that enabling one leaves the text before it unchanged.
         offered.retain(|entry| entry.name != "enable_tools" || !others.is_empty());
         if let Some(entry) = offered.iter_mut().find(|entry| entry.name == "enable_tools") {
-            entry.about = format!("More tools: {}", others.join(", "));
+            entry.about = format!("More tools: {}", others.join(" "));
         }
         for group in &self.session.groups {
             offered.extend(entries.extract_if(.., |entry| entry.group == *group));

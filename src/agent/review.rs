@@ -4,8 +4,10 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
+use super::coach::Coach;
+use super::request::{self, Request, is_among};
 use super::work::Watcher;
-use super::{Agent, Stop, attach};
+use super::{Agent, Stop};
 use crate::event::{Event, Frontend};
 use crate::formats::text;
 use crate::formats::words::Words;
@@ -19,11 +21,7 @@ const REPEATS_TO_STOP: usize = 5;
 /// Replies in a row without a call that are empty, cut off or fail `--verify`.
 const MAX_FRUITLESS_REPLIES: usize = 3;
 
-/// Verbs, in English and French and without accents, that ask for a change to files.
-const CHANGE_VERBS: &str = "add append change create delete edit fix insert move put remove rename replace save set \
-    update write ajoute ajouter change changer corrige corriger cree creer deplace deplacer ecris ecrire modifie \
-    modifier remplace remplacer renomme renommer supprime supprimer";
-/// Words that report one.
+/// Words, in English and French and without accents, that report a change to files.
 const CHANGE_CLAIMS: &str = "added appended changed created deleted edited fixed modified moved removed renamed \
     replaced saved updated written wrote ajoute corrige cree ecrit modifie remplace renomme supprime";
 /// Words that make such a report the speaker's own.
@@ -39,19 +37,21 @@ pub enum Verdict {
 /// What has happened in the current task.
 #[derive(Default)]
 pub struct Progress {
-    pub request: String,
+    pub request: Request,
+    pub coach: Option<Coach>,
     pub lacked_consent: bool,
     tools: Vec<String>,
     changed_files: Vec<String>,
     /// Something ran or was refused whose effect on files we cannot see.
     has_unseen_effects: bool,
+    /// A call was declined or only simulated, so work may rightly be left.
+    was_refused: bool,
     /// The hash of each call since the last new change, and how often it came.
     repeats: Vec<(u64, usize)>,
     /// The hashes of the calls that changed files; the last one is set while no other call followed.
     changes: Vec<u64>,
     last_change: Option<u64>,
     call_changed_a_file: bool,
-    last_failed: bool,
     fruitless_replies: usize,
     doubted: bool,
     /// The start of an answer that the output limit cut.
@@ -67,13 +67,9 @@ fn fingerprint(call: &ToolCall) -> u64 {
     fields.fold(hash(&call.name, &fault), |all, (name, value)| all ^ hash(name, value))
 }
 
-fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
-
 impl Progress {
     pub fn new(request: &str) -> Self {
-        Self { request: request.into(), ..Self::default() }
+        Self { request: Request { text: request.into() }, ..Self::default() }
     }
 
     pub fn tools_used(&self) -> Vec<String> {
@@ -94,9 +90,11 @@ impl Progress {
     }
 
     /// A change sent twice in a row is a stutter, and running it again could double an appended text.
-    pub fn refusal(&self, call: &ToolCall) -> Option<String> {
-        let stutters = self.last_change == Some(fingerprint(call));
-        stutters.then(|| "this change is already made. Go on to the next step, or answer.".into())
+    pub fn refusal(&mut self, call: &ToolCall) -> Option<String> {
+        if self.last_change == Some(fingerprint(call)) {
+            return Some("this change is already made. Go on to the next step, or answer.".into());
+        }
+        self.coach.as_mut()?.refusal(&self.request, call)
     }
 
     /// Counts the call, and gives a warning when it is a repeat.
@@ -110,9 +108,9 @@ impl Progress {
             self.repeats.clear();
         }
         self.last_change = (changed || stuttered).then_some(hash);
-        self.last_failed = ending == Ending::Failed && !stuttered;
         self.lacked_consent |= ending == Ending::Unattended;
-        self.has_unseen_effects |= !matches!(ending, Ending::Succeeded | Ending::Failed)
+        self.was_refused |= !matches!(ending, Ending::Succeeded | Ending::Failed);
+        self.has_unseen_effects |= self.was_refused
             || ["mcp_", "git_", "delegate"].iter().any(|prefix| call.name.starts_with(prefix));
         self.fruitless_replies = 0;
         self.cut_answer.clear();
@@ -150,13 +148,8 @@ impl Progress {
         }
     }
 
-    fn asks_for_a_change(&self) -> bool {
-        let request = self.request.trim();
-        !request.ends_with('?') && Words::new(request).iter().any(|word| is_among(word, CHANGE_VERBS))
-    }
-
-    /// Why the answer does not fit what happened. `wary` is for small models, which also stop too early.
-    fn doubt(&self, answer: &str, wary: bool) -> Option<String> {
+    /// Why the answer does not fit what happened. A small model also stops too early.
+    fn doubt(&self, answer: &str) -> Option<String> {
         if !self.changed_files.is_empty() || self.has_unseen_effects {
             return None;
         }
@@ -165,9 +158,10 @@ impl Progress {
         let is_claim = |word: &&str| is_among(word, CHANGE_CLAIMS);
         let own_claim =
             said.windows(3).any(|three| is_among(three[0], FIRST_PERSON) && three[1..].iter().any(is_claim));
-        let names_a_file = attach::file_names(answer).next().is_some();
-        let claims = names_a_file && said.iter().any(is_claim) && (own_claim || self.asks_for_a_change());
-        (claims || (wary && self.asks_for_a_change())).then(|| {
+        let names_a_file = request::mentions(answer).any(|(_, word)| request::is_file_name(word));
+        let is_asked = self.request.asks_for_a_change();
+        let claims = names_a_file && said.iter().any(is_claim) && (own_claim || is_asked);
+        (claims || (self.coach.is_some() && is_asked)).then(|| {
             "No file has been changed yet. Make the change with a tool, or say why you cannot.".into()
         })
     }
@@ -198,8 +192,15 @@ impl Agent {
             return progress.again("Your reply was cut off. Write the rest, briefly.".into(), problem.into());
         }
         let answer = std::mem::take(&mut progress.cut_answer) + &answer;
-        let can_change = !self.toolbox.gate.settings.read_only;
-        match progress.doubt(&answer, self.text_mode && can_change) {
+        if let Some(work) = progress
+            .coach
+            .as_mut()
+            .filter(|_| !progress.was_refused)
+            .and_then(|coach| coach.unfinished(&progress.request))
+        {
+            return Verdict::Tell(work);
+        }
+        match progress.doubt(&answer) {
             Some(doubt) if !std::mem::replace(&mut progress.doubted, true) => return Verdict::Tell(doubt),
             Some(_) => frontend.show(Event::Warning("no file was changed, whatever the answer says")),
             None => {}

@@ -12,12 +12,17 @@ use crate::tools::Entry;
 
 /// A small model that must always call something stays on track better than one that may also chat.
 pub const ANSWER: &str = "answer";
+/// write_file with `append`: a small model picks a name far more often than it sets a flag.
+pub const APPEND: &str = "append_file";
 const ABOUT_BYTES: usize = 160;
 
 /// The core tools, cut down to what a small model uses well. The others follow from their schemas.
 const SHORT_FORMS: &[(&str, &str)] = &[
     ("read_file", "read_file(path)"),
-    ("write_file", "write_file(path, content, append?): new file, or append to one"),
+    (
+        "write_file",
+        "write_file(path, content): create a file\nappend_file(path, content): add to the end of a file",
+    ),
     ("edit_file", "edit_file(path, old_string, new_string): replace text"),
     ("search_files", "search_files(pattern): find text in all files"),
     ("list_dir", "list_dir(path)"),
@@ -31,7 +36,10 @@ fn signatures(entries: &[&Entry]) -> String {
         Some((_, short)) => format!("{short}\n"),
         None => {
             let about = entry.about.lines().next().unwrap_or_default();
-            format!("{}: {}\n", entry.signature(), text::shorten(about, ABOUT_BYTES))
+            // A small model fills an optional path with any file that it has seen.
+            let signature = entry.signature().replace("(path?, ", "(").replace("(path?)", "()");
+            let signature = if entry.name.starts_with("git_") { signature } else { entry.signature() };
+            format!("{signature}: {}\n", text::shorten(about, ABOUT_BYTES))
         }
     };
     entries.iter().map(line).collect()
@@ -39,8 +47,8 @@ fn signatures(entries: &[&Entry]) -> String {
 
 pub fn rules(entries: &[&Entry]) -> String {
     format!(
-        "You are a coding agent. Do the task with these tools. Reply with one JSON call at a time.\n{}\
-         {ANSWER}(text): reply to the user when done\n{DATA_RULE}",
+        "You are a coding agent. Do the task with these tools, one JSON call per reply.\n{}\
+         {ANSWER}(text): reply when done\n{DATA_RULE}",
         signatures(entries)
     )
 }
@@ -64,8 +72,8 @@ pub fn examples(read_only: bool) -> Vec<Message> {
         turns.extend([
             user("[Attached menu.txt]\nsoup 4\ntea 2\n\nTask: In menu.txt, make tea cost 3."),
             call("edit_file", json!({"path": "menu.txt", "old_string": "tea 2", "new_string": "tea 3"})),
-            user("Result:\nOK: edited menu.txt."),
-            call(ANSWER, json!({"text": "Tea now costs 3."})),
+            user("Result:\nOK: edited menu.txt. Now the whole file is:\nsoup 4\ntea 3"),
+            call(ANSWER, json!({"text": "I changed the price in menu.txt."})),
         ]);
     }
     turns
@@ -95,13 +103,28 @@ pub fn render(message: &Message) -> Message {
         Role::Assistant if message.calls.is_empty() => call_text(ANSWER, &json!({"text": message.text})),
         Role::Assistant => {
             let written = |call: &ToolCall| {
-                call_text(&call.name, &serde_json::from_str(&call.arguments).unwrap_or_default())
+                let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+                let appends = call.name == "write_file" && arguments["append"] == true;
+                if let Some(fields) = arguments.as_object_mut().filter(|_| appends) {
+                    fields.shift_remove("append");
+                }
+                call_text(if appends { APPEND } else { &call.name }, &arguments)
             };
             message.calls.iter().map(written).collect::<Vec<_>>().join("\n")
         }
         Role::System | Role::User => return message.clone(),
     };
     Message::new(Role::Assistant, text)
+}
+
+/// Turns an `append_file` call into the tool that it stands for.
+pub fn resolve_append(call: &mut ToolCall) {
+    if call.name == APPEND
+        && let Ok(Value::Object(mut fields)) = serde_json::from_str(&call.arguments)
+    {
+        fields.insert("append".into(), true.into());
+        (call.name, call.arguments) = ("write_file".into(), Value::from(fields).to_string());
+    }
 }
 
 /// The text of an `answer` call, under whatever name the model gave it.

@@ -14,7 +14,7 @@ impl Agent {
                 return Stop::Cancelled;
             }
             frontend.show(Event::Step { number, max });
-            let reply = match self.ask(&progress.request, frontend) {
+            let reply = match self.ask(&progress.request.text, frontend) {
                 Ok(reply) => reply,
                 Err(stop) => return stop,
             };
@@ -38,7 +38,7 @@ impl Agent {
         Stop::Unfinished(format!("stopped after {max} steps without an answer; allow more with --max-steps"))
     }
 
-    fn run_call(&mut self, call: &ToolCall, progress: &mut Progress, frontend: &mut dyn Frontend) {
+    pub(super) fn run_call(&mut self, call: &ToolCall, progress: &mut Progress, frontend: &mut dyn Frontend) {
         let entry = self.toolbox.find(&call.name);
         let name = entry.as_ref().map_or(&call.name, |entry| &entry.name);
         let call = &ToolCall { name: name.clone(), ..call.clone() };
@@ -50,8 +50,11 @@ impl Agent {
             self.session.open_memory(frontend).record_step(call, &result, ending == Ending::Failed, frontend);
         }
         self.session.push(Message::result(&call.id, result), frontend);
-        if let Some(warning) = progress.note_call(call, ending) {
-            self.session.hint(&warning);
+        let warning = progress.note_call(call, ending);
+        let advice =
+            progress.coach.as_mut().and_then(|coach| coach.advice(&progress.request, &checked, ending));
+        for hint in warning.iter().chain(&advice) {
+            self.session.hint(hint);
         }
         for request in std::mem::take(&mut self.toolbox.state.requests) {
             match request {

@@ -1,6 +1,7 @@
 //! Replacing a piece of a text: matched exactly, then ever more loosely, and always uniquely.
 
 mod document;
+mod joined;
 mod loose;
 
 use std::ops::Range;
@@ -81,6 +82,9 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
         return Err(Miss::AlreadyApplied { place: lines_of(&span), nearest });
     }
     found = find(text, old, new, all);
+    if found.is_empty() {
+        found.extend(joined::find(text, old, new));
+    }
     if found.is_empty() {
         // Some models escape their JSON twice.
         let unescape = |part: &str| part.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"");
@@ -185,6 +189,14 @@ impl Folded {
     }
 }
 
+/// The start and the end that two texts have in common. They never overlap.
+fn shared_ends<'a>(old: &'a str, new: &str) -> (&'a str, &'a str) {
+    let lead =
+        text::head(old, old.bytes().zip(new.bytes()).take_while(|(left, right)| left == right).count());
+    let ends = old[lead.len()..].bytes().rev().zip(new[lead.len()..].bytes().rev());
+    (lead, text::tail(&old[lead.len()..], ends.take_while(|(left, right)| left == right).count()))
+}
+
 /// Matches anywhere in a line. The ends that `old` and `new` share keep the file's bytes.
 fn find_piece(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Found> {
     let (mut old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
@@ -196,12 +208,8 @@ fn find_piece(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Fo
         // Otherwise a shared end could stop among blanks that the folded texts lack.
         old = without_final_blanks(&old);
     }
-    let shared = old.bytes().zip(new.bytes()).take_while(|(left, right)| left == right).count();
-    let lead = text::head(&old, shared);
-    let (old_rest, new_rest) = (&old[lead.len()..], &new[lead.len()..]);
-    let ends = old_rest.bytes().rev().zip(new_rest.bytes().rev());
-    let trail = text::tail(old_rest, ends.take_while(|(left, right)| left == right).count());
-    let middle = &new_rest[..new_rest.len() - trail.len()];
+    let (lead, trail) = shared_ends(&old, &new);
+    let middle = &new[lead.len()..new.len() - trail.len()];
 
     let [saved, piece, lead, trail] = [text, &old, lead, trail].map(|part| Folded::new(part, fold));
     let usual_ending = document::line_ending(text);

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::secrets::Secrets;
-use super::{Provider, items, within};
+use super::{Provider, items};
 use crate::formats::url::{Url, split_credentials};
+use crate::os::cancel;
 use crate::os::{self, http};
 
 const ALBERT_HOST: &str = "albert.api.etalab.gouv.fr";
@@ -82,7 +83,8 @@ impl Endpoint {
         let mut empty_server = None;
         for port in ports.split(',').filter_map(|port| port.trim().parse::<u16>().ok()) {
             let Ok(mut endpoint) = Self::at(&format!("localhost:{port}/v1")) else { continue };
-            let (_, list) = within(PORT_LIMIT, || endpoint.document("/v1/models", None)).unwrap_or_default();
+            let (_, list) =
+                cancel::within(PORT_LIMIT, || endpoint.document("/v1/models", None)).unwrap_or_default();
             if items(&list["data"]).iter().any(|model| model["id"].is_string()) {
                 return Some(endpoint);
             }
@@ -201,7 +203,8 @@ impl Endpoint {
             headers.push(("Content-Type".into(), "application/json".into()));
         }
         let method = if body.is_empty() { "GET" } else { "POST" };
-        let response = http::send(&http::Request { method, url: &url, headers: &headers, body, silence })?;
+        let response =
+            http::send_repeatable(&http::Request { method, url: &url, headers: &headers, body, silence })?;
         self.has_answered = true;
         Ok(response)
     }

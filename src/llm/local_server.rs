@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::endpoint::Endpoint;
-use super::within;
 use crate::event::{Event, Frontend};
 use crate::formats::text::tail;
 use crate::os::process::{self, Activity, Child, End};
@@ -70,7 +69,7 @@ impl LocalServer {
         frontend.show(Event::Notice(&format!("{label} with {PROGRAM}")));
         frontend.show(Event::Waiting(&label));
         let (start, mut shown) = (Instant::now(), 0);
-        while !matches!(within(HEALTH_LIMIT, || endpoint.document("/health", None)), Ok((..500, _))) {
+        while !matches!(cancel::within(HEALTH_LIMIT, || endpoint.document("/health", None)), Ok((..500, _))) {
             self.read_output(2 * cancel::SLICE)?;
             // It prints a dot for each hundredth of the weights.
             let dots = (self.log.len() - self.log.trim_end_matches('.').len()).min(100) as u64;

@@ -14,13 +14,12 @@ mod silent_overflow;
 mod stream;
 pub mod text_calls;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::event::{Event, Frontend};
 use crate::message::Message;
-use crate::os::cancel;
 use endpoint::Endpoint;
 use local_server::LocalServer;
 pub use secrets::Secrets;
@@ -171,16 +170,6 @@ impl Client {
         });
         &mut self.known[index]
     }
-}
-
-/// Ends the waits of `work` after `limit`, as if they were cancelled.
-fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
-    let deadline = Instant::now() + limit;
-    let outer = cancel::set_deadline(None);
-    cancel::set_deadline(Some(outer.map_or(deadline, |outer| outer.min(deadline))));
-    let outcome = work();
-    cancel::set_deadline(outer);
-    outcome
 }
 
 /// A string, where absent, null and any other type mean the same as an empty one.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::endpoint::MAX_DOCUMENT_BYTES;
 use super::refusal::Refusal;
-use super::{Capabilities, Client, ModelInfo, Provider, items, text_of, token_count, within};
+use super::{Capabilities, Client, ModelInfo, Provider, items, text_of, token_count};
 use crate::formats::text::shorten;
 use crate::formats::url::percent_encode;
 use crate::os::{self, cancel, http};
@@ -115,7 +115,7 @@ impl Client {
         let mut choices: Vec<String> =
             usable.filter_map(|entry| names(entry).next()).map(String::from).collect();
         if choices.len() > 1 {
-            let loaded = within(self.probe_limit(), || self.loaded_models());
+            let loaded = cancel::within(self.probe_limit(), || self.loaded_models());
             if let Some(model) = loaded.into_iter().find(|model| choices.contains(model)) {
                 return Ok(model);
             }
@@ -217,7 +217,7 @@ impl Client {
     pub(super) fn probe(&mut self, model: &str) {
         let (mut found, mut timed_out) = (Capabilities::default(), false);
         let mut is_router = false;
-        within(self.probe_limit(), || {
+        cancel::within(self.probe_limit(), || {
             if let Ok(catalogue) = self.catalogue() {
                 let entry = catalogue.entry(model);
                 found.window = token_count(&entry["meta"]["n_ctx"]).or(listed_window(entry));
@@ -227,8 +227,8 @@ impl Client {
             timed_out = cancel::requested();
         });
         if !timed_out {
-            let own =
-                within(self.probe_limit(), || self.ask_own_routes(model, is_router)).unwrap_or_default();
+            let own = cancel::within(self.probe_limit(), || self.ask_own_routes(model, is_router))
+                .unwrap_or_default();
             found = Capabilities {
                 window: own.window.or(found.window),
                 native_tools: own.native_tools.or(found.native_tools),

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::probe::Software;
-use super::{Client, Error, Provider, Reply, Request, within};
+use super::{Client, Error, Provider, Reply, Request};
 use crate::event::{Event, Frontend};
+use crate::os::cancel;
 
 /// No version of Ollama has had a smaller default.
 const SMALLEST_WINDOW: usize = 2048;
@@ -24,7 +25,7 @@ impl Client {
         }
         frontend.show(Event::Waiting("loading the model"));
         // The request itself reports whatever makes this fail.
-        let _ = within(self.settings.silence, || {
+        let _ = cancel::within(self.settings.silence, || {
             self.endpoint.document("/api/generate", Some(json!({"model": model})))
         });
         self.probe(model);

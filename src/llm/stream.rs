@@ -9,9 +9,9 @@ use super::call_deltas::MAX_CALLS;
 use super::refusal::Refusal;
 use super::reply::Assembly;
 use super::secrets::Secrets;
-use super::within;
 use crate::formats::text::shorten;
 use crate::formats::{json, sse};
+use crate::os::cancel;
 use crate::os::http;
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
@@ -88,10 +88,10 @@ impl Reader<'_, '_> {
         if self.assembly.ended_early && !self.saw_marker {
             return Ok(());
         }
-        if let Err(refused @ Fault::Refused(_)) = within(TAIL_LIMIT, || self.read_until(&|_| false)) {
+        if let Err(refused @ Fault::Refused(_)) = cancel::within(TAIL_LIMIT, || self.read_until(&|_| false)) {
             return Err(refused);
         }
-        let _ = within(DRAIN_LIMIT, || self.response.read_all(1024));
+        let _ = cancel::within(DRAIN_LIMIT, || self.response.read_all(1024));
         Ok(())
     }
 

@@ -58,6 +58,15 @@ pub fn set_deadline(deadline: Option<Instant>) -> Option<Instant> {
     DEADLINE.replace(deadline)
 }
 
+/// Ends the waits of `work` after `limit`, as if they were cancelled. An earlier deadline still holds.
+pub fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
+    let outer = DEADLINE.get();
+    DEADLINE.set(outer.into_iter().chain(Instant::now().checked_add(limit)).min());
+    let outcome = work();
+    DEADLINE.set(outer);
+    outcome
+}
+
 /// Runs `ticker` in each slice of this thread's waits: a spinner needs no thread of its own.
 pub fn set_ticker(ticker: Option<Ticker>) {
     TICKER.set(ticker);

@@ -122,6 +122,15 @@ pub fn send(request: &Request) -> Result<Response, Error> {
     Ok(Response { status: head.status.as_u16(), body, headers: head.headers })
 }
 
+/// `send` for a request that may safely arrive twice. A server can close a kept connection just as we use
+/// it again, as llama.cpp does after each stream. That is no fault, so a new one is tried at once.
+pub fn send_repeatable(request: &Request) -> Result<Response, Error> {
+    match send(request) {
+        Err(Error::Dropped(_)) if transport::MAY_BE_STALE.get() => send(request),
+        outcome => outcome,
+    }
+}
+
 /// The addresses that `send` would connect to. `localhost` needs no resolver. There are none for a name
 /// that only the proxy can resolve.
 pub fn resolve(url: &Url) -> Result<Vec<IpAddr>, Error> {

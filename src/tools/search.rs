@@ -4,6 +4,7 @@ mod content;
 mod list;
 mod walk;
 
+pub use content::NO_MATCHES;
 pub use list::{listing, missing, project_files};
 
 use super::Kind::{Boolean, Integer, Text};

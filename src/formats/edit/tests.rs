@@ -16,6 +16,18 @@ fn line_endings_follow_the_place_of_the_edit() {
 }
 
 #[test]
+fn lines_that_were_joined_match_and_keep_their_breaks() {
+    let code = "def é(a):\r\n    return a - 1\r\n";
+    check(code, "def é(a): return a - 1", "def é(a): return a + 1", "def é(a):\r\n    return a + 1\r\n");
+    check(code, "é(a): return a", "é(a): return abs(a)", "def é(a):\r\n    return abs(a) - 1\r\n");
+    check(code, "é(a): return a - 1", "é(a): return a - 10", "def é(a):\r\n    return a - 10\r\n");
+    check("{\n  \"v\": \"1\"\n}", "{\"v\": \"1\"}", "{\"v\": \"2\"}", "{\n  \"v\": \"2\"\n}");
+    let misses = |text: &str, old, new| matches!(replace(text, old, new, false), Err(Miss::NotFound { .. }));
+    assert!(misses(code, "é(a): return a - 1", "é(b): return b - 1"), "the change spans a line break");
+    assert!(misses(&code.repeat(2), "é(a): return a - 1", "é(a): return a + 1"), "two places");
+}
+
+#[test]
 fn indentation_is_matched_loosely_and_written_as_the_file_has_it() {
     let tabs = "f() {\n\tif x {\n\t\ta()\n\t}\n}\n";
     let nested = "f() {\n\tif x {\n\t\tif y {\n\t\t\tb()\n\t\t}\n\t}\n}\n";

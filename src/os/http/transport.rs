@@ -23,6 +23,8 @@ pub const OUTPUT_BYTES: usize = 32 << 10;
 thread_local! {
     /// The limit of the request now being served: a pooled connection outlives the one that opened it.
     pub static SILENCE: Cell<Duration> = const { Cell::new(Duration::MAX) };
+    /// A connection has come from the pool, and nothing has arrived on it since.
+    pub static MAY_BE_STALE: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn agent(configuration: Config) -> ureq::Agent {
@@ -47,6 +49,7 @@ impl Connector for Dialer {
     type Out = Link;
 
     fn connect(&self, details: &ConnectionDetails, _: Option<()>) -> Result<Option<Link>, ureq::Error> {
+        MAY_BE_STALE.set(false);
         let link =
             Url::parse(&details.uri.to_string()).map_err(Error::Failed).and_then(|url| Link::open(&url));
         Ok(Some(link.map_err(io::Error::other)?))
@@ -155,10 +158,12 @@ impl Transport for Link {
     fn await_input(&mut self, _: NextTimeout) -> Result<bool, ureq::Error> {
         let amount = self.socket.read(self.buffers.input_append_buf())?;
         self.buffers.input_appended(amount);
+        MAY_BE_STALE.set(MAY_BE_STALE.get() && amount == 0);
         Ok(amount > 0)
     }
 
     fn is_open(&mut self) -> bool {
+        MAY_BE_STALE.set(true);
         let stream = &self.socket.stream;
         self.reusable
             && stream.set_nonblocking(true).is_ok()

@@ -98,10 +98,7 @@ impl Call {
         for _ in 0..=MAX_REDIRECTS {
             consent::admit(context, &self, previous.as_ref())?;
             let started = Instant::now();
-            let outer = cancel::set_deadline(None);
-            cancel::set_deadline(outer.into_iter().chain([started + time_left]).min());
-            let exchanged = self.exchange(context.caller.frontend, limit);
-            cancel::set_deadline(outer);
+            let exchanged = cancel::within(time_left, || self.exchange(context.caller.frontend, limit));
             time_left = time_left.saturating_sub(started.elapsed());
             let (reply, location) = exchanged.map_err(|error| match error {
                 http::Error::Cancelled | http::Error::Silent(_) if !cancel::requested() => {

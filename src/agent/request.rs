@@ -1,0 +1,101 @@
+//! What can be told from the wording of the user's request, in English and French, with no model.
+
+use crate::formats::words::Words;
+
+const ADDING_VERBS: &str = "add append insert ajoute ajouter insere inserer";
+const OTHER_CHANGE_VERBS: &str = "change correct create delete edit fix make move put remove rename repair replace save \
+    set update write changer corrige corriger cree creer deplace deplacer ecris ecrire modifie modifier remplace \
+    remplacer renomme renommer supprime supprimer";
+const MOVING_VERBS: &str = "move rename deplace deplacer renomme renommer";
+const RUNNING_WORDS: &str = "run execute output print prints lance lancer executer affiche";
+/// Words that put an addition somewhere other than at the end.
+const INNER_PLACES: &str =
+    "above after before beginning below between first inside start top apres avant debut entre";
+const FILE_PARTS: &str = "line lines word function functions method variable class constant comment comments \
+    import ligne lignes mot fonction methode classe constante commentaire";
+/// Words that come before the name of a file to be made.
+const BEFORE_A_TARGET: &str =
+    "a as called create file in into make named to write dans fichier nomme sous vers";
+
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// The words of a text, without the punctuation around them, and whether each has an `@` before it.
+/// `@"two words"` is one.
+pub fn mentions(text: &str) -> impl Iterator<Item = (bool, &str)> {
+    let quoted = text.split("@\"").skip(1).filter_map(|rest| Some((true, rest.split_once('"')?.0)));
+    let plain = text.split_whitespace().filter(|word| !word.starts_with("@\"")).map(|word| {
+        let word = word.trim_start_matches(|letter| "\"'`([«“".contains(letter));
+        let word = word.trim_end_matches(|letter| "\"'`)]»”.,;:!?".contains(letter));
+        word.strip_prefix('@').map_or((false, word), |name| (true, name))
+    });
+    quoted.chain(plain).filter(|(_, name)| !name.is_empty())
+}
+
+pub fn is_file_name(word: &str) -> bool {
+    let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
+    extension.starts_with(char::is_alphabetic) && extension.chars().all(char::is_alphanumeric)
+}
+
+/// The runs of letters, digits and underscores.
+pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
+
+#[derive(Default)]
+pub struct Request {
+    pub text: String,
+}
+
+impl Request {
+    fn is_question(&self) -> bool {
+        self.text.trim_end().ends_with('?')
+    }
+
+    fn has_any(&self, list: &str) -> bool {
+        Words::new(&self.text).iter().any(|word| is_among(word, list))
+    }
+
+    pub fn asks_for_a_change(&self) -> bool {
+        !self.is_question() && (self.has_any(ADDING_VERBS) || self.has_any(OTHER_CHANGE_VERBS))
+    }
+
+    pub fn only_adds(&self) -> bool {
+        self.has_any(ADDING_VERBS) && !self.has_any(OTHER_CHANGE_VERBS)
+    }
+
+    pub fn adds_at_the_end(&self) -> bool {
+        self.only_adds() && !self.has_any(INNER_PLACES)
+    }
+
+    pub fn moves(&self) -> bool {
+        self.has_any(MOVING_VERBS)
+    }
+
+    pub fn only_runs(&self) -> bool {
+        self.has_any(RUNNING_WORDS) && !self.asks_for_a_change()
+    }
+
+    pub fn is_about_a_part_of_a_file(&self) -> bool {
+        self.has_any(FILE_PARTS)
+    }
+
+    /// The names that stand where a file to be made would, as in "save them to notes.md".
+    pub fn targets(&self) -> Vec<&str> {
+        let words: Vec<&str> = mentions(&self.text).map(|(_, word)| word).collect();
+        let is_target = |pair: &&[&str]| {
+            is_file_name(pair[1]) && is_among(&pair[0].to_ascii_lowercase(), BEFORE_A_TARGET)
+        };
+        let targets = words.windows(2).filter(is_target).map(|pair| pair[1]);
+        if self.is_question() { Vec::new() } else { targets.collect() }
+    }
+
+    /// The first word that prose would not have: `snake_case`, `camelCase` or `CAPITALS`.
+    pub fn code_word(&self) -> Option<&str> {
+        let words = mentions(&self.text).map(|(_, word)| word).filter(|word| !is_file_name(word));
+        words.flat_map(identifiers).find(|word| {
+            word.len() >= 4 && word.chars().skip(1).any(|letter| letter == '_' || letter.is_ascii_uppercase())
+        })
+    }
+}
