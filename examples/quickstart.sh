@@ -60,6 +60,7 @@ from_conda_forge() {
 }
 
 # A subshell, so that the agent's commands do not inherit this toolchain.
+# shellcheck disable=SC2030
 build() (
     cd "$repository"
     PATH=$PATH:$HOME/.cargo/bin
@@ -116,6 +117,7 @@ convert_fallback() {
 
 # Sets $model.
 get_model() {
+    # shellcheck disable=SC2031
     PATH=$PATH:$cache/llama/bin
     model=$cache/$preferred
     [ -f "$model" ] || [ ! -f "$cache/$fallback.gguf" ] || model=$cache/$fallback.gguf

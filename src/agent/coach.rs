@@ -43,6 +43,11 @@ fn lost_words<'a>(old: &'a str, new: &'a str) -> impl Iterator<Item = &'a str> {
     identifiers(old).filter(|word| !identifiers(new).any(|kept| kept == *word))
 }
 
+/// For reminders: a small model soon loses sight of the request.
+fn brief(request: &Request) -> String {
+    text::shorten(&request.text, MAX_LINE_BYTES).to_string()
+}
+
 fn arguments(call: &ToolCall) -> Value {
     serde_json::from_str(&call.arguments).unwrap_or_default()
 }
@@ -79,6 +84,10 @@ impl Coach {
     pub fn refusal(&mut self, request: &Request, call: &ToolCall) -> Option<String> {
         let arguments = arguments(call);
         let given = |name: &str| text_of(&arguments, name);
+        let changes_a_file = ["edit_file", "write_file", "move_file", "delete_file"].contains(&&*call.name);
+        if changes_a_file && request.only_asks() {
+            return self.once(format!("change nothing. Answer the question: {}", brief(request)));
+        }
         let file = self.named.iter().find(|file| [given("path"), given("source")].contains(&&*file.name))?;
         let loses_text = match call.name.as_str() {
             "edit_file" => lost_words(given("old_string"), given("new_string")).next().is_some(),
@@ -121,8 +130,7 @@ impl Coach {
 
     /// What seems left to do when the model says that it is done.
     pub fn unfinished(&mut self, request: &Request) -> Option<String> {
-        let task = text::shorten(&request.text, MAX_LINE_BYTES);
-        let target = self.missing_target().map(|missing| format!("{missing}\nTask: {task}"));
+        let target = self.missing_target().map(|missing| format!("{missing}\nTask: {}", brief(request)));
         self.once(target.or_else(|| self.leftover())?)
     }
 

@@ -11,6 +11,7 @@ const RUNNING_WORDS: &str = "run execute output print prints lance lancer execut
 /// Words that put an addition somewhere other than at the end.
 const INNER_PLACES: &str =
     "above after before beginning below between first inside start top apres avant debut entre";
+const ASKING_WORDS: &str = "what when where which who why combien pourquoi quel quelle quelles quels qui";
 const FILE_PARTS: &str = "line lines word function functions method variable class constant comment comments \
     import ligne lignes mot fonction methode classe constante commentaire";
 /// Words that come before the name of a file to be made.
@@ -59,6 +60,12 @@ impl Request {
 
     pub fn asks_for_a_change(&self) -> bool {
         !self.is_question() && (self.has_any(ADDING_VERBS) || self.has_any(OTHER_CHANGE_VERBS))
+    }
+
+    /// "Why is it slow?", but not "Can you speed it up?".
+    pub fn only_asks(&self) -> bool {
+        self.is_question()
+            && Words::new(&self.text).iter().next().is_some_and(|first| is_among(first, ASKING_WORDS))
     }
 
     pub fn only_adds(&self) -> bool {

@@ -110,3 +110,16 @@ fn one_step_or_attachment_too_large_is_cut_but_the_task_is_not() {
     let strict = Model::answering(|request| llama_refusal(tokens(request)));
     project.ask(&strict, &[], &"many words ".repeat(3000)).exits(1).says("does not fit");
 }
+
+/// The limits are 700 and 1,300 tokens. SmolLM2's tokenizer takes over three bytes of this JSON for each.
+#[test]
+fn the_first_request_stays_small() {
+    for (mode, max_tokens) in [("text", 700), ("native", 1300)] {
+        let project = Project::with(&[("README.md", "# Shop\n"), ("src/a.py", ""), ("src/b.py", "")]);
+        let model = Model::script([say("Hello.")]);
+        project.ask(&model, &["--tool-mode", mode], "Say hello in one line.").success();
+        let request = &model.requests()[0];
+        let bytes = format!("{}{}", request["messages"], request["tools"]).len();
+        assert!(bytes <= 3 * max_tokens, "{mode}: {bytes} bytes");
+    }
+}

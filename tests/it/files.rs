@@ -78,12 +78,12 @@ fn a_range_says_where_it_stands() {
 #[test]
 fn a_large_file_gives_its_start_and_its_unusual_lines() {
     let line = |number| match number {
-        17_000 => "12:00:07 ERROR disk quota exceeded\n".into(),
+        17_000 => "12:00:07 ERROR the fan has stopped\n".into(),
         _ => format!("12:00:{} INFO request {number:x}0 served in {} ms\n", number % 60, number % 97),
     };
     let project = Project::with(&[("a.log", &(1..=20_000).map(line).collect::<String>())]);
     let run = read(&project, "a.log").success().says("of 20000.").says("search_files");
-    assert!(run.says("line 17000: 12:00:07 ERROR disk quota exceeded").stdout.len() < 1000);
+    assert!(run.says("line 17000: 12:00:07 ERROR the fan has stopped").stdout.len() < 1000);
 
     project.write("b.txt", numbered(3000));
     let told = converse(&project, &["--context", "4096"], &[("read_file", json!({"path": "b.txt"}))]);

@@ -22,13 +22,19 @@ pub fn find(text: &str, old: &str, new: &str) -> Option<Found> {
     if removed.contains('\n') || added.contains('\n') {
         return None;
     }
-    let [place] = occurrences(&without_spacing(text), &without_spacing(old), false)[..] else { return None };
-    let (wanted, mut passed) = (place + without_spacing(lead).len(), 0);
-    let mut letters = text.char_indices().filter(|(_, letter)| !letter.is_whitespace());
-    let (start, _) = letters.find(|(_, letter)| {
-        passed += letter.len_utf8();
-        passed > wanted
-    })?;
-    let span = start..start + removed.len();
-    (text.get(span.clone()) == Some(removed)).then(|| Found { span, replacement: added.into() })
+    let wanted = without_spacing(old);
+    let [place] = occurrences(&without_spacing(text), &wanted, false)[..] else { return None };
+    let whole = position(text, place)?..position(text, place + wanted.len() - 1)? + 1;
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let splits_a_word =
+        text[..whole.start].ends_with(is_in_word) || text[whole.end..].starts_with(is_in_word);
+    let start = position(text, place + without_spacing(lead).len())?;
+    (text[whole].contains('\n') && !splits_a_word && text[start..].starts_with(removed))
+        .then(|| Found { span: start..start + removed.len(), replacement: added.into() })
+}
+
+/// Where in `text` the byte stands that has `index` once the spacing is gone.
+fn position(text: &str, index: usize) -> Option<usize> {
+    let visible = text.char_indices().filter(|(_, letter)| !letter.is_whitespace());
+    visible.flat_map(|(at, letter)| at..at + letter.len_utf8()).nth(index)
 }

@@ -25,6 +25,7 @@ fn lines_that_were_joined_match_and_keep_their_breaks() {
     let misses = |text: &str, old, new| matches!(replace(text, old, new, false), Err(Miss::NotFound { .. }));
     assert!(misses(code, "é(a): return a - 1", "é(b): return b - 1"), "the change spans a line break");
     assert!(misses(&code.repeat(2), "é(a): return a - 1", "é(a): return a + 1"), "two places");
+    assert!(misses("max:\n  1\n", "x: 1", "x: 2") && misses("x:\n  10\n", "x: 1", "x: 2"), "part of a word");
 }
 
 #[test]

@@ -148,3 +148,15 @@ fn each_request_extends_the_last_byte_for_byte() {
         assert!(pair[1].body.starts_with(pair[0].body.strip_suffix(b"]}").unwrap()));
     }
 }
+
+#[test]
+fn a_kept_connection_that_the_server_closes_is_replaced_without_a_word() {
+    let body = json!({"choices": [{"message": {"content": ""}, "finish_reason": "stop"}]}).to_string();
+    let closes_on_reuse = Response::raw(move |socket| {
+        write!(socket, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let _next_request = socket.read(&mut [0; 16]);
+    });
+    let model = Model::script([closes_on_reuse, say("Fine.")]);
+    let run = project().ask(&model, &["--max-retries", "1"], "Well?").success();
+    assert_eq!((&*run.stdout, &*run.stderr), ("Fine.\n", ""));
+}
