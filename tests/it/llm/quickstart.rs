@@ -3,7 +3,7 @@
 use super::*;
 
 const RSAGENT: &str = r#"#!/bin/sh
-[ "$1" != --tool ] || { echo "${MODELS:-(empty)}"; exit; }
+[ "$1" != --tool ] || exec "$REAL_RSAGENT" "$@"
 echo "ran $* with $(cat)"
 "#;
 const CARGO: &str = r#"#!/bin/sh
@@ -45,13 +45,18 @@ fn machine() -> Project {
 fn start(project: &Project, arguments: &[&str], variables: &[(&str, &str)]) -> Run {
     let mut command = project.program("sh");
     command.arg("my clone/examples/quickstart.sh").args(arguments).env("PATH", project.base.join("bin"));
+    command.env("REAL_RSAGENT", env!("CARGO_BIN_EXE_rsagent")).env("RSAGENT_LOCAL_PORTS", "none");
     run_with_input(command.envs(variables.iter().copied()), b"input")
 }
 
 #[test]
 fn a_configured_or_running_model_needs_no_download() {
     let project = machine();
-    for variable in [("OPENAI_API_KEY", "key"), ("CSAGENT_ENDPOINT", "address"), ("MODELS", "qwen")] {
+    let running = Model::script([]);
+    let port = running.server.port.to_string();
+    for variable in
+        [("OPENAI_API_KEY", "key"), ("CSAGENT_ENDPOINT", "address"), ("RSAGENT_LOCAL_PORTS", &port)]
+    {
         assert_eq!(start(&project, &["a b"], &[variable]).success().stdout, "ran a b with input\n");
     }
     for flag in ["--endpoint=address", "--model", "--help"] {
