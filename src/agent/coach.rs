@@ -64,11 +64,10 @@ impl Coach {
     /// The tool that the request most likely starts with. Left alone, a small model copies its last example.
     pub fn likely_tool(&self, request: &Request) -> Option<&'static str> {
         let (has_file, has_target) = (!self.named.is_empty(), !self.targets.is_empty());
-        let is_about_text = request.is_about_a_part_of_a_file();
         Some(match request.asks_for_a_change() {
-            _ if request.only_runs() => "sh",
+            _ if request.only_runs() => "sh(cmd)",
             true if has_file && request.adds_at_the_end() => "append_file",
-            true if has_file && is_about_text => "edit_file",
+            true if has_file && request.moves_or_removes_text() => "edit_file(path, old_string, new_string)",
             true if has_file && has_target && request.moves() => "move_file",
             true if has_target && !has_file && request.code_word().is_none() => "write_file",
             _ => return None,
@@ -94,7 +93,7 @@ impl Coach {
             "write_file" if arguments["append"] != true => {
                 lost_words(&file.text(), given("content")).next().is_some()
             }
-            "move_file" | "delete_file" if request.is_about_a_part_of_a_file() => {
+            "move_file" | "delete_file" if request.moves_or_removes_text() => {
                 let name = &file.name;
                 return self.once(format!(
                     "the task is about the text in {name}, not the file itself. Call edit_file."
@@ -103,7 +102,11 @@ impl Coach {
             _ => false,
         };
         let name = &file.name;
-        let objection = format!("this would remove text from {name}. To add at its end, call append_file.");
+        let remedy = match request.adds_at_the_end() {
+            true => "To add at its end, call append_file.",
+            false => "To keep that text, repeat it in new_string beside what you add.",
+        };
+        let objection = format!("this would remove text from {name}. {remedy}");
         if loses_text && request.only_adds() { self.once(objection) } else { None }
     }
 
@@ -122,6 +125,9 @@ impl Coach {
             }
             ("edit_file", Ending::Failed) if call.fault.is_none() && request.adds_at_the_end() => {
                 Some("To add text at the end, call append_file.".into())
+            }
+            (_, Ending::Succeeded) if request.only_asks() => {
+                Some(format!("If this is enough, answer the question: {}", brief(request)))
             }
             (_, Ending::Failed) => self.missing_target(),
             _ => None,

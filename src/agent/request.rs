@@ -7,16 +7,18 @@ const OTHER_CHANGE_VERBS: &str = "change correct create delete edit fix make mov
     set update write changer corrige corriger cree creer deplace deplacer ecris ecrire modifie modifier remplace \
     remplacer renomme renommer supprime supprimer";
 const MOVING_VERBS: &str = "move rename deplace deplacer renomme renommer";
+const REMOVING_VERBS: &str = "delete remove supprime supprimer";
 const RUNNING_WORDS: &str = "run execute output print prints lance lancer executer affiche";
 /// Words that put an addition somewhere other than at the end.
 const INNER_PLACES: &str =
     "above after before beginning below between first inside start top apres avant debut entre";
-const ASKING_WORDS: &str = "what when where which who why combien pourquoi quel quelle quelles quels qui";
+const ASKING_WORDS: &str = "are did does how is was were what when where which who why combien pourquoi quel \
+    quelle quelles quels qui";
+const CREATING_VERBS: &str = "create generate write cree creer ecris ecrire genere";
 const FILE_PARTS: &str = "line lines word function functions method variable class constant comment comments \
     import ligne lignes mot fonction methode classe constante commentaire";
 /// Words that come before the name of a file to be made.
-const BEFORE_A_TARGET: &str =
-    "a as called create file in into make named to write dans fichier nomme sous vers";
+const BEFORE_A_TARGET: &str = "a as called file in into make named to dans fichier nomme sous vers";
 
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
@@ -62,10 +64,11 @@ impl Request {
         !self.is_question() && (self.has_any(ADDING_VERBS) || self.has_any(OTHER_CHANGE_VERBS))
     }
 
-    /// "Why is it slow?", but not "Can you speed it up?".
+    /// "Why is it slow?", but not "Can you speed it up?" or "How about you fix it?".
     pub fn only_asks(&self) -> bool {
-        self.is_question()
-            && Words::new(&self.text).iter().next().is_some_and(|first| is_among(first, ASKING_WORDS))
+        let opens_so =
+            Words::new(&self.text).iter().next().is_some_and(|first| is_among(first, ASKING_WORDS));
+        self.is_question() && opens_so && !self.has_any(ADDING_VERBS) && !self.has_any(OTHER_CHANGE_VERBS)
     }
 
     pub fn only_adds(&self) -> bool {
@@ -84,15 +87,17 @@ impl Request {
         self.has_any(RUNNING_WORDS) && !self.asks_for_a_change()
     }
 
-    pub fn is_about_a_part_of_a_file(&self) -> bool {
-        self.has_any(FILE_PARTS)
+    /// "Delete the last line", which a small model takes for the whole file.
+    pub fn moves_or_removes_text(&self) -> bool {
+        self.has_any(FILE_PARTS) && (self.moves() || self.has_any(REMOVING_VERBS))
     }
 
     /// The names that stand where a file to be made would, as in "save them to notes.md".
     pub fn targets(&self) -> Vec<&str> {
         let words: Vec<&str> = mentions(&self.text).map(|(_, word)| word).collect();
+        let creates = self.has_any(CREATING_VERBS);
         let is_target = |pair: &&[&str]| {
-            is_file_name(pair[1]) && is_among(&pair[0].to_ascii_lowercase(), BEFORE_A_TARGET)
+            is_file_name(pair[1]) && (creates || is_among(&pair[0].to_ascii_lowercase(), BEFORE_A_TARGET))
         };
         let targets = words.windows(2).filter(is_target).map(|pair| pair[1]);
         if self.is_question() { Vec::new() } else { targets.collect() }

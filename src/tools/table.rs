@@ -66,7 +66,7 @@ pub const GROUPS: &[(Group, &str, &str)] = &[
     (Group::Data, "data", ""),
     (Group::Archive, "archive", "zip unzip dezip* decompress*"),
     (Group::Terminal, "terminal", "terminal"),
-    (Group::Git, "git", "git commit commits commite*"),
+    (Group::Git, "git", "git commit commits commite* committed uncommitted staged unstaged"),
     (Group::Web, "web", "http https web internet online download telecharg*"),
     (Group::Clipboard, "clipboard", "clipboard presse-papier*"),
     (Group::Audio, "audio", "transcri* wav mp3 m4a ogg flac"),

@@ -121,6 +121,7 @@ fn apply_edit(
     let (old, new) = match strings {
         _ if super::blocks::is_cancelled() => return Err(Failure::Cancelled),
         (None | Some(""), Some(new)) if text.is_empty() => return Ok(new.into()),
+        (None, None) => return Err("call it as edit_file(path, old_string, new_string).".into()),
         (None | Some(""), _) => {
             return Err(format!("old_string must be the text in {path} to replace. {APPEND_HINT}").into());
         }

@@ -42,10 +42,12 @@ fn a_request_about_a_line_does_not_delete_the_file() {
 #[test]
 fn a_question_changes_nothing() {
     let project = Project::with(&[("pets.txt", "cat\n")]);
-    let model = Model::script([edit("pets.txt", "cat", "dog"), done()]);
+    let read = written("read_file", json!({"path": "pets.txt"}));
+    let model = Model::script([edit("pets.txt", "cat", "dog"), read, done()]);
     project.ask(&model, TEXT_MODE, "Why is there no dog?").success();
     assert_eq!(project.read("pets.txt"), "cat\n");
     assert!(model.heard(1).contains("Answer the question: Why is there no dog?"));
+    assert!(model.heard(2).ends_with("answer the question: Why is there no dog?"));
 }
 
 #[test]
