@@ -12,6 +12,7 @@ use crate::message::ToolCall;
 use crate::tools::Ending;
 
 const MAX_FILE_BYTES: u64 = 16_000;
+const MAX_COMPARED_WORDS: usize = 1000;
 const MAX_LINE_BYTES: usize = 200;
 
 pub struct Coach {
@@ -40,7 +41,7 @@ impl NamedFile {
 
 /// The words of `old` that `new` lacks.
 fn lost_words<'a>(old: &'a str, new: &'a str) -> impl Iterator<Item = &'a str> {
-    identifiers(old).filter(|word| !identifiers(new).any(|kept| kept == *word))
+    identifiers(old).take(MAX_COMPARED_WORDS).filter(|word| !identifiers(new).any(|kept| kept == *word))
 }
 
 /// For reminders: a small model soon loses sight of the request.

@@ -3,9 +3,9 @@
 use crate::formats::words::Words;
 
 const ADDING_VERBS: &str = "add append insert ajoute ajouter insere inserer";
-const OTHER_CHANGE_VERBS: &str = "change correct create delete edit fix make move put remove rename repair replace save \
-    set update write changer corrige corriger cree creer deplace deplacer ecris ecrire modifie modifier remplace \
-    remplacer renomme renommer supprime supprimer";
+const OTHER_CHANGE_VERBS: &str = "change correct create delete edit fix make move put remove rename repair \
+    replace save set update write changer corrige corriger cree creer deplace deplacer ecris ecrire modifie \
+    modifier remplace remplacer renomme renommer supprime supprimer";
 const MOVING_VERBS: &str = "move rename deplace deplacer renomme renommer";
 const REMOVING_VERBS: &str = "delete remove supprime supprimer";
 const RUNNING_WORDS: &str = "run execute output print prints lance lancer executer affiche";
