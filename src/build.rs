@@ -19,7 +19,9 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rustc-check-cfg=cfg(no_unwinding)");
     if is_small_linux_build() {
-        let script = env::current_dir()?.join(LINKER_SCRIPT);
+        // Cargo keeps a path in its own folder valid when the checkout moves.
+        let script = Path::new(&out).join("script.ld");
+        fs::copy(LINKER_SCRIPT, &script)?;
         println!("cargo::rerun-if-changed={LINKER_SCRIPT}");
         println!("cargo::rustc-cfg=no_unwinding");
         // The last lets `os::start` replace one function of the system's unwinder.
