@@ -5,7 +5,7 @@ use crate::text;
 
 /// In the order in which a new user needs them.
 const TOPICS: &str = "install models airgap repl conversations projects settings scripts agent assist safety modes commands undo files memory routing skills mcp web \
-    data archives audio mail calendar spreadsheets api pages editors oacp servers figures";
+    data archives audio mail calendar spreadsheets api pages editors oacp servers upgrading figures";
 
 /// One page, or the list of pages.
 pub fn page(topic: Option<&str>) -> Result<String, String> {
