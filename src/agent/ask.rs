@@ -219,6 +219,7 @@ pub fn send(
         estimated_tokens: conversation.context_tokens(),
         is_complete: (conversation.text_mode || conversation.is_assisted).then_some(&is_complete),
         retry: variation.extra.is_none(),
+        ..llm::Request::default()
     };
     workspace.toolbox.model.client(frontend).map_err(llm::Error::Failed)?.complete(&request, frontend)
 }
@@ -253,6 +254,7 @@ fn measure(
     let guess = llm::Usage {
         input: conversation.budget.tokens(estimated),
         output: budget::estimate_message(&reply.message),
+        ..llm::Usage::default()
     };
     let usage = reply.usage.unwrap_or(guess);
     workspace.count(usage);

@@ -143,9 +143,7 @@ fn write_summary(
         tools,
         max_tokens: Some(limit / 3),
         sampling: conversation.is_assisted.then(llm::Sampling::default),
-        reply_schema: None,
-        is_complete: None,
-        retry: false,
+        ..llm::Request::default()
     };
     let mut reply = workspace.toolbox.model.client(frontend).ok()?.complete(&request, &mut Silent).ok()?;
     workspace.count(reply.usage.unwrap_or_default());

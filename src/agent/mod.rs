@@ -190,7 +190,8 @@ impl Agent {
             Stop::Cancelled => Event::Error("Interrupted."),
         });
         let after = workspace.usage;
-        let usage = llm::Usage { input: after.input - before.input, output: after.output - before.output };
+        let usage =
+            llm::Usage { input: after.input - before.input, output: after.output - before.output, ..after };
         let statements = std::mem::take(&mut conversation.tools.reports);
         Report {
             stop,

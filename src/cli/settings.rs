@@ -93,6 +93,7 @@ fn llm(options: &Options) -> Result<llm::Settings, String> {
     };
     Ok(llm::Settings {
         think,
+        keeps_prompts: !options.has("no-memory"),
         endpoint: options.text("endpoint"),
         model_file: model_file(options),
         key_variable: key_variable(options)?,

@@ -1,10 +1,12 @@
 //! One question to the model: what is tried again, what is changed first, and what ends it.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::body::Body;
+use super::choices::{Choices, Taker};
 use super::probe::Software;
 use super::refusal::{Meaning, Refusal};
 use super::reply::Assembly;
@@ -30,22 +32,41 @@ struct Question<'a> {
 impl Client {
     /// Asks, with retries. Shows `Delta`, `Reasoning`, `Progress`, `Waiting` and `Warning` events.
     pub fn complete(&mut self, request: &Request, frontend: &mut dyn Frontend) -> Result<Reply, Error> {
+        let mut only = None;
+        self.draw(request, 1, frontend, &mut |reply, _| {
+            only = Some(reply);
+            ControlFlow::Break(())
+        })?;
+        self.check_reply(request, only.ok_or(Error::Cancelled)?, frontend)
+    }
+
+    /// Draws `count` replies, as many together as the server can write, with a seed each. `take` gets each as
+    /// soon as it is whole, while the server writes on at the others; `Break` stops them.
+    pub fn draw(
+        &mut self,
+        request: &Request,
+        count: usize,
+        frontend: &mut dyn Frontend,
+        take: &mut Taker,
+    ) -> Result<(), Error> {
         self.reading_ahead = None;
         self.check_before_loading(request, frontend)?;
         let (user_fields, host) = (self.user_fields.clone(), self.endpoint.url.host.clone());
         let body = self.body(request, &user_fields, &host);
         let mut question = Question { body, failures: 0, resamples: 0, cap_lowered: false };
-        loop {
+        while question.body.drawn < count {
             if let Some(server) = &mut self.local_server {
                 server.check().map_err(Error::Failed)?;
             }
+            question.body.wanted = (count - question.body.drawn).min(self.room_for_replies(request));
             let text = question.body.write(&self.facts(request.model).quirks);
-            let outcome = self.attempt(request, &text, frontend);
+            let outcome = self.attempt(&mut question.body, &text, frontend, take);
             if frontend.cancelled() {
                 return Err(Error::Cancelled);
             }
             match outcome {
-                Ok(reply) => return self.check_reply(request, reply, frontend),
+                Ok(ControlFlow::Break(())) => break,
+                Ok(ControlFlow::Continue(())) => {}
                 Err(Fault::Refused(refusal)) => {
                     self.after_refusal(&mut question, &refusal, &text, frontend)?
                 }
@@ -58,10 +79,20 @@ impl Client {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Replies that are written together share what the prompt leaves of the window.
+    fn room_for_replies(&mut self, request: &Request) -> usize {
+        let known = self.facts(request.model).capabilities;
+        let fitting = known.window.zip(request.max_tokens).map_or(usize::MAX, |(window, each)| {
+            window.saturating_sub(request.estimated_tokens) / each.max(1)
+        });
+        fitting.clamp(1, known.replies_at_once())
     }
 
     pub(super) fn body<'a>(
-        &self,
+        &mut self,
         request: &'a Request,
         user_fields: &'a [(String, Value)],
         host: &'a str,
@@ -74,28 +105,41 @@ impl Client {
             think: self.settings.think.or(request.sampling.map(|_| Think::Off)),
             thinks_by_effort: self.software == Some(Software::Ollama) || self.provider() == Provider::OpenAi,
             output_cap: Body::first_output_cap(request, user_fields),
+            can_be_steered: self.facts(request.model).capabilities.can_be_steered,
+            wanted: 1,
+            drawn: 0,
         }
     }
 
+    /// One request. `Break` when the caller wants no more replies.
     fn attempt(
         &mut self,
-        request: &Request,
-        body: &str,
+        body: &mut Body,
+        text: &str,
         frontend: &mut dyn Frontend,
-    ) -> Result<Reply, Fault> {
-        let mut response = self.endpoint.send("/chat/completions", body.as_bytes(), self.settings.silence)?;
+        take: &mut Taker,
+    ) -> Result<ControlFlow<()>, Fault> {
+        let mut response = self.endpoint.send("/chat/completions", text.as_bytes(), self.settings.silence)?;
         let secrets = &self.endpoint.secrets;
         if !(200..300).contains(&response.status) {
             return Err(Fault::Refused(Refusal::from_response(&mut response, secrets)));
         }
-        let mut assembly = Assembly::new(request, secrets, frontend);
-        stream::read(&mut response, &mut assembly, secrets)?;
-        let short_reasoning_name = assembly.short_reasoning_name;
-        let reply = assembly.finish(&self.endpoint.url.host);
-        if let Some(is_short) = short_reasoning_name {
-            self.facts(request.model).quirks.short_reasoning_name = is_short;
-        }
-        Ok(reply)
+        let (request, (opening, _)) = (body.request, body.steering());
+        let replies = (0..body.wanted).map(|_| Assembly::new(request, opening, secrets, body.host)).collect();
+        let mut count_and_take = |reply, frontend: &mut dyn Frontend| {
+            body.drawn += 1;
+            take(reply, frontend)
+        };
+        let mut choices = Choices::new(replies, &mut count_and_take, frontend);
+        stream::read(&mut response, &mut choices, secrets)?;
+        // The server must stop writing before the caller starts to work on the last reply.
+        drop(response);
+        choices.finish();
+        let (is_stopped, short_reasoning_name) = (choices.is_stopped, choices.short_reasoning_name);
+        let known = self.facts(request.model);
+        known.quirks.short_reasoning_name = short_reasoning_name.unwrap_or(known.quirks.short_reasoning_name);
+        known.has_replied = true;
+        Ok(if is_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
     /// Like the other `after_` steps, returns `Ok` when the next attempt should be made.

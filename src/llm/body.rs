@@ -46,9 +46,23 @@ pub struct Body<'a> {
     /// The server takes `reasoning_effort`, and not a switch for the model's template.
     pub thinks_by_effort: bool,
     pub output_cap: Option<usize>,
+    pub can_be_steered: bool,
+    /// How many replies to ask for, and how many earlier responses have given.
+    pub wanted: usize,
+    pub drawn: usize,
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    /// The request's opening and grammar, as far as they are sent.
+    pub fn steering(&self) -> (&'a str, Option<&'a str>) {
+        let request = self.request;
+        let thinks_first = matches!(self.think, Some(Think::On | Think::Tokens(_)));
+        if !self.can_be_steered || (thinks_first && !request.opening.is_empty()) {
+            return ("", None);
+        }
+        (request.opening, request.grammar.filter(|_| request.tools.is_empty()))
+    }
+
     /// The lower of the user's cap and the request's.
     pub fn first_output_cap(request: &Request, user_fields: &[(String, Value)]) -> Option<usize> {
         let users = user_fields.iter().rfind(|(field, _)| OUTPUT_CAPS.contains(&field.as_str()));
@@ -82,7 +96,11 @@ impl Body<'_> {
         if quirks.asks_for_cache {
             set("cache_control", json!({"type": "ephemeral"}));
         }
-        if let Some(schema) = request.reply_schema {
+        set("n", (self.wanted > 1).then_some(self.wanted).into());
+        set("stop", (!request.stop.is_empty()).then_some(request.stop).into());
+        let (_, grammar) = self.steering();
+        set("grammar", grammar.into());
+        if let Some(schema) = request.reply_schema.filter(|_| grammar.is_none()) {
             set(
                 "response_format",
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}),
@@ -90,16 +108,18 @@ impl Body<'_> {
         }
         if let Some(sampling) = request.sampling {
             set("temperature", sampling.temperature.into());
-            set("seed", sampling.seed.into());
+            set("seed", (sampling.seed + self.drawn).into());
         }
-        match self.think {
+        // A grammar leaves no room for a thought.
+        let think = if grammar.is_some() { Some(Think::Off) } else { self.think };
+        match think {
             Some(Think::Off) if self.thinks_by_effort => set("reasoning_effort", "none".into()),
             Some(Think::On) if self.thinks_by_effort => set("reasoning_effort", "medium".into()),
             Some(Think::Tokens(_)) if self.thinks_by_effort => set("reasoning_effort", "low".into()),
             Some(think) => set("chat_template_kwargs", json!({"enable_thinking": think != Think::Off})),
             None => {}
         }
-        if let Some(Think::Tokens(budget)) = self.think.filter(|_| !self.thinks_by_effort) {
+        if let Some(Think::Tokens(budget)) = think.filter(|_| !self.thinks_by_effort) {
             set("thinking_budget_tokens", budget.into());
         }
         let mut cap_name = 0;
@@ -144,6 +164,10 @@ impl Body<'_> {
                 }
             }
             wire.push(self.message(role, message, quirks));
+        }
+        let (opening, _) = self.steering();
+        if !opening.is_empty() {
+            wire.push(json!({"role": Role::Assistant.name(), "content": opening}));
         }
         wire
     }

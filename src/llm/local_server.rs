@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::Settings;
 use super::endpoint::Endpoint;
 use super::prompt_cache::PromptCache;
 use crate::event::{Event, Frontend};
@@ -15,8 +16,13 @@ const PROGRAM: &str = "llama-server";
 /// llama-server's own default is the trained window, whose cache can outgrow the model many times.
 const DEFAULT_WINDOW: usize = 8192;
 const CACHE_VARIABLE: &str = "LLAMA_ARG_SLOT_SAVE_PATH";
-/// An edit mostly copies what is in view, so the server can guess its tokens and check many at once.
-const SPECULATION: (&str, &str) = ("LLAMA_ARG_SPEC_TYPE", "ngram-simple");
+const DEFAULTS: [(&str, &str); 3] = [
+    // An edit mostly copies what is in view, so the server can guess its tokens and check many at once.
+    ("LLAMA_ARG_SPEC_TYPE", "ngram-simple"),
+    // Several attempts are written together, and share one reading of the prompt and the whole window.
+    ("LLAMA_ARG_N_PARALLEL", "4"),
+    ("LLAMA_ARG_KV_UNIFIED", "1"),
+];
 const LOAD_LIMIT: Duration = Duration::from_secs(900);
 const HEALTH_LIMIT: Duration = Duration::from_secs(2);
 const KEPT_LOG_BYTES: usize = 1500;
@@ -31,7 +37,7 @@ pub struct LocalServer {
 impl LocalServer {
     pub fn start(
         file: &Path,
-        window: Option<usize>,
+        settings: &Settings,
         frontend: &mut dyn Frontend,
     ) -> Result<(Self, Endpoint), String> {
         std::fs::File::open(file)
@@ -40,15 +46,8 @@ impl LocalServer {
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let port = port.map_err(|error| format!("no loopback port is free for {PROGRAM}: {error}"))?.port();
         let mut command = process::command(&program);
-        command.arg("-m").arg(file).args([
-            "--host",
-            "127.0.0.1",
-            "--port",
-            &port.to_string(),
-            "-np",
-            "1",
-            "--jinja",
-        ]);
+        command.arg("-m").arg(file).args(["--host", "127.0.0.1", "--port", &port.to_string(), "--jinja"]);
+        let window = settings.context;
         if window.is_some() || os::variable("LLAMA_ARG_CTX_SIZE").is_none() {
             command.args(["-c", &window.unwrap_or(DEFAULT_WINDOW).to_string()]);
         }
@@ -58,17 +57,15 @@ impl LocalServer {
         let mut endpoint = Endpoint::at(&format!("127.0.0.1:{port}/v1"))?;
         endpoint.authorization = Some(format!("Bearer {key}"));
         // Variables, since a server too old to have a setting ignores them, where a flag would stop it.
-        if os::variable(SPECULATION.0).is_none() {
-            command.env(SPECULATION.0, SPECULATION.1);
-        }
-        let settings: Vec<_> = std::env::vars_os()
+        command.envs(DEFAULTS.into_iter().filter(|(name, _)| os::variable(name).is_none()));
+        let variables: Vec<_> = std::env::vars_os()
             .filter(|(name, _)| name.to_string_lossy().starts_with("LLAMA_ARG_"))
             .collect();
-        let is_ours = settings.iter().all(|(name, _)| name != CACHE_VARIABLE);
+        let saves = settings.keeps_prompts && variables.iter().all(|(name, _)| name != CACHE_VARIABLE);
         let cache =
-            is_ours.then(|| PromptCache::new([file, &program], &format!("{window:?}{settings:?}"))).flatten();
+            saves.then(|| PromptCache::new([file, &program], &format!("{window:?}{variables:?}"))).flatten();
         if let Some(cache) = &cache {
-            command.env(CACHE_VARIABLE, &cache.folder);
+            command.arg("--slot-save-path").arg(&cache.folder);
         }
         let child = Child::spawn(command, None)
             .map_err(|error| format!("cannot start {}: {error}", program.display()))?;

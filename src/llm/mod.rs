@@ -3,6 +3,7 @@
 mod ask;
 mod body;
 mod call_deltas;
+mod choices;
 mod endpoint;
 mod local;
 mod local_server;
@@ -46,6 +47,8 @@ pub struct Settings {
     pub model_file: Option<std::path::PathBuf>,
     /// `--context`: also the window of a server that we start.
     pub context: Option<usize>,
+    /// Whether a server that we start saves what it has read, for the next run.
+    pub keeps_prompts: bool,
     /// `--think`; `None` leaves it to the server.
     pub think: Option<Think>,
     /// Attempts in all.
@@ -82,6 +85,17 @@ pub struct Capabilities {
     pub parameters: Option<u64>,
     /// llama.cpp, Ollama or LM Studio, where reading a prompt again is most of the wait.
     pub is_local: bool,
+    /// It takes a request's `grammar` and `opening`.
+    pub can_be_steered: bool,
+    /// Read through `replies_at_once`.
+    slots: usize,
+}
+
+impl Capabilities {
+    /// How many replies the server writes together from one reading of the prompt.
+    pub fn replies_at_once(&self) -> usize {
+        self.slots.max(1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,6 +124,14 @@ pub struct Request<'a> {
     pub sampling: Option<Sampling>,
     /// A JSON schema to force on the reply, where the server can.
     pub reply_schema: Option<&'a Value>,
+    /// A GBNF grammar for what follows `opening`, where the server takes one. There it replaces `reply_schema`.
+    /// Not sent beside `tools`.
+    pub grammar: Option<&'a str>,
+    /// The reply's first words, where the server continues them; the reply's text then includes them.
+    /// Not sent, nor the grammar that follows them, when the user has asked the model to think first.
+    pub opening: &'a str,
+    /// The server ends the reply before the first of these.
+    pub stop: &'a [&'a str],
     /// Our estimate of the prompt, to notice a server that cuts it silently.
     pub estimated_tokens: usize,
     /// Sees the text so far after each delta; true ends the reply there, as complete.
@@ -122,6 +144,10 @@ pub struct Request<'a> {
 pub struct Usage {
     pub input: usize,
     pub output: usize,
+    /// The part of `input` that the server had in its cache.
+    pub cached: usize,
+    /// In the provider's currency, where it reports one.
+    pub cost: Option<f64>,
 }
 
 pub struct Reply {
@@ -182,6 +208,15 @@ impl Connection {
         }
     }
 
+    /// Deletes what our own llama-server has saved of conversations, and has it save nothing at this exit.
+    pub fn forget_saved_prompts(&mut self) {
+        prompt_cache::forget();
+        self.settings.keeps_prompts = false;
+        if let Some(server) = self.client.as_mut().and_then(|client| client.local_server.as_mut()) {
+            server.cache = None;
+        }
+    }
+
     pub fn client(&mut self, frontend: &mut dyn Frontend) -> Result<&mut Client, String> {
         let client = match self.client.take() {
             Some(client) => client,
@@ -210,7 +245,7 @@ impl Client {
         let user_fields = body::user_fields(settings)?;
         let (endpoint, local_server) = match &settings.model_file {
             Some(file) => {
-                let (server, endpoint) = LocalServer::start(file, settings.context, frontend)?;
+                let (server, endpoint) = LocalServer::start(file, settings, frontend)?;
                 (endpoint, Some(server))
             }
             None => (Endpoint::find(settings)?, None),

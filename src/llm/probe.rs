@@ -237,12 +237,15 @@ impl Client {
             found.window = own.window.or(found.window);
             found.native_tools = own.native_tools.or(found.native_tools);
             found.parameters = own.parameters.or(found.parameters);
+            found.slots = own.slots;
         }
         // A server that is down or still loading gets asked again; one that hangs does not.
         let settled =
             !cancel::requested() && (timed_out || self.catalogue.is_some() || self.software.is_some());
         let is_ollama = self.software == Some(Software::Ollama);
+        let can_be_steered = self.software == Some(Software::LlamaCpp);
         let known = self.facts(model);
+        (known.capabilities.can_be_steered, known.capabilities.slots) = (can_be_steered, found.slots);
         known.probed = settled;
         known.quirks.asks_for_cache = asks_for_cache;
         known.quirks.short_reasoning_name |= is_ollama;
@@ -263,7 +266,8 @@ impl Client {
             let native_tools = (props["chat_template_caps"]["supports_tools"].as_bool())
                 .map(|has_tools| has_tools && props["chat_template_caps"]["supports_tool_calls"] != false);
             let window = token_count(&props[SETTINGS]["n_ctx"]);
-            return Some(Capabilities { window, native_tools, ..Capabilities::default() });
+            let slots = token_count(&props["total_slots"]).unwrap_or(1);
+            return Some(Capabilities { window, native_tools, slots, ..Capabilities::default() });
         }
         if let Some(loaded) = self.ollama_loaded() {
             let shown =

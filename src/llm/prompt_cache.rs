@@ -38,6 +38,17 @@ fn checksum(path: &Path) -> io::Result<String> {
     Ok(format!("{sum:016x}"))
 }
 
+fn folder() -> Option<PathBuf> {
+    Some(os::fs::cache_folder()?.join("rsagent").join("prompts"))
+}
+
+/// Deletes every saved state: one project's may have been loaded and saved again by another.
+pub fn forget() {
+    if let Some(folder) = folder() {
+        folder.read_dir().into_iter().flatten().flatten().for_each(|file| drop(fs::remove_file(file.path())));
+    }
+}
+
 fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
@@ -45,7 +56,7 @@ fn name_of(path: &Path) -> String {
 impl PromptCache {
     /// `files` are the model and the engine, and `settings` all else that shapes what the server holds.
     pub fn new(files: [&Path; 2], settings: &str) -> Option<Self> {
-        let folder = os::fs::cache_folder()?.join("rsagent").join("prompts");
+        let folder = folder()?;
         os::fs::create_private_folder(&folder).ok()?;
         let stamps = files.map(|file| (os::fs::resolve(file).ok(), os::read::stamp(file)));
         let hash = |text: String| format!("{:016x}-", stable_hash(text.as_bytes()));
@@ -64,8 +75,8 @@ impl PromptCache {
         files.into_iter().map(|(_, path, size)| (path, size)).collect()
     }
 
-    fn ask(endpoint: &mut Endpoint, action: &str, name: &str) -> bool {
-        let route = format!("/slots/0?action={action}");
+    fn ask(endpoint: &mut Endpoint, slot: u64, action: &str, name: &str) -> bool {
+        let route = format!("/slots/{slot}?action={action}");
         let answer =
             cancel::within(TIME_LIMIT, || endpoint.document(&route, Some(json!({"filename": name}))));
         matches!(answer, Ok((200, _)))
@@ -79,7 +90,8 @@ impl PromptCache {
             return;
         };
         let path = self.folder.join(name);
-        if !checksum(&path).is_ok_and(|sum| name.ends_with(&sum)) || !Self::ask(endpoint, "restore", name) {
+        if !checksum(&path).is_ok_and(|sum| name.ends_with(&sum)) || !Self::ask(endpoint, 0, "restore", name)
+        {
             fs::remove_file(path).ok();
         }
     }
@@ -87,7 +99,11 @@ impl PromptCache {
     pub fn save(&self, endpoint: &mut Endpoint) {
         let (own, part) = ([&*self.setup, &self.project].concat(), format!("part-{:016x}", os::random()));
         let written = self.folder.join(&part);
-        let sum = Self::ask(endpoint, "save", &part).then(|| checksum(&written));
+        let (_, slots) = cancel::within(TIME_LIMIT, || endpoint.document("/slots", None)).unwrap_or_default();
+        // The slot of the latest request. The server empties the others when one starts.
+        let latest = super::items(&slots).iter().max_by_key(|slot| slot["id_task"].as_u64());
+        let slot = latest.and_then(|slot| slot["id"].as_u64()).unwrap_or(0);
+        let sum = Self::ask(endpoint, slot, "save", &part).then(|| checksum(&written));
         let Some(Ok(sum)) = sum else {
             fs::remove_file(written).ok();
             return;

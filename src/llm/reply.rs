@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::call_deltas::Calls;
 use super::secrets::{Secrets, partial_end};
-use super::{Reply, Request, Usage, items, text_of, token_count};
+use super::{Reply, Request, Usage, items, text_of};
 use crate::event::{Event, Frontend};
 use crate::message::{Message, Role};
 
@@ -50,17 +50,21 @@ enum Place {
 pub struct Assembly<'a> {
     request: &'a Request<'a>,
     secrets: &'a Secrets,
-    frontend: &'a mut dyn Frontend,
+    host: &'a str,
     place: Place,
     thinking_tags: (&'static str, &'static str),
-    /// Content that may be the start of a tag.
+    /// The opening that the server was given, for as long as the content may be a copy of it.
+    opening: &'a str,
+    /// Content that may be the start of a tag, or of that copy.
     pending: String,
     answer: Channel,
     reasoning: Channel,
+    unshown_answer: String,
+    unshown_reasoning: String,
     details: Vec<Value>,
     pub calls: Calls<'a>,
-    usage: Usage,
-    served_model: String,
+    /// The deltas that held anything.
+    pub pieces: usize,
     finish_reason: String,
     /// The caller has seen all that it needs.
     pub ended_early: bool,
@@ -69,51 +73,69 @@ pub struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(request: &'a Request, secrets: &'a Secrets, frontend: &'a mut dyn Frontend) -> Self {
-        Self {
+    /// `opening` is what the server was given to continue.
+    pub fn new(request: &'a Request, opening: &'a str, secrets: &'a Secrets, host: &'a str) -> Self {
+        let mut assembly = Self {
             request,
             secrets,
-            frontend,
-            place: Place::Start,
+            host,
+            place: if opening.is_empty() { Place::Start } else { Place::Answer },
             thinking_tags: THINKING_TAGS[0],
+            opening,
             pending: String::new(),
             answer: Channel::default(),
             reasoning: Channel::default(),
+            unshown_answer: String::new(),
+            unshown_reasoning: String::new(),
             details: Vec::new(),
             calls: Calls::new(request.tools),
-            usage: Usage::default(),
-            served_model: String::new(),
+            pieces: 0,
             finish_reason: String::new(),
             ended_early: false,
             short_reasoning_name: None,
+        };
+        assembly.say(Some(opening));
+        assembly
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended_early || !self.finish_reason.is_empty()
+    }
+
+    pub fn activity(&self) -> &'static str {
+        match (self.calls.count(), self.answer.text.is_empty()) {
+            (0, true) => "reasoning",
+            (0, false) => "writing",
+            _ => "writing a call",
         }
     }
 
-    pub fn has_finish_reason(&self) -> bool {
-        !self.finish_reason.is_empty()
+    /// Shows the text that has come since the last call.
+    pub fn show(&mut self, frontend: &mut dyn Frontend) {
+        if self.pieces == 0 && !self.has_ended() {
+            return;
+        }
+        if !self.unshown_reasoning.is_empty() {
+            frontend.show(Event::Reasoning(&std::mem::take(&mut self.unshown_reasoning)));
+        }
+        if !self.unshown_answer.is_empty() {
+            frontend.show(Event::Delta(&std::mem::take(&mut self.unshown_answer)));
+        }
     }
 
-    /// Takes a streamed chunk, or a whole reply.
-    pub fn add(&mut self, chunk: &Value) {
-        let (usage, progress, choice) = (&chunk["usage"], &chunk["prompt_progress"], &chunk["choices"][0]);
-        let prompt = token_count(&progress["total"]);
-        self.usage.input = token_count(&usage["prompt_tokens"]).or(prompt).unwrap_or(self.usage.input);
-        self.usage.output = token_count(&usage["completion_tokens"]).unwrap_or(self.usage.output);
-        if self.served_model.is_empty() {
-            self.served_model = self.secrets.hide(text_of(&chunk["model"]));
-        }
+    /// Takes one entry of a chunk's `choices`.
+    pub fn add(&mut self, choice: &Value) {
         if self.ended_early {
             return;
         }
-        if let Some(total) = prompt.map(|total| total as u64) {
-            let done = progress["processed"].as_u64().unwrap_or(0).min(total);
-            self.frontend.show(Event::Progress { label: "reading the prompt", done, total: Some(total) });
-        }
-        match &choice["delta"] {
-            Value::Null => self.add_delta(&choice["message"], true),
-            delta => self.add_delta(delta, false),
-        }
-        if !self.has_finish_reason() {
+        let is_whole = choice["delta"].is_null();
+        let delta = &choice[if is_whole { "message" } else { "delta" }];
+        let holds_text =
+            |field: &&str| !text_of(&delta[field]).is_empty() || !items(&delta[field]).is_empty();
+        self.pieces +=
+            usize::from(["content", "reasoning", "reasoning_content", "tool_calls"].iter().any(holds_text));
+        self.add_delta(delta, is_whole);
+        if self.finish_reason.is_empty() {
             self.finish_reason = text_of(&choice["finish_reason"]).to_ascii_lowercase();
         }
     }
@@ -135,9 +157,6 @@ impl<'a> Assembly<'a> {
         }
         let legacy_call = Some(&delta["function_call"]).filter(|call| call.is_object());
         for call in items(&delta["tool_calls"]).iter().chain(legacy_call) {
-            if self.calls.count() == 0 {
-                self.frontend.show(Event::Waiting("writing a call"));
-            }
             self.calls.add(call, is_whole);
         }
     }
@@ -164,6 +183,14 @@ impl<'a> Assembly<'a> {
             return;
         }
         let mut text = std::mem::take(&mut self.pending) + piece;
+        // Some versions of llama.cpp send the opening again before what follows it.
+        if let Some(rest) = text.strip_prefix(self.opening) {
+            text = rest.into();
+        } else if self.opening.starts_with(&text) {
+            self.pending = text;
+            return;
+        }
+        self.opening = "";
         if self.place == Place::Start {
             let start = text.trim_start();
             if let Some(tags) = THINKING_TAGS.into_iter().find(|(open, _)| start.starts_with(open)) {
@@ -221,24 +248,26 @@ impl<'a> Assembly<'a> {
     }
 
     fn say(&mut self, piece: Option<&str>) {
-        let fresh = self.answer.push(piece, self.secrets);
-        if !fresh.is_empty() {
-            self.frontend.show(Event::Delta(fresh));
-        }
+        self.unshown_answer += self.answer.push(piece, self.secrets);
     }
 
     fn think(&mut self, piece: Option<&str>) {
-        let fresh = self.reasoning.push(piece, self.secrets);
-        if !fresh.is_empty() {
-            self.frontend.show(Event::Reasoning(fresh));
-        }
+        self.unshown_reasoning += self.reasoning.push(piece, self.secrets);
     }
 
-    pub fn finish(mut self, host: &str) -> Reply {
+    /// Lets go of the text that was held back, since no more will come.
+    pub fn flush(&mut self) {
         let pending = std::mem::take(&mut self.pending);
         self.route(&pending);
         self.think(None);
         self.say(None);
+    }
+
+    pub fn finish(mut self, usage: Option<Usage>, served_model: &str) -> Reply {
+        // Where the template opens a thought itself, the server takes what a grammar forces for reasoning.
+        if self.request.grammar.is_some() && self.answer.text.is_empty() && self.finish_reason == "stop" {
+            self.answer = std::mem::take(&mut self.reasoning);
+        }
         let cut_off = matches!(self.finish_reason.as_str(), "length" | "max_tokens" | "model_length");
         let mut calls = self.calls.finish(cut_off);
         for call in &mut calls {
@@ -251,11 +280,10 @@ impl<'a> Assembly<'a> {
             calls,
             reasoning: self.reasoning.text,
             reasoning_details: (!self.details.is_empty()).then(|| self.details.into()),
-            provider: if has_own_parts { host.into() } else { String::new() },
+            provider: if has_own_parts { self.host.into() } else { String::new() },
             ..Message::new(Role::Assistant, self.answer.text)
         };
-        let usage = Some(self.usage).filter(|usage| usage.input > 0);
-        Reply { message, usage, cut_off, served_model: self.served_model }
+        Reply { message, usage, cut_off, served_model: self.secrets.hide(served_model) }
     }
 }
 
@@ -264,7 +292,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::event::{Approval, Consent};
 
     const KEY: &str = "sk-0123456789abcdefs";
 
@@ -276,34 +303,37 @@ mod tests {
                 self.0 += text;
             }
         }
-
-        fn approve(&mut self, _: &Approval) -> Consent {
-            Consent::NobodyToAsk
-        }
     }
 
-    fn assemble(deltas: &[Value]) -> (Message, String) {
-        let request = Request {
-            model: "",
-            messages: &[],
-            tools: &[],
-            max_tokens: None,
-            sampling: None,
-            reply_schema: None,
-            estimated_tokens: 0,
-            is_complete: None,
-            retry: false,
-        };
-        let (secrets, mut shown) = (Secrets(vec![KEY.into()]), Shown(String::new()));
-        let mut assembly = Assembly::new(&request, &secrets, &mut shown);
-        deltas.iter().for_each(|delta| assembly.add(&json!({"choices": [{"delta": delta}]})));
-        (assembly.finish("host").message, shown.0)
+    fn assemble(opening: &str, deltas: &[Value]) -> (Message, String) {
+        let (request, secrets) = (Request::default(), Secrets(vec![KEY.into()]));
+        let (mut assembly, mut shown) =
+            (Assembly::new(&request, opening, &secrets, "host"), Shown(String::new()));
+        for delta in deltas {
+            assembly.add(&json!({"delta": delta}));
+            assembly.show(&mut shown);
+        }
+        assembly.flush();
+        assembly.show(&mut shown);
+        (assembly.finish(None, "").message, shown.0)
+    }
+
+    fn pieces(content: &str, size: usize) -> Vec<Value> {
+        let letters: Vec<char> = content.chars().collect();
+        letters.chunks(size).map(|piece| json!({"content": String::from_iter(piece)})).collect()
     }
 
     fn in_pieces(content: &str, size: usize) -> (Message, String) {
-        let letters: Vec<char> = content.chars().collect();
-        let deltas = letters.chunks(size).map(|piece| json!({"content": String::from_iter(piece)}));
-        assemble(&deltas.collect::<Vec<_>>())
+        assemble("", &pieces(content, size))
+    }
+
+    #[test]
+    fn the_opening_stands_once_whether_or_not_the_server_repeats_it() {
+        for (content, size) in [("def f(): pass", 1), ("def f(): pass", 99), ("(): pass", 1)] {
+            let (message, shown) = assemble("def f", &pieces(content, size));
+            assert_eq!([message.text, shown], ["def f(): pass"; 2]);
+        }
+        assert_eq!(assemble("a\n", &pieces("a = 1", 1)).0.text, "a\na = 1");
     }
 
     #[test]
@@ -329,14 +359,17 @@ mod tests {
 
     #[test]
     fn reasoning_comes_in_any_field_and_content_in_any_type() {
-        let (message, shown) = assemble(&[
-            json!({"reasoning": "a", "content": null, "reasoning_details": [{"type": "t", "index": 0, "text": "a"}]}),
-            json!({"reasoning_content": "b", "reasoning": "b"}),
-            json!({"reasoning_details": [{"type": "t", "index": 0, "text": "b", "signature": "s"}, {"data": "x"}]}),
-            json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "c"}]}]}),
-            json!({"content": [{"type": "text", "text": "d"}]}),
-            json!({"content": "e"}),
-        ]);
+        let (message, shown) = assemble(
+            "",
+            &[
+                json!({"reasoning": "a", "content": null, "reasoning_details": [{"type": "t", "index": 0, "text": "a"}]}),
+                json!({"reasoning_content": "b", "reasoning": "b"}),
+                json!({"reasoning_details": [{"type": "t", "index": 0, "text": "b", "signature": "s"}, {"data": "x"}]}),
+                json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "c"}]}]}),
+                json!({"content": [{"type": "text", "text": "d"}]}),
+                json!({"content": "e"}),
+            ],
+        );
         assert_eq!([message.reasoning, message.text, shown, message.provider], ["abc", "de", "de", "host"]);
         let details = json!([{"type": "t", "index": 0, "text": "ab", "signature": "s"}, {"data": "x"}]);
         assert_eq!(message.reasoning_details, Some(details));

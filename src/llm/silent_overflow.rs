@@ -61,10 +61,10 @@ impl Client {
         mut reply: Reply,
         frontend: &mut dyn Frontend,
     ) -> Result<Reply, Error> {
-        if self.software.is_some() && self.awaits_loading(request.model) {
+        if self.software == Some(Software::Ollama) && self.facts(request.model).capabilities.window.is_none()
+        {
             self.probe(request.model);
         }
-        self.facts(request.model).has_replied = true;
         let message = &reply.message;
         if message.text.is_empty() && message.calls.is_empty() && message.reasoning.is_empty() {
             self.suspect_overflow(request)?;

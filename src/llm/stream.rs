@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::MAX_CALLS;
+use super::choices::Choices;
 use super::refusal::Refusal;
-use super::reply::Assembly;
 use super::secrets::Secrets;
 use crate::formats::{json, sse};
 use crate::os::cancel;
@@ -40,7 +40,7 @@ fn dropped(cause: String) -> Fault {
 
 struct Reader<'a, 'b> {
     response: &'a mut http::Response,
-    assembly: &'a mut Assembly<'b>,
+    choices: &'a mut Choices<'b>,
     secrets: &'a Secrets,
     parser: sse::Parser,
     bytes_read: usize,
@@ -49,11 +49,11 @@ struct Reader<'a, 'b> {
     at_end: bool,
 }
 
-pub fn read(response: &mut http::Response, assembly: &mut Assembly, secrets: &Secrets) -> Result<(), Fault> {
+pub fn read(response: &mut http::Response, choices: &mut Choices, secrets: &Secrets) -> Result<(), Fault> {
     let parser = sse::Parser::default();
     let mut reader = Reader {
         response,
-        assembly,
+        choices,
         secrets,
         parser,
         bytes_read: 0,
@@ -74,7 +74,7 @@ pub fn read(response: &mut http::Response, assembly: &mut Assembly, secrets: &Se
         reader.take_bytes(&start)?;
         reader.read_events()?;
     }
-    match reader.saw_marker || reader.assembly.has_finish_reason() || reader.assembly.ended_early {
+    match reader.saw_marker || reader.choices.have_ended() {
         true => Ok(()),
         false if reader.chunks > 0 => Err(dropped("the reply stopped before its end".into())),
         false => Err(Fault::NoReply(reader.excerpt(&String::from_utf8_lossy(&start)))),
@@ -83,9 +83,9 @@ pub fn read(response: &mut http::Response, assembly: &mut Assembly, secrets: &Se
 
 impl Reader<'_, '_> {
     fn read_events(&mut self) -> Result<(), Fault> {
-        self.read_until(&|reader| reader.assembly.has_finish_reason() || reader.assembly.ended_early)?;
+        self.read_until(&|reader| reader.choices.have_ended())?;
         // Closing the connection is what stops the server from writing on.
-        if self.assembly.ended_early && !self.saw_marker {
+        if self.choices.ended_early() && !self.saw_marker {
             return Ok(());
         }
         if let Err(refused @ Fault::Refused(_)) = cancel::within(TAIL_LIMIT, || self.read_until(&|_| false)) {
@@ -135,7 +135,7 @@ impl Reader<'_, '_> {
             let (chunk, after) = match json::parse_start(rest) {
                 Ok(parsed) => parsed,
                 Err(_) if is_error => (rest.into(), ""),
-                Err(_) if self.assembly.ended_early => break,
+                Err(_) if self.choices.ended_early() => break,
                 // A word such as `ping` loses nothing; anything else may have been a piece of the reply.
                 Err(_) if !rest.contains(['{', '}', '"']) => break,
                 Err(_) => {
@@ -154,13 +154,13 @@ impl Reader<'_, '_> {
             |holder: &Value| holder["error"].is_object() || !super::text_of(&holder["error"]).is_empty();
         let choice_failed = has_error(choice) || choice["finish_reason"] == "error";
         let chunk_failed = is_error || has_error(chunk) || chunk["object"] == "error";
-        if (chunk_failed || choice_failed) && !self.assembly.ended_early {
+        if (chunk_failed || choice_failed) && !self.choices.ended_early() {
             let failed = if chunk_failed { chunk } else { choice };
             return Err(Fault::Refused(Refusal::new(None, failed, self.secrets)));
         }
         self.chunks += usize::from(choice.is_object());
-        self.assembly.add(chunk);
-        if self.assembly.calls.count() > MAX_CALLS {
+        self.choices.add(chunk);
+        if self.choices.most_calls() > MAX_CALLS {
             return Err(http::Error::Failed(format!(
                 "the reply has over {MAX_CALLS} calls; try another model"
             ))

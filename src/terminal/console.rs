@@ -312,8 +312,8 @@ impl Frontend for Console {
             Event::Output(output) => return screen::show_output(output),
             Event::Waiting(label) => screen::wait(label, None),
             Event::Progress { label, done, total } => screen::wait(label, Some((done, total))),
-            Event::Delta(_) => screen::wait("writing", None),
-            Event::Reasoning(_) => screen::wait("reasoning", None),
+            // The model's progress is shown beside these.
+            Event::Delta(_) | Event::Reasoning(_) => {}
             // The wait for the model goes on after a retry's warning.
             Event::Warning(_) | Event::Notice(_) if self.in_task => {}
             _ => drop(screen::end_wait()),

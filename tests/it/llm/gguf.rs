@@ -33,7 +33,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         assert self.headers["Authorization"] == "Bearer " + os.environ["LLAMA_API_KEY"]
         if self.path.startswith("/slots/0"):
-            saved = os.path.join(os.environ["LLAMA_ARG_SLOT_SAVE_PATH"], body["filename"])
+            saved = os.path.join(arguments[arguments.index("--slot-save-path") + 1], body["filename"])
             if self.path.endswith("=save"):
                 open(saved, "w").write("what was read")
             else:
@@ -81,13 +81,16 @@ fn speculation_is_on_unless_the_user_chooses_otherwise() {
 #[test]
 fn what_the_server_read_is_restored_unless_it_is_stale_or_damaged() {
     let project = kit("fine");
-    project.run(&ASK).success().never_says("restored");
-    project.run(&ASK).success().says("restored what was read");
-    run(project.command(&ASK).args(["--context", "5000"])).success().never_says("restored");
+    project.run(&ASK).success();
+    project.sh("test ! -e ~/.cache/rsagent/prompts");
+    let remembering = &ASK[1..];
+    project.run(remembering).success().never_says("restored");
+    project.run(remembering).success().says("restored what was read");
+    run(project.command(remembering).args(["--context", "5000"])).success().never_says("restored");
     let modes =
         project.sh("cd ~/.cache/rsagent/prompts && stat -c %a . * && for f in *; do echo x >> $f; done");
     assert_eq!(modes, "700\n600\n600\n");
-    project.run(&ASK).success().never_says("restored");
+    project.run(remembering).success().never_says("restored");
 }
 
 #[test]
