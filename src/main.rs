@@ -4,6 +4,7 @@
 mod acp;
 mod agent;
 mod cli;
+mod code;
 mod event;
 mod formats;
 mod gate;
