@@ -6,7 +6,10 @@
 A set is a file in tasks/. A task starts from its `files`, or from a published `package` that the command
 `plant` changes before the first commit and `setup` after it. Its `check` is a shell command, in which $ANSWER
 names the file of the agent's standard output. `-- sh -c {solution}` passes every task that has a solution,
-and `-- true` none.
+and `-- true` none. The checks need pytest, openpyxl, npm and cargo.
+
+Verdicts: pass; WRONG (the check fails, yet the agent exited 0); fail (and said so); shy (right, but the agent
+exited with an error); slow (out of time).
 """
 
 import argparse
@@ -25,6 +28,8 @@ from typing import Any
 
 Task = dict[str, Any]
 
+HERE = Path(__file__).resolve().parent
+VERDICTS = ("pass", "WRONG", "fail", "shy", "slow")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rsagent-eval"
 BY_PRODUCTS = ".pytest_cache __pycache__ target Cargo.lock"
 COMMIT = (
@@ -35,6 +40,16 @@ IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "Test"), ("EMAIL", "test@example.org"), ("DATE", "2026-01-01T00:00:00Z"))
 }
+
+
+def archive(package: str) -> Path:
+    """A published release, such as pypi:NAME==VERSION, npm:NAME@VERSION or crates:NAME@VERSION."""
+    registry, name = package.split(":")
+    folder = CACHE / "packages" / name
+    if not any(folder.glob("*gz")):
+        folder.mkdir(parents=True, exist_ok=True)
+        download(registry, name, folder)
+    return next(folder.glob("*gz"))
 
 
 def download(registry: str, name: str, folder: Path) -> None:
@@ -51,13 +66,8 @@ def download(registry: str, name: str, folder: Path) -> None:
 def prepare(task: Task, project: Path, env: dict[str, str]) -> None:
     project.mkdir(parents=True)
     if "package" in task:
-        registry, name = task["package"].split(":")
-        folder = CACHE / "packages" / name
-        if not any(folder.glob("*gz")):
-            folder.mkdir(parents=True, exist_ok=True)
-            download(registry, name, folder)
         built = [f"--exclude={pattern}" for pattern in ("*.egg-info", "PKG-INFO", "__pycache__", "*.orig")]
-        unpack = ["tar", "xf", str(next(folder.glob("*gz"))), "--strip-components=1", "--no-same-owner"]
+        unpack = ["tar", "xf", str(archive(task["package"])), "--strip-components=1", "--no-same-owner"]
         subprocess.run(unpack + built, cwd=project, check=True)
     for name, text in task.get("files", {}).items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
@@ -66,12 +76,12 @@ def prepare(task: Task, project: Path, env: dict[str, str]) -> None:
     subprocess.run(script, shell=True, cwd=project, env=env, check=True)
 
 
-def attempt(task: Task, command: list[str], timeout: float, scratch: Path) -> tuple[bool, int]:
-    """Whether the check passed, and the agent's exit code."""
+def attempt(task: Task, command: list[str], timeout: float, scratch: Path) -> str:
+    """The verdict."""
     project, answer = scratch / "project", scratch / "answer"
     # No settings of the user's and no earlier task's state reach the agent.
     own = {"XDG_STATE_HOME": str(scratch / "state"), "XDG_CONFIG_HOME": str(scratch / "config")}
-    env = os.environ | IDENTITY | own | {"PYTHONDONTWRITEBYTECODE": "1"}
+    env = os.environ | IDENTITY | own | {"PYTHONDONTWRITEBYTECODE": "1", "EVAL": str(HERE)}
     prepare(task, project, env)
     argv = [
         w.replace("{prompt}", task["prompt"]).replace("{solution}", task.get("solution", "")) for w in command
@@ -90,12 +100,15 @@ def attempt(task: Task, command: list[str], timeout: float, scratch: Path) -> tu
             agent.wait(timeout)
         except subprocess.TimeoutExpired:
             os.killpg(agent.pid, signal.SIGKILL)
-            return False, agent.wait()
+            agent.wait()
+            return "slow"
     check = ["timeout", "120", "bash", "-c", task["check"]]
     checked = subprocess.run(
         check, cwd=project, env=env | {"ANSWER": str(answer)}, capture_output=True, check=False
     )
-    return checked.returncode == 0, agent.returncode
+    if checked.returncode == 0:
+        return "pass" if agent.returncode == 0 else "shy"
+    return "WRONG" if agent.returncode == 0 else "fail"
 
 
 def tokens(server: str | None) -> tuple[int, int]:
@@ -115,28 +128,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "set", choices=[path.stem for path in Path(__file__).with_name("tasks").glob("*.json")]
-    )
+    parser.add_argument("set", choices=sorted(path.stem for path in HERE.glob("tasks/*.json")))
     parser.add_argument("--only", type=lambda names: names.split(","), help="names of tasks, with commas")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each task")
     parser.add_argument("--metrics", help="the address of a llama-server started with --metrics")
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
-    tasks = json.loads((Path(__file__).with_name("tasks") / f"{args.set}.json").read_text())
-    rows: list[tuple[bool, int, int]] = []
+    tasks = json.loads((HERE / "tasks" / f"{args.set}.json").read_text())
+    rows: list[tuple[str, int, int]] = []
     for task in (task for task in tasks if not args.only or task["name"] in args.only):
         scratch = CACHE / "work" / args.set / task["name"]
         shutil.rmtree(scratch, ignore_errors=True)
         start, before = time.monotonic(), tokens(args.metrics)
-        passed, code = attempt(task, args.command, args.timeout, scratch)
+        verdict = attempt(task, args.command, args.timeout, scratch)
         seconds, after = time.monotonic() - start, tokens(args.metrics)
-        rows.append((passed, after[0] - before[0], after[1] - before[1]))
+        rows.append((verdict, after[0] - before[0], after[1] - before[1]))
         cost = f"{seconds:4.0f} s {rows[-1][1]:5} read {rows[-1][2]:4} written"
-        print(f"{'pass' if passed else 'FAIL'}  exit {code}  {cost}  {task['name']}", flush=True)
+        print(f"{verdict:5} {cost}  {task['name']}", flush=True)
     read, written = (statistics.median(row[column] for row in rows) for column in (1, 2))
-    done = sum(row[0] for row in rows)
-    print(f"{done} of {len(rows)} done; medians: {read:.0f} read, {written:.0f} written")
+    counts = ", ".join(f"{sum(row[0] == verdict for row in rows)} {verdict}" for verdict in VERDICTS)
+    print(f"Of {len(rows)}: {counts}; medians: {read:.0f} read, {written:.0f} written")
     print(f"Each task's project, answer and log are in {CACHE / 'work' / args.set}")
 
 
