@@ -2,10 +2,9 @@
 
 use std::time::Instant;
 
-use super::assist::{Assist, plain};
 use super::stream::RECENT_BYTES;
 use super::text_protocol::{self, ANSWER, APPEND};
-use super::{Conversation, Stop, ToolMode, Workspace, budget, compact, prompt, relay, stream};
+use super::{Conversation, Protocol, Stop, ToolMode, Workspace, budget, compact, prompt, relay, stream};
 use crate::event::{Event, Frontend};
 use crate::llm::{self, text_calls};
 use crate::message::{Message, Role};
@@ -24,7 +23,6 @@ pub struct Variation<'a> {
     pub extra: Option<&'a Message>,
     pub max_tokens: Option<usize>,
     pub force_json: bool,
-    pub assist: Option<&'a Assist>,
 }
 
 /// The model's next reply, with any calls that it wrote as text recovered.
@@ -32,7 +30,6 @@ pub fn ask(
     workspace: &mut Workspace,
     conversation: &mut Conversation,
     query: &str,
-    assist: &Assist,
     frontend: &mut dyn Frontend,
 ) -> Result<llm::Reply, Stop> {
     let mut force_json = false;
@@ -55,13 +52,8 @@ pub fn ask(
         frontend.show(Event::Waiting("thinking"));
         let mut filter = stream::Filter::new(frontend);
         let started = Instant::now();
-        let assist = Some(assist).filter(|_| conversation.is_assisted);
-        let sent = send(
-            workspace,
-            conversation,
-            &Variation { force_json, assist, max_tokens, extra: None },
-            &mut filter,
-        );
+        let sent =
+            send(workspace, conversation, &Variation { force_json, max_tokens, extra: None }, &mut filter);
         let (shown, pieces) = (filter.shown, filter.pieces);
         match sent {
             Ok(mut reply) => {
@@ -69,7 +61,7 @@ pub fn ask(
                 recover_calls(workspace, conversation, &mut reply, frontend);
                 let is_attempt = recover_attempt(workspace, &mut reply.message);
                 let unparsed = reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
-                let is_botched = unparsed && (conversation.text_mode || is_attempt);
+                let is_botched = unparsed && (conversation.protocol.is_text() || is_attempt);
                 conversation.malformed_calls += usize::from(is_botched);
                 if is_botched && !force_json {
                     force_json = true;
@@ -109,7 +101,7 @@ fn adjust(
             }
         }
         llm::Error::NoToolSupport
-            if workspace.behaviour.tool_mode == ToolMode::Auto && !conversation.text_mode =>
+            if workspace.behaviour.tool_mode == ToolMode::Auto && !conversation.protocol.is_text() =>
         {
             workspace.models_refusing_tools.push(conversation.model.clone());
         }
@@ -187,37 +179,31 @@ pub fn send(
     let turns = conversation.messages.iter().chain(variation.extra);
     let rendered: Vec<Message>;
     let mut messages: Vec<&Message> = conversation.frame.opening.iter().collect();
-    if conversation.text_mode {
-        rendered =
-            turns.map(if conversation.is_assisted { plain::render } else { text_protocol::render }).collect();
-        messages.extend(&rendered);
-    } else if conversation.frame.relays {
-        rendered = turns.map(|message| relay::render(message, &conversation.frame.tools)).collect();
-        messages.extend(&rendered);
-    } else {
-        messages.extend(turns);
+    match conversation.protocol {
+        Protocol::Native => messages.extend(turns),
+        Protocol::Relayed => {
+            rendered = turns.map(|message| relay::render(message, &conversation.frame.tools)).collect();
+            messages.extend(&rendered);
+        }
+        Protocol::Text | Protocol::Solver => {
+            rendered = turns.map(text_protocol::render).collect();
+            messages.extend(&rendered);
+        }
     }
     let schema = variation.force_json.then(text_protocol::reply_schema);
-    let (gate, think) = (&workspace.toolbox.gate, workspace.toolbox.model.settings.think);
-    let is_complete = |text: &str| match variation.assist {
-        Some(assist) => assist.is_complete(gate, conversation, text),
-        // A model that goes on to invent the result has finished its call.
-        None => ["}\nResult:", "}\n\nResult:"]
-            .iter()
-            .any(|turn| crate::text::tail(text, RECENT_BYTES).contains(turn)),
+    // A model that goes on to invent the result has finished its call.
+    let is_complete = |text: &str| {
+        ["}\nResult:", "}\n\nResult:"].iter().any(|turn| crate::text::tail(text, RECENT_BYTES).contains(turn))
     };
     let request = llm::Request {
         model: &conversation.model,
         messages: &messages,
         tools: &conversation.frame.tools,
-        max_tokens: variation.max_tokens.or(variation.assist.map(|assist| assist.reply_tokens(think))),
-        sampling: variation
-            .assist
-            .map(Assist::sampling)
-            .or(conversation.is_assisted.then(llm::Sampling::default)),
+        max_tokens: variation.max_tokens,
+        sampling: conversation.sampling(),
         reply_schema: schema.as_ref(),
         estimated_tokens: conversation.context_tokens(),
-        is_complete: (conversation.text_mode || conversation.is_assisted).then_some(&is_complete),
+        is_complete: conversation.protocol.is_text().then_some(&is_complete),
         retry: variation.extra.is_none(),
         ..llm::Request::default()
     };
@@ -231,7 +217,7 @@ pub fn read_ahead(workspace: &mut Workspace, conversation: &Conversation) {
         messages: &conversation.frame.opening.iter().collect::<Vec<_>>(),
         tools: &conversation.frame.tools,
         max_tokens: Some(1),
-        sampling: conversation.is_assisted.then(llm::Sampling::default),
+        sampling: conversation.sampling(),
         ..llm::Request::default()
     };
     // A longer conversation may be in the server's cache, and this would cut it there.
@@ -275,22 +261,18 @@ pub fn recover_calls(
     if message.calls.is_empty() {
         let is_tool = |name: &str| {
             workspace.toolbox.find(name).is_some()
-                || (conversation.text_mode && [ANSWER, APPEND].contains(&name))
+                || (conversation.protocol.is_text() && [ANSWER, APPEND].contains(&name))
         };
-        // A line of code such as `read(path)` is no call.
-        let is_code = conversation.is_assisted
-            && message.text.contains("```")
-            && !message.text.contains("\"arguments\"");
         let in_reasoning = message.text.trim().is_empty();
         let recovered = match in_reasoning {
-            false => text_calls::recover(&message.text, conversation.text_mode && !is_code, &is_tool),
+            false => text_calls::recover(&message.text, conversation.protocol.is_text(), &is_tool),
             true => {
                 trailing_call(&message.reasoning).and_then(|call| text_calls::recover(call, false, &is_tool))
             }
         };
         if let Some(recovered) = recovered {
             if recovered.markup
-                && !conversation.text_mode
+                && !conversation.protocol.is_text()
                 && !std::mem::replace(&mut workspace.hinted_at_parser, true)
             {
                 frontend.show(Event::Warning(
@@ -305,7 +287,7 @@ pub fn recover_calls(
         relay::resolve(call);
         text_protocol::resolve_append(call);
     }
-    if conversation.text_mode {
+    if conversation.protocol.is_text() {
         // An answer beside other calls was written before their results, so it cannot stand.
         let answer = message.calls.extract_if(.., |call| call.name == ANSWER && call.fault.is_none()).last();
         if let Some(answer) = answer.filter(|_| message.calls.is_empty()) {

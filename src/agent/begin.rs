@@ -6,7 +6,6 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::assist::Assist;
 use super::conversation::{ATTACHED, TASK_LABEL, own_words};
 use super::mentions::{is_file_name, mentions};
 use super::progress::{Job, Progress};
@@ -54,8 +53,8 @@ impl Frontend for QuestionsOnly<'_> {
     }
 }
 
-/// Picks the model and puts the task's message in view.
-pub fn begin(job: &mut Job, mut task: Task, assist: &mut Assist) -> Result<(), String> {
+/// Picks the model and puts the task's message in view. Gives all that is attached to it.
+pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     let Job { workspace, conversation, progress, frontend } = job;
     let frontend = &mut **frontend;
     conversation.tools.web.trust_addresses_in(&task.text);
@@ -81,13 +80,10 @@ pub fn begin(job: &mut Job, mut task: Task, assist: &mut Assist) -> Result<(), S
     }
     let announcements = conversation.frame.announcements.iter();
     context.extend(announcements.filter(|tools| !conversation.has_in_view(tools)).cloned());
-    assist.begin(job, &task.attachments, &mut context);
-    let Job { workspace, conversation, frontend, .. } = job;
-    let frontend = &mut **frontend;
-    if conversation.task.is_none() && !assist.has_shown_any() {
+    if conversation.task.is_none() {
         context.extend(listing(workspace));
     }
-    named_files(workspace, conversation, &task.text, assist, &mut context);
+    named_files(workspace, conversation, &task.text, &mut context);
 
     for (_, name) in mentions(&task.text).take(MAX_EXAMINED_WORDS).filter(|(_, name)| name.contains('/')) {
         let mut rules = briefing::nested_rules(workspace, conversation, name);
@@ -95,21 +91,20 @@ pub fn begin(job: &mut Job, mut task: Task, assist: &mut Assist) -> Result<(), S
         context.extend(rules);
     }
     context.extend(workspace.behaviour.output_schema.as_ref().map(Schema::instruction));
-    let aim = if conversation.is_assisted { assist.aim() } else { String::new() };
     // The briefing comes just before a conversation's first message.
-    let is_bare = context.is_empty() && !conversation.text_mode && !conversation.messages.is_empty();
-    context.push(format!("{}{}{aim}", if is_bare { "" } else { TASK_LABEL }, task.text));
+    let is_bare = context.is_empty() && !conversation.protocol.is_text() && !conversation.messages.is_empty();
+    context.push(format!("{}{}", if is_bare { "" } else { TASK_LABEL }, task.text));
     let text = context.join("\n\n");
     let system = conversation.frame.opening[0].clone();
     conversation.open_memory(frontend).record(&system, frontend);
     conversation.store(&Message::new(Role::User, stored), frontend);
     conversation.task = Some((conversation.messages.len(), task.text));
     conversation.messages.push(Message { images: task.images, ..Message::new(Role::User, text) });
-    Ok(())
+    Ok(task.attachments)
 }
 
 /// Puts what the user has written during the task in view. False when there is nothing.
-pub fn steer(job: &mut Job, assist: &mut Assist) -> bool {
+pub fn steer(job: &mut Job) -> bool {
     let Job { workspace, conversation, progress, frontend } = job;
     let frontend = &mut **frontend;
     let mut task = Task { text: frontend.take_messages().join("\n"), ..Task::default() };
@@ -122,7 +117,6 @@ pub fn steer(job: &mut Job, assist: &mut Assist) -> bool {
     }
     attach_files(workspace, conversation, &mut task, progress, frontend);
     let blocks = attachment_blocks(conversation, &task, frontend);
-    assist.hear(&task.text);
     let text = [vec![task.text], blocks].concat().join("\n\n");
     conversation.push(Message { images: task.images, ..Message::new(Role::User, text) }, frontend);
     true
@@ -256,7 +250,6 @@ fn named_files(
     workspace: &mut Workspace,
     conversation: &mut Conversation,
     request: &str,
-    assist: &Assist,
     context: &mut Vec<String>,
 ) {
     let mut room = conversation.budget.share_bytes(NAMED_FILES_SHARE).min(MAX_UNASKED_BYTES) as u64;
@@ -269,7 +262,7 @@ fn named_files(
         let found = gate.settings.root.join(name).metadata().ok();
         let Some(size) = found.filter(Metadata::is_file).map(|found| found.len()) else { continue };
         let Ok(path) = gate.locate(name).map(|path| path.absolute().to_owned()) else { continue };
-        let is_new = named.len() < MAX_NAMED_FILES && !named.contains(&path) && !assist.has_shown(name);
+        let is_new = named.len() < MAX_NAMED_FILES && !named.contains(&path);
         if is_new
             && size <= room
             && !gate.is_secret(&path)

@@ -34,7 +34,7 @@ pub fn write(workspace: &Workspace, conversation: &Conversation) -> String {
 
 /// Every word costs a small model time, and it would copy a whole path into its calls.
 fn is_terse(conversation: &Conversation) -> bool {
-    conversation.text_mode || conversation.budget.is_small()
+    conversation.protocol.is_text() || conversation.budget.is_small()
 }
 
 /// The folder, the system, the date and the git state.

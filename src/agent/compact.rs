@@ -142,7 +142,7 @@ fn write_summary(
         messages: &opening.iter().chain(&question).collect::<Vec<_>>(),
         tools,
         max_tokens: Some(limit / 3),
-        sampling: conversation.is_assisted.then(llm::Sampling::default),
+        sampling: conversation.sampling(),
         ..llm::Request::default()
     };
     let mut reply = workspace.toolbox.model.client(frontend).ok()?.complete(&request, &mut Silent).ok()?;

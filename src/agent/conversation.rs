@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Protocol;
 use super::budget::{self, Budget};
 use crate::event::Frontend;
 use crate::memory::{self, Memory, Transcript};
@@ -30,8 +31,6 @@ pub struct Frame {
     pub opening: Vec<Message>,
     /// Empty in text mode.
     pub tools: Vec<Value>,
-    /// The enabled groups are called through `relay`, and are not among `tools`.
-    pub relays: bool,
     /// Describe the enabled groups that are not among `tools`. They go into the newest message.
     pub announcements: Vec<String>,
     pub estimate: usize,
@@ -62,10 +61,8 @@ pub struct Conversation {
     /// Files seen, terminals, trusted addresses and "always" grants.
     pub tools: tools::State,
     pub model: String,
-    pub text_mode: bool,
+    pub protocol: Protocol,
     pub capabilities: crate::llm::Capabilities,
-    /// The model gets the help in `assist`.
-    pub is_assisted: bool,
     /// Calls of this model's that could not be read.
     pub malformed_calls: usize,
     pub budget: Budget,
@@ -85,6 +82,11 @@ impl Conversation {
 
     pub fn estimate(&self) -> usize {
         self.frame.estimate + self.messages.iter().map(budget::estimate_message).sum::<usize>()
+    }
+
+    /// A small model is asked for its likeliest reply. Any other keeps its own settings.
+    pub fn sampling(&self) -> Option<crate::llm::Sampling> {
+        (self.protocol == Protocol::Solver).then(Default::default)
     }
 
     pub fn context_tokens(&self) -> usize {

@@ -2,7 +2,6 @@
 //! loop in `work` takes both.
 
 mod ask;
-mod assist;
 mod attachment;
 mod begin;
 mod briefing;
@@ -15,6 +14,7 @@ mod mentions;
 mod offer;
 mod progress;
 mod prompt;
+mod protocol;
 mod relay;
 mod review;
 mod rewind;
@@ -24,12 +24,12 @@ mod text_protocol;
 mod work;
 mod workspace;
 
-pub use assist::Mode as AssistMode;
 pub use attachment::Attachment;
 pub use begin::read_image;
 #[cfg(feature = "server")]
 pub use conversations::HistoryReader;
 
+pub use protocol::Protocol;
 pub use rewind::Waypoint;
 pub use schema::Schema;
 
@@ -82,6 +82,14 @@ pub enum ToolMode {
     Text,
 }
 
+/// Whether the model gets the solver.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AssistMode {
+    Auto,
+    On,
+    Off,
+}
+
 /// What the user asks. `@file` and `@picture.png` in the text are attached by the agent.
 #[derive(Default)]
 pub struct Task {
@@ -116,8 +124,7 @@ pub struct Report {
 
 pub struct Status {
     pub model: String,
-    pub text_mode: bool,
-    pub is_assisted: bool,
+    pub protocol: Protocol,
     pub parameters: Option<u64>,
     pub context_used: usize,
     pub window: usize,
@@ -169,17 +176,15 @@ impl Agent {
         if workspace.toolbox.gate.mode() == gate::Mode::Plan {
             task.attachments.push(Attachment { name: "rule of plan mode".into(), text: PLAN_RULE.into() });
         }
-        let mut assist = assist::Assist::new(&task.text);
         let job = &mut progress::Job { workspace, conversation, progress: &mut progress, frontend };
-        let stop = match work::work(job, task, &mut assist) {
+        let stop = match work::work(job, task) {
             Ok(stop) => stop,
             Err(_) if frontend.cancelled() => Stop::Cancelled,
             Err(problem) => Stop::Failed(problem),
         };
         let changed = workspace.toolbox.gate.end_task(frontend);
-        let outcome: Vec<String> = changed.into_iter().chain(assist.checked()).collect();
-        if !outcome.is_empty() {
-            frontend.show(Event::Outcome(&(outcome.join("; ") + ".")));
+        if let Some(line) = progress.last_line(changed) {
+            frontend.show(Event::Outcome(&line));
         }
         conversation.last_work = progress.work_done;
         conversation.end_task(matches!(stop, Stop::Failed(_)), frontend);
@@ -299,10 +304,9 @@ impl Agent {
 
     pub fn status(&self) -> Status {
         Status {
-            is_assisted: self.conversation.is_assisted,
             parameters: self.conversation.capabilities.parameters,
             model: self.conversation.model.clone(),
-            text_mode: self.conversation.text_mode,
+            protocol: self.conversation.protocol,
             context_used: self.conversation.context_tokens(),
             window: self.conversation.budget.window(),
             window_is_known: self.conversation.budget.window_is_known(),

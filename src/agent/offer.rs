@@ -15,11 +15,11 @@ pub struct Offer {
 
 pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     let mut entries = workspace.toolbox.entries();
-    if conversation.text_mode || conversation.is_assisted || conversation.budget.is_small() {
+    if conversation.protocol.is_text() || conversation.budget.is_small() {
         entries = entries.into_iter().map(Entry::without_advanced_parameters).collect();
     }
     let limits = conversation.capabilities;
-    if !conversation.text_mode && !limits.needs_plain_schemas && !conversation.budget.is_small() {
+    if !conversation.protocol.is_text() && !limits.needs_plain_schemas && !conversation.budget.is_small() {
         for tool in workspace.toolbox.mcp.tools() {
             if let Some(entry) = entries.iter_mut().find(|entry| entry.name == tool.name) {
                 entry.schema = tool.schema.clone();

@@ -83,11 +83,6 @@ impl Progress {
         }
     }
 
-    /// For a new attempt, in which no call is a repeat.
-    pub fn forget_calls(&mut self) {
-        (self.repeats, self.changes, self.last_change) = Default::default();
-    }
-
     /// A change sent twice in a row is a stutter, and running it again could double an appended text.
     pub fn refusal(&self, call: &ToolCall) -> Option<String> {
         (self.last_change == Some(fingerprint(call)))
@@ -146,6 +141,11 @@ impl Progress {
             MAX_FRUITLESS_REPLIES.. => Verdict::Stop(Stop::Unfinished(problem)),
             _ => Verdict::Tell(note),
         }
+    }
+
+    /// What the task changed, and what was checked.
+    pub fn last_line(&self, changed: Option<String>) -> Option<String> {
+        changed.map(|changed| changed + ".")
     }
 
     /// The model's calls have changed no file, as far as we can see.

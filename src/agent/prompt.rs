@@ -3,7 +3,7 @@
 
 use super::conversation::Frame;
 use super::offer::{self, Offer};
-use super::{Conversation, ToolMode, Workspace, assist, briefing, budget, relay, text_protocol};
+use super::{Conversation, Protocol, Workspace, briefing, budget, relay, text_protocol};
 use crate::event::Frontend;
 use crate::message::{Message, Role};
 use crate::tools::{Entry, UNTRUSTED_RULE};
@@ -22,16 +22,7 @@ pub fn prepare(
     conversation.budget.use_model(&conversation.model, capabilities.window);
     conversation.tools.output_limit = conversation.budget.output_bytes();
     workspace.toolbox.mcp.refresh(frontend);
-    conversation.is_assisted =
-        assist::is_wanted(workspace.behaviour.assist, &capabilities, conversation.malformed_calls);
-    conversation.text_mode = match workspace.behaviour.tool_mode {
-        ToolMode::Auto => {
-            conversation.is_assisted
-                || capabilities.native_tools == Some(false)
-                || workspace.models_refusing_tools.contains(&conversation.model)
-        }
-        mode => mode == ToolMode::Text,
-    };
+    conversation.protocol = Protocol::choose(workspace, conversation);
     if conversation.surroundings.is_none() {
         conversation.surroundings = Some(briefing::surroundings(workspace, conversation));
     }
@@ -39,9 +30,8 @@ pub fn prepare(
     let remote: Vec<&str> = workspace.toolbox.mcp.tools().iter().map(|tool| tool.name.as_str()).collect();
     let (groups, instructions) = (&conversation.groups, &conversation.instructions);
     let sources = format!(
-        "{} {} {} {groups:?} {instructions:?} {remote:?} {modes:?} {:?} {}",
-        conversation.text_mode,
-        conversation.is_assisted,
+        "{:?} {} {groups:?} {instructions:?} {remote:?} {modes:?} {:?} {}",
+        conversation.protocol,
         conversation.budget.window(),
         capabilities.max_tools,
         capabilities.needs_plain_schemas
@@ -53,21 +43,16 @@ pub fn prepare(
 }
 
 fn build_frame(workspace: &Workspace, conversation: &Conversation) -> Frame {
-    let Offer { mut standing, enabled } = offer::offer(workspace, conversation);
+    let Offer { standing, enabled } = offer::offer(workspace, conversation);
     let groups = enabled.chunk_by(|left, right| left.group == right.group);
     let mut frame = Frame::default();
-    if conversation.text_mode && conversation.is_assisted {
-        standing.extend(enabled);
-        frame.opening = assist::plain::opening();
-        frame.announcements = assist::plain::announcements(standing);
-    } else if conversation.text_mode {
+    if conversation.protocol.is_text() {
         frame.announcements = groups.map(text_protocol::announcement).collect();
         frame.opening.push(Message::new(Role::System, text_protocol::rules(&standing)));
         frame.opening.extend(text_protocol::examples(workspace.toolbox.gate.settings.read_only));
     } else {
         frame.tools = standing.iter().map(Entry::to_json).collect();
-        frame.relays = conversation.capabilities.is_local && standing.iter().any(Entry::enables_groups);
-        if frame.relays {
+        if conversation.protocol == Protocol::Relayed {
             frame.tools.push(relay::tool());
             frame.announcements = groups.map(relay::announcement).collect();
         } else {

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::assist::Assist;
 use super::mentions::claims_a_change;
 use super::progress::{Job, Progress, Verdict, Watcher};
 use super::{Conversation, Stop, Workspace, compact};
@@ -12,7 +11,7 @@ use crate::llm::Reply;
 use crate::message::{Ending, ToolCall};
 
 /// Decides what a reply without calls means.
-pub fn review(job: &mut Job, reply: &Reply, assist: &mut Assist) -> Verdict {
+pub fn review(job: &mut Job, reply: &Reply) -> Verdict {
     let Job { workspace, conversation, progress, frontend } = job;
     let answer = &reply.message.text;
     if answer.is_empty() {
@@ -31,9 +30,6 @@ pub fn review(job: &mut Job, reply: &Reply, assist: &mut Assist) -> Verdict {
         return progress.again("Your reply was cut off. Write the rest, briefly.".into(), problem.into());
     }
     let answer = std::mem::take(&mut progress.cut_answer) + answer;
-    if let Some(verdict) = assist.review(job, &answer) {
-        return verdict;
-    }
     if job.progress.changed_nothing() && claims_a_change(&answer) {
         if !std::mem::replace(&mut job.progress.doubted, true) {
             return Verdict::Tell(

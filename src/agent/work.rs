@@ -1,6 +1,5 @@
 //! The loop: ask the model, run its calls, and review its answer. It prints nothing.
 
-use super::assist::Assist;
 use super::conversation::NOTE;
 use super::progress::{Job, Verdict, Watcher};
 use super::{Stop, Task, ask, begin, briefing, review};
@@ -8,9 +7,9 @@ use crate::event::Event;
 use crate::message::{Ending, Message, Role, ToolCall, Work};
 use crate::tools::AgentRequest;
 
-pub fn work(job: &mut Job, task: Task, assist: &mut Assist) -> Result<Stop, String> {
+pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
     let (request, mut max) = (task.text.clone(), job.workspace.behaviour.max_steps);
-    begin::begin(job, task, assist)?;
+    begin::begin(job, task)?;
     for number in 1.. {
         if number > max {
             if !job.frontend.allows_more_steps(max) {
@@ -22,31 +21,26 @@ pub fn work(job: &mut Job, task: Task, assist: &mut Assist) -> Result<Stop, Stri
             return Ok(Stop::Cancelled);
         }
         show_pictures(job)?;
-        begin::steer(job, assist);
+        begin::steer(job);
         job.frontend.show(Event::Step { number, max });
-        let mut reply = match ask::ask(job.workspace, job.conversation, &request, assist, job.frontend) {
+        let reply = match ask::ask(job.workspace, job.conversation, &request, job.frontend) {
             Ok(reply) => reply,
             Err(stop) => return Ok(stop),
         };
-        assist.interpret(job, &mut reply);
         let calls = &reply.message.calls;
-        let verdict = assist.before(job, calls).unwrap_or_else(|| {
-            if !reply.message.text.is_empty() || !calls.is_empty() {
-                job.conversation.push(reply.message.clone(), job.frontend);
-            }
-            for call in calls {
-                run_call(job, call);
-            }
-            match calls.is_empty() {
-                true => review::review(job, &reply, assist),
-                false => assist.after(job, calls).unwrap_or_else(|| job.progress.check_for_a_loop()),
-            }
-        });
+        if !reply.message.text.is_empty() || !calls.is_empty() {
+            job.conversation.push(reply.message.clone(), job.frontend);
+        }
+        for call in calls {
+            run_call(job, call);
+        }
+        let verdict =
+            if calls.is_empty() { review::review(job, &reply) } else { job.progress.check_for_a_loop() };
         match verdict {
             _ if job.frontend.cancelled() => return Ok(Stop::Cancelled),
             Verdict::GoOn => {}
             Verdict::Tell(note) => job.conversation.push_note(&note, job.frontend),
-            Verdict::Stop(Stop::Answered(_)) if begin::steer(job, assist) => {}
+            Verdict::Stop(Stop::Answered(_)) if begin::steer(job) => {}
             Verdict::Stop(stop) => return Ok(stop),
         }
     }

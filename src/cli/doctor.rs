@@ -110,11 +110,8 @@ fn examine_model(
         findings
             .fix("for longer tasks, start the server with more: llama-server -c, or OLLAMA_CONTEXT_LENGTH");
     }
-    findings.fact(
-        "tool mode",
-        if status.text_mode { "text: tools are described in the prompt" } else { "native" },
-    );
-    findings.fact("assist", if status.is_assisted { "on" } else { "off" });
+    findings.fact("tool mode", status.protocol.about());
+    findings.fact("assist", if status.protocol == crate::agent::Protocol::Solver { "on" } else { "off" });
     frontend.show(Event::Waiting("measuring the model's speed"));
     if let Some(speed) = agent.client(frontend)?.measure_speed(&status.model) {
         let first_task =

@@ -220,7 +220,7 @@ fn usage(repl: &mut Repl, _: &str) -> Outcome {
     };
     let rows = [
         ("model", status.model),
-        ("tool calls", if status.text_mode { "as text" } else { "native" }.into()),
+        ("tool calls", if status.protocol.is_text() { "as text" } else { "native" }.into()),
         ("context", format!("{} tokens {window}", status.context_used)),
         ("this run", format!("{} tokens in, {} out", status.usage.input, status.usage.output)),
     ];

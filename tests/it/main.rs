@@ -6,7 +6,6 @@
 mod acp;
 mod agent;
 mod archive;
-mod assist;
 mod audio;
 #[cfg(feature = "office")]
 mod calendar;

@@ -42,7 +42,7 @@ fn a_new_group_extends_the_request_and_is_called_through_a_listed_tool() {
 
 #[test]
 fn the_opening_is_the_same_in_every_project_and_for_every_task() {
-    for mode in [["--tool-mode", "native"], ["--tool-mode", "text"], ["--assist", "on"]] {
+    for mode in [["--tool-mode", "native"], ["--tool-mode", "text"]] {
         let model = llama(|_| say("Fine."));
         Project::new().ask(&model, &mode, "Well?");
         Project::with(&[("AGENTS.md", "Be brief.")]).ask(&model, &mode, "Unzip a.zip and show the git log");
