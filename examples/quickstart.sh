@@ -92,7 +92,7 @@ needs_download() {
         esac
     done
     endpoints=${RSAGENT_ENDPOINT-}${CSAGENT_ENDPOINT-}${OPENAI_API_BASE-}${OPENAI_BASE_URL-}
-    [ -z "$endpoints${ALBERT_API_KEY-}${OPENAI_API_KEY-}" ] || return 1
+    [ -z "$endpoints${ALBERT_API_KEY-}${OPENAI_API_KEY-}${ANTHROPIC_API_KEY-}${OPENROUTER_API_KEY-}" ] || return 1
     models=$("$rsagent" --tool list_models '{}' 2>/dev/null) || return 0
     # A line with brackets is an empty list, or a model that cannot chat.
     ! printf '%s\n' "$models" | grep -q '^[^(][^(]*$'

@@ -199,7 +199,8 @@ pub fn send(
         model: &conversation.model,
         messages: &messages,
         tools: &conversation.frame.tools,
-        max_tokens: variation.max_tokens,
+        max_tokens: variation.max_tokens.filter(|_| variation.extra.is_some()),
+        max_spent: variation.max_tokens.filter(|_| variation.extra.is_none()),
         sampling: conversation.sampling(),
         reply_schema: schema.as_ref(),
         estimated_tokens: conversation.context_tokens(),
@@ -216,7 +217,6 @@ pub fn read_ahead(workspace: &mut Workspace, conversation: &Conversation) {
         model: &conversation.model,
         messages: &conversation.frame.opening.iter().collect::<Vec<_>>(),
         tools: &conversation.frame.tools,
-        max_tokens: Some(1),
         sampling: conversation.sampling(),
         ..llm::Request::default()
     };

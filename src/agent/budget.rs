@@ -65,7 +65,7 @@ impl Budget {
     }
 
     pub fn window(&self) -> usize {
-        let stated = self.given.or(self.reported);
+        let stated = self.reported.or(self.given);
         let window = [stated, self.learnt].into_iter().flatten().min();
         window.unwrap_or(ASSUMED_WINDOW).clamp(MIN_WINDOW, MAX_WINDOW)
     }

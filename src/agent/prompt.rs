@@ -17,7 +17,9 @@ pub fn prepare(
     conversation: &mut Conversation,
     frontend: &mut dyn Frontend,
 ) -> Result<(), String> {
-    let capabilities = workspace.toolbox.model.client(frontend)?.capabilities(&conversation.model);
+    let client = workspace.toolbox.model.client(frontend)?;
+    client.load(&conversation.model, frontend);
+    let capabilities = client.capabilities(&conversation.model);
     conversation.capabilities = capabilities;
     conversation.budget.use_model(&conversation.model, capabilities.window);
     conversation.tools.output_limit = conversation.budget.output_bytes();

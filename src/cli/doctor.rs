@@ -100,15 +100,14 @@ fn examine_model(
     agent.connect(frontend)?;
     let status = agent.status();
     findings.fact("model", &status.model);
-    if status.window_is_known {
-        findings.fact("window", &format!("{} tokens", status.window));
-    } else {
-        findings.fact("window", &format!("the server does not say; assuming {} tokens", status.window));
-        findings.fix("give the real size with --context TOKENS");
+    for (subject, known) in agent.client(frontend)?.describe(&status.model) {
+        findings.fact(subject, known.as_deref().unwrap_or("the server does not say"));
+    }
+    if !status.window_is_known {
+        findings.fix(&format!("give the real window with --context; {} tokens are assumed", status.window));
     }
     if status.window < COMFORTABLE_WINDOW {
-        findings
-            .fix("for longer tasks, start the server with more: llama-server -c, or OLLAMA_CONTEXT_LENGTH");
+        findings.fix("for longer tasks, ask for more with --context, or start the server with more");
     }
     findings.fact("tool mode", status.protocol.about());
     findings.fact("assist", if status.protocol == crate::agent::Protocol::Solver { "on" } else { "off" });

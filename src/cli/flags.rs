@@ -111,7 +111,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("model", "NAME", "Use this model; FILE.gguf starts llama-server on it"),
         flag("tool-mode", "auto|native|text", "How tools reach the model (auto)").harmless(),
         flag("assist", "auto|on|off", "Help a small model find, edit and check (auto)").harmless(),
-        flag("think", "WHEN", "off, on, or a budget in tokens (small models: off)").harmless(),
+        flag("think", "WHEN", "off, on, low, medium, high, or a budget in tokens").harmless(),
         flag("all-tools", "", "Offer every tool from the start").harmless(),
         flag("context", "TOKENS", "The context window, if the server does not tell").harmless(),
         flag("context-chars", "N", "The same, at four characters a token").harmless(),

@@ -81,18 +81,13 @@ fn llm(options: &Options) -> Result<llm::Settings, String> {
         },
         _ => Err(format!("--request-field takes KEY=JSON, such as top_k=20, not {pair:?}")),
     };
-    let think = match options.text("think").as_deref() {
-        None => None,
-        Some("off" | "0") => Some(llm::Think::Off),
-        Some("on") => Some(llm::Think::On),
-        Some(other) => Some(llm::Think::Tokens(
-            other
-                .parse()
-                .map_err(|_| format!("--think takes off, on or a number of tokens, not {other:?}"))?,
-        )),
-    };
+    let think = options.text("think").map(|text| {
+        llm::Think::parse(&text).ok_or_else(|| {
+            format!("--think takes off, on, low, medium, high or a number of tokens, not {text:?}")
+        })
+    });
     Ok(llm::Settings {
-        think,
+        think: think.transpose()?,
         keeps_prompts: !options.has("no-memory"),
         endpoint: options.text("endpoint"),
         model_file: model_file(options),

@@ -9,6 +9,7 @@ pub mod gzip;
 pub mod header_row;
 pub mod html;
 pub mod json;
+pub mod lines;
 #[cfg(test)]
 pub mod mutation;
 pub mod oacp;

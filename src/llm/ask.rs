@@ -7,11 +7,13 @@ use serde_json::Value;
 
 use super::body::Body;
 use super::choices::{Choices, Taker};
+use super::facts::SEEN;
 use super::probe::Software;
 use super::refusal::{Meaning, Refusal};
 use super::reply::Assembly;
 use super::stream::{self, Fault};
-use super::{Client, Error, Provider, Reply, Request, Think};
+use super::thinking::{Habit, Plan};
+use super::{Client, Error, Provider, Reply, Request, Think, ollama};
 use crate::event::{Event, Frontend};
 use crate::os::{cancel, http};
 
@@ -21,12 +23,31 @@ const MAX_RESAMPLES: u32 = 3;
 /// With less room than this for the reply, the prompt is what must shrink.
 const MIN_OUTPUT_TOKENS: usize = 256;
 
+/// The caps that servers apply when they are given none, and which are too low for a file of code.
+const DEFAULT_CAPS: [usize; 5] = [100, 256, 512, 1024, 2048];
+/// No version of Ollama has kept less of a prompt that it cut.
+const LEAST_KEPT_TOKENS: usize = 1024;
+
 /// The state of one question across its attempts.
 struct Question<'a> {
     body: Body<'a>,
     failures: u32,
     resamples: u32,
-    cap_lowered: bool,
+    /// The model has been asked to answer without thinking further.
+    is_hurried: bool,
+}
+
+/// How a response ended that the server gave in full.
+enum Round {
+    /// The caller wants no more replies.
+    Stopped,
+    Handed,
+    /// The model thought, and had no tokens left for the answer.
+    OnlyThought(String),
+    /// The server ended the reply at a cap of its own.
+    Capped(usize),
+    /// LM Studio answers a prompt that is too long with nothing.
+    Overflowed,
 }
 
 impl Client {
@@ -37,7 +58,9 @@ impl Client {
             only = Some(reply);
             ControlFlow::Break(())
         })?;
-        self.check_reply(request, only.ok_or(Error::Cancelled)?, frontend)
+        let mut reply = only.ok_or(Error::Cancelled)?;
+        self.notice_truncation(request, &mut reply, frontend);
+        Ok(reply)
     }
 
     /// Draws `count` replies, as many together as the server can write, with a seed each. `take` gets each as
@@ -50,29 +73,39 @@ impl Client {
         take: &mut Taker,
     ) -> Result<(), Error> {
         self.reading_ahead = None;
-        self.check_before_loading(request, frontend)?;
+        self.load(request.model, frontend);
         let (user_fields, host) = (self.user_fields.clone(), self.endpoint.url.host.clone());
         let body = self.body(request, &user_fields, &host);
-        let mut question = Question { body, failures: 0, resamples: 0, cap_lowered: false };
+        let mut question = Question { body, failures: 0, resamples: 0, is_hurried: false };
         while question.body.drawn < count {
             if let Some(server) = &mut self.local_server {
                 server.check().map_err(Error::Failed)?;
             }
-            question.body.wanted = (count - question.body.drawn).min(self.room_for_replies(request));
+            question.body.wanted = (count - question.body.drawn).min(self.room_for_replies(&question.body));
             let text = question.body.write(&self.facts(request.model).quirks);
-            let outcome = self.attempt(&mut question.body, &text, frontend, take);
+            let outcome = self.attempt(&mut question, &text, frontend, take);
             if frontend.cancelled() {
                 return Err(Error::Cancelled);
             }
             match outcome {
-                Ok(ControlFlow::Break(())) => break,
-                Ok(ControlFlow::Continue(())) => {}
+                Ok(Round::Stopped) => break,
+                Ok(Round::Handed) => {}
+                Ok(Round::OnlyThought(thought)) => self.after_thought(&mut question, thought),
+                Ok(Round::Capped(cap)) => {
+                    self.facts(request.model).quirks.needs_cap = true;
+                    let warning =
+                        format!("the server ends replies after {cap} tokens; asking again for more");
+                    frontend.show(Event::Warning(&warning));
+                }
+                Ok(Round::Overflowed) => return Err(Error::Overflow { window: None, prompt: None }),
+                Err(Fault::NoReply(_)) if self.nearly_fills_window(request) => {
+                    return Err(Error::Overflow { window: None, prompt: None });
+                }
                 Err(Fault::Refused(refusal)) => {
                     self.after_refusal(&mut question, &refusal, &text, frontend)?
                 }
                 Err(Fault::Transport(error)) => self.after_break(&mut question, error, frontend)?,
                 Err(Fault::NoReply(start)) => {
-                    self.suspect_overflow(request)?;
                     let cause = format!("{} did not send a chat reply but {start:?}", self.endpoint());
                     let ending = format!("{cause}; check the address (--endpoint)");
                     self.back_off(&mut question, &cause, ending, None, frontend)?;
@@ -83,12 +116,18 @@ impl Client {
     }
 
     /// Replies that are written together share what the prompt leaves of the window.
-    fn room_for_replies(&mut self, request: &Request) -> usize {
-        let known = self.facts(request.model).capabilities;
-        let fitting = known.window.zip(request.max_tokens).map_or(usize::MAX, |(window, each)| {
-            window.saturating_sub(request.estimated_tokens) / each.max(1)
-        });
-        fitting.clamp(1, known.replies_at_once())
+    fn room_for_replies(&mut self, body: &Body) -> usize {
+        let facts = self.facts(body.request.model);
+        let fitting =
+            facts.window.value.zip(body.output_cap(&facts.quirks)).map_or(usize::MAX, |(window, each)| {
+                window.saturating_sub(body.request.estimated_tokens) / each.max(1)
+            });
+        fitting.clamp(1, facts.replies_at_once.value.unwrap_or(1))
+    }
+
+    fn nearly_fills_window(&mut self, request: &Request) -> bool {
+        let window = self.facts(request.model).window.value.or(self.settings.context);
+        window.is_some_and(|window| request.estimated_tokens >= window - window / 10)
     }
 
     pub(super) fn body<'a>(
@@ -97,49 +136,139 @@ impl Client {
         user_fields: &'a [(String, Value)],
         host: &'a str,
     ) -> Body<'a> {
+        let (asked, is_llama_cpp) = (self.settings.think, self.software == Some(Software::LlamaCpp));
+        // Neither an opening nor a grammar leaves room for a thought. Only the opening can be done without.
+        let thinks_first = asked.is_some_and(|think| think != Think::Off) && !request.opening.is_empty();
+        let is_steered = is_llama_cpp && !thinks_first;
+        let grammar = request.grammar.filter(|_| is_steered && request.tools.is_empty());
+        let wish = match (grammar, asked) {
+            (None, None) => request.sampling.map(|_| Think::Off),
+            (None, asked) => asked,
+            (Some(_), _) => Some(Think::Off),
+        };
+        let facts = self.facts(request.model);
+        let (dialect, habit) = (facts.dialect, facts.habit.value);
+        let insists = asked.is_some() && grammar.is_none();
         Body {
             request,
             user_fields,
             host,
-            wants_progress: self.software == Some(Software::LlamaCpp),
-            think: self.settings.think.or(request.sampling.map(|_| Think::Off)),
-            thinks_by_effort: self.software == Some(Software::Ollama) || self.provider() == Provider::OpenAi,
-            output_cap: Body::first_output_cap(request, user_fields),
-            can_be_steered: self.facts(request.model).capabilities.can_be_steered,
+            is_llama_cpp,
+            ollama: facts.ollama.clone(),
+            opening: if is_steered { request.opening } else { "" },
+            grammar,
+            thinking: Plan { dialect, habit, wish, insists, is_capped: request.max_tokens.is_some() },
+            spent_thought: None,
+            lowered_cap: None,
             wanted: 1,
             drawn: 0,
         }
     }
 
-    /// One request. `Break` when the caller wants no more replies.
+    /// One request and its response.
     fn attempt(
         &mut self,
-        body: &mut Body,
+        question: &mut Question,
         text: &str,
         frontend: &mut dyn Frontend,
         take: &mut Taker,
-    ) -> Result<ControlFlow<()>, Fault> {
-        let mut response = self.endpoint.send("/chat/completions", text.as_bytes(), self.settings.silence)?;
+    ) -> Result<Round, Fault> {
+        let body = &mut question.body;
+        let (request, is_ollama) = (body.request, body.ollama.is_some());
+        let is_nearly_full = self.nearly_fills_window(request);
+        let has_cap = body.output_cap(&self.facts(request.model).quirks).is_some();
+        let has_budget = body.thinking.budget().is_some() && request.max_spent.is_none();
+        let may_hurry = has_budget && !question.is_hurried && body.grammar.is_none();
+        let mut response = match is_ollama {
+            true => self.endpoint.send_own(ollama::CHAT_ROUTE, text.as_bytes(), self.settings.silence)?,
+            false => self.endpoint.send("/chat/completions", text.as_bytes(), self.settings.silence)?,
+        };
         let secrets = &self.endpoint.secrets;
         if !(200..300).contains(&response.status) {
             return Err(Fault::Refused(Refusal::from_response(&mut response, secrets)));
         }
-        let (request, (opening, _)) = (body.request, body.steering());
-        let replies = (0..body.wanted).map(|_| Assembly::new(request, opening, secrets, body.host)).collect();
-        let mut count_and_take = |reply, frontend: &mut dyn Frontend| {
-            body.drawn += 1;
-            take(reply, frontend)
+        let assemble = |_| {
+            let mut reply = Assembly::new(request, body.opening, secrets, body.host);
+            reply.patience = body.thinking.patience().filter(|_| may_hurry);
+            reply
         };
-        let mut choices = Choices::new(replies, &mut count_and_take, frontend);
-        stream::read(&mut response, &mut choices, secrets)?;
+        let replies = (0..body.wanted).map(assemble).collect();
+        let (mut round, mut has_thought) = (Round::Handed, false);
+        let mut check_and_take = |reply: Reply, frontend: &mut dyn Frontend| {
+            let (message, written) = (&reply.message, reply.usage.map_or(0, |usage| usage.output));
+            let has_answer = !message.text.trim().is_empty() || !message.calls.is_empty();
+            has_thought |= !message.reasoning.trim().is_empty();
+            round = if reply.cut_off && !has_answer && may_hurry {
+                Round::OnlyThought(reply.message.reasoning)
+            } else if reply.cut_off && !has_cap && DEFAULT_CAPS.contains(&written) {
+                Round::Capped(written)
+            } else if !has_answer && message.reasoning.is_empty() && is_nearly_full {
+                Round::Overflowed
+            } else {
+                body.drawn += 1;
+                take(reply, frontend).break_value().map_or(Round::Handed, |()| Round::Stopped)
+            };
+            if matches!(round, Round::Handed) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let mut choices = Choices::new(replies, &mut check_and_take, frontend);
+        stream::read(&mut response, &mut choices, secrets, is_ollama)?;
         // The server must stop writing before the caller starts to work on the last reply.
         drop(response);
         choices.finish();
-        let (is_stopped, short_reasoning_name) = (choices.is_stopped, choices.short_reasoning_name);
-        let known = self.facts(request.model);
-        known.quirks.short_reasoning_name = short_reasoning_name.unwrap_or(known.quirks.short_reasoning_name);
-        known.has_replied = true;
-        Ok(if is_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        let short_reasoning_name = choices.short_reasoning_name;
+        let ignored_switch = has_thought && body.thinking.wish == Some(Think::Off);
+        self.after_reply(request.model, short_reasoning_name, ignored_switch);
+        Ok(round)
+    }
+
+    fn after_reply(&mut self, model: &str, short_reasoning_name: Option<bool>, ignored_switch: bool) {
+        let is_local = self.is_local_engine(model);
+        let facts = self.facts(model);
+        facts.quirks.short_reasoning_name = short_reasoning_name.unwrap_or(facts.quirks.short_reasoning_name);
+        if ignored_switch && facts.habit.value != Some(Habit::Switch) {
+            facts.habit.learn(Some(Habit::Always), SEEN);
+        }
+        // The first request has loaded the model, so its server may now say more.
+        let was_cold = !std::mem::replace(&mut facts.has_replied, true) && facts.window.value.is_none();
+        if was_cold && is_local {
+            facts.is_probed = false;
+            self.catalogue = None;
+        }
+    }
+
+    /// Gives a thought that was not expected its budget, and ends one that has spent it.
+    fn after_thought(&mut self, question: &mut Question, thought: String) {
+        let body = &mut question.body;
+        if !body.thinking.expects_thought() {
+            let habit = Some(if body.thinking.wish.is_none() { Habit::Switch } else { Habit::Always });
+            self.facts(body.request.model).habit.learn(habit, SEEN);
+            body.thinking.habit = habit;
+            return;
+        }
+        question.is_hurried = true;
+        if body.ollama.is_some() && !thought.is_empty() {
+            body.spent_thought = Some(thought);
+        } else {
+            (body.thinking.wish, body.thinking.insists) = (Some(Think::Off), true);
+        }
+    }
+
+    /// Behind a gateway that hides its own API, Ollama cuts a long prompt, and only its count shows that.
+    fn notice_truncation(&mut self, request: &Request, reply: &mut Reply, frontend: &mut dyn Frontend) {
+        let may_be_ollama =
+            matches!(self.software, Some(Software::Ollama) | None) && self.provider() == Provider::Other;
+        let (facts, counted) = (self.facts(request.model), reply.usage.map_or(0, |usage| usage.input));
+        let fell_short = (LEAST_KEPT_TOKENS..request.estimated_tokens / 5 * 3).contains(&counted);
+        if !(may_be_ollama && facts.ollama.is_none() && fell_short) {
+            return;
+        }
+        reply.usage = None;
+        if !std::mem::replace(&mut facts.told_of_truncation, true) {
+            frontend.show(Event::Warning(&format!(
+                "the server silently truncated the prompt to {counted} tokens. With Ollama, restart it with a \
+                 larger window: OLLAMA_CONTEXT_LENGTH=32768 ollama serve"
+            )));
+        }
     }
 
     /// Like the other `after_` steps, returns `Ok` when the next attempt should be made.
@@ -176,7 +305,7 @@ impl Client {
             Meaning::Overflow => self.after_overflow(question, refusal),
             Meaning::DailyQuota => Err(Error::DailyQuota(description)),
             Meaning::NoToolSupport if !request.tools.is_empty() => {
-                self.facts(request.model).capabilities.native_tools = Some(false);
+                self.facts(request.model).native_tools.learn(Some(false), SEEN);
                 Err(Error::NoToolSupport)
             }
             Meaning::BadCall if request.retry && question.resamples < MAX_RESAMPLES => {
@@ -208,7 +337,7 @@ impl Client {
         if request.tools.is_empty() || !refusal.may_be_about_form() {
             return false;
         }
-        let known = &mut self.facts(request.model).capabilities;
+        let known = self.facts(request.model);
         match refusal.max_tools().filter(|most| *most < request.tools.len()) {
             Some(most) => known.max_tools = Some(most),
             None if refusal.is_about_schemas() && !known.needs_plain_schemas => {
@@ -222,20 +351,17 @@ impl Client {
     /// vLLM counts the output cap against the window, so a lower cap may be all that is needed.
     fn after_overflow(&mut self, question: &mut Question, refusal: &Refusal) -> Result<(), Error> {
         let (stated, prompt) = (refusal.window(), refusal.prompt());
-        if let (Some(context), Some(stated)) = (&mut self.settings.context, stated) {
-            *context = stated.min(*context);
-        }
-        let known = &mut self.facts(question.body.request.model).capabilities;
-        known.window = stated.or(known.window);
-        if let Some(cap) =
-            question.body.output_cap.filter(|_| refusal.counts_output() && !question.cap_lowered)
-        {
-            let lower = match (known.window, prompt) {
+        let body = &mut question.body;
+        let facts = self.facts(body.request.model);
+        facts.window.learn(stated, SEEN);
+        let may_lower = refusal.counts_output() && body.lowered_cap.is_none();
+        if let Some(cap) = body.output_cap(&facts.quirks).filter(|_| may_lower) {
+            let lower = match (facts.window.value, prompt) {
                 (Some(window), Some(prompt)) => window.saturating_sub(prompt),
                 (window, _) => (cap.min(window.unwrap_or(cap)) / 4).max(MIN_OUTPUT_TOKENS),
             };
             if (MIN_OUTPUT_TOKENS..cap).contains(&lower) {
-                (question.body.output_cap, question.cap_lowered) = (Some(lower), true);
+                body.lowered_cap = Some(lower);
                 return Ok(());
             }
         }
@@ -260,7 +386,10 @@ impl Client {
             )));
         }
         *quirks = remedy;
-        if let Some(field) = dropped.filter(|field| user_fields.contains(field)) {
+        let for_thinking = body.thinking.fields();
+        let asked_by_flag =
+            |field: &str| body.thinking.insists && for_thinking.iter().any(|(own, _)| *own == field);
+        if let Some(field) = dropped.filter(|field| user_fields.contains(field) || asked_by_flag(field)) {
             let summary = refusal.summary(&self.endpoint);
             frontend.show(Event::Warning(&format!("going on without `{field}`: {summary}")));
         }

@@ -3,12 +3,15 @@
 use serde_json::{Map, Value, json};
 
 use super::quirks::{OUTPUT_CAPS, Quirks};
-use super::{Request, Settings, Think, token_count};
+use super::thinking::{Dialect, Plan};
+use super::{Request, Settings, ollama, token_count};
 use crate::message::{Message, Role};
 use crate::text::stable_hash;
 
 /// Strict templates want an assistant's turn between a tool's result and the user's next words.
 const BRIDGE: &str = "Noted.";
+/// For a server that must be given a cap, when nobody has one in mind.
+const GENEROUS_CAP: usize = 16_384;
 
 /// The fields that the user adds to every request. A later one replaces an earlier one of its name.
 pub fn user_fields(settings: &Settings) -> Result<Vec<(String, Value)>, String> {
@@ -41,41 +44,49 @@ pub struct Body<'a> {
     pub request: &'a Request<'a>,
     pub user_fields: &'a [(String, Value)],
     pub host: &'a str,
-    pub wants_progress: bool,
-    pub think: Option<Think>,
-    /// The server takes `reasoning_effort`, and not a switch for the model's template.
-    pub thinks_by_effort: bool,
-    pub output_cap: Option<usize>,
-    pub can_be_steered: bool,
+    pub is_llama_cpp: bool,
+    pub ollama: Option<ollama::Model>,
+    /// The request's own, as far as they are sent.
+    pub opening: &'a str,
+    pub grammar: Option<&'a str>,
+    pub thinking: Plan,
+    /// A thought that has used up its budget. Ollama closes it, and the model goes on to the answer.
+    pub spent_thought: Option<String>,
+    /// The cap that a refusal has shown to fit the window.
+    pub lowered_cap: Option<usize>,
     /// How many replies to ask for, and how many earlier responses have given.
     pub wanted: usize,
     pub drawn: usize,
 }
 
-impl<'a> Body<'a> {
-    /// The request's opening and grammar, as far as they are sent.
-    pub fn steering(&self) -> (&'a str, Option<&'a str>) {
-        let request = self.request;
-        let thinks_first = matches!(self.think, Some(Think::On | Think::Tokens(_)));
-        if !self.can_be_steered || (thinks_first && !request.opening.is_empty()) {
-            return ("", None);
-        }
-        (request.opening, request.grammar.filter(|_| request.tools.is_empty()))
-    }
-
-    /// The lower of the user's cap and the request's.
-    pub fn first_output_cap(request: &Request, user_fields: &[(String, Value)]) -> Option<usize> {
-        let users = user_fields.iter().rfind(|(field, _)| OUTPUT_CAPS.contains(&field.as_str()));
-        users.and_then(|(_, cap)| token_count(cap)).into_iter().chain(request.max_tokens).min()
+impl Body<'_> {
+    /// The lowest of the caps on all that the model writes.
+    pub fn output_cap(&self, quirks: &Quirks) -> Option<usize> {
+        let users = self.user_fields.iter().rfind(|(field, _)| OUTPUT_CAPS.contains(&field.as_str()));
+        let users = users.and_then(|(_, cap)| token_count(cap));
+        // Anthropic wants a cap above the thought's budget.
+        let needs_cap =
+            quirks.needs_cap || (self.thinking.dialect == Dialect::Budget && self.thinking.expects_thought());
+        let answer = self.request.max_tokens.or((needs_cap && users.is_none()).then_some(GENEROUS_CAP));
+        let whole = answer.map(|answer| answer.saturating_add(self.thinking.room()));
+        [users, whole, self.request.max_spent, self.lowered_cap].into_iter().flatten().min()
     }
 
     pub fn write(&self, quirks: &Quirks) -> String {
-        let mut text = Value::Object(self.options(quirks)).to_string();
+        let (mut options, mut messages) = (self.options(quirks), self.messages(quirks));
+        if let Some(model) = &self.ollama {
+            options = model.fields(options);
+            ollama::convert_messages(&mut messages);
+            let closed =
+                |thought| json!({"role": Role::Assistant.name(), "content": "", "thinking": thought});
+            messages.extend(self.spent_thought.as_ref().map(closed));
+        }
+        let mut text = Value::Object(options).to_string();
         text.pop();
         if !self.request.tools.is_empty() {
             write_list(&mut text, "tools", self.request.tools);
         }
-        write_list(&mut text, "messages", &self.messages(quirks));
+        write_list(&mut text, "messages", &messages);
         text + "}"
     }
 
@@ -90,7 +101,7 @@ impl<'a> Body<'a> {
         set("model", request.model.into());
         set("stream", true.into());
         set("stream_options", json!({"include_usage": true}));
-        set("return_progress", self.wants_progress.then_some(true).into());
+        set("return_progress", self.is_llama_cpp.then_some(true).into());
         // Albert's gateway defaults to "none".
         set("tool_choice", (!request.tools.is_empty()).then_some("auto").into());
         if quirks.asks_for_cache {
@@ -98,9 +109,8 @@ impl<'a> Body<'a> {
         }
         set("n", (self.wanted > 1).then_some(self.wanted).into());
         set("stop", (!request.stop.is_empty()).then_some(request.stop).into());
-        let (_, grammar) = self.steering();
-        set("grammar", grammar.into());
-        if let Some(schema) = request.reply_schema.filter(|_| grammar.is_none()) {
+        set("grammar", self.grammar.into());
+        if let Some(schema) = request.reply_schema.filter(|_| self.grammar.is_none()) {
             set(
                 "response_format",
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}),
@@ -110,18 +120,7 @@ impl<'a> Body<'a> {
             set("temperature", sampling.temperature.into());
             set("seed", (sampling.seed + self.drawn).into());
         }
-        // A grammar leaves no room for a thought.
-        let think = if grammar.is_some() { Some(Think::Off) } else { self.think };
-        match think {
-            Some(Think::Off) if self.thinks_by_effort => set("reasoning_effort", "none".into()),
-            Some(Think::On) if self.thinks_by_effort => set("reasoning_effort", "medium".into()),
-            Some(Think::Tokens(_)) if self.thinks_by_effort => set("reasoning_effort", "low".into()),
-            Some(think) => set("chat_template_kwargs", json!({"enable_thinking": think != Think::Off})),
-            None => {}
-        }
-        if let Some(Think::Tokens(budget)) = think.filter(|_| !self.thinks_by_effort) {
-            set("thinking_budget_tokens", budget.into());
-        }
+        self.thinking.fields().into_iter().for_each(|(field, value)| set(field, value));
         let mut cap_name = 0;
         for (field, value) in self.user_fields {
             match OUTPUT_CAPS.iter().position(|name| name == field) {
@@ -135,7 +134,7 @@ impl<'a> Body<'a> {
         if quirks.no_effort_with_tools && !request.tools.is_empty() {
             set("reasoning_effort", "none".into());
         }
-        set(OUTPUT_CAPS[cap_name ^ usize::from(quirks.other_cap_name)], self.output_cap.into());
+        set(OUTPUT_CAPS[cap_name ^ usize::from(quirks.other_cap_name)], self.output_cap(quirks).into());
         options.entry("model").or_insert(request.model.into());
         if options.get("stream") != Some(&true.into()) {
             options.shift_remove("stream_options");
@@ -165,9 +164,8 @@ impl<'a> Body<'a> {
             }
             wire.push(self.message(role, message, quirks));
         }
-        let (opening, _) = self.steering();
-        if !opening.is_empty() {
-            wire.push(json!({"role": Role::Assistant.name(), "content": opening}));
+        if !self.opening.is_empty() {
+            wire.push(json!({"role": Role::Assistant.name(), "content": self.opening}));
         }
         wire
     }

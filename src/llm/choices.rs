@@ -174,3 +174,52 @@ impl Usage {
         self.cost = cost.filter(|cost| *cost >= 0.0).or(self.cost);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::llm::{Request, Secrets};
+
+    /// The replies that a caller gets who wants `wanted` of three.
+    fn drawn(chunks: &[Value], wanted: usize) -> Vec<Reply> {
+        let (request, secrets, mut replies) = (Request::default(), Secrets::default(), Vec::new());
+        let mut take = |reply, _: &mut dyn Frontend| {
+            replies.push(reply);
+            if replies.len() < wanted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let three = (0..3).map(|_| Assembly::new(&request, ">", &secrets, "")).collect();
+        let mut silent = crate::event::Silent;
+        let mut choices = Choices::new(three, &mut take, &mut silent);
+        chunks.iter().for_each(|chunk| choices.add(chunk));
+        choices.finish();
+        replies
+    }
+
+    fn piece(index: u64, text: &str, ends: bool) -> Value {
+        json!({"choices": [{"index": index, "delta": {"content": text}, "finish_reason": ends.then_some("stop")}]})
+    }
+
+    #[test]
+    fn replies_are_handed_over_as_they_end_until_the_caller_has_enough() {
+        let texts =
+            |replies: Vec<Reply>| replies.into_iter().map(|reply| reply.message.text).collect::<Vec<_>>();
+        let chunks =
+            [(0, "a", false), (2, "c", true), (9, "?", true), (1, "b", true), (2, "?", true), (0, "a", true)];
+        let chunks = chunks.map(|(index, text, ends)| piece(index, text, ends));
+        assert_eq!(texts(drawn(&chunks, 3)), [">c", ">b", ">aa"]);
+        assert_eq!(texts(drawn(&chunks, 1)), [">c"]);
+        // From a server that ignores `n`.
+        assert_eq!(texts(drawn(&[piece(0, "a", true)], 3)), [">a"]);
+    }
+
+    #[test]
+    fn usage_has_the_cached_tokens_and_the_cost() {
+        let mut usage = Usage::default();
+        let cached = json!({"cached_tokens": 80});
+        usage.update(&json!({"usage": {"prompt_tokens": 90, "prompt_tokens_details": cached, "cost": 0.5}}));
+        usage.update(&json!({"usage": null}));
+        assert_eq!((usage.input, usage.cached, usage.cost), (90, 80, Some(0.5)));
+    }
+}

@@ -10,12 +10,15 @@ use crate::formats::url::{Url, split_credentials};
 use crate::os::cancel;
 use crate::os::{self, http};
 
-const ALBERT_HOST: &str = "albert.api.etalab.gouv.fr";
-const OPENAI_HOST: &str = "api.openai.com";
-const ANTHROPIC_HOST: &str = "api.anthropic.com";
 const ENDPOINT_KEY: &str = "RSAGENT_ENDPOINT_KEY";
-const ALBERT_KEY: &str = "ALBERT_API_KEY";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
+/// Those whose key alone is enough to start, in the order that they are tried: the host, its path, the variable.
+const PROVIDERS: [(Provider, &str, &str, &str); 4] = [
+    (Provider::Albert, "albert.api.etalab.gouv.fr", "/v1", "ALBERT_API_KEY"),
+    (Provider::OpenAi, "api.openai.com", "/v1", OPENAI_KEY),
+    (Provider::Anthropic, "api.anthropic.com", "/v1", "ANTHROPIC_API_KEY"),
+    (Provider::OpenRouter, "openrouter.ai", "/api/v1", "OPENROUTER_API_KEY"),
+];
 
 /// Ollama, llama.cpp, LM Studio and vLLM.
 const LOCAL_PORTS: &str = "11434,8080,1234,8000";
@@ -26,7 +29,7 @@ const NO_MODEL: &str = "no model was found. Any one of these gives one:
   start Ollama, llama.cpp, LM Studio or vLLM on this machine
   rsagent --model FILE.gguf      runs that file with llama-server
   rsagent --endpoint URL         any OpenAI-compatible server (key: RSAGENT_ENDPOINT_KEY)
-  set OPENAI_API_KEY or ALBERT_API_KEY
+  set OPENAI_API_KEY, ANTHROPIC_API_KEY, OPENROUTER_API_KEY or ALBERT_API_KEY
 See `rsagent --doc models`.";
 
 pub struct Endpoint {
@@ -61,23 +64,20 @@ impl Endpoint {
     ) -> Result<Option<Self>, String> {
         if let Some(address) = given {
             let endpoint = Self::at(&address)?;
-            let key_variable = match endpoint.provider() {
-                _ if variable(ENDPOINT_KEY).is_some() => ENDPOINT_KEY,
-                _ if !endpoint.url.https || endpoint.url.is_loopback() => ENDPOINT_KEY,
-                Provider::OpenAi => OPENAI_KEY,
-                Provider::Other if variable(ALBERT_KEY).is_none() || endpoint.authorization.is_some() => {
-                    ENDPOINT_KEY
-                }
-                Provider::Albert | Provider::Other => ALBERT_KEY,
-            };
-            return Ok(Some(Self { key_variable, ..endpoint }));
+            let may_have_own_key = endpoint.url.https && variable(ENDPOINT_KEY).is_none();
+            let provider =
+                PROVIDERS.iter().find(|(_, host, ..)| may_have_own_key && *host == endpoint.url.host);
+            return Ok(Some(Self {
+                key_variable: provider.map_or(ENDPOINT_KEY, |(.., key)| key),
+                ..endpoint
+            }));
         }
-        let (address, key_variable) = match openai_base {
-            Some(address) => (address, OPENAI_KEY),
-            None if variable(ALBERT_KEY).is_some() => (ALBERT_HOST.into(), ALBERT_KEY),
-            None if variable(OPENAI_KEY).is_some() => (OPENAI_HOST.into(), OPENAI_KEY),
-            None => return Ok(None),
-        };
+        let (address, key_variable) =
+            match (openai_base, PROVIDERS.iter().find(|(.., key)| variable(key).is_some())) {
+                (Some(address), _) => (address, OPENAI_KEY),
+                (None, Some((_, host, path, key))) => (format!("{host}{path}"), *key),
+                (None, None) => return Ok(None),
+            };
         Ok(Some(Self { key_variable, ..Self::at(&address)? }))
     }
 
@@ -143,18 +143,7 @@ impl Endpoint {
     }
 
     pub fn provider(&self) -> Provider {
-        match self.url.host.as_str() {
-            ALBERT_HOST => Provider::Albert,
-            OPENAI_HOST => Provider::OpenAi,
-            _ => Provider::Other,
-        }
-    }
-
-    /// Says so when one provider's key goes to another host.
-    pub fn notice(&self) -> Option<String> {
-        (self.key_variable == ALBERT_KEY && self.provider() != Provider::Albert).then(|| {
-            format!("sending {ALBERT_KEY} to {}; set {ENDPOINT_KEY} to use another key", self.url.host)
-        })
+        PROVIDERS.iter().find(|(_, host, ..)| *host == self.url.host).map_or(Provider::Other, |row| row.0)
     }
 
     pub fn auth_headers(&self) -> Vec<(String, String)> {
@@ -185,11 +174,24 @@ impl Endpoint {
         Ok(response)
     }
 
-    /// The status and JSON of a route of the server's own, beside `/v1`. The caller limits the time.
+    /// Asks a route of the server's own, beside `/v1`.
+    pub fn send_own(
+        &mut self,
+        route: &str,
+        body: &[u8],
+        silence: Duration,
+    ) -> Result<http::Response, http::Error> {
+        self.send_to(
+            &format!("{}{route}", self.base.strip_suffix("/v1").unwrap_or(&self.base)),
+            body,
+            silence,
+        )
+    }
+
+    /// The status and JSON of such a route. The caller limits the time.
     pub fn document(&mut self, route: &str, body: Option<Value>) -> Result<(u16, Value), http::Error> {
-        let address = format!("{}{route}", self.base.strip_suffix("/v1").unwrap_or(&self.base));
         let body = body.map(|body| body.to_string()).unwrap_or_default();
-        let mut response = self.send_to(&address, body.as_bytes(), Duration::MAX)?;
+        let mut response = self.send_own(route, body.as_bytes(), Duration::MAX)?;
         let bytes = response.read_all(MAX_DOCUMENT_BYTES)?;
         Ok((response.status, serde_json::from_slice(&bytes).unwrap_or_default()))
     }
@@ -206,7 +208,7 @@ impl Endpoint {
             headers.push(("Content-Type".into(), "application/json".into()));
         }
         // Anthropic's catalogue belongs to its own API, which has other headers.
-        if body.is_empty() && url.host == ANTHROPIC_HOST {
+        if body.is_empty() && self.provider() == Provider::Anthropic {
             let key = self.authorization.iter().filter_map(|value| value.strip_prefix("Bearer "));
             headers = key.map(|key| ("X-Api-Key".into(), key.into())).collect();
             headers.push(("Anthropic-Version".into(), "2023-06-01".into()));
@@ -238,27 +240,30 @@ mod tests {
     }
 
     #[test]
-    fn each_key_goes_only_to_its_own_kind_of_host() {
-        let both = "ALBERT_API_KEY OPENAI_API_KEY";
-        for (given, set, host, key) in [
-            (None, both, ALBERT_HOST, ALBERT_KEY),
-            (None, "OPENAI_API_KEY", OPENAI_HOST, OPENAI_KEY),
-            (None, "OPENAI_BASE_URL ALBERT_API_KEY", "base.test", OPENAI_KEY),
-            (Some(ALBERT_HOST), both, ALBERT_HOST, ALBERT_KEY),
-            (Some(OPENAI_HOST), both, OPENAI_HOST, OPENAI_KEY),
-            (Some(OPENAI_HOST), "OPENAI_API_KEY RSAGENT_ENDPOINT_KEY", OPENAI_HOST, ENDPOINT_KEY),
-            (Some("https://a.test"), both, "a.test", ALBERT_KEY),
-            (Some("https://a.test"), "OPENAI_API_KEY OPENAI_BASE_URL", "a.test", ENDPOINT_KEY),
-            (Some("http://a.test"), both, "a.test", ENDPOINT_KEY),
-            (Some("https://localhost"), both, "localhost", ENDPOINT_KEY),
+    fn a_providers_key_goes_only_to_that_provider() {
+        let all = "ALBERT_API_KEY OPENAI_API_KEY ANTHROPIC_API_KEY OPENROUTER_API_KEY";
+        for (given, set, base, key) in [
+            (None, all, "https://albert.api.etalab.gouv.fr/v1", "ALBERT_API_KEY"),
+            (None, "OPENAI_API_KEY", "https://api.openai.com/v1", OPENAI_KEY),
+            (None, "ANTHROPIC_API_KEY", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+            (None, "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+            (None, "OPENAI_BASE_URL ALBERT_API_KEY", "https://base.test/v1", OPENAI_KEY),
+            (Some("openrouter.ai/api"), all, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+            (Some("api.openai.com"), all, "https://api.openai.com/v1", OPENAI_KEY),
+            (
+                Some("api.openai.com"),
+                "OPENAI_API_KEY RSAGENT_ENDPOINT_KEY",
+                "https://api.openai.com/v1",
+                ENDPOINT_KEY,
+            ),
+            (Some("http://api.openai.com"), all, "http://api.openai.com/v1", ENDPOINT_KEY),
+            (Some("api.openai.com.a.test"), all, "https://api.openai.com.a.test/v1", ENDPOINT_KEY),
+            (Some("https://a.test"), all, "https://a.test/v1", ENDPOINT_KEY),
         ] {
             let variable = |name: &str| set.contains(name).then(|| "base.test".to_owned());
-            let endpoint =
-                Endpoint::configured(given.map(String::from), variable("OPENAI_BASE_URL"), &variable)
-                    .unwrap()
-                    .unwrap();
-            assert_eq!((endpoint.url.host.as_str(), endpoint.key_variable), (host, key));
-            assert_eq!(endpoint.notice().is_some(), (host, key) == ("a.test", ALBERT_KEY));
+            let found = Endpoint::configured(given.map(String::from), variable("OPENAI_BASE_URL"), &variable);
+            let endpoint = found.unwrap().unwrap();
+            assert_eq!((endpoint.base.as_str(), endpoint.key_variable), (base, key));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::body::Body;
 use super::probe::Software;
 use super::{Client, Request, Sampling};
 use crate::event::{Event, Frontend};
@@ -43,13 +44,15 @@ impl Client {
             return;
         }
         let (user_fields, host) = (self.user_fields.clone(), self.endpoint.url.host.clone());
-        let body = self.body(request, &user_fields, &host).write(&self.facts(request.model).quirks);
+        let body = Body { lowered_cap: Some(1), ..self.body(request, &user_fields, &host) };
+        let body = body.write(&self.facts(request.model).quirks);
         let send = || self.endpoint.send("/chat/completions", body.as_bytes(), Duration::MAX);
         self.reading_ahead = cancel::within(ACCEPT_LIMIT, send).ok();
     }
 
     pub fn measure_speed(&mut self, model: &str) -> Option<Speed> {
-        if !self.is_local(Software::LlamaCpp) && !self.is_local(Software::Ollama) {
+        let is_engine = self.is_local(Software::LlamaCpp) || self.is_local(Software::Ollama);
+        if !is_engine || !self.is_local_engine(model) {
             return None;
         }
         // What the server is about to read is not worth keeping in place of a conversation.
@@ -60,7 +63,7 @@ impl Client {
             let request = Request {
                 model,
                 messages: &[&Message::new(Role::User, text)],
-                max_tokens: Some(max_tokens),
+                max_spent: Some(max_tokens),
                 sampling: Some(Sampling::default()),
                 ..Request::default()
             };

@@ -5,28 +5,31 @@ mod body;
 mod call_deltas;
 mod choices;
 mod endpoint;
+mod facts;
 mod local;
 mod local_server;
+mod ollama;
 mod probe;
 mod prompt_cache;
 mod quirks;
 mod refusal;
 mod reply;
 mod secrets;
-mod silent_overflow;
 mod stream;
 pub mod text_calls;
+mod thinking;
 mod window;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::event::{Event, Frontend};
+use crate::event::Frontend;
 use crate::message::Message;
 use endpoint::Endpoint;
 use local_server::LocalServer;
 pub use secrets::Secrets;
+pub use thinking::Think;
 
 /// The most calls in one reply.
 const MAX_CALLS: usize = 256;
@@ -62,6 +65,8 @@ pub struct Settings {
 pub enum Provider {
     Albert,
     OpenAi,
+    Anthropic,
+    OpenRouter,
     Other,
 }
 
@@ -98,13 +103,6 @@ impl Capabilities {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Think {
-    Off,
-    On,
-    Tokens(usize),
-}
-
 /// For a small model, which also thinks only if told to. The user's own fields win.
 #[derive(Clone, Copy, Default)]
 pub struct Sampling {
@@ -119,8 +117,10 @@ pub struct Request<'a> {
     pub messages: &'a [&'a Message],
     /// In the OpenAI `tools` shape.
     pub tools: &'a [Value],
-    /// A cap for this reply, below the user's own.
+    /// A cap for the answer. A thought before it has a budget of its own.
     pub max_tokens: Option<usize>,
+    /// A cap for both together, as when the run has few tokens left.
+    pub max_spent: Option<usize>,
     pub sampling: Option<Sampling>,
     /// A JSON schema to force on the reply, where the server can.
     pub reply_schema: Option<&'a Value>,
@@ -177,17 +177,6 @@ pub enum Error {
     Failed(String),
 }
 
-/// What has been learnt of one model, from probes and from refusals.
-#[derive(Default)]
-struct ModelFacts {
-    model: String,
-    probed: bool,
-    has_replied: bool,
-    capabilities: Capabilities,
-    quirks: quirks::Quirks,
-    told_of_truncation: bool,
-}
-
 /// A client that connects when it is first needed, so that `--tool` works without a model.
 pub struct Connection {
     pub settings: Settings,
@@ -233,7 +222,7 @@ pub struct Client {
     user_fields: Vec<(String, Value)>,
     catalogue: Option<Result<probe::Catalogue, String>>,
     software: Option<probe::Software>,
-    facts: Vec<ModelFacts>,
+    facts: Vec<facts::Facts>,
     local_server: Option<LocalServer>,
     /// Open for as long as the server is to go on reading.
     reading_ahead: Option<crate::os::http::Response>,
@@ -250,9 +239,6 @@ impl Client {
             }
             None => (Endpoint::find(settings)?, None),
         };
-        if let Some(notice) = endpoint.notice() {
-            frontend.show(Event::Warning(&notice));
-        }
         let (settings, facts) = (settings.clone(), Vec::new());
         Ok(Self {
             reading_ahead: None,
@@ -278,14 +264,6 @@ impl Client {
     /// The headers that authorise a request to this endpoint.
     pub fn auth_headers(&self) -> Vec<(String, String)> {
         self.endpoint.auth_headers()
-    }
-
-    fn facts(&mut self, model: &str) -> &mut ModelFacts {
-        let index = self.facts.iter().position(|known| known.model == model).unwrap_or_else(|| {
-            self.facts.push(ModelFacts { model: model.into(), ..ModelFacts::default() });
-            self.facts.len() - 1
-        });
-        &mut self.facts[index]
     }
 }
 

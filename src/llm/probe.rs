@@ -1,12 +1,15 @@
-//! What a server says of itself: its models, their windows, and their support for tools.
+//! Asks a server what it is, which models it has, and the facts of each.
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::endpoint::MAX_DOCUMENT_BYTES;
+use super::facts::{Facts, size_in_name};
 use super::refusal::Refusal;
-use super::{Capabilities, Client, ModelInfo, Provider, items, text_of, token_count, window};
+use super::thinking::{Dialect, Habit};
+use super::{Client, ModelInfo, Provider, items, text_of, token_count, window};
+use crate::event::{Event, Frontend};
 use crate::formats::url::percent_encode;
 use crate::os::{cancel, http};
 use crate::text::shorten;
@@ -16,8 +19,11 @@ const CATALOGUE_SILENCE: Duration = Duration::from_secs(20);
 const LOOPBACK_GUESS_LIMIT: Duration = Duration::from_secs(1);
 const REMOTE_GUESS_LIMIT: Duration = Duration::from_secs(3);
 /// For a server that is known to have the route.
-const PROBE_LIMIT: Duration = Duration::from_secs(5);
+pub const PROBE_LIMIT: Duration = Duration::from_secs(5);
 const MAX_CHOICES_SHOWN: usize = 30;
+/// For vLLM and SGLang, which batch any number.
+const BATCHED_REPLIES: usize = 4;
+const CATALOGUE: &str = "/v1/models";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Software {
@@ -72,7 +78,7 @@ fn names(entry: &Value) -> impl Iterator<Item = &str> {
     [id].into_iter().chain(aliases).filter_map(Value::as_str)
 }
 
-fn find<'a>(entries: &'a [Value], model: &str) -> &'a Value {
+pub fn find<'a>(entries: &'a [Value], model: &str) -> &'a Value {
     let is_model = |name: &str| name == model || name.strip_suffix(":latest") == Some(model);
     entries.iter().find(|entry| names(entry).any(is_model)).unwrap_or(&Value::Null)
 }
@@ -86,8 +92,66 @@ fn is_usable(entry: &Value) -> bool {
 }
 
 /// Whether a list of capabilities has `name`, when there is such a list.
-fn lists(list: &Value, name: &str) -> Option<bool> {
+pub fn lists(list: &Value, name: &str) -> Option<bool> {
     Some(list.as_array()?.iter().any(|item| item == name))
+}
+
+/// The usual settings of sampling, as far as `setting` has them.
+pub fn sampling(setting: impl Fn(&str) -> Option<Value>) -> Option<String> {
+    let describe = |name: &&str| {
+        // llama.cpp widens 0.8 to 0.800000011920929.
+        let rounded = (setting(name)?.as_f64()? * 1000.0).round() / 1000.0;
+        Some(format!("{name} {}", Value::from(rounded).to_string().trim_end_matches(".0")))
+    };
+    let known: Vec<String> = ["temperature", "top_p", "top_k", "min_p"].iter().filter_map(describe).collect();
+    (!known.is_empty()).then(|| known.join(", "))
+}
+
+fn read_entry(facts: &mut Facts, entry: &Value) {
+    let named = ["root", "id"].iter().find_map(|field| size_in_name(text_of(&entry[field])));
+    facts.parameters.learn(named, "its name");
+    facts.parameters.learn(entry["meta"]["n_params"].as_u64(), CATALOGUE);
+    // llama.cpp's router lists the trained window, which is seldom the one that it loads.
+    let listed = window::listed(entry).filter(|_| entry["owned_by"] != "llamacpp");
+    facts.window.learn(token_count(&entry["meta"]["n_ctx"]).or(listed), CATALOGUE);
+    facts.native_tools.learn(lists(&entry["supported_parameters"], "tools"), CATALOGUE);
+    facts.sampling.learn(sampling(|name| entry["default_parameters"].get(name).cloned()), CATALOGUE);
+    let batches = matches!(text_of(&entry["owned_by"]), "vllm" | "sglang");
+    facts.replies_at_once.learn(batches.then_some(BATCHED_REPLIES), CATALOGUE);
+    // Through a gateway, Anthropic's models are cached only on request. Its prices show any others.
+    facts.quirks.asks_for_cache =
+        facts.model.starts_with("anthropic/") || entry["pricing"]["input_cache_write"].is_string();
+    if let Some(thinks) = lists(&entry["supported_parameters"], "reasoning") {
+        let habit = match (thinks, entry["reasoning"]["mandatory"] == true) {
+            (false, _) => Habit::Never,
+            (true, false) => Habit::Switch,
+            (true, true) => Habit::Always,
+        };
+        facts.habit.learn(Some(habit), CATALOGUE);
+        facts.dialect = Dialect::OpenRouter;
+    }
+    if entry["capabilities"]["thinking"]["types"]["enabled"]["supported"] == false {
+        facts.dialect = Dialect::Adaptive;
+    }
+}
+
+fn read_props(facts: &mut Facts, props: &Value) {
+    const PROPS: &str = "/props";
+    let (settings, caps) = (&props["default_generation_settings"], &props["chat_template_caps"]);
+    facts.window.learn(token_count(&settings["n_ctx"]), PROPS);
+    let native_tools =
+        caps["supports_tools"].as_bool().map(|has| has && caps["supports_tool_calls"] != false);
+    facts.native_tools.learn(native_tools, PROPS);
+    facts.sampling.learn(sampling(|name| settings["params"].get(name).cloned()), PROPS);
+    facts.replies_at_once.learn(token_count(&props["total_slots"]), PROPS);
+    // A template that shows neither may still have a model that thinks. Its first reply will tell.
+    let template = text_of(&props["chat_template"]);
+    let reply_opening = template.rsplit_once("add_generation_prompt").map_or("", |(_, end)| end);
+    if template.contains("enable_thinking") {
+        facts.habit.learn(Some(Habit::Switch), PROPS);
+    } else if reply_opening.contains("<think>") || template.contains("reasoning_effort") {
+        facts.habit.learn(Some(Habit::Always), PROPS);
+    }
 }
 
 impl Client {
@@ -104,6 +168,14 @@ impl Client {
         match self.provider() {
             Provider::Albert => return Ok("deepseek-v4-flash".into()),
             Provider::OpenAi => return Ok("gpt-4o-mini".into()),
+            // These two list the newest first. A name with a colon is a variant, such as a slower one.
+            Provider::Anthropic | Provider::OpenRouter => {
+                let is_default =
+                    |model: &&ModelInfo| model.id.contains("claude-sonnet") && !model.id.contains(':');
+                if let Some(model) = self.models()?.iter().find(is_default) {
+                    return Ok(model.id.clone());
+                }
+            }
             Provider::Other => {}
         }
         let usable = self.catalogue()?.entries.iter().filter(|entry| is_usable(entry));
@@ -129,22 +201,6 @@ impl Client {
                     shorten(&shown, 2000)
                 ))
             }
-        }
-    }
-
-    /// Cheap to call before every step: answers are cached, and a failed probe is quick and silent.
-    pub fn capabilities(&mut self, model: &str) -> Capabilities {
-        if !self.facts(model).probed && self.provider() != Provider::OpenAi {
-            self.probe(model);
-        }
-        let found = self.facts(model).capabilities;
-        let is_local = self.software.is_some_and(|software| software != Software::Other);
-        let usual = if is_local { None } else { window::of_family(model) };
-        Capabilities {
-            window: self.settings.context.or(found.window).or(usual),
-            needs_plain_schemas: found.needs_plain_schemas || is_local,
-            is_local,
-            ..found
         }
     }
 
@@ -197,7 +253,7 @@ impl Client {
         Some(document)
     }
 
-    fn ollama_loaded(&mut self) -> Option<Value> {
+    pub(super) fn ollama_loaded(&mut self) -> Option<Value> {
         Some(self.ask_if(Software::Ollama, "/api/ps", "models")?["models"].take())
     }
 
@@ -216,74 +272,83 @@ impl Client {
         items(&described).iter().filter(is_loaded).flat_map(names).map(String::from).collect()
     }
 
-    pub(super) fn probe(&mut self, model: &str) {
-        let (mut found, mut timed_out) = (Capabilities::default(), false);
-        // Through a gateway, Anthropic's models are cached only on request. Its prices show any others.
-        let (mut is_router, mut asks_for_cache) = (false, model.starts_with("anthropic/"));
-        cancel::within(self.probe_limit(), || {
-            if let Ok(catalogue) = self.catalogue() {
-                let entry = catalogue.entry(model);
-                found.window = token_count(&entry["meta"]["n_ctx"]).or(window::listed(entry));
-                found.native_tools = lists(&entry["supported_parameters"], "tools");
-                found.parameters = entry["meta"]["n_params"].as_u64();
-                is_router = entry["status"].is_object();
-                asks_for_cache |= entry["pricing"]["input_cache_write"].is_string();
-            }
-            timed_out = cancel::requested();
-        });
-        if !timed_out {
-            let own = cancel::within(self.probe_limit(), || self.ask_own_routes(model, is_router))
-                .unwrap_or_default();
-            found.window = own.window.or(found.window);
-            found.native_tools = own.native_tools.or(found.native_tools);
-            found.parameters = own.parameters.or(found.parameters);
-            found.slots = own.slots;
+    /// Asks the weakest source first, so that a better one replaces what it said.
+    pub(super) fn probe(&mut self, model: &str, frontend: &mut dyn Frontend) {
+        let (provider, dialect) = (self.provider(), Dialect::of_host(&self.endpoint.url.host));
+        let facts = self.facts(model);
+        facts.dialect = dialect.unwrap_or_default();
+        facts.parameters.learn(size_in_name(model), "its name");
+        // OpenAI's catalogue has nothing but names.
+        if provider == Provider::OpenAi {
+            facts.habit.learn(model.starts_with("gpt-4").then_some(Habit::Never), "its name");
+            facts.is_probed = true;
+            return;
+        }
+        let entry = self.read_catalogue(model);
+        if let Some(entry) = &entry {
+            self.ask_own_routes(model, entry, frontend);
         }
         // A server that is down or still loading gets asked again; one that hangs does not.
-        let settled =
-            !cancel::requested() && (timed_out || self.catalogue.is_some() || self.software.is_some());
-        let is_ollama = self.software == Some(Software::Ollama);
-        let can_be_steered = self.software == Some(Software::LlamaCpp);
-        let known = self.facts(model);
-        (known.capabilities.can_be_steered, known.capabilities.slots) = (can_be_steered, found.slots);
-        known.probed = settled;
-        known.quirks.asks_for_cache = asks_for_cache;
-        known.quirks.short_reasoning_name |= is_ollama;
-        known.capabilities.parameters = found.parameters;
-        known.capabilities.window = found.window.or(known.capabilities.window);
-        known.capabilities.native_tools = known.capabilities.native_tools.or(found.native_tools);
+        let has_answered = entry.is_none() || self.catalogue.is_some() || self.software.is_some();
+        self.facts(model).is_probed = has_answered && !cancel::requested();
     }
 
-    fn ask_own_routes(&mut self, model: &str, is_router: bool) -> Option<Capabilities> {
+    /// Learns from the model's entry, and gives it. `None` when the server hangs.
+    fn read_catalogue(&mut self, model: &str) -> Option<Value> {
+        let entry = cancel::within(self.probe_limit(), || {
+            let entry = self.catalogue().map(|catalogue| catalogue.entry(model).clone());
+            (!cancel::requested()).then(|| entry.unwrap_or_default())
+        })?;
+        read_entry(self.facts(model), &entry);
+        Some(entry)
+    }
+
+    fn ask_own_routes(&mut self, model: &str, entry: &Value, frontend: &mut dyn Frontend) {
         const SETTINGS: &str = "default_generation_settings";
-        let for_model = format!("/props?model={}", percent_encode(model));
-        if let Some(mut props) =
-            self.ask_if(Software::LlamaCpp, if is_router { &for_model } else { "/props" }, SETTINGS)
-        {
-            if !is_router && props[SETTINGS]["n_ctx"] == 0 {
-                props = self.ask_if(Software::LlamaCpp, &for_model, SETTINGS)?;
+        let (props, studio_models) = cancel::within(self.probe_limit(), || {
+            let props = self.ask_if(Software::LlamaCpp, "/props", SETTINGS);
+            if self.software.is_none() {
+                self.ollama_loaded();
             }
-            let native_tools = (props["chat_template_caps"]["supports_tools"].as_bool())
-                .map(|has_tools| has_tools && props["chat_template_caps"]["supports_tool_calls"] != false);
-            let window = token_count(&props[SETTINGS]["n_ctx"]);
-            let slots = token_count(&props["total_slots"]).unwrap_or(1);
-            return Some(Capabilities { window, native_tools, slots, ..Capabilities::default() });
+            (props, self.lm_studio_models())
+        });
+        match self.software {
+            Some(Software::LlamaCpp) => {
+                let mut props = props.unwrap_or_default();
+                // A router has no model of its own. It loads the one that it is asked about, and then lists its size.
+                if props[SETTINGS]["n_ctx"] == 0 || entry["status"].is_object() {
+                    frontend.show(Event::Waiting(&format!("loading {model}")));
+                    let route = format!("/props?model={}", percent_encode(model));
+                    let ask = || self.endpoint.document(&route, None);
+                    props = cancel::within(self.settings.silence, ask).unwrap_or_default().1;
+                    self.catalogue = None;
+                    self.read_catalogue(model);
+                }
+                self.facts(model).dialect = Dialect::LlamaCpp;
+                read_props(self.facts(model), &props);
+            }
+            Some(Software::Ollama) => {
+                let facts = self.facts(model);
+                (facts.dialect, facts.quirks.short_reasoning_name) = (Dialect::Effort, true);
+                self.probe_ollama(model, frontend);
+            }
+            // LM Studio prompts a model for tools itself when the template has none, so any model takes them.
+            Some(Software::LmStudio) => {
+                const NEWER_ROUTE: &str = "/api/v1/models";
+                let newer =
+                    cancel::within(PROBE_LIMIT, || self.ask_if(Software::LmStudio, NEWER_ROUTE, "models"));
+                let (older, newer) = (studio_models.unwrap_or_default(), newer.unwrap_or_default());
+                let facts = self.facts(model);
+                facts.dialect = Dialect::Effort;
+                facts.window.learn(
+                    token_count(&find(items(&older), model)["loaded_context_length"]),
+                    "/api/v0/models",
+                );
+                let described = items(&newer["models"]).iter().find(|entry| entry["key"] == model);
+                let size = described.and_then(|entry| size_in_name(text_of(&entry["params_string"])));
+                facts.parameters.learn(size, NEWER_ROUTE);
+            }
+            Some(Software::Other) | None => {}
         }
-        if let Some(loaded) = self.ollama_loaded() {
-            let shown =
-                self.endpoint.document("/api/show", Some(json!({"model": model}))).unwrap_or_default();
-            let window = token_count(&find(items(&loaded), model)["context_length"]);
-            let parameters = shown.1["model_info"]["general.parameter_count"].as_u64();
-            return Some(Capabilities {
-                window,
-                native_tools: lists(&shown.1["capabilities"], "tools"),
-                parameters,
-                ..Capabilities::default()
-            });
-        }
-        // LM Studio prompts a model for tools itself when the template has none, so any model takes them.
-        let models = self.lm_studio_models()?;
-        let window = token_count(&find(items(&models), model)["loaded_context_length"]);
-        Some(Capabilities { window, ..Capabilities::default() })
     }
 }

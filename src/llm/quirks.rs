@@ -3,7 +3,9 @@
 use super::refusal::Refusal;
 
 /// Fields of ours that a request can do without. `stream` is last: other errors mention it in passing.
-const OPTIONAL_FIELDS: [&str; 17] = [
+const OPTIONAL_FIELDS: [&str; 19] = [
+    "think",
+    "thinking",
     "stop",
     "grammar",
     "reasoning_effort",
@@ -46,6 +48,8 @@ pub struct Quirks {
     pub short_reasoning_name: bool,
     /// Without `cache_control`, each step would pay for the whole prompt. Learnt from the catalogue.
     pub asks_for_cache: bool,
+    /// Given no cap, mlx_lm.server ends a reply after 512 tokens. Learnt from a reply.
+    pub needs_cap: bool,
 }
 
 impl Quirks {

@@ -162,6 +162,11 @@ impl Refusal {
         has_too_many.then(|| self.number_after(BEFORE_MAX_TOOLS).unwrap_or(USUAL_MAX_TOOLS))
     }
 
+    /// Whether a model could not be loaded for want of memory. Its process may only be known to have died.
+    pub fn lacks_memory(&self) -> bool {
+        self.says("memory|alloc|has terminated")
+    }
+
     pub fn is_about_schemas(&self) -> bool {
         self.says(SCHEMAS)
     }
@@ -203,9 +208,6 @@ impl Refusal {
         let advice = match self.status {
             300..=399 => "give that address to --endpoint".into(),
             401 | 403 if endpoint.authorization.is_none() => format!("set {variable} to this server's key"),
-            401 | 403 if endpoint.notice().is_some() => {
-                "set RSAGENT_ENDPOINT_KEY to this server's key".into()
-            }
             401 | 403 => format!("check the key in {variable}, and its rights"),
             407 => "put the proxy's login in HTTP_PROXY: http://USER:PASSWORD@HOST:PORT".into(),
             _ => advice.to_owned(),

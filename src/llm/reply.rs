@@ -18,6 +18,8 @@ const THINKING_TAGS: [(&str, &str); 6] = [
     ("<|START_THINKING|>", "<|END_THINKING|>"),
 ];
 
+const THINKING: &str = "thinking";
+
 /// Text that is shown as it comes, but for an end that may turn out to be a key.
 #[derive(Default)]
 struct Channel {
@@ -65,6 +67,8 @@ pub struct Assembly<'a> {
     pub calls: Calls<'a>,
     /// The deltas that held anything.
     pub pieces: usize,
+    /// After how many of them a thought is cut off.
+    pub patience: Option<usize>,
     finish_reason: String,
     /// The caller has seen all that it needs.
     pub ended_early: bool,
@@ -90,6 +94,7 @@ impl<'a> Assembly<'a> {
             details: Vec::new(),
             calls: Calls::new(request.tools),
             pieces: 0,
+            patience: None,
             finish_reason: String::new(),
             ended_early: false,
             short_reasoning_name: None,
@@ -103,8 +108,8 @@ impl<'a> Assembly<'a> {
     }
 
     pub fn activity(&self) -> &'static str {
-        match (self.calls.count(), self.answer.text.is_empty()) {
-            (0, true) => "reasoning",
+        match (self.calls.count(), self.answer.text.trim_start().is_empty()) {
+            (0, true) => THINKING,
             (0, false) => "writing",
             _ => "writing a call",
         }
@@ -137,6 +142,10 @@ impl<'a> Assembly<'a> {
         self.add_delta(delta, is_whole);
         if self.finish_reason.is_empty() {
             self.finish_reason = text_of(&choice["finish_reason"]).to_ascii_lowercase();
+        }
+        let is_thinking = !self.has_ended() && self.activity() == THINKING && !self.reasoning.text.is_empty();
+        if is_thinking && self.patience.is_some_and(|most| self.pieces > most) {
+            (self.ended_early, self.finish_reason) = (true, "length".into());
         }
     }
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::MAX_CALLS;
 use super::choices::Choices;
 use super::refusal::Refusal;
 use super::secrets::Secrets;
+use super::{MAX_CALLS, ollama};
+use crate::formats::lines::Lines;
 use crate::formats::{json, sse};
 use crate::os::cancel;
 use crate::os::http;
@@ -43,19 +44,30 @@ struct Reader<'a, 'b> {
     choices: &'a mut Choices<'b>,
     secrets: &'a Secrets,
     parser: sse::Parser,
+    /// For Ollama's own API, which sends a value on each line in place of events.
+    lines: Option<Lines>,
+    /// Ollama's `/v1` leaves the finish reason out only when it has failed.
+    needs_finish_reason: bool,
     bytes_read: usize,
     chunks: usize,
     saw_marker: bool,
     at_end: bool,
 }
 
-pub fn read(response: &mut http::Response, choices: &mut Choices, secrets: &Secrets) -> Result<(), Fault> {
+pub fn read(
+    response: &mut http::Response,
+    choices: &mut Choices,
+    secrets: &Secrets,
+    is_ollama: bool,
+) -> Result<(), Fault> {
     let parser = sse::Parser::default();
     let mut reader = Reader {
         response,
         choices,
         secrets,
         parser,
+        lines: is_ollama.then(Lines::default),
+        needs_finish_reason: false,
         bytes_read: 0,
         chunks: 0,
         saw_marker: false,
@@ -66,7 +78,7 @@ pub fn read(response: &mut http::Response, choices: &mut Choices, secrets: &Secr
     while start.trim_ascii().is_empty() && !reader.at_end {
         start = reader.next_bytes()?;
     }
-    if matches!(start.trim_ascii().first(), Some(b'{' | b'[')) {
+    if !is_ollama && matches!(start.trim_ascii().first(), Some(b'{' | b'[')) {
         start.extend(reader.response.read_all(MAX_WHOLE_BYTES)?);
         reader.take_data(&String::from_utf8_lossy(&start), false)?;
         reader.saw_marker = reader.chunks > 0;
@@ -74,7 +86,7 @@ pub fn read(response: &mut http::Response, choices: &mut Choices, secrets: &Secr
         reader.take_bytes(&start)?;
         reader.read_events()?;
     }
-    match reader.saw_marker || reader.choices.have_ended() {
+    match (reader.saw_marker && !reader.needs_finish_reason) || reader.choices.have_ended() {
         true => Ok(()),
         false if reader.chunks > 0 => Err(dropped("the reply stopped before its end".into())),
         false => Err(Fault::NoReply(reader.excerpt(&String::from_utf8_lossy(&start)))),
@@ -117,6 +129,13 @@ impl Reader<'_, '_> {
     }
 
     fn take_bytes(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        if let Some(lines) = &mut self.lines {
+            for line in lines.feed(if self.at_end { b"\n" } else { bytes }, MAX_WHOLE_BYTES) {
+                let line = line.map_err(|_| http::Error::Failed("the reply has an endless line".into()))?;
+                self.take_data(&String::from_utf8_lossy(&line), false)?;
+            }
+            return Ok(());
+        }
         let mut events = self.parser.feed(bytes).map_err(http::Error::Failed)?;
         if self.at_end {
             events.extend(self.parser.finish());
@@ -142,6 +161,7 @@ impl Reader<'_, '_> {
                     return Err(dropped(format!("the reply holds broken JSON: {}", self.excerpt(rest))));
                 }
             };
+            let chunk = if self.lines.is_some() { ollama::convert_line(chunk) } else { chunk };
             self.take_chunk(chunk.get(0).unwrap_or(&chunk), is_error)?;
             rest = after.trim_start();
         }
@@ -158,6 +178,7 @@ impl Reader<'_, '_> {
             let failed = if chunk_failed { chunk } else { choice };
             return Err(Fault::Refused(Refusal::new(None, failed, self.secrets)));
         }
+        self.needs_finish_reason |= chunk["system_fingerprint"] == "fp_ollama";
         self.chunks += usize::from(choice.is_object());
         self.choices.add(chunk);
         if self.choices.most_calls() > MAX_CALLS {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::headers::Headers;
 use super::transport::{self, Fault, MAX_MESSAGE_BYTES, Transport};
+use crate::formats::lines::Lines;
 use crate::os::process::{self, Activity, Child, End};
 use crate::text;
 
@@ -28,9 +29,7 @@ pub struct Launch {
 pub struct Program {
     launch: Launch,
     child: Child,
-    line: Vec<u8>,
-    /// The rest of the current line is dropped, since it outgrew the limit.
-    skips_line: bool,
+    lines: Lines,
     inbox: VecDeque<Value>,
     log: String,
 }
@@ -58,14 +57,7 @@ impl Program {
             }
             _ => format!("cannot start `{program}`: {error}"),
         })?;
-        Ok(Self {
-            launch,
-            child,
-            line: Vec::new(),
-            skips_line: false,
-            inbox: VecDeque::new(),
-            log: String::new(),
-        })
+        Ok(Self { launch, child, lines: Lines::default(), inbox: VecDeque::new(), log: String::new() })
     }
 
     fn note(&mut self, bytes: &[u8]) {
@@ -79,23 +71,13 @@ impl Program {
     }
 
     fn take_output(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if !self.skips_line {
-                self.line.extend_from_slice(piece);
+        for line in self.lines.feed(bytes, MAX_MESSAGE_BYTES) {
+            let line = line.map_err(|_| transport::over_limit())?;
+            let messages = transport::messages(&line);
+            if messages.is_empty() {
+                self.note(&line);
             }
-            if piece.ends_with(b"\n") {
-                let line = std::mem::take(&mut self.line);
-                let messages = transport::messages(&line);
-                if messages.is_empty() {
-                    self.note(&line);
-                }
-                self.inbox.extend(messages);
-                self.skips_line = false;
-            }
-        }
-        if self.line.len() > MAX_MESSAGE_BYTES {
-            (self.line, self.skips_line) = (Vec::new(), true);
-            return Err(transport::over_limit());
+            self.inbox.extend(messages);
         }
         Ok(())
     }
@@ -120,7 +102,7 @@ impl Transport for Program {
                 Activity::Stderr(bytes) => self.note(&bytes),
                 Activity::Ended(End::TimedOut) => return Err(Fault::TimedOut),
                 Activity::Ended(End::Cancelled) => return Err(Fault::Cancelled),
-                Activity::Ended(End::Exited(_)) if !self.line.is_empty() => self.take_output(b"\n")?,
+                Activity::Ended(End::Exited(_)) if self.lines.has_open_line() => self.take_output(b"\n")?,
                 Activity::Ended(End::Exited(code)) => {
                     return Err(Fault::Gone(format!("exited with status {code}")));
                 }

@@ -44,9 +44,11 @@ const UNATTENDED: [(&str, &str); 11] = [
 ];
 
 /// The variables that hold rsagent's own keys.
-const KEY_VARIABLES: [&str; 8] = [
+const KEY_VARIABLES: [&str; 10] = [
     "ALBERT_API_KEY",
     "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "OPENROUTER_API_KEY",
     "RSAGENT_ENDPOINT_KEY",
     "CSAGENT_ENDPOINT_KEY",
     "RSAGENT_API_KEY",

@@ -115,7 +115,7 @@ fn doctor_reports_the_set_up_with_fixes() {
     let run = Project::new().run(&["--doctor", "--endpoint", &model.url]).success();
     run.says(&model.url)
         .says("local")
-        .says("fix: give the real size with --context")
+        .says("fix: give the real window with --context")
         .says("native")
         .says("sandbox");
     Project::new().run(&["--doctor"]).exits(1).says("--endpoint").says("sandbox");

@@ -5,6 +5,7 @@ mod endpoints;
 mod gguf;
 mod hosted;
 mod network;
+mod ollama;
 mod probes;
 mod quickstart;
 mod quirks;

@@ -90,3 +90,23 @@ fn the_cache_is_asked_for_where_it_must_be() {
         assert_eq!(model.requests()[0]["cache_control"], expected);
     }
 }
+
+#[test]
+fn a_gateway_gets_its_own_switch_and_none_for_a_model_without_one() {
+    for (mut entry, sent) in [
+        (json!({"supported_parameters": ["tools", "reasoning"]}), json!({"effort": "none"})),
+        (
+            json!({"supported_parameters": ["tools", "reasoning"], "reasoning": {"mandatory": true}}),
+            json!({"effort": "low"}),
+        ),
+        (json!({"supported_parameters": ["tools"]}), Value::Null),
+    ] {
+        entry["id"] = "m".into();
+        let model = provider(entry, |_| say("Fine."));
+        project().ask(&model, &["--think", "off"], "Well?").success();
+        assert_eq!(
+            (&model.requests()[0]["reasoning"], model.requests()[0].get("chat_template_kwargs")),
+            (&sent, None)
+        );
+    }
+}

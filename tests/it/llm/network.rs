@@ -169,12 +169,12 @@ mod tls {
     }
 
     #[test]
-    fn a_remote_host_is_reached_through_a_tunnel_and_told_of_a_borrowed_key() {
+    fn a_remote_host_is_reached_through_a_tunnel_and_gets_no_providers_key() {
         let server = secure("model.test", true);
         let proxy = format!("http://me:word@127.0.0.1:{}", server.port);
         let variables = [("HTTPS_PROXY", proxy.as_str()), ("ALBERT_API_KEY", "sk-albert")];
         let answered = ask_trusting("https://model.test", &server.der, &variables).success();
-        answered.says("sending ALBERT_API_KEY to model.test").never_says("sk-albert");
+        answered.never_says("sk-albert");
         let heads = server.heard.recv().unwrap();
         let tunnel = [
             "CONNECT model.test:443 HTTP/1.1",
@@ -182,10 +182,7 @@ mod tls {
             "Proxy-Authorization: Basic bWU6d29yZA==",
         ];
         assert_eq!(heads[0], tunnel);
-        assert!(
-            heads[1].contains(&"authorization: Bearer sk-albert".into())
-                && !heads[1].concat().contains("Basic")
-        );
+        assert!(!heads[1].concat().to_lowercase().contains("authorization"));
 
         let refusing = Server::start(|_| Response::new(407, &[], ""));
         let refused = ask_with(&["--endpoint", "https://model.test"], &[("https_proxy", &refusing.url)]);

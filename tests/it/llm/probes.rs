@@ -28,19 +28,12 @@ fn catalogue(mut entry: Value) -> Value {
 
 #[test]
 fn the_loaded_window_and_tool_support_are_read_from_each_server() {
-    let ollama = |capabilities: Value| {
-        let loaded =
-            json!([{"name": "x", "context_length": 1}, {"name": "m:latest", "context_length": 7000}]);
-        json!({"/api/ps": {"models": loaded}, "/api/show": {"capabilities": capabilities}})
-    };
     let studio = json!({"data": [{"id": "m", "max_context_length": 99999, "loaded_context_length": 7000}]});
     let trained = catalogue(json!({"owned_by": "llamacpp", "meta": {"n_ctx_train": 99999}}));
     for (routes, native) in [
         (json!({"/v1/models": trained, "/props": props(7000, false)}), false),
         (json!({"/props": props(0, false), "/props?model=m": props(7000, true)}), true),
         (json!({"/v1/models": catalogue(json!({"meta": {"n_ctx": 7000}}))}), true),
-        (ollama(json!(["completion"])), false),
-        (ollama(json!(["completion", "tools"])), true),
         (json!({"/props": {"error": "?"}, "/api/ps": {"error": "?"}, "/api/v0/models": studio}), true),
         (json!({"/v1/models": catalogue(json!({"owned_by": "vllm", "max_model_len": 7000}))}), true),
         (json!({"/v1/models": catalogue(json!({"context_length": 7000})), "/props": "<html>"}), true),
@@ -88,38 +81,80 @@ fn a_refusal_of_tools_turns_to_text() {
     assert!(model.requests()[1].get("tools").is_none() && model.requests()[1].get("tool_choice").is_none());
 }
 
-/// An Ollama whose model is not loaded yet, and which counts every prompt as `counted` tokens.
-fn cold_ollama(can_preload: bool, counted: usize) -> Server {
-    let mut loaded = json!([]);
-    Server::start(move |request| {
-        let route = request.target.as_str();
-        if route.ends_with("completions") || (can_preload && route == "/api/generate") {
-            loaded = json!([{"name": "m", "context_length": 4096}]);
-        }
+#[test]
+fn a_prompt_that_is_cut_behind_a_gateway_is_named_with_its_remedy() {
+    for (words, counted, is_cut) in [(6000, 2050, true), (5, 30, false)] {
         let usage = json!({"choices": [], "usage": {"prompt_tokens": counted}});
-        match route {
-            "/v1/models" => Response::json(200, json!({"data": [{"id": "m", "owned_by": "library"}]})),
-            "/api/ps" => Response::json(200, json!({"models": loaded})),
-            "/v1/chat/completions" => {
-                Response::sse(events(&[delta(json!({"content": "Fine."})), stop(), usage]))
-            }
-            _ => refuse(404, ""),
-        }
-    })
+        let model =
+            Model::script([Response::sse(events(&[delta(json!({"content": "Fine."})), stop(), usage]))]);
+        let project = project();
+        let asked = run_with_input(
+            project.agent(&model).args(["--stdin", "Well?"]),
+            "word ".repeat(words).as_bytes(),
+        );
+        assert_eq!(asked.success().stderr.contains("OLLAMA_CONTEXT_LENGTH"), is_cut);
+    }
+}
+
+fn doctor(server: &Server, flags: &[&str]) -> Run {
+    project().run(&[&["--doctor", "--model", "m", "--endpoint", &server.url], flags].concat())
 }
 
 #[test]
-fn ollamas_silent_truncation_is_named_with_its_remedy() {
-    let ask = |server: &Server, words: usize| {
-        let project = project();
-        let mut command = project.command(&["--no-memory", "--endpoint", &server.url, "--stdin", "Well?"]);
-        run_with_input(&mut command, "word ".repeat(words).as_bytes()).success()
-    };
-    for counted in [4096, 2050] {
-        ask(&cold_ollama(false, counted), 6000).says("truncated").says("OLLAMA_CONTEXT_LENGTH");
+fn the_size_comes_from_the_server_else_from_the_name() {
+    let vllm = catalogue(json!({"owned_by": "vllm", "max_model_len": 7000, "root": "Qwen/Qwen3-30B-A3B"}));
+    doctor(&serve(json!({"/v1/models": vllm})), &[])
+        .says("30.0 billion parameters (from its name)")
+        .says("4 at once");
+    let studio = json!({
+        "/v1/models": catalogue(json!({"owned_by": "organization_owner"})),
+        "/api/v1/models": {"models": [{"key": "m", "params_string": "4.5B"}]},
+    });
+    doctor(&serve(studio), &[]).says("4.5 billion parameters (from /api/v1/models)");
+}
+
+#[test]
+fn a_routers_cold_model_is_loaded_and_asked_about_again() {
+    let mut entry = json!({"owned_by": "llamacpp", "status": {"value": "unloaded"}, "context_length": 99999});
+    let router = Server::start(move |request| match request.target.as_str() {
+        "/v1/models" => Response::json(200, catalogue(entry.clone())),
+        "/props" => Response::json(200, props(0, false)),
+        "/props?model=m" => {
+            entry["meta"] = json!({"n_params": 3_075_098_624u64});
+            Response::json(200, props(7000, true))
+        }
+        _ => say("Fine."),
+    });
+    let report = doctor(&router, &["--context", "50000"]);
+    report.says("3.0 billion parameters (from /v1/models)").says("7000 tokens (from /props)");
+}
+
+#[test]
+fn llama_cpp_is_given_the_budget_of_a_thought() {
+    for (flag, budget, switch) in [("off", 0, false), ("300", 300, true), ("low", 1024, true)] {
+        let server = serve(json!({"/props": props(7000, true)}));
+        ask_with(&["--endpoint", &server.url, "--model", "m", "--think", flag], &[]).success();
+        let sent = &chats(&server)[0];
+        assert_eq!(sent["thinking_budget_tokens"], budget);
+        assert_eq!(sent["chat_template_kwargs"]["enable_thinking"], switch);
     }
-    ask(&cold_ollama(false, 30), 5).never_says("OLLAMA_CONTEXT_LENGTH");
-    let loads_first = cold_ollama(true, 3000);
-    ask(&loads_first, 6000).says("OLLAMA_CONTEXT_LENGTH");
-    assert!(chats(&loads_first).iter().all(|chat| chat.to_string().matches("word").count() < 3000));
+}
+
+#[test]
+fn a_server_without_a_budget_is_asked_again_once_the_thought_has_spent_it() {
+    let model =
+        Model::script([chunks(&vec![json!({"reasoning_content": "so "}); 500], "stop"), say("Fine.")]);
+    assert_eq!(project().ask(&model, &["--think", "100"], "Well?").success().stdout, "Fine.\n");
+    assert_eq!(model.requests()[1]["chat_template_kwargs"]["enable_thinking"], false);
+}
+
+#[test]
+fn a_server_that_ends_replies_at_a_cap_of_its_own_is_asked_for_more() {
+    let model = Model::answering(|request| {
+        let (written, reason) =
+            if request["max_tokens"].as_u64() > Some(900) { (900, "stop") } else { (512, "length") };
+        let end = json!({"choices": [{"finish_reason": reason}], "usage": {"prompt_tokens": 9, "completion_tokens": written}});
+        Response::sse(events(&[delta(json!({"content": "word ".repeat(written)})), end]))
+    });
+    assert_eq!(project().ask(&model, &[], "Well?").success().stdout.matches("word").count(), 900);
 }
