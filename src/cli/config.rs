@@ -71,7 +71,7 @@ fn add_mcp_file(options: &mut Options, folder: &Path, frontend: &mut dyn Fronten
 }
 
 fn add_variables(options: &mut Options) {
-    if super::settings::openai_base().is_some() {
+    if options::openai_base().is_some() {
         options.forget("endpoint");
         options.forget("key-variable");
     }

@@ -51,10 +51,6 @@ const fn flag(names: &'static str, value: &'static str, help: &'static str) -> F
     Flag { names, value, help, variable: "", scope: Scope::Trusted }
 }
 
-/// CsAgent's flags that have no meaning here.
-pub const IGNORED: &[Flag] =
-    &[flag("task", "NAME", ""), flag("prop", "FILE", ""), flag("no-propmem", "", "")];
-
 pub fn documented() -> impl Iterator<Item = &'static Flag> {
     SECTIONS.iter().flat_map(|(_, flags)| *flags)
 }
@@ -67,7 +63,7 @@ pub fn nearest(name: &str) -> Option<&'static str> {
 }
 
 pub fn find(name: &str) -> Option<&'static Flag> {
-    documented().chain(IGNORED).find(|flag| flag.names().any(|known| known == name))
+    documented().find(|flag| flag.names().any(|known| known == name))
 }
 
 #[rustfmt::skip]
@@ -113,8 +109,7 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("assist", "auto|on|off", "Help a small model find, edit and check (auto)").harmless(),
         flag("think", "WHEN", "off, on, low, medium, high, or a budget in tokens").harmless(),
         flag("all-tools", "", "Offer every tool from the start").harmless(),
-        flag("context", "TOKENS", "The context window, if the server does not tell").harmless(),
-        flag("context-chars", "N", "The same, at four characters a token").harmless(),
+        flag("context", "TOKENS", "The context window: set with Ollama or a GGUF file").harmless(),
         flag("no-compact", "", "Never shorten the conversation").harmless(),
         flag("request-field", "KEY=JSON", "Add a field to each request (repeatable)"),
         flag("timeout", "SECONDS", "Give up on a silent server or a delegated agent (900)").harmless(),
@@ -173,7 +168,8 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("completions", "bash|zsh|fish", "Print a shell's completions").typed_only(),
         flag("man", "", "Print the man page").typed_only(),
         flag("version V", "", "Print the version").typed_only(),
-        flag("help h", "", "Print this help").typed_only(),
+        flag("help h", "", "Print examples and the usual flags").typed_only(),
+        flag("help-all", "", "Print every flag").typed_only(),
     ]),
 ];
 

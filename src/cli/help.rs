@@ -8,15 +8,35 @@ const USAGE: &str = "rsagent [FLAGS]            talk in the terminal\n\
                      rsagent [FLAGS] TASK...    do one task and print the answer";
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed or unfinished, 2 wrong usage, 130 interrupted.";
 
+const EXAMPLES: &str = r#"  rsagent                                    talk in the terminal
+  rsagent "Why does test_login fail?"        do one task and print the answer
+  rsagent --mode auto "Fix the date bug"     ask only for what cannot be undone
+  git diff | rsagent "Review this"           attach piped input
+  rsagent --undo                             take back the last task's changes
+  rsagent --model FILE.gguf                  run a model on this machine
+  rsagent --doctor                           show which model was found"#;
+/// What `--help` shows of the flags, in 40 lines with the rest.
+const USUAL_FLAGS: &str = "mode yes allow read-only verify continue resume image json verbose endpoint model think \
+                           context profile mcp ui acp doc help-all";
+
 fn heading(flag: &Flag) -> String {
     format!("{} {}", flag.spellings().join(", "), flag.value).trim_end().into()
 }
 
+fn line(flag: &Flag) -> String {
+    format!("  {:<28} {}\n", heading(flag), flag.help)
+}
+
 pub fn help() -> String {
+    let usual: String = USUAL_FLAGS.split(' ').filter_map(flags::find).map(line).collect();
+    format!("rsagent {VERSION}: {ABOUT}\n\n{EXAMPLES}\n\n{usual}\n{EXIT_CODES}\n")
+}
+
+pub fn all_flags() -> String {
     let mut text = format!("rsagent {VERSION}: {ABOUT}\n\n{USAGE}\n");
     for (section, flags) in SECTIONS {
         text += &format!("\n{section}:\n");
-        text.extend(flags.iter().map(|flag| format!("  {:<28} {}\n", heading(flag), flag.help)));
+        text.extend(flags.iter().map(line));
     }
     text + &format!("\n{EXIT_CODES}\n")
 }

@@ -56,6 +56,13 @@ const ACTIONS: &[(&str, Action)] = &[
     ("leanui", Action::Serve),
 ];
 
+/// Flags that mean something only beside one of some others. Alone they would be dropped without a word.
+const COMPANIONS: &[(&str, &str)] = &[
+    ("port host api-key confirm-timeout", "api ui leanui"),
+    ("force", "undo redo"),
+    ("agent-model role", "delegate"),
+];
+
 enum Problem {
     Usage(String),
     Failed(String),
@@ -68,7 +75,7 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> u8 {
     let (message, code) =
         match options.map_err(Problem::Usage).and_then(|options| dispatch(&options, &mut console)) {
             Ok(code) => return code,
-            Err(Problem::Usage(message)) => (format!("{message}\nrsagent --help lists the flags."), 2),
+            Err(Problem::Usage(message)) => (format!("{message}\nrsagent --help shows how to use it."), 2),
             Err(Problem::Failed(message)) => (message, terminal::exit_code(true)),
         };
     console.show(Event::Error(&message));
@@ -86,6 +93,7 @@ fn print(text: &str) -> Result<u8, Problem> {
 /// The text of a flag that only prints something built in.
 fn built_in_text(options: &Options) -> Result<Option<String>, String> {
     Ok(match options.text("completions") {
+        _ if options.has("help-all") => Some(help::all_flags()),
         _ if options.has("help") => Some(help::help()),
         _ if options.has("version") => Some(format!("rsagent {}", help::VERSION)),
         _ if options.has("man") => Some(help::man_page()),
@@ -119,6 +127,19 @@ fn chosen_action(options: &Options) -> Result<Action, String> {
     }
 }
 
+fn check_companions(typed: &Options) -> Result<(), String> {
+    for (flags, companions) in COMPANIONS {
+        let Some(flag) = flags.split(' ').find(|flag| typed.has(flag)) else { continue };
+        if !companions.split(' ').any(|companion| typed.has(companion)) {
+            // Other agents take a task after `-p`.
+            let hint =
+                if flag == "port" { " (-p is --port; for a task, write: rsagent \"TEXT\")" } else { "" };
+            return Err(format!("--{flag} goes with --{}{hint}", companions.replace(' ', " or --")));
+        }
+    }
+    Ok(())
+}
+
 fn working_folder() -> Result<PathBuf, String> {
     let folder = std::env::current_dir().and_then(|folder| folder.canonicalize());
     folder.map_err(|error| format!("cannot open the working folder: {error}; change to one that exists"))
@@ -128,9 +149,7 @@ fn dispatch(options: &Options, console: &mut Console) -> Result<u8, Problem> {
     if let Some(text) = built_in_text(options).map_err(Problem::Usage)? {
         return print(&text);
     }
-    for flag in flags::IGNORED.iter().filter(|flag| options.has(flag.name())) {
-        console.show(Event::Warning(&format!("--{} is CsAgent's and has no effect here", flag.name())));
-    }
+    check_companions(options).map_err(Problem::Usage)?;
     let action = chosen_action(options).map_err(Problem::Usage)?;
     os::signal::install();
     if action == Action::Acp {
@@ -218,11 +237,6 @@ fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Resu
     choose_conversation(agent, options, console)?;
     let images = options.all("image").into_iter().map(|path| agent::read_image(path.as_ref()));
     let task = Task { images: images.collect::<Result<_, _>>().map_err(Problem::Usage)?, ..Task::default() };
-    if let (true, [word]) = (options.has("prompt"), &options.words[..]) {
-        console.show(Event::Warning(&format!(
-            "{word:?} was added to the prompt; to name the memory folder, as CsAgent does, use --mem {word}"
-        )));
-    }
     match options.prompt() {
         Some(text) if text.trim().is_empty() && !options.has("stdin") => {
             Err(Problem::Usage("the prompt is empty; describe a task".into()))

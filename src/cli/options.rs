@@ -14,10 +14,9 @@ use crate::os;
 const MAX_SECONDS: f64 = 31_536_000.0;
 
 /// Setting the first forgets what a weaker source said of the second. A key belongs to its endpoint.
-const OVERRIDES: [(&str, &str); 6] = [
+const OVERRIDES: [(&str, &str); 5] = [
     ("endpoint", "key-variable"),
     ("verbose", "quiet"),
-    ("context-chars", "context"),
     ("mem", "mem-outside"),
     ("mem", "no-memory"),
     ("code-model", "model"),
@@ -47,6 +46,10 @@ pub struct Options {
 /// `RSAGENT_<name>`, else `CSAGENT_<name>`.
 pub fn variable(name: &str) -> Option<String> {
     os::variable(&format!("RSAGENT_{name}")).or_else(|| os::variable(&format!("CSAGENT_{name}")))
+}
+
+pub fn openai_base() -> Option<String> {
+    os::variable("OPENAI_API_BASE").or_else(|| os::variable("OPENAI_BASE_URL"))
 }
 
 pub fn check_choice(flag: &flags::Flag, value: &str) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::options::{Options, Source, variable};
+use super::options::{Options, Source, openai_base, variable};
 use crate::agent::{self, ToolMode};
 use crate::{gate, llm, mcp, memory, os, routing, terminal, tools};
 
@@ -11,8 +11,6 @@ use crate::{gate, llm, mcp, memory, os, routing, terminal, tools};
 const SILENCE_SECONDS: u64 = 900;
 const MAX_SCHEMA_BYTES: u64 = 256 << 10;
 const MAX_CONTEXT: u32 = 100_000_000;
-/// CsAgent raises a smaller `--context-chars` to this.
-const MIN_CONTEXT_CHARS: u32 = 8000;
 
 pub fn terminal(options: &Options) -> terminal::Settings {
     terminal::Settings {
@@ -37,10 +35,6 @@ pub fn routing(options: &Options) -> routing::Settings {
         named_default: os::variable("OPENAI_MODEL"),
         fallback_model: variable("FALLBACK_MODEL"),
     }
-}
-
-pub fn openai_base() -> Option<String> {
-    os::variable("OPENAI_API_BASE").or_else(|| os::variable("OPENAI_BASE_URL"))
 }
 
 /// With an endpoint, a name that ends in `.gguf` is that server's name for its model.
@@ -70,8 +64,6 @@ fn key_variable(options: &Options) -> Result<Option<&'static str>, String> {
 }
 
 fn llm(options: &Options) -> Result<llm::Settings, String> {
-    let from_characters =
-        options.number("context-chars", 1..=MAX_CONTEXT)?.map(|n| n.max(MIN_CONTEXT_CHARS) / 4);
     let field = |pair: String| match pair.split_once('=') {
         Some((key, value)) if !key.is_empty() => match serde_json::from_str(value) {
             Ok(value) => Ok((key.to_owned(), value)),
@@ -97,10 +89,7 @@ fn llm(options: &Options) -> Result<llm::Settings, String> {
         temperature: os::variable("OPENAI_TEMPERATURE"),
         max_reply_tokens: os::variable("OPENAI_MAX_TOKENS"),
         local_ports: os::variable("RSAGENT_LOCAL_PORTS"),
-        context: options
-            .number("context", 256..=MAX_CONTEXT)?
-            .or(from_characters)
-            .map(|tokens| tokens as usize),
+        context: options.number("context", 256..=MAX_CONTEXT)?.map(|tokens| tokens as usize),
         max_attempts: options.number("max-retries", 0..=1000)?.unwrap_or(6).max(1),
         retry_delay: Duration::from_millis(
             options.number("retry-delay", 0..=3_600_000)?.unwrap_or(1000).into(),

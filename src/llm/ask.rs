@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::body::Body;
 use super::choices::{Choices, Taker};
-use super::facts::SEEN;
-use super::probe::Software;
+use super::facts::{SEEN, Software};
 use super::refusal::{Meaning, Refusal};
 use super::reply::Assembly;
 use super::stream::{self, Fault};

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::facts::OllamaModel;
 use super::quirks::{OUTPUT_CAPS, Quirks};
 use super::thinking::{Dialect, Plan};
 use super::{Request, Settings, ollama, token_count};
@@ -45,7 +46,7 @@ pub struct Body<'a> {
     pub user_fields: &'a [(String, Value)],
     pub host: &'a str,
     pub is_llama_cpp: bool,
-    pub ollama: Option<ollama::Model>,
+    pub ollama: Option<OllamaModel>,
     /// The request's own, as far as they are sent.
     pub opening: &'a str,
     pub grammar: Option<&'a str>,

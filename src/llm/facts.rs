@@ -1,9 +1,10 @@
 //! What is known of one model on its server, and where each piece came from.
 
-use super::probe::Software;
+use serde_json::Value;
+
 use super::quirks::Quirks;
 use super::thinking::{Dialect, Habit};
-use super::{Capabilities, Client, ollama, window};
+use super::{Capabilities, Client, window};
 use crate::event::Frontend;
 
 /// What a server was seen to do outranks what it says of itself.
@@ -34,6 +35,23 @@ impl<T> Fact<T> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Software {
+    LlamaCpp,
+    Ollama,
+    LmStudio,
+    /// Its catalogue says all that it will.
+    Other,
+}
+
+#[derive(Clone)]
+pub struct OllamaModel {
+    /// What it is loaded with. Every request repeats it, or Ollama would load it again. `None` for a cloud model.
+    pub window: Option<usize>,
+    /// A request's stop strings would replace these.
+    pub stops: Vec<Value>,
+}
+
 #[derive(Default)]
 pub struct Facts {
     pub model: String,
@@ -48,7 +66,7 @@ pub struct Facts {
     pub replies_at_once: Fact<usize>,
     pub dialect: Dialect,
     /// Present when the model is asked through Ollama's own API.
-    pub ollama: Option<ollama::Model>,
+    pub ollama: Option<OllamaModel>,
     pub max_tools: Option<usize>,
     pub needs_plain_schemas: bool,
     pub quirks: Quirks,

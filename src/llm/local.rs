@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::body::Body;
-use super::probe::Software;
+use super::facts::Software;
 use super::{Client, Request, Sampling};
 use crate::event::{Event, Frontend};
 use crate::message::{Message, Role};

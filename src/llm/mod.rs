@@ -221,7 +221,7 @@ pub struct Client {
     /// `temperature`, `max_tokens` and `--request-field`.
     user_fields: Vec<(String, Value)>,
     catalogue: Option<Result<probe::Catalogue, String>>,
-    software: Option<probe::Software>,
+    software: Option<facts::Software>,
     facts: Vec<facts::Facts>,
     local_server: Option<LocalServer>,
     /// Open for as long as the server is to go on reading.

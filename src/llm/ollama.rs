@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::facts::size_in_name;
+use super::facts::{OllamaModel, size_in_name};
 use super::probe::{PROBE_LIMIT, find, lists};
 use super::refusal::Refusal;
 use super::thinking::{Dialect, Habit};
@@ -21,14 +21,6 @@ const LEAST_USEFUL_WINDOW: usize = 8192;
 const SMALLEST_WINDOW: usize = 2048;
 /// The fields that stay at the top of a request. Others are options of the model.
 const OWN_FIELDS: [&str; 7] = ["model", "stream", "think", "format", "keep_alive", "truncate", "shift"];
-
-#[derive(Clone)]
-pub struct Model {
-    /// What it is loaded with. Every request repeats it, or Ollama would load it again. `None` for a cloud model.
-    pub window: Option<usize>,
-    /// A request's stop strings would replace these.
-    stops: Vec<Value>,
-}
 
 struct Loaded {
     window: usize,
@@ -99,7 +91,7 @@ impl Client {
         // Where a gateway lets only `/v1` through, or the model cannot be loaded, a request there will tell.
         if in_cloud || window.is_some() {
             let facts = self.facts(model);
-            facts.ollama = Some(Model { window, stops: parameter(&shown, "stop") });
+            facts.ollama = Some(OllamaModel { window, stops: parameter(&shown, "stop") });
             facts.dialect = if takes_levels(&shown) { Dialect::OllamaLevels } else { Dialect::Ollama };
         }
     }
@@ -172,7 +164,7 @@ impl Client {
     }
 }
 
-impl Model {
+impl OllamaModel {
     /// A request's fields, from those of a chat completion.
     pub fn fields(&self, completion: Map<String, Value>) -> Map<String, Value> {
         // An error says that the prompt is too long, where the default would drop part of it.

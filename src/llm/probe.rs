@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::endpoint::MAX_DOCUMENT_BYTES;
-use super::facts::{Facts, size_in_name};
+use super::facts::{Facts, Software, size_in_name};
 use super::refusal::Refusal;
 use super::thinking::{Dialect, Habit};
 use super::{Client, ModelInfo, Provider, items, text_of, token_count, window};
@@ -24,15 +24,6 @@ const MAX_CHOICES_SHOWN: usize = 30;
 /// For vLLM and SGLang, which batch any number.
 const BATCHED_REPLIES: usize = 4;
 const CATALOGUE: &str = "/v1/models";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Software {
-    LlamaCpp,
-    Ollama,
-    LmStudio,
-    /// Its catalogue says all that it will.
-    Other,
-}
 
 pub struct Catalogue {
     entries: Vec<Value>,

@@ -37,6 +37,17 @@ use crate::{llm, mcp, skills};
 /// The text for the model, or why there is none. The door adds the `Error: ` prefix.
 pub type Outcome = Result<String, Failure>;
 
+/// How `read_file` shows a file that another family knows.
+#[cfg(feature = "office")]
+fn document_view(path: &ProjectPath, is_binary: &dyn Fn() -> bool, context: &mut Context) -> Option<Outcome> {
+    match path.relative().to_ascii_lowercase().rsplit_once('.')?.1 {
+        // Other programs also name plain text files `.msg`.
+        "msg" if is_binary() => Some(office::mail::text_view(path, context)),
+        "xlsx" => Some(office::sheets::text_view(path, context)),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub command_timeout: Duration,

@@ -16,17 +16,18 @@ fn wrong_usage_exits_2_and_names_the_way_out() {
         (&["--mem", ".", "x"], "folder of its own"),
         (&["--doc", "safty"], "did you mean safety?"),
         (&["--prompt", " "], "empty"),
+        (&["-p", "fix the bug"], "rsagent \"TEXT\""),
+        (&["--force", "x"], "goes with --undo or --redo"),
     ] {
         assert_eq!(project.run(arguments).exits(2).says(advice).stdout, "");
     }
 }
 
 #[test]
-fn bare_words_are_the_prompt_and_csagent_flags_give_a_notice() {
+fn bare_words_are_the_prompt() {
     let model = Model::script([say("Hi.")]);
-    let arguments = ["--task", "old", "say", "hello", "--no-propmem", "--request-field=top_k=20"];
-    let run = run(Project::new().agent(&model).args(arguments)).success().says("--task is CsAgent's");
-    assert!(run.stdout == "Hi.\n" && model.heard(0).ends_with("Task: say hello"));
+    let run = run(Project::new().agent(&model).args(["/api", "fails", "--request-field=top_k=20"])).success();
+    assert!(run.stdout == "Hi.\n" && model.heard(0).ends_with("/api fails"));
     assert_eq!(model.requests()[0]["top_k"], 20);
 }
 
@@ -73,15 +74,24 @@ fn the_manual_is_whole_and_tells_of_every_flag() {
         std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/manual")).unwrap().count()
     );
     let manual: String = topics.iter().map(|topic| project.run(&["--doc", topic]).success().stdout).collect();
-    let help = project.run(&["--help"]).success().stdout;
+    let help = project.run(&["--help-all"]).success().stdout;
     for flag in help.lines().filter_map(|line| flags_in(line).first().copied()) {
         assert!(flags_in(&manual).contains(&flag), "the manual never mentions {flag}");
     }
-    assert_eq!(project.run(&["/?"]).success().stdout, help);
     assert_eq!(
         project.run(&["--version"]).success().stdout,
         concat!("rsagent ", env!("CARGO_PKG_VERSION"), "\n")
     );
+}
+
+#[test]
+fn help_fits_a_screen_and_starts_with_examples() {
+    let project = Project::new();
+    let (help, all) =
+        (project.run(&["--help"]).success().stdout, project.run(&["--help-all"]).success().stdout);
+    assert!(help.lines().count() <= 40 && help.lines().nth(2).unwrap().starts_with("  rsagent "), "{help}");
+    assert!(flags_in(&help).iter().all(|flag| flags_in(&all).contains(flag)) && help.contains("--help-all"));
+    assert_eq!(project.run(&["/?"]).success().stdout, help);
 }
 
 #[test]

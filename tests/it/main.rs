@@ -22,6 +22,7 @@ mod gate;
 mod git;
 mod jobs;
 mod judgement;
+mod layers;
 mod llm;
 #[cfg(feature = "office")]
 mod mail;

@@ -124,12 +124,8 @@ fn a_sub_folder_gets_the_repositorys_file_and_memory_can_live_outside() {
 fn problems_are_told_even_when_quiet_and_no_guess_grants_consent() {
     let (project, model) =
         (Project::new(), Model::script([call("read_file", json!({"path": "absent"})), say("No.")]));
-    let run = project
-        .ask(&model, &["--quiet", "work"], "hi")
-        .success()
-        .says("use --mem work")
-        .says("read_file failed: ");
-    assert_eq!(run.stderr.lines().count(), 2);
+    let run = project.ask(&model, &["--quiet"], "hi").success().says("read_file failed: ");
+    assert_eq!(run.stderr.lines().count(), 1);
     for slip in ["--fersh", "--yess", "--no-sandbx"] {
         project.run(&[slip]).exits(2).never_says("mean --yes").never_says("mean --no-sandbox");
     }

@@ -3,7 +3,6 @@
 use std::io::{Read, Write};
 use std::net::IpAddr;
 
-use super::transport::Socket;
 use super::{Error, MAX_HEADER_BYTES, basic_authorization};
 use crate::formats::url::{Url, split_credentials};
 use crate::os;
@@ -46,7 +45,7 @@ impl Proxy {
     }
 
     /// Makes `socket`, which is connected to this proxy, a way through to `target`.
-    pub fn tunnel(&self, socket: &mut Socket, target: &Url) -> Result<(), Error> {
+    pub fn tunnel(&self, socket: &mut (impl Read + Write), target: &Url) -> Result<(), Error> {
         let target = target.authority();
         let login = self.authorization.as_ref().map(|login| format!("Proxy-Authorization: {login}\r\n"));
         let request =

@@ -80,10 +80,8 @@ fn read_lines(
         return Ok(format!("OK: {path} is a picture, and follows."));
     }
     #[cfg(feature = "office")]
-    match path.relative().to_ascii_lowercase().rsplit_once('.') {
-        Some((_, "msg")) if is_binary(&path) => return crate::tools::office::mail::text_view(&path, context),
-        Some((_, "xlsx")) => return crate::tools::office::sheets::text_view(&path, context),
-        _ => {}
+    if let Some(view) = crate::tools::document_view(&path, &|| is_binary(&path), context) {
+        return view;
     }
 
     let encoding = source::named_encoding(arguments);
@@ -166,7 +164,6 @@ fn read_lines(
     ))
 }
 
-/// Other programs also name plain text files `.msg`.
 #[cfg(feature = "office")]
 fn is_binary(path: &ProjectPath) -> bool {
     matches!(Blocks::open(path.absolute(), &mut blocks::buffer()), Ok(None))

@@ -5,10 +5,10 @@ mod commands;
 mod files;
 mod line;
 mod looks;
+mod script;
 mod xlsx;
 mod xml;
 
-use self::line::Line;
 use crate::gate::{Effect, Failure, ProjectPath};
 use crate::os::cancel;
 use crate::text;
@@ -95,7 +95,7 @@ impl Desk<'_, '_> {
     }
 
     fn run_line(&mut self, text: &str) -> Outcome {
-        let (command, mut line) = Line::parse(text)?;
+        let (command, mut line) = script::parse(text)?;
         if let Some(session) = self.session.as_mut().filter(|_| command.name() != "close") {
             session.is_warned = false;
         }
@@ -112,7 +112,7 @@ impl Desk<'_, '_> {
     }
 
     fn run_script(&mut self, script: &str) -> Outcome {
-        let lines = line::split(script);
+        let lines = script::split(script);
         if lines.len() > MAX_LINES {
             return Err(format!(
                 "a call holds at most {MAX_LINES} lines; for much data, write a CSV and import it"

@@ -1,13 +1,15 @@
-//! Which requests ask first.
+//! Which requests ask first, and the sending of a request and its redirects, each with consent.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::time::Instant;
 
-use super::exchange::{Call, failure, parse_address};
+use super::exchange::{Call, Reply, failure, parse_address};
 use crate::formats::url::Url;
 use crate::gate::{Effect, Failure};
-use crate::os::http;
+use crate::os::{cancel, http};
 use crate::tools::Context;
 
+const MAX_REDIRECTS: usize = 10;
 /// The most entries that each list keeps; the oldest go first.
 const MAX_REMEMBERED: usize = 1000;
 
@@ -58,7 +60,7 @@ impl Visits {
 }
 
 /// Asks for `call` if it needs consent. `previous` is the address that redirected to it.
-pub fn admit(context: &mut Context, call: &Call, previous: Option<&Url>) -> Result<(), Failure> {
+fn admit(context: &mut Context, call: &Call, previous: Option<&Url>) -> Result<(), Failure> {
     context.gate.permits(Effect::UsesNetwork)?;
     let (address, host) = (call.url.to_string(), call.url.authority());
     let visits = &context.state.web;
@@ -111,6 +113,30 @@ fn is_private(address: IpAddr) -> bool {
             }
             [first, ..] => !(0x2000..0x4000).contains(&first),
         },
+    }
+}
+
+impl Call {
+    /// Any status but a redirect's is a reply. At most `limit` bytes of its body are kept.
+    pub fn send(mut self, context: &mut Context, limit: usize) -> Result<Reply, Failure> {
+        let (mut previous, mut time_left) = (None, self.total);
+        for _ in 0..=MAX_REDIRECTS {
+            admit(context, &self, previous.as_ref())?;
+            let started = Instant::now();
+            let exchanged = cancel::within(time_left, || self.exchange(context.caller.frontend, limit));
+            time_left = time_left.saturating_sub(started.elapsed());
+            let (reply, location) = exchanged.map_err(|error| match error {
+                http::Error::Cancelled | http::Error::Silent(_) if !cancel::requested() => {
+                    let waited = (self.total - time_left).as_millis() as u64;
+                    format!("the request to {} timed out after {waited} ms.", self.url.origin()).into()
+                }
+                other => failure(other),
+            })?;
+            let Some(location) = location else { return Ok(reply) };
+            self.redirect(reply.status, &location)?;
+            previous = Some(reply.url);
+        }
+        Err(format!("there were over {MAX_REDIRECTS} redirects, the last to {}.", self.url.origin()).into())
     }
 }
 

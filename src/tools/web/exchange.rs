@@ -1,17 +1,14 @@
-//! One request and its redirects, each with consent, within limits of time and size.
+//! One request and its reply, within a limit of size.
 
 use std::io::Read;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::consent;
 use crate::event::{Event, Frontend};
 use crate::formats::url::{self, Url};
 use crate::gate::Failure;
 use crate::os::{cancel, http};
 use crate::text::words::is_among;
-use crate::tools::Context;
 
-const MAX_REDIRECTS: usize = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_BYTES: u64 = 64 << 10;
 /// Any other header might be a credential, so it stays behind when a redirect leaves the server.
@@ -103,30 +100,8 @@ impl Call {
         if self.body.is_empty() { text } else { format!("{text}\n\n{}", self.body) }
     }
 
-    /// Any status but a redirect's is a reply. At most `limit` bytes of its body are kept.
-    pub fn send(mut self, context: &mut Context, limit: usize) -> Result<Reply, Failure> {
-        let (mut previous, mut time_left) = (None, self.total);
-        for _ in 0..=MAX_REDIRECTS {
-            consent::admit(context, &self, previous.as_ref())?;
-            let started = Instant::now();
-            let exchanged = cancel::within(time_left, || self.exchange(context.caller.frontend, limit));
-            time_left = time_left.saturating_sub(started.elapsed());
-            let (reply, location) = exchanged.map_err(|error| match error {
-                http::Error::Cancelled | http::Error::Silent(_) if !cancel::requested() => {
-                    let waited = (self.total - time_left).as_millis() as u64;
-                    format!("the request to {} timed out after {waited} ms.", self.url.origin()).into()
-                }
-                other => failure(other),
-            })?;
-            let Some(location) = location else { return Ok(reply) };
-            self.redirect(reply.status, &location)?;
-            previous = Some(reply.url);
-        }
-        Err(format!("there were over {MAX_REDIRECTS} redirects, the last to {}.", self.url.origin()).into())
-    }
-
     /// The reply, and where it redirects to.
-    fn exchange(
+    pub fn exchange(
         &self,
         frontend: &mut dyn Frontend,
         limit: usize,
@@ -163,7 +138,7 @@ impl Call {
         Ok((reply, location))
     }
 
-    fn redirect(&mut self, status: u16, location: &str) -> Result<(), String> {
+    pub fn redirect(&mut self, status: u16, location: &str) -> Result<(), String> {
         let next =
             self.url.join(location).map_err(|cause| format!("a redirect cannot be followed: {cause}"))?;
         let is_upgrade = next.host == self.url.host && next.https && (self.url.port, next.port) == (80, 443);

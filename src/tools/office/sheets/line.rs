@@ -1,13 +1,10 @@
-//! A script as lines and words, forgiving the ways in which models bend a syntax.
+//! A command's arguments as words, forgiving the ways in which models bend a syntax.
 
 use super::Session;
-use super::commands::{self, COMMANDS, Command};
 use super::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range, unquote_sheet};
 use crate::text;
 use crate::text::words::is_among;
 
-/// Words that may stand before a command's name: `add chart`, `set column width`.
-const LEADING: &str = "add new create set list select use insert apply make number column show font auto";
 /// Words that add nothing among a command's arguments.
 const NOISE: &str = "csv file workbook range cell cells column columns row rows as to from into in with of on and the panes header =";
 
@@ -42,44 +39,6 @@ pub fn unquote(text: &str) -> Option<String> {
     Some(inside.replace(&quote.repeat(2), quote).replace(&format!("\\{quote}"), quote))
 }
 
-/// `B2 = 5` or `B2: 5`.
-fn is_assignment(text: &str) -> bool {
-    text.split_once(['=', ':'])
-        .is_some_and(|(cell, _)| Corner::parse(cell.trim()).is_some_and(Corner::is_cell))
-}
-
-/// The length of a `;`, `&&` or written-out `\n` that another command follows. An assignment counts only
-/// after one, since `Q1: good` may be part of a text.
-fn joint(text: &str, after_assignment: bool) -> Option<usize> {
-    let joint = [";", "&&", "\\n"].into_iter().find(|joint| text.starts_with(joint))?;
-    let rest = text[joint.len()..].trim_start();
-    let next = rest.split([' ', ';', '(', '\\']).next()?;
-    let is_command = COMMANDS.iter().any(|command| command.name() == next);
-    (is_command || after_assignment && is_assignment(rest)).then_some(joint.len())
-}
-
-/// The commands of a script, without comments, code fences and list marks.
-pub fn split(script: &str) -> Vec<&str> {
-    let mut lines = Vec::new();
-    for line in script.lines() {
-        let line = line.trim();
-        let unnumbered = line.trim_start_matches(|letter: char| letter.is_ascii_digit());
-        let mut rest =
-            [". ", ") ", "- ", "* "].iter().find_map(|mark| unnumbered.strip_prefix(mark)).unwrap_or(line);
-        if rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("```") {
-            continue;
-        }
-        let assigns = is_assignment(rest);
-        while let Some(end) = find_bare(rest, &|text| joint(text, assigns).is_some()) {
-            lines.push(rest[..end].trim());
-            rest = &rest[end + joint(&rest[end..], assigns).unwrap_or(1)..];
-        }
-        lines.push(rest.trim().trim_matches('`'));
-    }
-    lines.retain(|line| !line.is_empty());
-    lines
-}
-
 /// The first word, with its quotes, and what follows it.
 fn first_word(text: &str) -> (&str, &str) {
     let (word, rest) =
@@ -98,35 +57,8 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn parse(whole: &'a str) -> Result<(&'static Command, Self), String> {
-        let verb = |text: &'a str| {
-            let (word, rest) =
-                text.split_at(text.find([' ', '\t', '_', '-', '(', ':', ';']).unwrap_or(text.len()));
-            (word, rest.strip_prefix(['_', '-', ':', ';']).unwrap_or(rest).trim_start())
-        };
-        let (mut name, mut text) = verb(whole);
-        let mut after = (name, text);
-        while is_among(&after.0.to_ascii_lowercase(), LEADING) {
-            // `new sheet_list.xlsx` names a file.
-            if after.1.contains(".xls") && is_among(&after.0.to_ascii_lowercase(), "new create") {
-                break;
-            }
-            after = verb(after.1);
-            if commands::find(after.0).is_some() {
-                (name, text) = after;
-            }
-        }
-        if is_assignment(whole) {
-            (name, text) = ("set", whole);
-        } else if is_among(&name.to_ascii_lowercase(), "bar line") {
-            (name, text) = ("chart", whole);
-        }
-        let command = commands::find(name).ok_or_else(|| {
-            let nearest = text::nearest(name, COMMANDS.iter().map(Command::name)).and_then(commands::find);
-            let hint =
-                nearest.map(|command| format!(" Did you mean: {}", command.example)).unwrap_or_default();
-            format!("unknown command; this is not PowerShell or Python.{hint}\n{}", commands::help())
-        })?;
+    /// `text` is what follows the command's name.
+    pub fn new(mut text: &'a str) -> Self {
         // `import_csv("a.csv");`
         let call = text.strip_prefix("csv").unwrap_or(text).trim_end_matches(';');
         text = call.strip_prefix('(').and_then(|call| call.strip_suffix(')')).unwrap_or(text).trim();
@@ -143,7 +75,7 @@ impl<'a> Line<'a> {
                     .unwrap_or(word),
             );
         }
-        Ok((command, Self { text, words }))
+        Self { text, words }
     }
 
     /// Takes `name=VALUE`, `name VALUE` or `--name VALUE`, under any of `names`.
@@ -317,48 +249,4 @@ pub fn locate(session: &Session, word: &str) -> Result<Option<Place>, String> {
         .or(address)
         .map(|range| (session.sheet, range))
         .or(workbook.find_sheet(word).map(|index| (index, Range::ALL))))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn splits_commands_but_not_values() {
-        let script =
-            "```\n# plan\n1. new; set A1 =SI(B1;\"a; save\";2) && bold A1\\nsave x\n- set A2 a; Q1: b\n```";
-        assert_eq!(
-            split(script),
-            ["new", "set A1 =SI(B1;\"a; save\";2)", "bold A1", "save x", "set A2 a; Q1: b"]
-        );
-    }
-
-    #[test]
-    fn finds_the_command_behind_other_wordings() {
-        for (text, name, rest) in [
-            ("OPEN a.xlsx;", "open", "a.xlsx"),
-            ("import_csv(\"a.csv\")", "import", "\"a.csv\""),
-            ("add sheet Q1 sales", "sheet", "Q1 sales"),
-            ("list_sheets", "sheets", ""),
-            ("set column width A 20", "width", "A 20"),
-            ("new sheet_list.xlsx", "new", "sheet_list.xlsx"),
-            ("B2 = 5", "set", "B2 = 5"),
-            ("bar chart A B", "chart", "bar chart A B"),
-        ] {
-            let (command, line) = Line::parse(text).unwrap();
-            assert_eq!((command.name(), line.text), (name, rest));
-        }
-    }
-
-    #[test]
-    fn survives_damage() {
-        let session = Session::new(crate::tools::office::sheets::xlsx::Workbook::new().unwrap(), None);
-        let script = "import \"a b.csv\" sep=; at 'S 1'!B2; add chart bar A title: \"x\"\nset(A1, 'l''été' | =F(\"|\"))";
-        crate::formats::mutation::each(&[script.as_bytes()], 2000, |bytes| {
-            for (_, mut line) in split(&String::from_utf8_lossy(bytes)).into_iter().flat_map(Line::parse) {
-                let _ = (line.assignment(), line.option("sep at"), line.tail("title"), line.file());
-                let _ = (line.place(&session), line.finish());
-            }
-        });
-    }
 }
