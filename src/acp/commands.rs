@@ -69,18 +69,26 @@ fn compact(session: &mut Session, _: &str) -> Outcome {
 }
 
 fn diff(session: &mut Session, _: &str) -> Outcome {
-    let diff = text::diff::render(&session.agent.gate().task_diff(None)?);
+    let diff = text::diff::render(&session.agent.gate().diff(crate::gate::Tasks::Latest(None))?);
     session.editor.say(&if diff.is_empty() { "No changes to show.".into() } else { as_code("diff", &diff) });
     Ok(None)
 }
 
 fn undo(session: &mut Session, flag: &str) -> Outcome {
-    let report = session.agent.gate().undo(is_forced(flag)?)?;
+    let report = session
+        .agent
+        .gate()
+        .undo(crate::gate::Tasks::Latest(None), is_forced(flag)?, &mut crate::event::Silent)?
+        .report;
     tell_both(session, "/undo", report)
 }
 
 fn redo(session: &mut Session, flag: &str) -> Outcome {
-    let report = session.agent.gate().redo(is_forced(flag)?)?;
+    let report = session
+        .agent
+        .gate()
+        .redo(crate::gate::Tasks::Latest(None), is_forced(flag)?, &mut crate::event::Silent)?
+        .report;
     tell_both(session, "/redo", report)
 }
 

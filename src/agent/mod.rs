@@ -171,7 +171,7 @@ impl Agent {
         }
         let Self { workspace, conversation, .. } = self;
         let (before, mut progress) = (workspace.usage, progress::Progress::default());
-        let started = workspace.toolbox.gate.begin_task(&task.text);
+        let started = workspace.toolbox.gate.begin_task("", &task.text, frontend);
         conversation.tools.in_conversation = true;
         if workspace.toolbox.gate.mode() == gate::Mode::Plan {
             task.attachments.push(Attachment { name: "rule of plan mode".into(), text: PLAN_RULE.into() });
@@ -218,7 +218,7 @@ impl Agent {
         let Conversation { budget, tools, .. } = &mut self.conversation;
         tools.output_limit =
             if budget.window_is_known() { budget.output_bytes() } else { DIRECT_OUTPUT_BYTES };
-        self.workspace.toolbox.gate.begin_task(&format!("{} {}", call.name, call.arguments));
+        self.workspace.toolbox.gate.begin_task("", &format!("{} {}", call.name, call.arguments), frontend);
         let result = self.workspace.toolbox.call(call, tools, frontend);
         self.workspace.toolbox.gate.end_task(frontend);
         result

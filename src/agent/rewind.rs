@@ -50,8 +50,8 @@ impl Agent {
     /// Oldest first.
     pub fn waypoints(&mut self) -> Result<Vec<Waypoint>, String> {
         let mut points = Vec::new();
-        for task in self.gate().past_tasks()? {
-            let (started, is_undone) = (task.started, task.is_undone);
+        for task in self.gate().past_tasks(None)? {
+            let (started, is_undone) = (task.id, task.is_undone);
             points.push(Waypoint { started, title: task.title, files: task.files, is_undone, message: None });
         }
         for mark in &self.conversation.marks {

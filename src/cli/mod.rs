@@ -201,8 +201,12 @@ fn drive(action: Action, agent: &mut Agent, options: &Options, console: &mut Con
         Action::ListTools => {
             print(&format!("{:#}", agent.tools().iter().map(|(tool, _)| tool.to_json()).collect::<Value>()))
         }
-        Action::Undo => print(&agent.gate().undo(options.has("force")).map_err(Problem::Failed)?),
-        Action::Redo => print(&agent.gate().redo(options.has("force")).map_err(Problem::Failed)?),
+        Action::Undo | Action::Redo => {
+            let cross = if matches!(action, Action::Undo) { Gate::undo } else { Gate::redo };
+            let crossed =
+                cross(agent.gate(), crate::gate::Tasks::Latest(None), options.has("force"), console);
+            print(&crossed.map_err(|problem| Problem::Failed(problem.message))?.report)
+        }
         Action::Doctor => {
             let (report, healthy) = doctor::examine(agent, &config::origins(options), console);
             print(&report).map(|_| terminal::exit_code(!healthy))
@@ -296,7 +300,7 @@ fn delegate(options: &Options, settings: agent::Settings, console: &mut Console)
     };
     let caller = &mut Caller { call_id: "", tool: "delegate", frontend: console };
     let mut gate = Gate::new(settings.gate);
-    gate.begin_task(&objective);
+    gate.begin_task("", &objective, caller.frontend);
     let outcome = order.carry_out(&declarations, &settings.tools.delegation, &mut gate, caller);
     gate.end_task(console);
     match outcome {

@@ -123,6 +123,9 @@ fn gate(options: &Options, root: &Path) -> Result<gate::Settings, String> {
         read_only: options.has("read-only"),
         offline: last_network_flag.is_some_and(|(name, ..)| *name == "offline"),
         no_sandbox: options.has("no-sandbox"),
+        no_undo: options.has("no-undo"),
+        deny_commands: options.all("deny"),
+        deny_paths: options.all("deny-path"),
         allow_commands: options.all("allow"),
         allow_tools: options.all("allow-tool"),
         allow_write: options.all("allow-write").into_iter().map(writable).collect::<Result<_, _>>()?,
@@ -205,7 +208,7 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
         memory: memory::Settings { folder: (!options.has("no-memory")).then_some(memory_folder), save: true },
         mcp: mcp(options),
         tools: tools::Settings {
-            command_timeout: options.seconds("command-timeout", 60)?,
+            command_timeout: options.seconds("command-timeout", 900)?,
             has_chosen_timeout: options.has("command-timeout"),
             keeps_slow_commands: !options.has("command-timeout") && !is_one_shot(options),
             takes_reports: false,

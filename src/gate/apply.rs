@@ -5,8 +5,12 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::SystemTime;
 
+use super::policy::{Action, Bounds};
 use super::transaction::{Step, Transaction};
-use super::{Caller, Change, Effect, Failure, Gate, ProjectPath, paths, secrets};
+use super::{
+    Caller, Change, Effect, Failure, Gate, ProjectPath, REMOVING_GRANT, ask, grant_for, paths, secrets,
+    with_gap,
+};
 use crate::event::{Event, FileAction};
 use crate::text::diff::{self, FileDiff};
 use crate::{os, text};
@@ -40,38 +44,55 @@ impl Gate {
         summary: &str,
         mut changes: Vec<Change>,
     ) -> Result<(), Failure> {
-        self.permits_now(Effect::ChangesFiles)?;
-        for change in &changes {
-            self.check(change)?;
+        let removes =
+            changes.iter().any(|change| matches!(change, Change::Move { .. } | Change::Delete { .. }));
+        let grant =
+            if removes { REMOVING_GRANT.into() } else { grant_for(caller.tool, Effect::ChangesFiles) };
+        let touches_secret = changes.iter().any(|change| secrets::is_secret(change.target().absolute()));
+        // Leave for a kind of change does not stretch to secret files.
+        let has_rule = self.has_grant(caller.tool, if touches_secret { caller.tool } else { &grant });
+        let mut action =
+            Action { touches_secret, has_rule, ..Action::new(Effect::ChangesFiles, Bounds::Project) };
+        let verdict = self.judge_action(&action, summary);
+        if let Ok(_) | Err(Failure::Simulated(_)) = verdict {
+            changes.iter().try_for_each(|change| self.check(change))?;
         }
-        if self.settings.dry_run {
+        if let Err(Failure::Simulated(_)) = verdict {
             // The model reads this one, and a diff would show it a secret.
             changes.retain(|change| !secrets::reveals_secret(change.target().absolute()));
             return Err(Failure::Simulated(
                 format!("{summary}\n{}", diff::render(&preview(&changes))).trim_end().into(),
             ));
         }
+        let is_unasked = verdict?.is_some();
         for change in &changes {
             if let Change::Move { from, to } = change
                 && secrets::is_secret(from.absolute())
                 && !secrets::is_secret(to.absolute())
-                && self.covers(caller.tool, Effect::ChangesFiles)
+                && is_unasked
             {
                 let summary =
                     format!("Move {from}, which may hold secrets, to {to}, which is read without asking");
                 self.consent_to_secret(caller, from.absolute(), &summary)?;
             }
         }
-        // A file that is moved needs no copy, but one that is replaced does.
-        let gap = self.undo_gap(&changes.iter().map(|change| change.target().absolute()).collect::<Vec<_>>());
-        let diffs = preview(&changes);
-        let is_secret = |change: &Change| secrets::is_secret(change.target().absolute());
-        let is_automatic = self.is_auto() && gap.is_none() && !changes.iter().any(is_secret);
-        if !is_automatic && !self.is_granted(caller.tool, Effect::ChangesFiles) {
-            let question = self.question(summary, gap.as_ref());
-            self.ask_about(caller, &question, &changes, &diffs)?;
-        }
-        if let Some(gap) = gap {
+        let (gap, diffs) = (self.file_gap(), preview(&changes));
+        action.is_undoable = gap.is_none();
+        if self.judge_action(&action, summary)?.is_none() {
+            let stamps: Vec<_> =
+                changes.iter().flat_map(Change::paths).map(|path| (path, stamp(path))).collect();
+            if touches_secret {
+                ask(caller, &with_gap(summary, gap), &diffs, None)?;
+            } else {
+                self.ask_for_grant(caller, &with_gap(summary, gap), &diffs, grant)?;
+            }
+            // The user may take minutes, and save the file or move its folder meanwhile.
+            if let Some((path, _)) =
+                stamps.iter().find(|(path, before)| stamp(path) != *before || !self.is_still(path))
+            {
+                return Err(format!("{path} changed while waiting for approval. Read it again first.").into());
+            }
+        } else if let Some(gap) = gap {
             self.warn(caller, gap);
         }
         let mut joined: Vec<_> =
@@ -118,24 +139,6 @@ impl Gate {
             (names.len() as u64) < file.names
         });
         names
-    }
-
-    fn ask_about(
-        &mut self,
-        caller: &mut Caller,
-        question: &str,
-        changes: &[Change],
-        diffs: &[FileDiff],
-    ) -> Result<(), Failure> {
-        let stamps: Vec<_> = changes.iter().flat_map(Change::paths).map(|path| (path, stamp(path))).collect();
-        self.ask_for_tool(caller, question, diffs)?;
-        // The user may take minutes, and save the file or move its folder meanwhile.
-        for (path, before) in stamps {
-            if stamp(path) != before || !self.is_still(path) {
-                return Err(format!("{path} changed while waiting for approval. Read it again first.").into());
-            }
-        }
-        Ok(())
     }
 
     /// Whether no link has come into the path since it was located.

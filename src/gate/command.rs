@@ -1,4 +1,4 @@
-//! Decides whether a program may run, and in which sandbox.
+//! Reads a command line for the policy, asks where that says so, and gives the permit.
 
 mod denial;
 mod filter;
@@ -9,59 +9,21 @@ pub(super) mod rules;
 pub(super) mod shown;
 pub mod syntax;
 
-use std::ffi::OsString;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::{Answer, Caller, Effect, Failure, Gate, ask};
+use super::permit::can_guard;
+use super::policy::{Action, Basis, Bounds};
+use super::undo::Coverage;
+use super::{Answer, Caller, Effect, Failure, Gate, Permit, ask, with_gap};
 use crate::event::Event;
-use crate::os::process::Child;
-use crate::os::sandbox::{self, Sandbox};
+use crate::os::{self, sandbox};
 use crate::text::words::is_among;
 use forms::Match;
-use reading::{Reading, texts};
-use syntax::{Dialect, Invocation, Joint, Script, Segment, Word};
+use reading::Reading;
+use syntax::{Dialect, Invocation, Joint, Script, Segment, Word, texts};
 
 /// Linux takes no longer argument.
 const MAX_LINE_BYTES: usize = 128_000;
-const LOSES_HISTORY: &str = "This may remove git history, which cannot be undone.";
-
-/// The gate's leave to start programs, with the limits that go with it.
-#[derive(Default)]
-pub struct Permit {
-    sandbox: Option<Sandbox>,
-    /// The flag or mode that narrows the sandbox.
-    limited_by: &'static str,
-    pub(super) environment: Vec<(&'static str, OsString)>,
-    /// For a line that only reads: the form in which to run it, in a shell of its own.
-    pub reading_line: Option<String>,
-}
-
-impl Permit {
-    pub fn spawn(&self, mut command: Command) -> io::Result<Child> {
-        command.envs(self.environment.iter().cloned());
-        Child::spawn(command, self.sandbox.as_ref())
-    }
-
-    /// Whether what it starts can use the network and reach other processes.
-    pub fn is_open(&self) -> bool {
-        self.sandbox.as_ref().is_none_or(|sandbox| sandbox.other_processes)
-    }
-
-    pub fn may_write(&self) -> bool {
-        self.sandbox.as_ref().is_none_or(|sandbox| sandbox.metadata)
-    }
-}
-
-/// How far a command that may write can reach.
-#[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    NoSandbox,
-    Usual,
-    /// No network, and no other process: auto mode's sandbox.
-    Closed,
-}
 
 /// A command line, and where it will run.
 pub struct Request<'a> {
@@ -83,12 +45,54 @@ struct Part {
     reading: Reading,
 }
 
+/// A command as the policy and the user see it.
+struct Proposal<'a> {
+    line: &'a str,
+    summary: String,
+    action: Action,
+    /// The rules that "always" would add, if any can cover it.
+    suggested: Option<Vec<String>>,
+    /// The copy of the project in which it runs, if it does not run in the project.
+    scratch: Option<&'a Path>,
+}
+
 impl Gate {
     /// Filters a shell command, asks unless it only reads or a rule covers it, and gives its sandbox.
     pub fn command(&mut self, caller: &mut Caller, request: &Request) -> Result<Permit, Failure> {
+        let (proposal, reader) = self.examine(caller, request)?;
+        if let Some(permit) = reader {
+            self.judge_action(&Action { bounds: Bounds::Reading, ..proposal.action }, request.line)?;
+            return Ok(permit);
+        }
+        self.approve(caller, proposal)
+    }
+
+    /// Leave to run `line`, any number of times, in a copy of the project at `scratch`. It needs the consent that any
+    /// command does, with `about` in the question, but cannot write in the project.
+    pub fn trial(
+        &mut self,
+        caller: &mut Caller,
+        line: &str,
+        about: &str,
+        scratch: &Path,
+    ) -> Result<Permit, Failure> {
+        let (root, scratch) =
+            (self.settings.root.clone(), super::paths::resolve("the scratch folder", scratch)?);
+        let (proposal, _) =
+            self.examine(caller, &Request { line, folder: &root, in_terminal: false, shell_is_open: false })?;
+        let summary = format!("{line}\nin a scratch copy of the project\n{about}").trim_end().into();
+        self.approve(caller, Proposal { summary, scratch: Some(&scratch), ..proposal })
+    }
+
+    /// What the line would do, and a permit for it if it only reads.
+    fn examine<'a>(
+        &self,
+        caller: &mut Caller,
+        request: &Request<'a>,
+    ) -> Result<(Proposal<'a>, Option<Permit>), Failure> {
         let Request { line, folder, in_terminal, shell_is_open } = *request;
         let (script, invocations) = parse(line)?;
-        let is_sandboxed = self.check_sandbox(caller)?;
+        let is_sandboxed = self.check_sandbox(caller);
         if let Some(reason) = self.refusal(&invocations, Dialect::NATIVE, folder, is_sandboxed) {
             return Err(Failure::Blocked(format!(
                 "Blocked by the command filter: {reason}. Find another way."
@@ -96,69 +100,129 @@ impl Gate {
         }
         let (start, segments) = self.past_leading_cd(&script.segments, folder);
         let parts: Vec<_> = segments.iter().map(|segment| self.part(segment, &start)).collect();
+        let has_tool_rule = self.has_grant(caller.tool, caller.tool);
+        let is_covered = has_tool_rule || self.settings.yes;
+        let touches_secret = parts.iter().any(|part| part.reading == Reading::MaybeSecret)
+            || !is_covered && self.may_show_secret(&invocations, folder, is_sandboxed);
+        let is_understood = script.is_plain && !touches_secret;
+        let trusts_readers = is_sandboxed && self.is_inside(&start);
         // In a terminal, only its own shell knows its functions and can change its folder.
-        let is_covered = self.covers(caller.tool, Effect::RunsProgram);
         let needs_terminal =
             in_terminal && (is_covered && !self.settings.dry_run || segments.len() < script.segments.len());
-        let may_read_secret = parts.iter().any(|part| part.reading == Reading::MaybeSecret)
-            || !is_covered && self.may_show_secret(&invocations, folder, is_sandboxed);
-        if is_sandboxed
-            && !may_read_secret
-            && script.is_plain
-            && !needs_terminal
-            && self.is_inside(&start)
-            && let Some(permit) = reading_permit(line, &parts)
-        {
-            return Ok(permit);
-        }
-        let runs_git = |is_so: fn(&[syntax::Word]) -> bool| {
-            invocations.iter().any(|command| command.program == "git" && is_so(&command.arguments))
+        let reader = if is_understood && trusts_readers && !needs_terminal {
+            self.reader_of(line, &parts)
+        } else {
+            None
         };
-        let pushes = runs_git(git::pushes);
-        if pushes {
-            self.permits_now(Effect::ChangesFiles)?;
-        }
-        if self.settings.dry_run {
-            return Err(Failure::Simulated(line.into()));
-        }
-        let is_workspace_work =
-            self.settings.workspace_consent && is_sandboxed && !pushes && !may_read_secret;
-        let endangers_history = self.endangers_history(&invocations, &start);
-        let checkpoint = self.checkpoint(caller, endangers_history)?;
-        let gap = checkpoint.gap.clone().or_else(|| endangers_history.then(|| LOSES_HISTORY.into()));
-        let mut reach = if is_sandboxed { Reach::Usual } else { Reach::NoSandbox };
-        let trusts_readers = is_sandboxed && self.is_inside(&start);
-        let unapproved =
-            (script.is_plain && !may_read_secret).then(|| self.unapproved(&parts, trusts_readers));
-        if !is_covered && !is_workspace_work && !unapproved.as_ref().is_some_and(Vec::is_empty) {
-            let stays_inside = is_sandboxed && !shell_is_open && !pushes && !may_read_secret;
-            if self.is_auto() && stays_inside && gap.is_none() {
-                reach = Reach::Closed;
-            } else {
-                let place = if folder == self.settings.root {
-                    String::new()
+        let unapproved = is_understood.then(|| self.unapproved(&parts, trusts_readers));
+        let pushes =
+            invocations.iter().any(|command| command.program == "git" && git::pushes(&command.arguments));
+        let bounds = match (is_sandboxed, pushes, shell_is_open) {
+            (false, ..) => Bounds::NoSandbox,
+            (true, true, _) => Bounds::Beyond,
+            (true, false, true) => Bounds::Network,
+            (true, false, false) => Bounds::Project,
+        };
+        let action = Action {
+            is_denied: self.denies(&invocations, folder),
+            has_rule: has_tool_rule || unapproved.as_ref().is_some_and(Vec::is_empty),
+            touches_secret,
+            // A push to a remote on this disk needs no network, so --offline allows it.
+            ..Action::new(if pushes { Effect::ChangesFiles } else { Effect::RunsProgram }, bounds)
+        };
+        let suggested =
+            unapproved.and_then(|parts| parts.iter().map(|part| rules::suggest(&part.words)).collect());
+        let summary = if folder == self.settings.root {
+            line.into()
+        } else {
+            format!("{line}\nin {}", self.shown(folder))
+        };
+        Ok((Proposal { line, summary, action, suggested, scratch: None }, reader))
+    }
+
+    /// Takes the checkpoint, asks if the policy says so, and gives the permit.
+    fn approve(&mut self, caller: &mut Caller, proposal: Proposal) -> Result<Permit, Failure> {
+        let Proposal { line, summary, mut action, suggested, scratch } = proposal;
+        // What is refused anyway needs no checkpoint.
+        let if_undoable = self.judge_action(&action, &summary)?;
+        let writes_project = !self.is_read_only() && scratch.is_none();
+        let mut coverage = if writes_project { self.checkpoint(caller)? } else { Coverage::default() };
+        // With --no-undo nothing is uncovered: the user has taken that risk.
+        action.is_undoable = coverage.uncovered.is_empty() || self.is_sandboxed() && can_guard(&coverage);
+        let basis = match self.judge_action(&action, &summary)? {
+            Some(basis) => basis,
+            None => {
+                let gap = if action.is_undoable { None } else { self.gap_in(&coverage) };
+                self.pause_watch();
+                if if_undoable.is_some() {
+                    self.ask_to_risk(caller, &with_gap(&summary, gap), &coverage.uncovered)?;
                 } else {
-                    format!("\nin {}", self.shown(folder))
-                };
-                self.ask_about_command(caller, &format!("{line}{place}"), unapproved, gap.as_ref())?;
+                    self.ask_about_command(caller, &with_gap(&summary, gap), suggested)?;
+                }
+                if writes_project {
+                    coverage = self.checkpoint(caller)?;
+                }
+                if !action.is_undoable {
+                    coverage.uncovered.clear();
+                }
+                // A yes to the risk alone gives an auto command no network.
+                if_undoable.unwrap_or(Basis::Answer)
             }
+        };
+        if coverage.uncovered.is_empty() {
+            self.note_gap(&coverage)?;
+        } else if !action.is_undoable {
+            self.warn_of_guard(caller, &coverage);
         }
-        self.go_ahead(caller, checkpoint)?;
-        Ok(self.writing_permit(line, reach))
+        Ok(self.permit(line, basis, &coverage, scratch))
+    }
+
+    fn ask_about_command(
+        &mut self,
+        caller: &mut Caller,
+        question: &str,
+        suggested: Option<Vec<String>>,
+    ) -> Result<(), Failure> {
+        let always = suggested.as_ref().map(|rules| format!("commands starting `{}`", rules.join("` or `")));
+        if ask(caller, question, &[], always.as_deref())? == Answer::Always {
+            self.grants.commands.extend(suggested.into_iter().flatten());
+        }
+        Ok(())
+    }
+
+    /// Asks whether a command may change what undo does not cover.
+    fn ask_to_risk(
+        &mut self,
+        caller: &mut Caller,
+        question: &str,
+        places: &[PathBuf],
+    ) -> Result<(), Failure> {
+        let always = format!("commands that could change {}", self.names(places));
+        if ask(caller, question, &[], Some(&always))? == Answer::Always {
+            self.grants.uncovered.extend_from_slice(places);
+        }
+        // Unlike other answers, this one is never kept for the project.
+        caller.frontend.take_wish_to_keep();
+        Ok(())
     }
 
     /// Leave to read the repository at `folder` with git. It asks only where there is no sandbox.
     pub fn git_reader(&mut self, caller: &mut Caller, line: &str, folder: &Path) -> Result<Permit, Failure> {
-        let is_sandboxed = self.check_sandbox(caller)?;
-        let mut permit = Permit { sandbox: is_sandboxed.then(Sandbox::default), ..Permit::default() };
+        let is_sandboxed = self.check_sandbox(caller);
+        let mut permit = if is_sandboxed { self.reading_permit() } else { Permit::default() };
         let is_disarmed = self.is_installed("git") && permit.disarm_git(folder).is_some();
-        if !(is_sandboxed && is_disarmed || self.has_rule_for(line)) {
-            self.consent(caller, Effect::RunsProgram, line)?;
+        let mut proposal = self.git_proposal(caller.tool, Effect::RunsProgram, line, line)?;
+        if is_sandboxed && is_disarmed {
+            self.judge_action(&Action { bounds: Bounds::Reading, ..proposal.action }, line)?;
+        } else {
+            // The repository's configuration could name any program.
+            proposal.action.bounds = if is_sandboxed { Bounds::Network } else { Bounds::NoSandbox };
+            permit.withheld = self.approve(caller, proposal)?.withheld;
         }
         Ok(permit)
     }
 
-    /// Leave for a tool to run git in a way that changes something. An allow rule for `line` counts.
+    /// Leave for a tool to run git in a way that changes something. The rules for commands apply to `line`.
     pub fn git_writer(
         &mut self,
         caller: &mut Caller,
@@ -166,33 +230,33 @@ impl Gate {
         line: &str,
         summary: &str,
     ) -> Result<Permit, Failure> {
-        self.permits_now(effect)?;
-        let is_sandboxed = self.check_sandbox(caller)?;
-        if self.settings.dry_run {
-            return Err(Failure::Simulated(summary.into()));
-        }
-        // Hooks and filters can run anything, so only a sandbox makes this a mere change of files.
-        let effect =
-            if is_sandboxed || effect != Effect::ChangesFiles { effect } else { Effect::RunsProgram };
-        let checkpoint = self.checkpoint(caller, false)?;
-        let mut reach = if is_sandboxed { Reach::Usual } else { Reach::NoSandbox };
-        if !self.has_rule_for(line) && !self.is_granted(caller.tool, effect) {
-            let fetches = line.starts_with("git fetch");
-            if self.covers(caller.tool, effect) && checkpoint.gap.is_none() && !fetches {
-                reach = Reach::Closed;
-            } else {
-                let question = self.question(summary, checkpoint.gap.as_ref());
-                self.ask_for_tool(caller, &question, &[])?;
-            }
-        }
-        self.go_ahead(caller, checkpoint)?;
-        Ok(self.writing_permit("", reach))
+        let mut proposal = self.git_proposal(caller.tool, effect, line, summary)?;
+        proposal.action.bounds = match effect {
+            _ if !self.check_sandbox(caller) => Bounds::NoSandbox,
+            Effect::ActsOutside => Bounds::Beyond,
+            _ if line.starts_with("git fetch") => Bounds::Network,
+            _ => Bounds::Project,
+        };
+        self.approve(caller, proposal)
     }
 
-    fn has_rule_for(&self, line: &str) -> bool {
-        parse(line).is_ok_and(|(script, _)| {
-            script.is_plain && script.segments.iter().all(|segment| self.has_rule(&segment.words))
-        })
+    fn git_proposal<'a>(
+        &self,
+        tool: &str,
+        effect: Effect,
+        line: &'a str,
+        summary: &str,
+    ) -> Result<Proposal<'a>, Failure> {
+        let (script, invocations) = parse(line)?;
+        let unapproved: Vec<_> =
+            script.segments.iter().filter(|segment| !self.has_rule(&segment.words)).collect();
+        let action = Action {
+            is_denied: self.denies(&invocations, &self.settings.root),
+            has_rule: self.has_grant(tool, tool) || script.is_plain && unapproved.is_empty(),
+            ..Action::new(effect, Bounds::Project)
+        };
+        let suggested = unapproved.iter().map(|segment| rules::suggest(&segment.words)).collect();
+        Ok(Proposal { line, summary: summary.into(), action, suggested, scratch: None })
     }
 
     fn has_rule(&self, words: &[Word]) -> bool {
@@ -203,46 +267,36 @@ impl Gate {
             .any(|rule| rules::covers(rule, words))
     }
 
-    /// Whether commands are sandboxed. Fails when a mode depends on it and they are not.
-    fn check_sandbox(&mut self, caller: &mut Caller) -> Result<bool, Failure> {
-        let is_sandboxed = !self.settings.no_sandbox
-            && *self.has_sandbox.get_or_insert_with(|| {
-                let warn = |reason: &String| {
-                    let warning =
-                        format!("Commands run without a sandbox, so each one needs consent: {reason}.");
-                    caller.frontend.show(Event::Warning(&warning));
-                };
-                sandbox::availability().inspect_err(warn).is_ok()
-            });
-        match self.read_only_cause().or(self.settings.offline.then_some("--offline")) {
-            Some(cause) if !is_sandboxed => Err(Failure::Blocked(format!(
-                "No command can run: {cause} needs the sandbox, which is off. Use the file tools."
-            ))),
-            _ => Ok(is_sandboxed),
-        }
+    /// Whether a deny rule names one of the commands, or a path that one is given.
+    fn denies(&self, commands: &[Invocation], folder: &Path) -> bool {
+        let is_denied_path = |word: &Word| {
+            let path = reading::from_folder(folder, word.text.rsplit(['=', ':']).next().unwrap_or_default());
+            path.exists() && os::fs::resolve(&path).is_ok_and(|path| self.is_denied(&path))
+        };
+        commands.iter().any(|command| {
+            let mut named = command.arguments.iter().chain(&command.inputs);
+            let is_written = |file: &Word| {
+                self.is_denied(&os::fs::resolve_lexically(&reading::from_folder(folder, &file.text)))
+            };
+            self.settings.deny_commands.iter().any(|rule| rules::denies(rule, command))
+                || !self.settings.deny_paths.is_empty()
+                    && (named.any(is_denied_path) || command.redirections.iter().any(is_written))
+        })
     }
 
-    fn writing_permit(&mut self, line: &str, reach: Reach) -> Permit {
-        if reach == Reach::NoSandbox {
-            return Permit::default();
+    pub(super) fn is_sandboxed(&self) -> bool {
+        !self.settings.no_sandbox && self.sandbox.get_or_init(sandbox::availability).is_ok()
+    }
+
+    /// `is_sandboxed`, with a warning the first time that this system turns out to have none.
+    fn check_sandbox(&self, caller: &mut Caller) -> bool {
+        let (is_news, is_sandboxed) = (self.sandbox.get().is_none(), self.is_sandboxed());
+        if is_news && let Some(Err(reason)) = self.sandbox.get() {
+            caller.frontend.show(Event::Warning(&format!(
+                "Commands run without a sandbox, so each one needs consent: {reason}."
+            )));
         }
-        let (writable, private_temp) = self.writable_places(line);
-        // A request to a server or a daemon can change things too, so a read-only command makes none.
-        let closed_by = self.read_only_cause().or((reach == Reach::Closed).then_some("auto mode"));
-        let (other_processes, metadata) = (closed_by.is_none(), !self.is_read_only());
-        let sandbox = Sandbox {
-            writable,
-            network: other_processes && !self.settings.offline,
-            other_processes,
-            metadata,
-        };
-        let environment = private_temp.into_iter().map(|folder| ("TMPDIR", folder.into())).collect();
-        Permit {
-            sandbox: Some(sandbox),
-            limited_by: closed_by.unwrap_or("--offline"),
-            environment,
-            reading_line: None,
-        }
+        is_sandboxed
     }
 
     /// The folder that `cd FOLDER &&` leads to inside the project, and the commands that follow.
@@ -296,21 +350,23 @@ impl Gate {
         if unapproved.is_empty() && !parts.iter().any(has_rule) { parts.iter().collect() } else { unapproved }
     }
 
-    /// `unapproved` is `None` for a line that no rule can cover.
-    fn ask_about_command(
-        &mut self,
-        caller: &mut Caller,
-        line: &str,
-        unapproved: Option<Vec<&Part>>,
-        gap: Option<&String>,
-    ) -> Result<(), Failure> {
-        let suggest = |parts: Vec<&Part>| parts.iter().map(|part| rules::suggest(&part.words)).collect();
-        let suggested: Option<Vec<String>> = unapproved.and_then(suggest);
-        let always = suggested.as_ref().map(|rules| format!("commands starting `{}`", rules.join("` or `")));
-        if ask(caller, &self.question(line, gap), &[], always.as_deref())? == Answer::Always {
-            self.grants.commands.extend(suggested.into_iter().flatten());
+    /// A permit with no writes and no network, if every command only reads.
+    fn reader_of(&self, line: &str, parts: &[Part]) -> Option<Permit> {
+        if parts.iter().any(|part| part.reading != Reading::Harmless) {
+            return None;
         }
-        Ok(())
+        let (mut permit, mut line) = (self.reading_permit(), line.to_owned());
+        // From the end, so that each insertion leaves the earlier positions true.
+        for part in parts.iter().rev().filter(|part| part.words[0].text == "git") {
+            permit.disarm_git(&part.folder)?;
+            let Match::Listed(usage) = forms::recognise(&texts(&part.words)) else { return None };
+            let subcommand = &part.words[usage.name_length - 1];
+            for flag in git::disarming_flags(&subcommand.text) {
+                line.insert_str(subcommand.end, &format!(" {flag}"));
+            }
+        }
+        permit.reading_line = Some(line);
+        Some(permit)
     }
 }
 
@@ -330,22 +386,4 @@ fn parse(line: &str) -> Result<(Script, Vec<Invocation>), Failure> {
         }
         Some(parsed) => Ok(parsed),
     }
-}
-
-/// A permit with no writes and no network, if every command only reads.
-fn reading_permit(line: &str, parts: &[Part]) -> Option<Permit> {
-    parts.iter().all(|part| part.reading == Reading::Harmless).then_some(())?;
-    let (mut permit, mut line) =
-        (Permit { sandbox: Some(Sandbox::default()), ..Permit::default() }, line.to_owned());
-    // From the end, so that each insertion leaves the earlier positions true.
-    for part in parts.iter().rev().filter(|part| part.words[0].text == "git") {
-        permit.disarm_git(&part.folder)?;
-        let Match::Listed(usage) = forms::recognise(&texts(&part.words)) else { return None };
-        let subcommand = &part.words[usage.name_length - 1];
-        for flag in git::disarming_flags(&subcommand.text) {
-            line.insert_str(subcommand.end, &format!(" {flag}"));
-        }
-    }
-    permit.reading_line = Some(line);
-    Some(permit)
 }

@@ -3,26 +3,36 @@
 mod apply;
 mod caches;
 pub mod command;
+mod denied;
+mod logins;
 mod mode;
 mod paths;
+mod permit;
 mod places;
+mod policy;
 mod secrets;
 #[cfg(test)]
 mod tests;
 mod transaction;
 mod undo;
+mod withheld;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
+pub use command::Request;
 pub use command::git::disarming_flags;
 pub use command::shown::is_secret_name;
-pub use command::{Permit, Request};
 pub use mode::Mode;
-pub use undo::{ChangedFile, is_forced, title_of};
+pub use permit::Permit;
+pub use undo::{ChangedFile, Crossed, NotCrossed, Tasks, is_forced, title_of};
+pub use withheld::Withheld;
 
 use crate::event::{Approval, Consent, Frontend};
 use crate::os;
 use crate::text::diff::FileDiff;
+use policy::{Action, Basis, Bounds, Verdict};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -30,7 +40,10 @@ pub struct Settings {
     pub root: PathBuf,
     /// More folders that count as the project, with links resolved.
     pub added_folders: Vec<PathBuf>,
+    /// Read and changed through `Gate::mode` and `Gate::set_mode`.
     pub mode: Mode,
+    /// The running task only answers a question. See `Gate::forbid_changes`.
+    pub only_answers: bool,
     pub yes: bool,
     /// An orchestrator's `write` mode: consent for file changes and for sandboxed commands only.
     pub workspace_consent: bool,
@@ -38,11 +51,17 @@ pub struct Settings {
     pub read_only: bool,
     pub offline: bool,
     pub no_sandbox: bool,
+    /// Commands get no checkpoint, and are not kept from what one would not cover.
+    pub no_undo: bool,
+    pub deny_commands: Vec<String>,
+    pub deny_paths: Vec<String>,
     pub allow_commands: Vec<String>,
     pub allow_tools: Vec<String>,
     pub allow_write: Vec<PathBuf>,
     /// The memory and routing folders; `.git` and `.caesar` are always protected.
     pub protected: Vec<PathBuf>,
+    /// Files that rsagent writes while commands run, which are no task's work.
+    pub own_files: Vec<PathBuf>,
     /// Where to keep undo data, instead of the user's state folder.
     pub undo_folder: Option<PathBuf>,
 }
@@ -148,115 +167,153 @@ pub struct Caller<'a> {
 /// What the user has answered "always" to, in one conversation.
 #[derive(Default)]
 pub struct Grants {
+    /// Tools, and the kinds of action that `grant_for` names.
     pub tools: Vec<String>,
     pub commands: Vec<String>,
     secrets: Vec<PathBuf>,
+    /// What commands may change although undo does not cover it.
+    uncovered: Vec<PathBuf>,
 }
 
 pub struct Gate {
     pub settings: Settings,
-    recorder: undo::recorder::Recorder,
-    call_had_effect: bool,
-    task_ran_program: bool,
-    /// What the user has been told in this task.
-    warned_of: Vec<String>,
     /// The calling conversation's, which the door lends for the length of a call.
     pub grants: Grants,
-    /// Found out at the first command.
-    has_sandbox: Option<bool>,
-    private_temp: Option<places::PrivateTemp>,
+    denied_paths: denied::DeniedPaths,
+    recorder: undo::recorder::Recorder,
+    call_had_effect: bool,
+    /// Each living program that can write in the project holds a count of its task's.
+    programs: Arc<()>,
+    earlier_programs: Vec<Weak<()>>,
+    /// What the user has been told in this task.
+    warned_of: Vec<String>,
+    /// The sandbox's name, or why there is none. Found out at the first command.
+    sandbox: OnceCell<Result<String, String>>,
+    private_temp: places::PrivateTemp,
+    output_folder: places::PrivateTemp,
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.stop_watching();
+    }
 }
 
 impl Gate {
     pub fn new(mut settings: Settings) -> Self {
         let root = os::fs::resolve(&settings.root).unwrap_or(settings.root);
-        settings.protected.push(".git".into());
-        for place in
-            settings.protected.iter_mut().chain(&mut settings.allow_write).chain(&mut settings.undo_folder)
-        {
+        settings.protected.extend(settings.own_files.iter().cloned().chain([".caesar".into()]));
+        let lists = [&mut settings.protected, &mut settings.own_files, &mut settings.allow_write];
+        for place in lists.into_iter().flatten().chain(&mut settings.undo_folder) {
             let joined = root.join(&place);
             *place = os::fs::resolve(&joined).unwrap_or(joined);
         }
-        settings.root = root;
+        let recorder =
+            undo::recorder::Recorder::new(&root, settings.undo_folder.clone(), &settings.protected);
+        // `.git` may be a link to a folder of another name.
+        settings.protected.extend(os::fs::resolve(&root.join(".git")));
         Self {
-            recorder: undo::recorder::Recorder::new(&settings),
-            call_had_effect: false,
-            task_ran_program: false,
-            warned_of: Vec::new(),
             grants: Grants::default(),
-            has_sandbox: None,
-            private_temp: None,
-            settings,
+            denied_paths: denied::DeniedPaths::new(&settings.deny_paths, &root),
+            recorder,
+            call_had_effect: false,
+            programs: Arc::default(),
+            earlier_programs: Vec::new(),
+            warned_of: Vec::new(),
+            sandbox: OnceCell::new(),
+            private_temp: places::PrivateTemp::outside(&root),
+            output_folder: places::PrivateTemp::outside(&root),
+            settings: Settings { root, ..settings },
         }
     }
 
-    /// Refuses an effect that `--read-only` or `--offline` forbids. `UsesNetwork` is allowed under
-    /// `--read-only`, and `ActsOutside` is forbidden under both.
+    /// Refuses an effect that `--read-only` or `--offline` forbids. The mode has no say in this, so that the list
+    /// of tools, and with it the server's cache, holds when a plan is accepted.
     pub fn permits(&self, effect: Effect) -> Result<(), Failure> {
-        let refusal = match effect {
-            Effect::ChangesFiles | Effect::ActsOutside if self.settings.read_only => {
-                "--read-only is on, so nothing may be changed. Describe the change instead."
-            }
-            Effect::UsesNetwork | Effect::ActsOutside if self.settings.offline => {
-                "--offline is on, so nothing may leave this machine. Work with the local files."
-            }
-            _ => return Ok(()),
-        };
-        Err(Failure::Blocked(refusal.into()))
+        policy::forbidden(effect, &self.settings)
+            .map_or(Ok(()), |reason| Err(Failure::Blocked(reason.into())))
     }
 
-    /// `permits`, and plan mode. That hides no tool, so that the server's cache holds when the plan is accepted.
-    fn permits_now(&self, effect: Effect) -> Result<(), Failure> {
-        self.permits(effect)?;
-        if self.settings.mode == Mode::Plan && !matches!(effect, Effect::Reads | Effect::UsesNetwork) {
-            return Err("Plan mode is on, so nothing may be changed yet. Put this step in your plan, and answer with the plan.".into());
+    /// The policy's verdict: on whose word the action goes ahead, or `None` if the user must be asked.
+    fn judge_action(&self, action: &Action, summary: &str) -> Result<Option<Basis>, Failure> {
+        match policy::decide(action, &self.settings) {
+            Verdict::Allow(basis) => Ok(Some(basis)),
+            Verdict::Ask => Ok(None),
+            Verdict::Simulate => Err(Failure::Simulated(summary.into())),
+            Verdict::Refuse(reason) => Err(Failure::Blocked(reason)),
+            Verdict::Postpone(reason) => Err(reason.into()),
         }
-        Ok(())
     }
 
-    /// Asks for any other action, unless a flag or an earlier "always" covers it. Checks `permits`.
-    /// A checkpoint comes before any that could change files.
-    /// Under `--dry-run`, gives `Simulated` for all but `Reads` and `UsesNetwork`.
+    /// Consent to an action that no sandbox bounds. A checkpoint comes before any that could change files.
     pub fn consent(&mut self, caller: &mut Caller, effect: Effect, summary: &str) -> Result<(), Failure> {
-        self.permits_now(effect)?;
-        if self.settings.dry_run && !matches!(effect, Effect::Reads | Effect::UsesNetwork) {
-            return Err(Failure::Simulated(summary.into()));
-        }
-        let is_covered = self.is_granted(caller.tool, effect);
+        let grant = grant_for(caller.tool, effect);
+        let action =
+            Action { has_rule: self.has_grant(caller.tool, &grant), ..Action::new(effect, Bounds::Beyond) };
+        let must_ask = self.judge_action(&action, summary)?.is_none();
         if matches!(effect, Effect::Reads | Effect::UsesNetwork) {
-            return if is_covered { Ok(()) } else { self.ask_for_tool(caller, summary, &[]) };
+            return if must_ask { self.ask_for_grant(caller, summary, &[], grant) } else { Ok(()) };
         }
-        let checkpoint = self.checkpoint(caller, false)?;
-        if !is_covered {
-            let question = self.question(summary, checkpoint.gap.as_ref());
-            self.ask_for_tool(caller, &question, &[])?;
+        let mut coverage = self.checkpoint(caller)?;
+        let gap = self.gap_in(&coverage);
+        if must_ask {
+            self.pause_watch();
+            self.ask_for_grant(caller, &with_gap(summary, gap), &[], grant)?;
+            coverage = self.checkpoint(caller)?;
+        } else if let Some(gap) = gap {
+            self.warn(caller, gap);
         }
-        self.go_ahead(caller, checkpoint)
+        self.note_gap(&coverage)
     }
 
-    /// Whether a flag, an earlier "always" or auto mode has consented already.
+    /// Whether such an action would go ahead unasked.
     pub fn covers(&self, tool: &str, effect: Effect) -> bool {
-        self.is_granted(tool, effect) || self.is_auto() && effect == Effect::ChangesFiles
+        let bounds = if effect == Effect::ChangesFiles { Bounds::Project } else { Bounds::Beyond };
+        let action = Action {
+            has_rule: self.has_grant(tool, &grant_for(tool, effect)),
+            ..Action::new(effect, bounds)
+        };
+        matches!(policy::decide(&action, &self.settings), Verdict::Allow(_))
+            || self.settings.dry_run && (self.settings.yes || action.has_rule)
     }
 
-    /// `covers` without auto mode, which holds only for what can be undone.
-    fn is_granted(&self, tool: &str, effect: Effect) -> bool {
-        self.settings.yes
-            || self.settings.allow_tools.iter().chain(&self.grants.tools).any(|allowed| allowed == tool)
-            || self.settings.workspace_consent && effect == Effect::ChangesFiles
+    /// Whether the user has allowed the whole tool, or this kind of action.
+    fn has_grant(&self, tool: &str, grant: &str) -> bool {
+        self.settings
+            .allow_tools
+            .iter()
+            .chain(&self.grants.tools)
+            .any(|allowed| allowed == tool || allowed == grant)
     }
 
-    fn ask_for_tool(
+    fn ask_for_grant(
         &mut self,
         caller: &mut Caller,
         summary: &str,
         diffs: &[FileDiff],
+        grant: String,
     ) -> Result<(), Failure> {
-        if ask(caller, summary, diffs, Some(caller.tool))? == Answer::Always {
-            self.grants.tools.push(caller.tool.into());
+        if ask(caller, summary, diffs, Some(&grant))? == Answer::Always {
+            self.grants.tools.push(grant);
         }
         Ok(())
     }
+}
+
+/// What "always" covers: the kind of action that the user saw. These words are shown, and kept in settings.
+fn grant_for(tool: &str, effect: Effect) -> String {
+    match effect {
+        Effect::ChangesFiles => "creating and editing files".into(),
+        // Leave to read pages is no leave to send data with the same tool.
+        Effect::UsesNetwork => "reading the web".into(),
+        Effect::Reads | Effect::RunsProgram | Effect::ActsOutside => tool.into(),
+    }
+}
+
+const REMOVING_GRANT: &str = "moving and deleting files";
+
+fn with_gap(summary: &str, gap: Option<String>) -> String {
+    gap.map_or(summary.into(), |gap| format!("{summary}\n{gap}"))
 }
 
 #[derive(PartialEq)]

@@ -49,20 +49,12 @@ impl Gate {
         self.settings.mode = mode;
     }
 
-    /// The flag or mode that forbids every change, if one does.
-    pub(super) fn read_only_cause(&self) -> Option<&'static str> {
-        match self.settings.mode {
-            _ if self.settings.read_only => Some("--read-only"),
-            Mode::Plan => Some("plan mode"),
-            Mode::Ask | Mode::Auto => None,
-        }
+    /// Until the task ends, nothing may change, as in plan mode: the user only asked a question.
+    pub fn forbid_changes(&mut self) {
+        self.settings.only_answers = true;
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.read_only_cause().is_some()
-    }
-
-    pub(super) fn is_auto(&self) -> bool {
-        self.settings.mode == Mode::Auto && !self.settings.read_only
+        self.settings.read_only_cause().is_some()
     }
 }

@@ -7,7 +7,7 @@ use super::{Failure, Gate, ProjectPath};
 use crate::os;
 use crate::text;
 
-pub(super) const MAX_PATH_BYTES: usize = 4096;
+const MAX_PATH_BYTES: usize = 4096;
 /// The entries that the gate looks through before it gives up on proving something about a folder.
 const MAX_WALKED_ENTRIES: usize = 100_000;
 const PROTECTED_NAMES: [&str; 2] = [".git", ".caesar"];
@@ -49,10 +49,17 @@ impl Gate {
     }
 
     pub(super) fn name(&self, asked: &str, absolute: PathBuf) -> Result<ProjectPath, Failure> {
+        self.refuse_denied(asked, &absolute)?;
         match self.seen_from_root(&absolute).to_str() {
             Some(_) => Ok(ProjectPath { relative: self.shown(&absolute), absolute }),
             None => Err(format!("{asked} leads to a name that is not UTF-8. Rename it first.").into()),
         }
+    }
+
+    pub(super) fn refuse_denied(&self, asked: &str, absolute: &Path) -> Result<(), Failure> {
+        let is_denied =
+            self.is_denied(absolute) || self.is_denied(&os::fs::resolve_lexically(&self.spelled_out(asked)?));
+        if is_denied { Err(Failure::Blocked(format!("{asked}: {}", super::policy::DENIED))) } else { Ok(()) }
     }
 
     /// The working folder, then the added ones.
@@ -100,7 +107,8 @@ impl Gate {
         link.map(|link| self.shown(&link))
     }
 
-    /// Whether the path is in `.git`, `.caesar`, or among rsagent's settings, memory, checkpoints or routing rules.
+    /// Whether the path is in `.git`, `.caesar`, or among rsagent's settings, memory, checkpoints or routing rules,
+    /// or is denied.
     pub fn is_protected(&self, absolute: &Path) -> bool {
         let root = &self.settings.root;
         let has_protected_name = absolute.strip_prefix(root).unwrap_or(absolute).iter().any(|name| {
@@ -112,7 +120,9 @@ impl Gate {
         });
         // A place that holds the whole project cannot be meant.
         let mut places = self.settings.protected.iter().chain(&self.recorder.all_projects);
-        has_protected_name || places.any(|place| absolute.starts_with(place) && !root.starts_with(place))
+        has_protected_name
+            || self.is_denied(absolute)
+            || places.any(|place| absolute.starts_with(place) && !root.starts_with(place))
     }
 }
 

@@ -1,6 +1,6 @@
-//! Where an approved command may write.
+//! Where a command may write, and where its whole output is kept.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Gate;
 use crate::os::fs::{self, folder_named_by};
@@ -8,42 +8,87 @@ use crate::os::fs::{self, folder_named_by};
 /// POSIX semaphores live here, and Python's multiprocessing needs them.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-/// A temp folder for this run alone. Dropping it removes it.
+/// Each includes the one before.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Temp,
+    Caches,
+    Project,
+}
+
+/// A temp folder for this run alone, which whoever needs it makes. Dropping it removes it.
 pub struct PrivateTemp(PathBuf);
 
-impl Drop for PrivateTemp {
-    fn drop(&mut self) {
+fn usual_temp() -> PathBuf {
+    let temp = folder_named_by("TMPDIR")
+        .unwrap_or_else(|| if cfg!(windows) { std::env::temp_dir() } else { "/tmp".into() });
+    fs::resolve(&temp).unwrap_or(temp)
+}
+
+impl PrivateTemp {
+    pub fn outside(root: &Path) -> Self {
+        let temp = usual_temp();
+        let parent = if temp.starts_with(root) { fs::resolve("/tmp".as_ref()).unwrap_or(temp) } else { temp };
+        Self(parent.join(format!("rsagent-{:016x}", crate::os::random())))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn clear(&self) {
         let _ = std::fs::remove_dir_all(&self.0);
     }
 }
 
+impl Drop for PrivateTemp {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
 impl Gate {
-    /// The writable places for `line`, and the temp folder to name in `TMPDIR` if it is not the usual one.
-    pub(super) fn writable_places(&mut self, line: &str) -> (Vec<PathBuf>, Option<PathBuf>) {
-        let resolved = |place: PathBuf| fs::resolve(&place).ok();
-        let temp = resolved(folder_named_by("TMPDIR").unwrap_or_else(|| "/tmp".into()));
-        let root = &self.settings.root;
+    /// Where output that was too long for the model is kept whole. The model may read there unasked.
+    pub fn output_folder(&self) -> &Path {
+        self.output_folder.path()
+    }
+
+    /// The writable places for `line`, and the temp folder to name in `TMPDIR` if it is not the usual one. No
+    /// temp folder is opened that holds one of the `closed` places.
+    pub(super) fn writable_places(
+        &self,
+        line: &str,
+        access: Access,
+        closed: &[&PathBuf],
+    ) -> (Vec<PathBuf>, Option<PathBuf>) {
+        let (temp, root) = (usual_temp(), &self.settings.root);
+        let (in_project, builds) = (access == Access::Project, access != Access::Temp);
         let shared_memory =
-            resolved(SHARED_MEMORY.into()).filter(|place| !self.is_read_only() && !root.starts_with(place));
-        let mut places: Vec<_> = temp.iter().cloned().chain(shared_memory).collect();
-        // The kernel cannot close a folder beneath an open one, so a temp folder around these stays closed.
-        let undo_data = self.recorder.all_projects.as_ref().filter(|store| !store.starts_with(root));
-        let closed = [undo_data, Some(root).filter(|_| self.is_read_only())];
+            fs::resolve(SHARED_MEMORY.as_ref()).ok().filter(|place| builds && !root.starts_with(place));
+        let mut places: Vec<_> = [temp.clone()].into_iter().chain(shared_memory).collect();
+        // Landlock cannot close a folder beneath an open one, so a temp folder around these stays closed.
+        let undo_data = self.recorder.all_projects.iter().filter(|store| !store.starts_with(root));
+        let closed: Vec<_> =
+            undo_data.chain(closed.iter().copied()).chain(self.folders().filter(|_| !in_project)).collect();
         places.retain(|place| {
-            !closed.iter().flatten().any(|closed| closed.starts_with(place) || place.starts_with(closed))
+            !closed.iter().any(|closed| closed.starts_with(place) || place.starts_with(closed))
         });
-        if let Some(temp) = temp.filter(|temp| !places.contains(temp) && self.private_temp.is_none()) {
-            let parent = if temp.starts_with(root) && self.is_read_only() { "/tmp".into() } else { temp };
-            let folder = parent.join(format!("rsagent-{:016x}", crate::os::random()));
-            self.private_temp =
-                fs::create_private_folder(&folder).ok().and_then(|()| resolved(folder)).map(PrivateTemp);
-        }
-        let private_temp = self.private_temp.as_ref().map(|folder| folder.0.clone());
+        let needs_own_temp =
+            !places.contains(&temp) && fs::create_private_folder(self.private_temp.path()).is_ok();
+        let private_temp = needs_own_temp.then(|| self.private_temp.path().to_owned());
         places.extend(private_temp.clone());
-        if !self.is_read_only() {
-            places.extend(self.folders().cloned());
-            places.extend(self.settings.allow_write.iter().cloned().chain(self.git_folder()));
-            places.extend(super::caches::for_line(line).into_iter().filter_map(resolved));
+        if in_project {
+            places.extend(self.folders().cloned().chain(self.git_folder()));
+        }
+        if builds {
+            places.extend(
+                self.settings
+                    .allow_write
+                    .iter()
+                    .filter(|place| in_project || !root.starts_with(place))
+                    .cloned(),
+            );
+            places.extend(super::caches::for_line(line).iter().filter_map(|place| fs::resolve(place).ok()));
         }
         (places, private_temp)
     }

@@ -57,10 +57,12 @@ impl Gate {
     pub fn readable_anywhere(&mut self, caller: &mut Caller, path: &str) -> Result<PathBuf, Failure> {
         let spelled_out = self.spelled_out(path)?;
         let absolute = paths::resolve(path, &spelled_out)?;
+        self.refuse_denied(path, &absolute)?;
+        let is_at_hand = self.holds(&absolute) || absolute.starts_with(self.output_folder());
         if reveals_secret(&spelled_out) {
             let summary = format!("Read {}, which may hold secrets", absolute.display());
             self.consent_to_secret(caller, &absolute, &summary)?;
-        } else if !self.holds(&absolute) && !self.covers(caller.tool, Effect::Reads) {
+        } else if !is_at_hand && !self.covers(caller.tool, Effect::Reads) {
             ask(caller, &format!("Read {}, outside the working folder", absolute.display()), &[], None)?;
         }
         Ok(absolute)
@@ -68,12 +70,12 @@ impl Gate {
 
     /// Judges by name, so that a search can afford to ask about every file.
     pub fn is_secret(&self, absolute: &Path) -> bool {
-        is_secret(absolute)
+        is_secret(absolute) || self.is_denied(absolute)
     }
 
     /// `is_secret` for one file that is about to be shown, which is also judged by its first line.
     pub fn reveals_secret(&self, absolute: &Path) -> bool {
-        reveals_secret(absolute)
+        reveals_secret(absolute) || self.is_denied(absolute)
     }
 
     pub(super) fn consent_to_secret(

@@ -58,7 +58,7 @@ impl Scene {
 
     fn undo(&mut self) -> String {
         self.gate.end_task(&mut self.user);
-        self.gate.undo(false).unwrap()
+        self.gate.undo(Tasks::Latest(None), false, &mut self.user).unwrap().report
     }
 
     /// Whether the line made the gate ask.

@@ -2,9 +2,13 @@
 //! the gate records; `history` is what the user can then do.
 
 mod entry;
+mod findings;
 mod git;
 mod history;
+mod kept;
 mod legacy;
+mod merge;
+mod plan;
 mod record;
 pub(super) mod recorder;
 mod report;
@@ -12,20 +16,24 @@ mod restore;
 mod sha1;
 mod snapshot;
 mod store;
+mod walk;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-pub use git::tracked_files;
-pub use history::is_forced;
+pub use git::{ignores::Ignores, tracked_files};
+pub use history::{Crossed, NotCrossed, Tasks, is_forced};
+pub use recorder::Coverage;
 pub use report::ChangedFile;
+pub use walk::is_cache;
 
 use super::{Caller, Failure, Gate};
-use crate::event::{Event, Frontend};
-use crate::os::{self, cancel};
+use crate::event::{Event, FileAction, Frontend, Silent};
+use crate::os::cancel;
 use crate::text;
-use recorder::Gap;
-use snapshot::Scope;
+use entry::Doubt;
+use walk::Scope;
 
 /// Of the files that one command changed, front ends are told of this many. The record has them all.
 const MAX_EVENTS: usize = 1000;
@@ -48,24 +56,32 @@ impl Gate {
         }
     }
 
-    /// Starts a task, and gives the moment that names it. Nothing is recorded before its first effect.
-    pub fn begin_task(&mut self, request: &str) -> u64 {
-        self.recorder.begin_task(&title_of(request));
+    /// Starts a task of this conversation, and gives its id. Nothing is recorded before its first effect.
+    pub fn begin_task(&mut self, conversation: &str, request: &str, frontend: &mut dyn Frontend) -> u64 {
+        let caller = &mut Caller { call_id: "", tool: "", frontend };
+        let is_first = self.recorder.record.started == 0;
+        self.recorder.begin_task(conversation, title_of(request));
         self.warned_of.clear();
-        self.task_ran_program = false;
+        // Nobody will be asked, so the user must hear now what commands will be kept from.
+        let may_write = !self.is_read_only() && !self.settings.dry_run;
+        if is_first && self.settings.yes && may_write && !self.settings.no_undo {
+            let coverage = self.recorder.foresee(&self.scope()).unwrap_or_default();
+            self.warn_of_guard(caller, &coverage);
+        }
         self.recorder.record.started
     }
 
     /// Ends the task, and says what it changed, if anything, with no full stop.
     pub fn end_task(&mut self, frontend: &mut dyn Frontend) -> Option<String> {
-        let mut caller = Caller { call_id: "", tool: "", frontend };
-        self.settle(&mut caller, false);
-        if let Err(error) = cancel::shielded(|| self.recorder.end_task()) {
-            self.warn(
-                &mut caller,
-                format!("Cannot finish the checkpoint: {error}. The next start tries again."),
-            );
+        let caller = &mut Caller { call_id: "", tool: "", frontend };
+        let is_settled = self.settle(caller).is_some();
+        if let Err(error) = cancel::shielded(|| self.recorder.end_task(is_settled)) {
+            self.warn(caller, format!("Cannot finish the checkpoint: {error}. The next start tries again."));
         }
+        // From here on, this task's jobs are an earlier task's.
+        self.earlier_programs.retain(|programs| programs.strong_count() > 0);
+        self.earlier_programs.push(Arc::downgrade(&std::mem::take(&mut self.programs)));
+        (self.recorder.suspect, self.settings.only_answers) = (None, false);
         let record = &self.recorder.record;
         let gap = record.gap.trim_end_matches('.');
         match self.gist_of(record) {
@@ -81,23 +97,48 @@ impl Gate {
         self.files_of(&self.recorder.record)
     }
 
-    /// Records what the call changed. While a terminal, a job or a server lives, the watch goes on.
-    pub fn end_call(&mut self, caller: &mut Caller) {
-        if std::mem::take(&mut self.call_had_effect) {
-            self.settle(caller, os::process::any_is_running());
-        }
+    /// Records what the call changed. Gives the files that its programs changed, if they were watched. While a
+    /// terminal or a job lives, the watch goes on.
+    pub fn end_call(&mut self, caller: &mut Caller) -> Option<Vec<ChangedFile>> {
+        let has_news = std::mem::take(&mut self.call_had_effect) && self.recorder.is_unsettled();
+        if has_news { self.settle(caller) } else { None }
     }
 
-    fn settle(&mut self, caller: &mut Caller, goes_on: bool) {
+    fn has_own_job(&self) -> bool {
+        Arc::strong_count(&self.programs) > 1
+    }
+
+    fn has_any_job(&self) -> bool {
+        self.has_own_job() || self.earlier_programs.iter().any(|programs| programs.strong_count() > 0)
+    }
+
+    /// `None` when it failed, which the user is told.
+    fn settle(&mut self, caller: &mut Caller) -> Option<Vec<ChangedFile>> {
         if !self.recorder.is_unsettled() {
-            return;
+            return Some(Vec::new());
         }
-        let own_files = self.own_files();
-        let findings = match cancel::shielded(|| self.recorder.settle(&own_files, goes_on)) {
-            Ok(findings) => findings,
-            Err(error) => return self.warn(caller, format!("Cannot record what changed yet: {error}.")),
-        };
-        for ChangedFile { path, action, .. } in self.files_of(&findings.changes).iter().take(MAX_EVENTS) {
+        let (left_out, goes_on) = (self.scope().left_out, self.has_any_job());
+        let settled = cancel::shielded(|| self.recorder.settle(&left_out, goes_on));
+        let (findings, aside) = settled
+            .map_err(|error| self.warn(caller, format!("Cannot record what changed yet: {error}.")))
+            .ok()?;
+        self.recorder.suspect = self.has_own_job().then_some(Doubt::Unattended);
+        let mut files = self.files_of(&findings.record);
+        if let Some(folder) = aside {
+            files.retain(|file| file.action == FileAction::Deleted);
+            let deleted: Vec<_> = files.iter().map(|file| self.settings.root.join(&file.path)).collect();
+            if !deleted.is_empty() {
+                let notice = format!(
+                    "Deleted while a job ran: {}. Copies are in {}",
+                    self.names(&deleted),
+                    folder.display()
+                );
+                self.warn(caller, notice);
+            }
+            return Some(Vec::new());
+        }
+        files.retain(|file| !file.is_ignored);
+        for ChangedFile { path, action, .. } in files.iter().take(MAX_EVENTS) {
             let (call_id, action) = (caller.call_id, *action);
             caller.frontend.show(Event::FileChanged { call_id, path, action, diff: None });
         }
@@ -108,12 +149,14 @@ impl Gate {
                 format!("A command changed {names}, which can make git run programs. /diff shows how."),
             );
         }
-        if !findings.removed_repositories.is_empty() {
-            let names = self.names(&findings.removed_repositories);
-            self.warn(
-                caller,
-                format!("The git repository in {names} is gone. Undo restores files, not history."),
-            );
+        Some(files)
+    }
+
+    /// Ends the watch over jobs, which end with the gate.
+    pub(super) fn stop_watching(&mut self) {
+        if self.recorder.is_unsettled() && self.recorder.suspect.is_none() {
+            self.earlier_programs.clear();
+            self.end_task(&mut Silent);
         }
     }
 
@@ -124,88 +167,84 @@ impl Gate {
         }
     }
 
-    /// What rsagent writes itself, which includes a file that its output goes to.
-    fn own_files(&self) -> Vec<PathBuf> {
+    /// All that a command may write and undo must cover.
+    fn scope(&self) -> Scope {
         let outputs =
             ["/dev/stdout", "/dev/stderr"].into_iter().filter_map(|name| std::fs::canonicalize(name).ok());
-        let caesar = self.settings.root.join(".caesar");
-        let places = self.settings.protected.iter().chain(&self.recorder.all_projects).cloned();
-        places.filter(|place| !place.ends_with(".git")).chain(outputs).chain([caesar]).collect()
-    }
-
-    fn describe(&self, gap: &Gap) -> String {
-        match gap {
-            Gap::Unrecorded(reason) => format!("This cannot be undone: {reason}."),
-            Gap::Files(paths) => format!(
-                "A change to {} cannot be undone: checkpoints keep readable files of up to {} MiB, and {} MiB in all.",
-                self.names(paths),
-                store::MAX_FILE_BYTES >> 20,
-                snapshot::MAX_COPIED_BYTES >> 20
-            ),
+        let own = self.settings.own_files.iter().chain(&self.recorder.all_projects).cloned();
+        let outer_repository = self.git_folder().filter(|folder| !self.holds(folder));
+        Scope {
+            folders: self.folders().cloned().chain(outer_repository).collect(),
+            left_out: own.chain(outputs).collect(),
         }
     }
 
-    /// A sentence for the approval, when replacing these files could not be undone.
-    pub(super) fn undo_gap(&self, replaced: &[&Path]) -> Option<String> {
-        self.recorder.foresee(replaced).map(|gap| self.describe(&gap))
+    /// A sentence about what could not be undone, if anything.
+    pub(super) fn gap_in(&self, coverage: &Coverage) -> Option<String> {
+        match &coverage.unrecorded {
+            _ if coverage.uncovered.is_empty() => None,
+            Some(reason) => Some(format!("This cannot be undone: {reason}.")),
+            None => Some(format!(
+                "A change to {} cannot be undone: it is too large to copy, or unreadable.",
+                self.names(&coverage.uncovered)
+            )),
+        }
+    }
+
+    pub(super) fn warn_of_guard(&mut self, caller: &mut Caller, coverage: &Coverage) {
+        if let Some(gap) = self.gap_in(coverage) {
+            self.warn(caller, format!("{gap} So a command that tries it fails, unless you pass --no-undo."));
+        }
+    }
+
+    /// A sentence for the approval, when a file tool's change could not be undone.
+    pub(super) fn file_gap(&self) -> Option<String> {
+        let reason = if self.settings.no_undo { None } else { self.recorder.store().ok()?.err() };
+        reason.map(|reason| format!("This cannot be undone: {reason}."))
     }
 
     /// Puts the originals on the disk before a file tool changes these paths.
     pub(super) fn keep_originals(&mut self, caller: &mut Caller, paths: &[&Path]) -> Result<(), Failure> {
-        self.settle(caller, true);
+        self.settle(caller);
         self.call_had_effect = true;
-        self.recorder.announce(paths).map_err(unsaved)
-    }
-
-    /// Takes a checkpoint before a program is approved, so that the question can say what could not be undone.
-    /// `go_ahead` follows the approval.
-    pub(super) fn checkpoint(
-        &mut self,
-        caller: &mut Caller,
-        distrusts_git: bool,
-    ) -> Result<Checkpoint, Failure> {
-        let scope =
-            Scope { folders: self.folders().cloned().collect(), left_out: self.own_files(), distrusts_git };
-        if self.is_read_only() {
-            return Ok(Checkpoint { scope, gap: None, unrecorded: None });
+        if let Some(folder) = self.recorder.announce(paths).map_err(unsaved)? {
+            self.warn(
+                caller,
+                format!("Files that are too large for a checkpoint are kept in {}", folder.display()),
+            );
         }
-        self.settle(caller, false);
-        caller.frontend.show(Event::Waiting("taking a checkpoint"));
-        let gap = self.recorder.watch(&scope).map_err(unsaved)?;
-        let unrecorded = if let Some(Gap::Unrecorded(reason)) = &gap { Some(reason.clone()) } else { None };
-        Ok(Checkpoint { scope, gap: gap.map(|gap| self.describe(&gap)), unrecorded })
-    }
-
-    /// The question, with what could not be undone. What the user changes while it is open is not the task's
-    /// work, unless one of the task's programs may still be running.
-    pub(super) fn question(&mut self, summary: &str, gap: Option<&String>) -> String {
-        if !self.task_ran_program || !os::process::any_is_running() {
-            self.recorder.look_away();
-        }
-        self.warned_of.extend(gap.cloned());
-        gap.map_or(summary.into(), |gap| format!("{summary}\n{gap}"))
-    }
-
-    pub(super) fn go_ahead(&mut self, caller: &mut Caller, checkpoint: Checkpoint) -> Result<(), Failure> {
-        if let Some(gap) = checkpoint.gap {
-            self.warn(caller, gap);
-        }
-        if let Some(reason) = checkpoint.unrecorded {
-            let sentence = format!("What its commands changed is not recorded: {reason}.");
-            self.recorder.note_gap(sentence).map_err(unsaved)?;
-        } else if !self.recorder.is_watching() && !self.is_read_only() {
-            self.recorder.watch(&checkpoint.scope).map_err(unsaved)?;
-        }
-        (self.call_had_effect, self.task_ran_program) = (true, true);
         Ok(())
     }
-}
 
-pub(super) struct Checkpoint {
-    scope: Scope,
-    /// A sentence about what could not be undone.
-    pub gap: Option<String>,
-    unrecorded: Option<String>,
+    /// Takes a checkpoint before a program is approved, so that the policy knows what could not be undone. What the
+    /// user has agreed to risk counts as covered.
+    pub(super) fn checkpoint(&mut self, caller: &mut Caller) -> Result<Coverage, Failure> {
+        if self.settings.no_undo {
+            return Ok(Coverage { unrecorded: Some("--no-undo is on".into()), ..Coverage::default() });
+        }
+        caller.frontend.show(Event::Waiting("taking a checkpoint"));
+        self.settle(caller);
+        let mut coverage = self.recorder.watch(&self.scope()).map_err(unsaved)?;
+        coverage.uncovered.retain(|place| !self.grants.uncovered.contains(place));
+        (self.call_had_effect, self.recorder.suspect) = (true, Some(Doubt::DuringCommand));
+        Ok(coverage)
+    }
+
+    /// What the user changes while a question is open is not the command's work. A new checkpoint must follow a yes.
+    pub(super) fn pause_watch(&mut self) {
+        self.recorder.suspect = self.has_own_job().then_some(Doubt::Unattended);
+        if !self.has_any_job() {
+            self.recorder.look_away();
+        }
+    }
+
+    /// Notes in the record that a program is free to make changes that no checkpoint sees.
+    pub(super) fn note_gap(&mut self, coverage: &Coverage) -> Result<(), Failure> {
+        let Some(reason) = &coverage.unrecorded else { return Ok(()) };
+        self.recorder
+            .note_gap(format!("What its commands changed is not recorded: {reason}."))
+            .map_err(unsaved)
+    }
 }
 
 fn unsaved(error: io::Error) -> Failure {

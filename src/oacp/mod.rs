@@ -14,7 +14,6 @@ use crate::formats::oacp::task::Task;
 use crate::formats::oacp::{MAX_FILE_BYTES, report};
 use crate::os::{self, cancel};
 use crate::text;
-use crate::tools::worktree::{self, Snapshot};
 use record::Recorder;
 
 /// The work stops a tenth before the deadline, within these bounds, to leave time for the report.
@@ -118,12 +117,12 @@ fn adapt(
     let store = folder.join(".rsagent");
     if !gate.read_only && !gate.dry_run {
         // If this fails, memory and undo each say so when they are first used.
-        let _ = worktree::create_ignored_folder(&store);
+        let _ = os::fs::create_ignored_folder(&store);
     }
     gate.undo_folder = Some(store.join("undo"));
     settings.memory.folder = settings.memory.folder.map(|_| store.join("memory"));
-    gate.protected.extend(own_files);
-    gate.protected.push(store);
+    gate.own_files.extend(own_files);
+    gate.own_files.push(store);
     settings.tools.takes_reports = true;
     let own_depth = &mut settings.tools.delegation.own_depth;
     *own_depth = Some(own_depth.unwrap_or(0).max(task.depth));
@@ -139,16 +138,17 @@ fn work(
     let allowed = task.deadline_ms.filter(|milliseconds| *milliseconds > 0).map(Duration::from_millis);
     let margin = |allowed: Duration| (allowed / 10).clamp(LEAST_MARGIN, MOST_MARGIN).min(allowed / 2);
     cancel::set_deadline(allowed.and_then(|allowed| started.checked_add(allowed - margin(allowed))));
-    let before = Snapshot::take(&settings.gate.root);
-    let root = settings.gate.root.clone();
     recorder.is_read_only = settings.gate.read_only;
     let mut agent = Agent::new(settings, recorder)?;
     let run = agent.run(agent::Task { text: task.prompt(), ..agent::Task::default() }, recorder);
     agent.close(recorder);
+    // The orchestrator compares this list with what git shows.
+    let changed = agent.gate().changed_files().into_iter().filter(|file| !file.is_ignored);
+    let changes: Vec<_> =
+        changed.map(|file| json!({"path": file.path, "action": file.action.name()})).collect();
     // Its shells and servers end here, so that nothing changes after the report.
     drop(agent);
 
-    let changes = recorder.changes(&root, before.and_then(|before| before.changes()));
     cancel::set_deadline(None);
     let unfinished = if changes.is_empty() { "failed" } else { "partial" };
     let (status, summary) = match &run.stop {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::event::{Approval, Consent, Event, FileAction, Frontend};
+use crate::event::{Approval, Consent, Event, Frontend};
 use crate::formats::oacp;
 use crate::message::Ending;
 use crate::os::{self, clock};
@@ -19,8 +19,6 @@ pub struct Recorder<'a> {
     task_id: String,
     file: Option<File>,
     sequence: usize,
-    /// Each changed path with the first thing that happened to it.
-    changed: Vec<(String, FileAction)>,
     pub commands: Vec<Value>,
     pub declined: Vec<String>,
     /// An action lacked consent, and the model has not got on another way since.
@@ -52,14 +50,13 @@ impl<'a> Recorder<'a> {
             log_has_started |=
                 serde_json::from_slice(&line).is_ok_and(|event: Value| event["type"] == "started");
         }
-        let (changed, commands, declined, is_held_up, is_read_only) = Default::default();
+        let (commands, declined, is_held_up, is_read_only) = Default::default();
         let task_id = task_id.into();
         Self {
             console,
             task_id,
             file,
             sequence,
-            changed,
             commands,
             declined,
             is_held_up,
@@ -73,34 +70,6 @@ impl<'a> Recorder<'a> {
         let line = oacp::event_line(&self.task_id, self.sequence, clock::now(), fields);
         self.sequence += 1;
         self.file.take_if(|file| file.write_all(line.as_bytes()).is_err());
-    }
-
-    /// What git shows, which the orchestrator compares with; outside a repository, what the file tools did.
-    pub fn changes(&mut self, root: &Path, from_git: Option<Vec<(String, FileAction)>>) -> Vec<Value> {
-        let Some(changes) = from_git else { return self.net_changes(root) };
-        let mut listed = Vec::new();
-        for (path, action) in changes {
-            // No event has announced what a command changed.
-            if self.changed.iter().all(|(known, _)| *known != path) {
-                self.event(json!({"type": "file_changed", "path": path, "action": action.name()}));
-            }
-            listed.push(json!({"path": path, "action": action.name()}));
-        }
-        listed
-    }
-
-    /// A file that was created and then deleted is no change.
-    fn net_changes(&self, root: &Path) -> Vec<Value> {
-        let net = |(path, first): &(String, FileAction)| {
-            let action = match (*first, root.join(path).symlink_metadata().is_ok()) {
-                (FileAction::Created | FileAction::Renamed, false) => return None,
-                (_, false) => FileAction::Deleted,
-                (FileAction::Deleted, true) => FileAction::Modified,
-                (first, true) => first,
-            };
-            Some(json!({"path": path, "action": action.name()}))
-        };
-        self.changed.iter().filter_map(net).collect()
     }
 }
 
@@ -127,9 +96,6 @@ impl Frontend for Recorder<'_> {
             }
             Event::FileChanged { path, action, .. } => {
                 self.is_held_up = false;
-                if self.changed.iter().all(|(known, _)| known != path) {
-                    self.changed.push((path.into(), action));
-                }
                 json!({"type": "file_changed", "path": path, "action": action.name()})
             }
             Event::CommandRun { command, exit_code } => {

@@ -94,6 +94,12 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+/// Makes a private folder that git does not list, so that a workspace's diff holds only the work.
+pub fn create_ignored_folder(folder: &Path) -> io::Result<()> {
+    create_private_folder(folder)?;
+    fs::write(folder.join(".gitignore"), "*\n")
+}
+
 /// Opens for appending, creating the file for the user alone.
 pub fn open_private_append(path: &Path) -> io::Result<File> {
     creating_with(PRIVATE_MODE).create(true).append(true).open(path)

@@ -24,6 +24,8 @@ unsafe extern "C" {
     fn signal(number: i32, handler: usize) -> usize;
     #[cfg(target_os = "linux")]
     fn prctl(option: i32, ...) -> i32;
+    #[cfg(target_os = "linux")]
+    fn syscall(number: std::ffi::c_long, ...) -> std::ffi::c_long;
 }
 
 /// An unpredictable number: the standard library keys its hasher from the system's generator.

@@ -1,5 +1,7 @@
 //! Child processes: each in its own group, watched with `poll`, and ended with all its descendants.
 
+#[cfg(unix)]
+mod keeper;
 pub mod lasting;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
@@ -10,8 +12,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::cancel;
@@ -111,7 +112,7 @@ pub fn open_on_desktop(target: &OsStr) -> bool {
     };
     opener.arg(target);
     // Some openers stay until the window closes.
-    let started = Child::start(opener, Output::Discarded);
+    let started = Child::start(opener, Output::Discarded, None);
     started.is_ok_and(|mut child| {
         matches!(child.finish(&[], OPENER_WAIT, 0).end, End::Exited(0) | End::TimedOut)
     })
@@ -153,36 +154,42 @@ enum Output {
     Discarded,
 }
 
-static RUNNING: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether a terminal, a job or a server that rsagent started may still be at work.
-pub fn any_is_running() -> bool {
-    RUNNING.load(Relaxed) > 0
-}
-
-/// Dropping it ends the whole process group.
+/// Dropping it ends the program and all its descendants.
 pub struct Child {
     group: Group,
     unread: VecDeque<Activity>,
     exit_code: Option<i32>,
     last_tick: Instant,
+    /// Held for as long as it lives, for whoever wants to know that.
+    pub token: Option<Arc<()>>,
 }
 
 impl Child {
     /// Starts it with no terminal and all three streams piped.
-    pub fn spawn(mut command: Command, sandbox: Option<&Sandbox>) -> io::Result<Self> {
-        if let Some(sandbox) = sandbox {
-            sandbox::confine(&mut command, sandbox)?;
-        }
-        Self::start(command, Output::Piped)
+    pub fn spawn(command: Command, sandbox: Option<&Sandbox>) -> io::Result<Self> {
+        Self::start(command, Output::Piped, sandbox)
     }
 
-    fn start(mut command: Command, output: Output) -> io::Result<Self> {
+    fn start(mut command: Command, output: Output, sandbox: Option<&Sandbox>) -> io::Result<Self> {
+        let confine =
+            |command: &mut Command| sandbox.map_or(Ok(()), |sandbox| sandbox::confine(command, sandbox));
+        // On Linux the sandbox is entered after the keeper has split off, so that a command can neither signal its
+        // keeper nor read the keys in its memory. Elsewhere it replaces the command, and must come first.
+        if !cfg!(target_os = "linux") {
+            confine(&mut command)?;
+        }
+        #[cfg(unix)]
+        let lifeline = keeper::attach(&mut command, output == Output::Piped)?;
+        if cfg!(target_os = "linux") {
+            confine(&mut command)?;
+        }
         let stream = if output == Output::Piped { Stdio::piped } else { Stdio::null };
         command.stdin(Stdio::piped()).stdout(stream()).stderr(stream());
+        #[cfg(unix)]
+        let group = Group::spawn(command, output == Output::Piped, lifeline)?;
+        #[cfg(windows)]
         let group = Group::spawn(command, output == Output::Piped)?;
-        RUNNING.fetch_add(1, Relaxed);
-        Ok(Self { group, unread: VecDeque::new(), exit_code: None, last_tick: Instant::now() })
+        Ok(Self { group, unread: VecDeque::new(), exit_code: None, last_tick: Instant::now(), token: None })
     }
 
     /// Queues input. It is written, without blocking, now and during `next`.
@@ -281,7 +288,6 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         self.group.end();
-        RUNNING.fetch_sub(1, Relaxed);
     }
 }
 
@@ -298,7 +304,7 @@ pub fn run(command: Command, input: &[u8], timeout: Duration, keep: usize) -> io
 
 /// `run` for a program that leaves a background process on purpose, as xclip does. Output is discarded.
 pub fn run_leaving_background(command: Command, input: &[u8], timeout: Duration) -> io::Result<End> {
-    let mut child = Child::start(command, Output::Discarded)?;
+    let mut child = Child::start(command, Output::Discarded, None)?;
     let end = child.finish(input, timeout, 0).end;
     child.group.owned = !matches!(end, End::Exited(_));
     Ok(end)

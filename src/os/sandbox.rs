@@ -1,7 +1,9 @@
-//! What the kernel lets a command do. Reading is never limited.
+//! What the kernel lets a command do.
 
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod mounts;
 #[cfg(any(target_os = "macos", all(unix, test)))]
 mod seatbelt;
 #[cfg(target_os = "linux")]
@@ -20,6 +22,9 @@ use seatbelt as platform;
 pub struct Sandbox {
     /// Folders and files, with links resolved. With none, Unix sockets and terminals are closed too.
     pub writable: Vec<PathBuf>,
+    /// Exceptions within those, and what cannot even be read. See `closes_inner_places`.
+    pub unwritable: Vec<PathBuf>,
+    pub unreadable: Vec<PathBuf>,
     pub network: bool,
     /// Whether it may signal processes outside the sandbox, and connect to their Unix sockets.
     pub other_processes: bool,
@@ -38,6 +43,30 @@ pub fn moves_between_folders() -> bool {
     return landlock::version().is_ok_and(|version| version >= 2);
     #[cfg(not(target_os = "linux"))]
     true
+}
+
+/// Whether a place can be closed while the folder around it stays fully open. Where it cannot, it is closed all the
+/// same, but nothing can be made, removed or renamed directly in the folders above it.
+pub fn closes_inner_places() -> bool {
+    #[cfg(target_os = "linux")]
+    return mounts::are_available();
+    #[cfg(not(target_os = "linux"))]
+    cfg!(target_os = "macos")
+}
+
+#[cfg(target_os = "linux")]
+impl Sandbox {
+    /// Whether the place lies strictly inside a writable folder.
+    fn surrounds(&self, place: &PathBuf) -> bool {
+        self.writable.iter().any(|open| place.starts_with(open)) && !self.writable.contains(place)
+    }
+}
+
+/// Whether this sandbox closes inner places, and can.
+#[cfg(target_os = "linux")]
+fn needs_mounts(sandbox: &Sandbox) -> bool {
+    sandbox.unwritable.iter().chain(&sandbox.unreadable).any(|place| sandbox.surrounds(place))
+        && closes_inner_places()
 }
 
 /// Makes the command start inside the sandbox, or not at all.

@@ -37,11 +37,18 @@ pub fn run(
     match errand {
         Errand::ListTasks => list_tasks(agent),
         Errand::Diff(started) => {
-            let whole = diff::render(&agent.gate().task_diff(started)?);
+            let whole = diff::render(
+                &agent
+                    .gate()
+                    .diff(started.map_or(crate::gate::Tasks::Latest(None), crate::gate::Tasks::One))?,
+            );
             Ok(json!({"diff": text::visible(&text::clip_middle(&whole, MAX_DIFF_BYTES))}))
         }
         Errand::Undo { session, is_forced, is_redo } => {
-            let report = if is_redo { agent.gate().redo(is_forced) } else { agent.gate().undo(is_forced) }?;
+            let cross = if is_redo { crate::gate::Gate::redo } else { crate::gate::Gate::undo };
+            let report =
+                cross(agent.gate(), crate::gate::Tasks::Latest(None), is_forced, &mut crate::event::Silent)?
+                    .report;
             let shown = text::visible(report.trim_end()).into_owned();
             hub.add_to_history(&session, Event::Notice(&shown).to_frame(0).unwrap_or_default());
             let command = if is_redo { "/redo" } else { "/undo" };
@@ -73,11 +80,11 @@ fn list_tasks(agent: &mut Agent) -> Result<Value, String> {
         json!({"path": text::visible(&file.path), "action": file.action.name(), "from": from})
     };
     let mut rows = Vec::new();
-    for task in agent.gate().past_tasks()?.iter().rev().take(MAX_TASKS) {
+    for task in agent.gate().past_tasks(None)?.iter().rev().take(MAX_TASKS) {
         let (count, files) =
             (task.files.len(), task.files.iter().take(MAX_FILES).map(file).collect::<Value>());
         // A text, since JavaScript would round the number.
-        let id = task.started.to_string();
+        let id = task.id.to_string();
         rows.push(
             json!({"id": id, "title": task.title, "undone": task.is_undone, "count": count, "files": files}),
         );

@@ -11,20 +11,24 @@ type Outcome = Result<(), String>;
 
 pub fn diff(repl: &mut Repl, number: &str) -> Outcome {
     let started = if number.is_empty() { None } else { Some(waypoint(repl, number)?.started) };
-    let diff = text::diff::render(&repl.agent.gate().task_diff(started)?);
+    let diff = text::diff::render(
+        &repl.agent.gate().diff(started.map_or(crate::gate::Tasks::Latest(None), crate::gate::Tasks::One))?,
+    );
     let diff = if diff.is_empty() { "No changes to show." } else { &diff };
     repl.console.say(diff, |stream, _, diff| approval::show_diff(diff, stream));
     Ok(())
 }
 
 pub fn undo(repl: &mut Repl, flag: &str) -> Outcome {
-    let report = repl.agent.gate().undo(is_forced(flag)?)?;
+    let report =
+        repl.agent.gate().undo(crate::gate::Tasks::Latest(None), is_forced(flag)?, &mut repl.console)?.report;
     tell(repl, "/undo", report);
     Ok(())
 }
 
 pub fn redo(repl: &mut Repl, flag: &str) -> Outcome {
-    let report = repl.agent.gate().redo(is_forced(flag)?)?;
+    let report =
+        repl.agent.gate().redo(crate::gate::Tasks::Latest(None), is_forced(flag)?, &mut repl.console)?.report;
     tell(repl, "/redo", report);
     Ok(())
 }
@@ -56,7 +60,7 @@ pub fn rewind(repl: &mut Repl, typed: &str) -> Outcome {
         return Err(format!("task {number} is not in this conversation's view; try /rewind {number} files"));
     }
     if part != "conversation" {
-        let report = repl.agent.gate().rewind(point.started, force)?;
+        let report = repl.agent.gate().rewind("", point.started, force, &mut repl.console)?.report;
         tell(repl, "/rewind", report);
     }
     if part != "files" {

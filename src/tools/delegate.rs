@@ -177,7 +177,7 @@ impl Order<'_> {
         // Not `process::command`: a declared agent needs the user's keys, as the question said.
         let mut command = std::process::Command::new(program);
         command.args(arguments).current_dir(if agent.runs_in_task_folder { &folder } else { &root });
-        let mut report = run::run(command, &task, &folder, time_limit, caller)?;
+        let mut report = run::run(command, &task, &folder, time_limit, gate, caller)?;
         caveats.iter().for_each(|caveat| report::add_finding(&mut report, "low", caveat));
         Ok(report)
     }

@@ -2,15 +2,19 @@
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use super::output::Output;
-use super::{AgentRequest, Arguments, Context, Group, Kind, Outcome, Tool, optional, required, shell};
+use super::{AgentRequest, Arguments, Context, Group, Kind, Outcome, Settings, Tool, optional, required};
 use crate::event::Event;
 use crate::gate::{Effect, Failure};
 use crate::os::cancel;
 use crate::os::process::{Activity, Child, End};
 
 const MAX_RUNNING: usize = 8;
+const USUAL_WAIT: Duration = Duration::from_secs(300);
+/// Some models give milliseconds, so a larger `timeout` is taken for those.
+const MAX_TIMEOUT_SECONDS: u64 = 3600;
 /// The reads that one job gets in each slice, so that an endless writer cannot hold everything up.
 const READS_A_SLICE: usize = 8;
 
@@ -103,6 +107,16 @@ impl Jobs {
     }
 }
 
+/// The call's `timeout` or else the `usual` one, within the user's `--command-timeout`.
+pub(super) fn timeout(arguments: &Arguments, settings: &Settings, usual: Duration) -> Duration {
+    let asked = match arguments.integer("timeout").unwrap_or(0).max(0).unsigned_abs() {
+        0 => usual,
+        seconds @ ..=MAX_TIMEOUT_SECONDS => Duration::from_secs(seconds),
+        milliseconds => Duration::from_millis(milliseconds.min(MAX_TIMEOUT_SECONDS * 1000)),
+    };
+    if settings.has_chosen_timeout { asked.min(settings.command_timeout) } else { asked }
+}
+
 pub(super) fn check_room(context: &Context) -> Result<(), Failure> {
     if !context.state.in_conversation {
         return Err("a background job needs a conversation, since it ends with rsagent.".into());
@@ -136,7 +150,11 @@ fn job(arguments: &Arguments, context: &mut Context) -> Outcome {
         ("" | "read", _) | ("wait", None) => {}
         ("stop" | "kill", child) => *child = None,
         ("wait", Some(child)) => {
-            match shell::watch(context, child, &mut job.unread, shell::timeout(arguments, context)) {
+            match job.unread.watch(
+                context,
+                child,
+                timeout(arguments, context.settings, USUAL_WAIT.min(context.settings.command_timeout)),
+            ) {
                 End::Exited(code) => (job.child, job.exit_code) = (None, Some(code)),
                 End::Cancelled => return Err(Failure::Cancelled),
                 End::TimedOut => {}

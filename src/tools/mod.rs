@@ -20,7 +20,6 @@ mod shell;
 mod table;
 mod terminal;
 mod web;
-pub mod worktree;
 
 use std::time::Duration;
 
@@ -53,7 +52,7 @@ pub struct Settings {
     pub command_timeout: Duration,
     /// The user set it, so no call may ask for longer.
     pub has_chosen_timeout: bool,
-    /// A command that outlives its time becomes a job instead of being ended.
+    /// Somebody is watching, so a command that outlives even its own `timeout` becomes a job.
     pub keeps_slow_commands: bool,
     pub all_tools: bool,
     /// Under an orchestrator, the model may call `report`.

@@ -1,13 +1,24 @@
-//! A command's output as a terminal would leave it, cut down to its two ends.
+//! A command's output as a terminal would leave it, cut down to its two ends. The whole goes to a file.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use super::Context;
 use crate::event::Event;
-use crate::text;
+use crate::gate::{Permit, Withheld};
+use crate::os::process::{self, Activity, Child, End};
+use crate::{os, text};
 
 /// The most output that is kept, however large the window is.
 const MAX_OUTPUT_BYTES: usize = 256 * 1024;
+/// The same for the file of one output, and how many of those files are kept.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_FILES: usize = 32;
 /// Left free for the status and the advice.
-const STATUS_BYTES: usize = 100;
+const STATUS_BYTES: usize = 150;
 /// A longer line is no progress bar, so it is not held back in case it is redrawn.
 const MAX_HELD_BYTES: usize = 4096;
 const LIVE_BYTES: usize = 1000;
@@ -35,12 +46,34 @@ pub(super) struct Output {
     line: Vec<u8>,
     has_returned: bool,
     sequence: Sequence,
+    pub withheld: Withheld,
+    folder: PathBuf,
+    /// The file with all of it, from the moment that it outgrows the two ends.
+    whole: Option<(PathBuf, File)>,
 }
 
 impl Output {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &Context, permit: &Permit) -> Self {
         let half = context.output_limit.min(MAX_OUTPUT_BYTES).saturating_sub(STATUS_BYTES) / 2;
-        Self { half, ..Self::default() }
+        Self {
+            half,
+            withheld: permit.withheld.clone(),
+            folder: context.gate.output_folder().into(),
+            ..Self::default()
+        }
+    }
+
+    /// Gathers the child's output until it ends or the time is up.
+    pub fn watch(&mut self, context: &mut Context, child: &mut Child, timeout: Duration) -> End {
+        context.caller.frontend.show(Event::Waiting("running"));
+        let deadline = process::deadline(timeout);
+        loop {
+            match child.next(deadline) {
+                Activity::Stdout(bytes) | Activity::Stderr(bytes) => self.push(&bytes),
+                Activity::Ended(end) => return end,
+            }
+            self.show_end(context);
+        }
     }
 
     pub fn push(&mut self, mut bytes: &[u8]) {
@@ -50,8 +83,9 @@ impl Output {
             let whole_lines = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
             let passed = if bytes.contains(&0) { bytes.len() } else { whole_lines };
             if passed > 0 {
+                // A secret is only recognised in one piece.
+                self.line.extend_from_slice(&bytes[..passed]);
                 self.end_line();
-                self.keep(&bytes[..passed]);
                 bytes = &bytes[passed..];
             }
         }
@@ -87,7 +121,7 @@ impl Output {
 
     fn end_line(&mut self) {
         let line = std::mem::take(&mut self.line);
-        self.keep(&line);
+        self.keep(&self.withheld.hide_in(&line));
     }
 
     /// Shows the user how the output ends so far.
@@ -101,11 +135,19 @@ impl Output {
     pub fn take(&mut self) -> String {
         self.end_line();
         let text = self.text();
-        (self.head, self.tail, self.total) = Default::default();
+        (self.head, self.tail, self.total, self.whole) = Default::default();
         text
     }
 
     fn keep(&mut self, bytes: &[u8]) {
+        let outgrows =
+            self.total <= 2 * self.half as u64 && self.total + bytes.len() as u64 > 2 * self.half as u64;
+        if outgrows {
+            self.whole = self.start_file().ok();
+        }
+        if self.total < MAX_FILE_BYTES {
+            self.whole.take_if(|(_, file)| file.write_all(bytes).is_err());
+        }
         self.total += bytes.len() as u64;
         let (head, tail) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
         self.head.extend_from_slice(head);
@@ -113,6 +155,21 @@ impl Output {
         if self.tail.len() > self.half * 4 {
             self.tail.drain(..self.tail.len() - self.half);
         }
+    }
+
+    fn start_file(&self) -> std::io::Result<(PathBuf, File)> {
+        static COUNT: AtomicUsize = AtomicUsize::new(1);
+        let (number, name) =
+            (COUNT.fetch_add(1, Relaxed), |number| self.folder.join(format!("{number}.txt")));
+        os::fs::create_private_folder(&self.folder)?;
+        let _ = std::fs::remove_file(name(number.saturating_sub(MAX_FILES)));
+        // A command can write in the temp folder, and could have left a link under this name.
+        if os::fs::resolve(&self.folder)? != self.folder {
+            return Err(std::io::ErrorKind::InvalidInput.into());
+        }
+        let mut file = File::create_new(name(number))?;
+        file.write_all(&[&self.head[..], &self.tail].concat())?;
+        Ok((name(number), file))
     }
 
     fn text(&self) -> String {
@@ -129,11 +186,14 @@ impl Output {
         let whole_tail = tail.split_once('\n').filter(|(rest, _)| rest.len() < self.half / 4);
         let head = whole_head.map_or(&*head, |(lines, _)| lines);
         let tail = whole_tail.map_or(&*tail, |(_, lines)| lines);
-        format!(
-            "{head}\n[… middle cut, {} bytes in all. Narrow it with grep or head …]\n{}{note}",
-            self.total,
-            tail.trim_end()
-        )
+        let advice = match &self.whole {
+            Some((path, _)) if self.total <= MAX_FILE_BYTES => {
+                format!("Search it with grep in {}", path.display())
+            }
+            Some((path, _)) => format!("The first {} MiB are in {}", MAX_FILE_BYTES >> 20, path.display()),
+            None => "Narrow it with grep or head".into(),
+        };
+        format!("{head}\n[… middle cut, {} bytes in all. {advice} …]\n{}{note}", self.total, tail.trim_end())
     }
 }
 

@@ -10,12 +10,12 @@ use crate::event::Event;
 use crate::gate::command::syntax::{self, Dialect, Joint};
 use crate::gate::{Effect, Failure, Permit, Request};
 use crate::message::Work;
-use crate::os::process::{self, Activity, Child, End};
+use crate::os::process::{self, Child, End};
 
-/// Some models give milliseconds, so a larger `timeout` is taken for those.
-const MAX_TIMEOUT_SECONDS: u64 = 3600;
 /// Time for a background command to fail, or to say where it listens.
 const STARTING_TIME: Duration = Duration::from_secs(1);
+/// After this long, a command goes on as a job, and the model can wait for it or do something else.
+const TIME_BEFORE_JOB: Duration = Duration::from_secs(120);
 const NOT_EXECUTABLE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
@@ -61,14 +61,17 @@ fn sh(arguments: &Arguments, context: &mut Context) -> Outcome {
     let folder = folder.absolute();
     let request = Request { line, folder, in_terminal: false, shell_is_open: false };
     let mut permit = context.gate.command(&mut context.caller, &request)?;
-    let timeout = if in_background { STARTING_TIME } else { timeout(arguments, context) };
-    let may_stay = context.settings.keeps_slow_commands
-        && context.state.is_models_call
-        && jobs::check_room(context).is_ok();
+    let settings = context.settings;
+    // With nobody watching, a model that gives a time limit means it.
+    let is_limited = settings.has_chosen_timeout
+        || arguments.integer("timeout").is_some() && !settings.keeps_slow_commands;
+    let may_stay = !is_limited && context.state.is_models_call && jobs::check_room(context).is_ok();
+    let usual = if may_stay { TIME_BEFORE_JOB } else { settings.command_timeout };
+    let timeout = if in_background { STARTING_TIME } else { jobs::timeout(arguments, settings, usual) };
     let mut ended = loop {
         let (mut child, mut output) =
-            (start(&permit, shell_in(&permit, line, folder))?, Output::new(context));
-        let end = watch(context, &mut child, &mut output, timeout);
+            (start(&permit, shell_in(&permit, line, folder))?, Output::new(context, &permit));
+        let end = output.watch(context, &mut child, timeout);
         if end == End::TimedOut && (in_background || may_stay) {
             context.caller.frontend.show(Event::CommandRun { command: line, exit_code: None });
             return Ok(jobs::keep(context, line, child, output));
@@ -112,24 +115,14 @@ fn shell_in(permit: &Permit, line: &str, folder: &Path) -> Command {
     command
 }
 
-/// The call's `timeout`, within the user's `--command-timeout`.
-pub(super) fn timeout(arguments: &Arguments, context: &Context) -> Duration {
-    let asked = match arguments.integer("timeout").unwrap_or(0).max(0).unsigned_abs() {
-        0 => return context.settings.command_timeout,
-        seconds @ ..=MAX_TIMEOUT_SECONDS => Duration::from_secs(seconds),
-        milliseconds => Duration::from_millis(milliseconds.min(MAX_TIMEOUT_SECONDS * 1000)),
-    };
-    if context.settings.has_chosen_timeout { asked.min(context.settings.command_timeout) } else { asked }
-}
-
 pub(super) fn run(
     context: &mut Context,
     permit: &Permit,
     command: Command,
     timeout: Duration,
 ) -> Result<EndedCommand, Failure> {
-    let mut output = Output::new(context);
-    let end = watch(context, &mut start(permit, command)?, &mut output, timeout);
+    let mut output = Output::new(context, permit);
+    let end = output.watch(context, &mut start(permit, command)?, timeout);
     Ok(EndedCommand { output: output.take(), end, timeout, advice: "" })
 }
 
@@ -138,19 +131,6 @@ fn start(permit: &Permit, command: Command) -> Result<Child, Failure> {
     let mut child = permit.spawn(command).map_err(|error| format!("Cannot start {program}: {error}."))?;
     child.close_input();
     Ok(child)
-}
-
-/// Gathers the child's output until it ends or the time is up.
-pub(super) fn watch(context: &mut Context, child: &mut Child, output: &mut Output, timeout: Duration) -> End {
-    context.caller.frontend.show(Event::Waiting("running"));
-    let deadline = process::deadline(timeout);
-    loop {
-        match child.next(deadline) {
-            Activity::Stdout(bytes) | Activity::Stderr(bytes) => output.push(&bytes),
-            Activity::Ended(end) => return end,
-        }
-        output.show_end(context);
-    }
 }
 
 impl EndedCommand {

@@ -12,7 +12,7 @@ use crate::message::Work;
 use crate::os::process::{self, Activity, Child, End, lasting};
 
 const MAX_TERMINALS: usize = 8;
-const MAX_TIMEOUT_MILLISECONDS: u64 = 300_000;
+const MAX_TIMEOUT_MILLISECONDS: u64 = 3_600_000;
 /// A shell with more variables and functions than this restarts with the last set that fitted.
 const MAX_STATE_BYTES: usize = 1 << 20;
 /// Room for the status that follows the marker.
@@ -116,8 +116,12 @@ impl Terminal {
             return shell::run_line(context, &permit, line, &folder, timeout)?.report(context, &permit, line);
         }
         // A shell keeps the sandbox that it started in, so other rights take a new one.
-        if self.shell.is_none() || permit.may_write() != self.permit.may_write() {
-            (self.shell, self.permit) = (None, permit);
+        match &mut self.shell {
+            Some(shell) if self.permit.serves(&permit) => {
+                permit.adopt(shell);
+                self.permit.withheld = permit.withheld;
+            }
+            _ => (self.shell, self.permit) = (None, permit),
         }
         let variables = self.variables.clone();
         let mut ended = self.converse(context, line, timeout)?;
@@ -152,7 +156,7 @@ impl Terminal {
         let marker = format!("rsagent{:016x}", crate::os::random());
         shell.send(lasting::request(line, &marker).as_bytes());
         context.caller.frontend.show(Event::Waiting("running"));
-        let (mut output, deadline) = (Output::new(context), process::deadline(timeout));
+        let (mut output, deadline) = (Output::new(context, &self.permit), process::deadline(timeout));
         let (mut stdout, mut state) = (MarkerFilter::new(&marker), MarkerFilter::new(&marker));
         let mut printed_state = Vec::new();
         let (end, advice) = loop {

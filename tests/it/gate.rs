@@ -13,6 +13,9 @@ pub fn sh(project: &Project, flags: &[&str], line: &str) -> Run {
     project.tool_with(flags, "sh", json!({"cmd": line}))
 }
 
+/// A command's parent is its keeper, and rsagent is the keeper's.
+pub const KILL_RSAGENT: &str = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat)";
+
 fn write(project: &Project, path: &str) -> Run {
     project.tool("write_file", json!({"path": path, "content": "new\n"}))
 }

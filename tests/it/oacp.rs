@@ -62,7 +62,7 @@ fn a_write_task_reports_what_happened_and_leaves_only_the_work() {
     assert_eq!((&report["status"], &report["task_id"]), (&json!("success"), &json!("t1")));
     assert_eq!(
         report["changes"],
-        json!([{"path": "old.txt", "action": "deleted"}, {"path": "new.txt", "action": "created"}])
+        json!([{"path": "new.txt", "action": "created"}, {"path": "old.txt", "action": "deleted"}])
     );
     assert_eq!(report["commands_run"], json!([{"command": "rm old.txt; exit 4", "exit_code": 4}]));
     assert!(report["usage"]["input_tokens"].as_u64().unwrap() > 0);
@@ -177,15 +177,14 @@ fn a_review_runs_commands_unasked_and_succeeds_despite_a_refusal_that_it_gets_pa
 }
 
 #[test]
-fn the_changes_are_those_that_git_shows_and_the_orchestrator_keeps_its_own_events() {
+fn the_changes_are_the_ledgers_and_the_orchestrator_keeps_its_own_events() {
     let project =
         Project::with(&[("a.txt", "one\ntwo\n"), ("c d.txt", "x\ny\nz\n"), (".gitignore", "*.log")]);
     project.sh("git init -q && git add . && git commit -qm start");
     task(&project, json!({}));
     let model = Model::script([
         call("move_file", json!({"source": "a.txt", "destination": "b.txt"})),
-        call("write_file", json!({"path": "run.log", "content": "x"})),
-        call("sh", json!({"cmd": "mv 'c d.txt' e.txt && echo more >> e.txt"})),
+        call("sh", json!({"cmd": "mv 'c d.txt' e.txt && echo more >> run.log"})),
         say("Moved."),
     ]);
     run(agent(&project, &model).arg("--prompt=-Tidy").env("CAESAR_AGENT", "rsagent")).success();

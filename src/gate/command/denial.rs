@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Permit, Reach};
-use crate::gate::{Answer, Caller, Failure, Gate, ask};
-use crate::os::{self, sandbox};
+use crate::gate::policy::Basis;
+use crate::gate::{Answer, Caller, Failure, Gate, Permit, ask};
+use crate::os;
+use crate::os::sandbox::{self, Sandbox};
 
 /// How programs word a refusal, in lower case.
 const WRITE_REFUSALS: &[&str] = &[
@@ -19,6 +20,9 @@ const WRITE_REFUSALS: &[&str] = &[
     "permission non accord",
     "keine berechtigung",
 ];
+/// What a place that is mounted read-only gives.
+const MOUNT_REFUSALS: &[&str] =
+    &["read-only file system", "erofs", "resource busy", "ebusy", "readonly database"];
 const CROSS_DEVICE: &str = "cross-device link";
 const NETWORK_REFUSALS: &[&str] = &[
     "not resolve",
@@ -44,6 +48,23 @@ fn shows(output: &str, signs: &[&str]) -> bool {
 }
 
 impl Permit {
+    /// Whether the output shows a write to what undo does not cover.
+    fn has_hit_guard(&self, output: &str) -> bool {
+        let is_write = |line: &str| shows(line, WRITE_REFUSALS) && !shows(line, SOCKET_WORDS);
+        // A mount gives errors of its own. Any other way of guarding refuses as the rest of the sandbox does.
+        let is_mounted = cfg!(target_os = "linux") && self.is_guarded_in_place;
+        !self.guarded.is_empty()
+            && if is_mounted { shows(output, MOUNT_REFUSALS) } else { output.lines().any(is_write) }
+    }
+
+    /// Whether the output shows a refusal to read one of the user's logins.
+    fn has_hit_login(&self, output: &str) -> bool {
+        let mut hidden = self.sandbox.iter().flat_map(|sandbox| {
+            sandbox.unreadable.iter().filter(|place| !sandbox.unwritable.contains(place))
+        });
+        shows(output, WRITE_REFUSALS) && hidden.any(|place| output.contains(&*place.to_string_lossy()))
+    }
+
     /// What to say when the output shows a refusal that may be the sandbox's.
     pub fn explain(&self, output: &str) -> Option<String> {
         let sandbox = self.sandbox.as_ref().filter(|sandbox| !sandbox.writable.is_empty())?;
@@ -53,6 +74,16 @@ impl Permit {
                  folder. Use mv or move_file, which do not need that, or ask the user to pass --no-sandbox."
                     .into(),
             );
+        }
+        if self.has_hit_login(output) {
+            return Some("The sandbox refused this: a command that the user has not approved cannot read their keys and logins.".into());
+        }
+        if self.has_hit_guard(output) {
+            let place = self.guarded[0].display();
+            let others = if self.guarded.len() > 1 { " and the like" } else { "" };
+            return Some(format!(
+                "The sandbox probably refused this: it protects {place}{others}, which undo does not cover, unless the user passes --no-undo."
+            ));
         }
         let writes = match sandbox.metadata {
             true => "commands can write only in the working folder and $TMPDIR, unless the user passes \
@@ -89,45 +120,69 @@ impl Gate {
         else {
             return Ok(None);
         };
-        let place = self.denied_place(output, folder, &sandbox.writable);
+        let (hit_login, mut basis) = (permit.has_hit_login(output), permit.basis.unwrap_or(Basis::AutoMode));
+        let place = if hit_login { None } else { self.denied_place(output, folder, sandbox) };
+        let lifts_guard = place.is_none() && !hit_login && permit.has_hit_guard(output);
         let is_refused = shows(output, WRITE_REFUSALS) || shows(output, NETWORK_REFUSALS);
-        let (offer, always) = match &place {
-            Some(place) => {
-                let name = place.display();
-                (format!("The sandbox refused a write. Run it again and let it write in {name}? Undo does not cover that."), Some(format!("writing in {name}")))
-            }
-            None if sandbox.other_processes || !is_refused => return Ok(None),
-            None if self.settings.offline => ("The sandbox refused it something. Run it again and let it reach other processes?".into(), None),
-            None => ("The sandbox refused it something. Run it again with the network, and let it reach other processes?".into(), None),
+        let ask_again = |caller: &mut Caller, offer: String, always: Option<String>| {
+            ask(caller, &format!("{line}\nThe sandbox refused {offer}"), &[], always.as_deref())
         };
-        let checkpoint = self.checkpoint(caller, false)?;
-        let question = self.question(&format!("{line}\n{offer}"), checkpoint.gap.as_ref());
-        let answer = match ask(caller, &question, &[], always.as_deref()) {
+        // The user may think for long, and save files meanwhile.
+        self.end_call(caller);
+        let answer = if let Some(name) = place.as_ref().map(|place| place.display()) {
+            let offer =
+                format!("a write. Run it again and let it write in {name}? Undo does not cover that.");
+            ask_again(caller, offer, Some(format!("writing in {name}")))
+        } else if lifts_guard {
+            let names = self.names(&permit.guarded);
+            let offer = format!("a write. Run it again and let it change {names}? That cannot be undone.");
+            ask_again(caller, offer, Some(format!("commands that could change {names}")))
+        } else if hit_login || is_refused && !sandbox.other_processes {
+            basis = Basis::Answer;
+            let network = if self.settings.offline { "" } else { " with the network," };
+            ask_again(
+                caller,
+                format!(
+                    "it something. Run it again{network} and let it read your logins and reach other processes?"
+                ),
+                None,
+            )
+        } else {
+            return Ok(None);
+        };
+        let is_lasting = match answer {
             Err(Failure::Declined(reason)) if reason.is_empty() => return Ok(None),
             Err(Failure::Declined(reason)) => {
                 return Err(format!("{output}\nThe user refuses it more rights, and says: {reason}").into());
             }
             Err(Failure::Unattended) => return Ok(None),
-            answer => answer?,
+            answer => answer? == Answer::Always,
         };
-        self.go_ahead(caller, checkpoint)?;
-        let stays_closed = place.is_some() && !sandbox.other_processes;
-        let mut wider = self.writing_permit(line, if stays_closed { Reach::Closed } else { Reach::Usual });
-        if let (Some(place), Some(sandbox)) = (place, &mut wider.sandbox) {
+        let mut coverage = self.checkpoint(caller)?;
+        // What the user has let this command change stays open to it.
+        if lifts_guard || permit.guarded.is_empty() {
+            let risked = std::mem::take(&mut coverage.uncovered);
+            self.grants.uncovered.extend(risked.into_iter().filter(|_| lifts_guard && is_lasting));
+            self.note_gap(&coverage)?;
+        }
+        let mut wider = self.permit(line, basis, &coverage, None);
+        if let Some(widened) = &mut wider.sandbox {
+            widened.writable.extend(sandbox.writable.iter().cloned().chain(place.clone()));
+        }
+        if let Some(place) = place {
             // A rule needs its place to exist.
             if !place.exists() {
                 std::fs::create_dir(&place)
                     .map_err(|error| format!("Cannot make {}: {error}.", place.display()))?;
             }
-            self.settings.allow_write.extend((answer == Answer::Always).then(|| place.clone()));
-            sandbox.writable.push(place);
+            self.settings.allow_write.extend(is_lasting.then_some(place));
         }
         Ok(Some(wider))
     }
 
     /// The narrowest file or folder that would let the refused write through. Never one that holds the home
     /// folder, the project or rsagent's own files.
-    fn denied_place(&self, output: &str, folder: &Path, writable: &[PathBuf]) -> Option<PathBuf> {
+    fn denied_place(&self, output: &str, folder: &Path, sandbox: &Sandbox) -> Option<PathBuf> {
         let home = os::fs::home_folder().and_then(|home| os::fs::resolve(&home).ok());
         let own = self.settings.protected.iter().chain(&self.recorder.all_projects);
         let closed: Vec<_> = own.chain(&home).chain([&self.settings.root]).collect();
@@ -145,7 +200,7 @@ impl Gate {
                 let Some(path) = os::fs::resolve(&folder.join(name)).ok().filter(|_| is_path) else {
                     continue;
                 };
-                if writable.iter().any(|open| path.starts_with(open))
+                if sandbox.writable.iter().any(|open| path.starts_with(open))
                     || os::process::find_program(name).is_some()
                 {
                     continue;

@@ -4,8 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::reading::{expand, texts};
-use super::syntax::{Invocation, Word};
+use super::syntax::{Word, texts};
 use crate::gate::{Gate, Permit};
 use crate::os::{self, process::End};
 use crate::text::words::is_among;
@@ -46,7 +45,7 @@ pub fn subcommand(mut arguments: &[Word]) -> Option<(&str, &[Word])> {
 }
 
 /// Whether git's arguments discard work or history.
-pub fn discards(arguments: &[Word]) -> bool {
+fn discards(arguments: &[Word]) -> bool {
     let Some((name, arguments)) = subcommand(arguments) else { return false };
     let words = texts(arguments);
     let is_flagged = RISKY.iter().filter(|(risky, ..)| *risky == name).any(|(_, letters, beginnings)| {
@@ -139,27 +138,6 @@ impl Permit {
 }
 
 impl Gate {
-    /// Whether the commands could remove what only a repository holds, which no checkpoint brings back.
-    pub(in crate::gate) fn endangers_history(&self, commands: &[Invocation], folder: &Path) -> bool {
-        let holds_repository = |word: &Word| {
-            let paths = expand(word, folder).unwrap_or_default().into_iter().map(|path| folder.join(path));
-            paths.into_iter().any(|path| path.join(".git").is_dir())
-        };
-        let names_repository = |word: &Word| word.text.split('/').any(|part| part == ".git" || part == ".*");
-        commands.iter().any(|Invocation { program, arguments, .. }| match &**program {
-            "git" => subcommand(arguments).is_some_and(|(name, rest)| {
-                is_among(name, "gc prune repack filter-branch filter-repo")
-                    || is_among(name, "stash branch reflog update-ref worktree") && discards(arguments)
-                    || name == "clean"
-                        && rest.iter().any(|word| word.text.starts_with('-') && word.text.contains("ff"))
-            }),
-            "rm" | "rmdir" | "rd" | "mv" => arguments
-                .iter()
-                .any(|word| names_repository(word) || program != "mv" && holds_repository(word)),
-            _ => false,
-        })
-    }
-
     /// The repository's own folder when it is not beneath the working folder: in a worktree, a submodule or a
     /// sub-folder.
     pub(in crate::gate) fn git_folder(&self) -> Option<PathBuf> {

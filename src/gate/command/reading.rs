@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::forms::{self, ListedCommand, Match, Operands};
-use super::syntax::{Invocation, Word};
-use super::{Permit, shown};
+use super::shown;
+use super::syntax::{Invocation, Word, texts};
 use crate::gate::{Gate, paths, secrets};
-use crate::os::{self, sandbox::Sandbox};
+use crate::os;
 use crate::text::glob::Filter;
 
 /// The files that one wildcard may stand for.
@@ -22,16 +22,12 @@ pub enum Reading {
     MaybeSecret,
 }
 
-pub fn texts(words: &[Word]) -> Vec<&str> {
-    words.iter().map(|word| &*word.text).collect()
-}
-
 impl Gate {
     /// Whether any command of a line could show a secret, behind whatever wrapper or `cd` it stands.
     pub(super) fn may_show_secret(&self, commands: &[Invocation], folder: &Path, is_sandboxed: bool) -> bool {
         let mut folder = folder.to_owned();
         let mut reader = |folder: &Path| {
-            let mut permit = Permit { sandbox: Some(Sandbox::default()), ..Permit::default() };
+            let mut permit = self.reading_permit();
             let is_safe = is_sandboxed && self.is_installed("git") && permit.disarm_git(folder).is_some();
             is_safe.then_some(permit)
         };
@@ -119,7 +115,8 @@ impl Gate {
         {
             return Reading::MaybeSecret;
         }
-        if self.is_inside(&path) { Reading::Harmless } else { Reading::Unknown }
+        let is_own_output = os::fs::resolve(&path).is_ok_and(|path| path.starts_with(self.output_folder()));
+        if is_own_output || self.is_inside(&path) { Reading::Harmless } else { Reading::Unknown }
     }
 }
 

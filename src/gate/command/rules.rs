@@ -1,9 +1,8 @@
-//! Allow rules: command prefixes that the user has approved ahead of time.
+//! Allow and deny rules: the starts of commands that the user has approved or forbidden ahead of time.
 
 use super::forms::{self, Match};
 use super::git;
-use super::reading::texts;
-use super::syntax::{self, Dialect, Word};
+use super::syntax::{self, Dialect, Invocation, Word, texts};
 use crate::text::words::is_among;
 
 /// Variables that change how a program reports, but not which code runs.
@@ -42,6 +41,14 @@ pub fn covers(rule: &str, command: &[Word]) -> bool {
         && texts(essence(command)).starts_with(&texts(rule))
         && !matches!((form(rule), form(command)), (Match::Listed(_), Match::OtherUse))
         && (git::is_risky(rule) || !git::is_risky(command))
+}
+
+/// Whether a deny rule names the command. Unlike an allow rule it errs towards matching: its words may come anywhere
+/// among the arguments, so `git push` also stops `git -C app push`.
+pub fn denies(rule: &str, command: &Invocation) -> bool {
+    let rules = syntax::invocations(rule, Dialect::NATIVE).unwrap_or_default();
+    let has = |wanted: &Word| command.arguments.iter().any(|word| word.text == wanted.text);
+    rules.last().is_some_and(|rule| rule.program == command.program && rule.arguments.iter().all(has))
 }
 
 fn form(command: &[Word]) -> Match<'_> {

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use super::Permit;
 use super::forms::{self, Match};
 use super::git::{disarming_flags, subcommand};
-use super::reading::texts;
-use super::syntax::Word;
-use crate::gate::{secrets, undo};
+use super::syntax::{Word, texts};
+use crate::gate::{Permit, secrets, undo};
 use crate::text::words::is_among;
 
 /// Subcommands that print content, and cannot be asked beforehand for the names of the files.

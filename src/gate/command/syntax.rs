@@ -269,6 +269,10 @@ impl Parser<'_> {
     }
 }
 
+pub fn texts(words: &[Word]) -> Vec<&str> {
+    words.iter().map(|word| &*word.text).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

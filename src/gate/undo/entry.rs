@@ -9,7 +9,9 @@ use serde_json::Value;
 use super::sha1::Id;
 use crate::os;
 
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
+/// Version 2 differs only in what it lacks: roles, doubts, and more than one change to a path.
+const OLDEST_VERSION: u64 = 2;
 /// A file changed this recently could change again without its times showing it.
 const CLOCK_TICK_NANOS: u64 = 20_000_000;
 /// The same, on a file system that keeps only whole seconds.
@@ -26,10 +28,12 @@ pub enum Kind {
     File,
     /// A symbolic link, whose content is its target.
     Link,
-    /// Something that checkpoints leave out, with all beneath it: ignored, protected, or a pipe or socket.
+    /// Something that checkpoints leave out, with all beneath it: a build's output, or a pipe or socket.
     LeftOut,
     /// A file tool is about to change it.
     Pending,
+    /// Ignored data that is too large to copy, with all beneath it. Commands are kept from changing it.
+    Guarded,
 }
 
 /// Where the content can be found again.
@@ -39,6 +43,31 @@ pub enum Kept {
     Nowhere,
     InStore,
     InGit,
+    /// One of git's objects. Its name tells its content, so it was copied into the store without being hashed.
+    CopiedByName,
+    /// The same, as a hard link.
+    LinkedByName,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    #[default]
+    Ordinary,
+    /// A file that git ignores and a program changed. Only records have this role.
+    Ignored,
+    /// Part of a repository: its branches, index, stash and the like.
+    GitState,
+    GitObject,
+}
+
+/// Why a change may be the user's and not the task's.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Doubt {
+    #[default]
+    None,
+    DuringCommand,
+    /// It came while a job was alive, or after the task was killed. That can be a long time.
+    Unattended,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +76,9 @@ pub struct Entry {
     pub path: PathBuf,
     pub kind: Kind,
     pub kept: Kept,
+    pub role: Role,
+    /// In a record, about the change that led to this state.
+    pub doubt: Doubt,
     pub mode: u32,
     pub owner: (u32, u32),
     pub size: u64,
@@ -122,6 +154,18 @@ impl Entry {
         matches!(self.kind, Kind::File | Kind::Link)
     }
 
+    pub fn is_git(&self) -> bool {
+        matches!(self.role, Role::GitState | Role::GitObject)
+    }
+
+    pub fn is_left_out(&self) -> bool {
+        matches!(self.kind, Kind::LeftOut | Kind::Guarded)
+    }
+
+    pub fn is_kept_by_name(&self) -> bool {
+        matches!(self.kept, Kept::CopiedByName | Kept::LinkedByName)
+    }
+
     pub fn is_lost(&self) -> bool {
         self.has_content() && self.kept == Kept::Nowhere
     }
@@ -142,17 +186,15 @@ pub fn sort(entries: &mut Vec<Entry>) {
     entries.dedup_by(|left, right| left.key() == right.key());
 }
 
-pub fn position(sorted: &[Entry], path: &Path) -> Option<usize> {
-    sorted.binary_search_by(|entry| entry.key().cmp(path.as_os_str().as_encoded_bytes())).ok()
-}
-
 pub fn find<'a>(sorted: &'a [Entry], path: &Path) -> Option<&'a Entry> {
-    position(sorted, path).map(|index| &sorted[index])
+    let index = sorted.binary_search_by(|entry| entry.key().cmp(path.as_os_str().as_encoded_bytes())).ok()?;
+    Some(&sorted[index])
 }
 
 /// Tells each of `entries` which of `all` are hard links to it, so that it can be joined to them again.
 pub fn note_other_names(entries: &mut [Entry], all: &[Entry]) {
-    let linked: Vec<_> = all.iter().filter(|entry| entry.link_group != 0).take(MAX_LINKED_FILES).collect();
+    let linked: Vec<_> =
+        all.iter().filter(|entry| entry.link_group != 0 && !entry.is_git()).take(MAX_LINKED_FILES).collect();
     for entry in entries.iter_mut().filter(|entry| entry.link_group != 0).take(MAX_LINKED_FILES) {
         let others =
             linked.iter().filter(|other| other.link_group == entry.link_group && other.path != entry.path);
@@ -160,16 +202,31 @@ pub fn note_other_names(entries: &mut [Entry], all: &[Entry]) {
     }
 }
 
+/// `note_other_names` among the entries themselves.
+pub fn note_links_among(entries: &mut [Entry]) {
+    let linked: Vec<_> = entries.iter().filter(|entry| entry.link_group != 0).cloned().collect();
+    note_other_names(entries, &linked);
+}
+
 /// One line of JSON, then the entries: for each, eight numbers, two ids and its names, which zeros separate.
-pub fn encode(mut header: Value, lists: &[&[Entry]]) -> Vec<u8> {
+pub fn encode(mut header: Value, entries: &[&Entry]) -> Vec<u8> {
     header["version"] = VERSION.into();
-    header["entries"] = lists.iter().map(|list| list.len()).sum::<usize>().into();
+    header["entries"] = entries.len().into();
     let mut bytes = format!("{header}\n").into_bytes();
-    for entry in lists.iter().copied().flatten() {
+    for entry in entries {
         let others = entry.other_names.iter().map(|name| name.as_os_str().as_encoded_bytes());
         let names_length = entry.key().len() + others.clone().map(|name| name.len() + 1).sum::<usize>();
         for number in [
-            entry.kind as u64 | (entry.kept as u64) << 8,
+            u64::from_le_bytes([
+                entry.kind as u8,
+                entry.kept as u8,
+                entry.role as u8,
+                entry.doubt as u8,
+                0,
+                0,
+                0,
+                0,
+            ]),
             entry.mode.into(),
             u64::from(entry.owner.0) << 32 | u64::from(entry.owner.1),
             entry.size,
@@ -195,7 +252,10 @@ pub fn encode(mut header: Value, lists: &[&[Entry]]) -> Vec<u8> {
 pub fn decode(bytes: &[u8]) -> Option<(Value, Vec<Entry>)> {
     let (line, mut rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n')? + 1);
     let header: Value = serde_json::from_slice(line).ok()?;
-    let count = header["entries"].as_u64().filter(|_| header["version"] == VERSION)? as usize;
+    if !(OLDEST_VERSION..=VERSION).contains(&header["version"].as_u64()?) {
+        return None;
+    }
+    let count = header["entries"].as_u64()? as usize;
     let mut entries = Vec::with_capacity(count.min(rest.len() / 100));
     while !rest.is_empty() {
         entries.push(decode_entry(&mut rest)?);
@@ -214,11 +274,15 @@ fn decode_entry(rest: &mut &[u8]) -> Option<Entry> {
     } else {
         (os::fs::path_from_bytes(names), Vec::new())
     };
-    let kinds = [Kind::Absent, Kind::Folder, Kind::File, Kind::Link, Kind::LeftOut, Kind::Pending];
+    let kinds =
+        [Kind::Absent, Kind::Folder, Kind::File, Kind::Link, Kind::LeftOut, Kind::Pending, Kind::Guarded];
+    let places = [Kept::Nowhere, Kept::InStore, Kept::InGit, Kept::CopiedByName, Kept::LinkedByName];
     Some(Entry {
         path,
         kind: *kinds.get(usize::from(fixed[0]))?,
-        kept: *[Kept::Nowhere, Kept::InStore, Kept::InGit].get(usize::from(fixed[1]))?,
+        kept: *places.get(usize::from(fixed[1]))?,
+        role: *[Role::Ordinary, Role::Ignored, Role::GitState, Role::GitObject].get(usize::from(fixed[2]))?,
+        doubt: *[Doubt::None, Doubt::DuringCommand, Doubt::Unattended].get(usize::from(fixed[3]))?,
         mode: number(1) as u32,
         owner: ((number(2) >> 32) as u32, number(2) as u32),
         size: number(3),
@@ -245,7 +309,7 @@ mod tests {
             ..Entry::bare("/é".into(), Kind::File)
         };
         let entries = [file, Entry::bare("/d".into(), Kind::Pending)];
-        let bytes = encode(serde_json::json!({}), &[&entries]);
+        let bytes = encode(serde_json::json!({}), &entries.each_ref());
         assert_eq!(decode(&bytes).unwrap().1, entries);
         assert!((0..bytes.len()).all(|length| decode(&bytes[..length]).is_none()));
         crate::formats::mutation::each(&[&bytes], 1000, |damaged| drop(decode(damaged)));

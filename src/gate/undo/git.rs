@@ -1,7 +1,9 @@
-//! Reads a repository's index and HEAD from its files. It never writes there, and never starts git.
+//! What undo knows about git. It reads a repository's files, and never starts git.
 
+pub mod ignores;
 pub mod objects;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::entry::Entry;
@@ -9,6 +11,7 @@ use super::sha1::Id;
 use crate::os;
 
 const MAX_INDEX_BYTES: u64 = 256 << 20;
+const MAX_NAME_BYTES: usize = 4096;
 const MAX_TEXT_BYTES: u64 = 64 << 20;
 /// The times, mode, owner and size that come before an index entry's id.
 const STAT_BYTES: usize = 40;
@@ -17,12 +20,13 @@ const HAS_MORE_FLAGS: u8 = 0x40;
 pub struct Repository {
     /// The top of the working tree.
     pub top: PathBuf,
-    /// Where HEAD and the index are.
+    /// Where the index is.
     own: PathBuf,
     /// Where the objects, branches, hooks and configuration are. In a linked worktree it is not `own`.
     pub common: PathBuf,
-    /// In git's order, from `top`.
-    tracked: Vec<(String, Id)>,
+    id_bytes: usize,
+    /// In git's order, from `top`. Most checkpoints never need it.
+    tracked: OnceCell<Vec<(String, Id)>>,
     /// Whether `objects` can read all that the index names.
     lends: bool,
     /// Changes with the index.
@@ -41,71 +45,87 @@ impl Repository {
         let own = os::fs::resolve(&own).ok().filter(|own| own.is_dir())?;
         let common = os::fs::resolve(&own.join(text(&own.join("commondir")).unwrap_or_default())).ok()?;
         let is_sha256 = text(&common.join("config")).is_some_and(|config| config.contains("= sha256"));
-        let index = Entry::at(&own.join("index"));
-        let is_readable = index.has_content() && index.size <= MAX_INDEX_BYTES;
-        let bytes = if is_readable { std::fs::read(&index.path).unwrap_or_default() } else { Vec::new() };
-        let tracked = parse_index(&bytes, if is_sha256 { 32 } else { 20 }).unwrap_or_default();
         let objects = common.join("objects");
         let lends = !is_sha256 && objects.is_dir() && !objects.join("info/alternates").exists();
-        Some(Self { top: top.into(), own, common, tracked, lends, stamp: index.identity ^ u64::from(lends) })
+        let stamp = Entry::at(&own.join("index")).identity ^ u64::from(lends);
+        let id_bytes = if is_sha256 { 32 } else { 20 };
+        Some(Self { top: top.into(), own, common, id_bytes, tracked: OnceCell::new(), lends, stamp })
+    }
+
+    fn tracked(&self) -> &[(String, Id)] {
+        self.tracked.get_or_init(|| {
+            let mut tracked = read_index(&self.own.join("index"), self.id_bytes).unwrap_or_default();
+            // A split index keeps most names in a second file, whose contents may be out of date.
+            for file in self.own.read_dir().into_iter().flatten().flatten() {
+                if file.file_name().as_encoded_bytes().starts_with(b"sharedindex.") {
+                    let shared = read_index(&file.path(), self.id_bytes).unwrap_or_default();
+                    tracked.extend(shared.into_iter().map(|(name, _)| (name, Id::default())));
+                    tracked.sort_unstable();
+                }
+            }
+            tracked
+        })
     }
 
     /// Whether git tracks the file, or anything in the folder.
     pub fn tracks(&self, path: &Path, is_folder: bool) -> bool {
-        let name = relative(path, &self.top);
-        let first_from =
-            |name: &str| self.tracked.get(self.tracked.partition_point(|(known, _)| &**known < name));
-        let is_listed = first_from(&name).is_some_and(|(known, _)| *known == name);
-        is_listed
-            || is_folder && {
-                let prefix = format!("{name}/");
-                first_from(&prefix).is_some_and(|(known, _)| known.starts_with(&prefix))
-            }
+        let (name, tracked) = (relative(path, &self.top), self.tracked());
+        let first_from = |name: &str| tracked.get(tracked.partition_point(|(known, _)| &**known < name));
+        let prefix = format!("{name}/");
+        first_from(&name).is_some_and(|(known, _)| *known == name)
+            || is_folder && first_from(&prefix).is_some_and(|(known, _)| known.starts_with(&prefix))
     }
 
     /// The content that git holds for the path, which may differ from the file's.
     pub fn lent(&self, path: &Path) -> Option<Id> {
-        let name = relative(path, &self.top);
-        let index = self.tracked.binary_search_by(|(known, _)| (**known).cmp(&name)).ok()?;
-        self.lends.then_some(self.tracked[index].1)
+        let (name, tracked) = (relative(path, &self.top), self.tracked());
+        let index = tracked.binary_search_by(|(known, _)| (**known).cmp(&name)).ok()?;
+        self.lends.then_some(tracked[index].1)
     }
+}
 
-    /// The files that decide which programs git starts.
-    pub fn executed_files(&self) -> Vec<PathBuf> {
-        let hooks = self.common.join("hooks");
-        let listed = hooks.read_dir().into_iter().flatten().flatten().map(|hook| hook.path());
-        let mut files: Vec<_> =
-            listed.filter(|hook| hook.extension().is_none_or(|end| end != "sample")).collect();
-        files.extend([hooks, self.common.join("config"), self.common.join("info").join("attributes")]);
-        files.extend([self.own.join("config.worktree"), self.own.join("commondir")]);
-        files
-    }
+/// The `.git` that holds the path. A worktree's repository may have another name.
+pub fn folder_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|above| above.ends_with(".git"))
+}
 
-    /// The branch, or nothing when HEAD is detached; and the commit, or nothing before the first.
-    pub fn head(&self) -> [String; 2] {
-        let head = text(&self.own.join("HEAD")).unwrap_or_default();
-        let (branch, commit) = match head.strip_prefix("ref: ") {
-            None => ("", Some(head.clone())),
-            Some(name) => {
-                let packed = || {
-                    let listed = text(&self.common.join("packed-refs"))?;
-                    listed
-                        .lines()
-                        .find_map(|line| line.strip_suffix(name)?.strip_suffix(' ').map(String::from))
-                };
-                (name.trim_start_matches("refs/heads/"), text(&self.common.join(name)).or_else(packed))
-            }
-        };
-        let commit = commit.filter(|commit| commit.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        [branch.into(), crate::text::head(&commit.unwrap_or_default(), 12).into()]
-    }
+/// For a file in a repository: whether its name holds the hash of its content, as an object's or a pack's does.
+pub fn is_object(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let has_hash = name.split(|byte| !byte.is_ascii_hexdigit()).any(|digits| digits.len() >= 38);
+    has_hash && path.ancestors().take(4).any(|above| above.ends_with("objects"))
+}
+
+/// For a file in a repository: whether it decides which programs git starts.
+pub fn is_executed(path: &Path) -> bool {
+    let is_sample = path.extension().is_some_and(|ending| ending == "sample");
+    is_hook(path) && !is_sample
+        || ["config", "config.worktree", "commondir", "info/attributes"]
+            .iter()
+            .any(|name| path.ends_with(name))
+}
+
+pub fn is_hook(path: &Path) -> bool {
+    path.parent().is_some_and(|parent| parent.ends_with("hooks"))
+}
+
+/// For a file in a repository: whether it only mirrors a remote, which undo cannot take back.
+pub fn mirrors_remote(path: &Path) -> bool {
+    path.ends_with("FETCH_HEAD") || path.ancestors().any(|above| above.ends_with("refs/remotes"))
+}
+
+/// Whether two index files stage the same. `git status` rewrites the index without changing that.
+pub fn stage_the_same(one: &Path, other: &Path) -> bool {
+    [20, 32].into_iter().any(|id_bytes| {
+        read_index(one, id_bytes).is_some_and(|listed| Some(listed) == read_index(other, id_bytes))
+    })
 }
 
 /// The files in the index of the repository around `folder`.
 pub fn tracked_files(folder: &Path) -> Vec<PathBuf> {
     let folder = os::fs::resolve_lexically(folder);
     let Some(repository) = folder.ancestors().find_map(Repository::open) else { return Vec::new() };
-    repository.tracked.iter().map(|(name, _)| repository.top.join(name)).collect()
+    repository.tracked().iter().map(|(name, _)| repository.top.join(name)).collect()
 }
 
 /// The part of `path` beneath `folder`, with `/` separators.
@@ -115,7 +135,12 @@ pub fn relative<'a>(path: &'a Path, folder: &Path) -> std::borrow::Cow<'a, str> 
     if std::path::MAIN_SEPARATOR == '/' { name } else { name.replace('\\', "/").into() }
 }
 
-/// Versions 2 to 4. What a split or sparse index leaves out counts as untracked.
+fn read_index(file: &Path, id_bytes: usize) -> Option<Vec<(String, Id)>> {
+    let is_readable = file.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_INDEX_BYTES);
+    if is_readable { parse_index(&std::fs::read(file).ok()?, id_bytes) } else { None }
+}
+
+/// Versions 2 to 4. What a sparse index leaves out counts as untracked.
 fn parse_index(bytes: &[u8], id_bytes: usize) -> Option<Vec<(String, Id)>> {
     let (header, mut rest) = bytes.strip_prefix(b"DIRC")?.split_first_chunk::<8>()?;
     let (version, count) = (header[3], u32::from_be_bytes(*header.last_chunk()?));
@@ -131,8 +156,7 @@ fn parse_index(bytes: &[u8], id_bytes: usize) -> Option<Vec<(String, Id)>> {
         name.truncate(name.len().checked_sub(dropped)?);
         name.extend_from_slice(added);
         let zeros = if version == 4 { 1 } else { 8 - (fixed + added.len()) % 8 };
-        rest =
-            rest.get(added.len() + zeros..).filter(|_| name.len() <= crate::gate::paths::MAX_PATH_BYTES)?;
+        rest = rest.get(added.len() + zeros..).filter(|_| name.len() <= MAX_NAME_BYTES)?;
         tracked.push((String::from_utf8_lossy(&name).into_owned(), id));
     }
     Some(tracked)

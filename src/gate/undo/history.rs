@@ -1,24 +1,77 @@
-//! Going back and forth among the finished tasks.
+//! The ledger of finished tasks, and going back and forth among them.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::entry::{self, Entry, Kind};
-use super::record::Record;
+use super::entry::Doubt;
+use super::kept::KeptFolder;
+use super::plan::{Doubtful, Plan};
+use super::record::{self, Change, Record};
 use super::report::{ChangedFile, listed};
-use super::restore::Plan;
-use super::store::{Store, TaskFile};
-use crate::gate::Gate;
+use super::restore;
+use super::store::{STEPS, Store, TaskFile};
+use crate::event::{Event, Frontend};
+use crate::gate::{Caller, Failure, Gate, ask};
 use crate::os::cancel;
 use crate::text::diff::FileDiff;
 
 /// A finished task that changed something.
 pub struct PastTask {
-    /// When it began, in nanoseconds. It names the task.
-    pub started: u64,
+    /// When it began, in nanoseconds.
+    pub id: u64,
+    pub conversation: String,
     pub title: String,
     pub files: Vec<ChangedFile>,
     pub is_undone: bool,
+}
+
+/// Which tasks are meant. Each text is a conversation's id.
+#[derive(Clone, Copy)]
+pub enum Tasks<'a> {
+    One(u64),
+    /// The one that undo or redo comes to next, in a conversation or in any.
+    Latest(Option<&'a str>),
+    /// From the task with this id on.
+    Since(&'a str, u64),
+    All(&'a str),
+}
+
+/// What an undo, a redo or a rewind did.
+pub struct Crossed {
+    pub report: String,
+    /// The ids of the tasks that it took back or brought back.
+    pub tasks: Vec<u64>,
+}
+
+/// Why nothing was undone or redone.
+#[derive(Debug)]
+pub struct NotCrossed {
+    pub message: String,
+    /// It is a conflict or a doubt, and with `force` the same call would go ahead.
+    pub force_helps: bool,
+}
+
+impl From<String> for NotCrossed {
+    fn from(message: String) -> Self {
+        Self { message, force_helps: false }
+    }
+}
+
+impl From<NotCrossed> for String {
+    fn from(problem: NotCrossed) -> Self {
+        problem.message
+    }
+}
+
+fn needs_force(problems: &str) -> NotCrossed {
+    let message =
+        format!("Nothing was changed:\n{problems}Add --force to go ahead. What it replaces is kept.");
+    NotCrossed { message, force_helps: true }
+}
+
+struct Task {
+    file: TaskFile,
+    record: Record,
 }
 
 /// Reads what the user typed after `/undo` or `/redo`.
@@ -34,144 +87,280 @@ fn failed(error: io::Error) -> String {
     format!("Cannot use the checkpoints: {error}.")
 }
 
+impl Tasks<'_> {
+    fn includes(self, record: &Record) -> bool {
+        match self {
+            Self::One(id) => record.started == id,
+            Self::Latest(conversation) => conversation.is_none_or(|id| id == record.conversation),
+            Self::Since(conversation, id) => conversation == record.conversation && record.started >= id,
+            Self::All(conversation) => conversation == record.conversation,
+        }
+    }
+
+    /// Those to undo, newest first.
+    fn done(self, mut all: Vec<Task>) -> Vec<Task> {
+        all.retain(|task| !task.file.is_undone);
+        all.reverse();
+        if let Self::Latest(_) = self {
+            all.truncate(1);
+        }
+        all
+    }
+
+    /// Those to redo, oldest first. As in an editor, the latest is the one undone last, until a new task is done.
+    fn undone(self, mut all: Vec<Task>) -> Vec<Task> {
+        let newest = all.last().map_or(0, |task| task.record.started);
+        all.retain(|task| task.file.is_undone);
+        let Self::Latest(_) = self else { return all };
+        // Version 2 did not note when a task was undone, but could only undo in order.
+        let undone_at = |task: &Task| task.undo_steps().map_or(newest, |steps| steps.started);
+        all.into_iter()
+            .rev()
+            .max_by_key(undone_at)
+            .filter(|task| undone_at(task) >= newest)
+            .into_iter()
+            .collect()
+    }
+}
+
+impl Task {
+    fn undo_steps(&self) -> Option<Record> {
+        Record::read(&self.file.path.with_extension(STEPS)).ok()
+    }
+
+    /// The changes that undo it, or redo it if it is undone. Redo brings back what undo really replaced.
+    fn route(&self) -> Record {
+        let changes = match self.file.is_undone {
+            true => self.undo_steps().map_or_else(|| self.record.changes.clone(), |steps| steps.reversed()),
+            false => self.record.reversed(),
+        };
+        let gap = if self.file.is_undone { String::new() } else { self.record.gap.clone() };
+        Record { changes, gap, ..Record::default() }
+    }
+}
+
 impl Gate {
+    fn locked_store(&self) -> Result<Store, String> {
+        self.recorder
+            .existing_store()
+            .and_then(|store| store.ok_or(io::ErrorKind::NotFound.into()))
+            .map_err(failed)
+    }
+
     /// Oldest first.
-    pub fn past_tasks(&self) -> Result<Vec<PastTask>, String> {
+    fn read_tasks(&self, tasks: Tasks) -> Result<Vec<Task>, String> {
         let Some(store) = self.recorder.existing_store().map_err(failed)? else { return Ok(Vec::new()) };
-        let task = |file: &TaskFile| {
+        let mut found = Vec::new();
+        for file in store.tasks() {
             let record = Record::read(&file.path).map_err(failed)?;
-            let files = self.files_of(&record);
-            Ok(PastTask { started: record.started, title: record.title, files, is_undone: file.is_undone })
+            if tasks.includes(&record) {
+                found.push(Task { file, record });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Those of one conversation or of all, oldest first.
+    pub fn past_tasks(&self, conversation: Option<&str>) -> Result<Vec<PastTask>, String> {
+        let describe = |Task { file, record }| {
+            let (files, is_undone) = (self.files_of(&record), file.is_undone);
+            PastTask {
+                id: record.started,
+                conversation: record.conversation,
+                title: record.title,
+                files,
+                is_undone,
+            }
         };
-        store.tasks().iter().map(task).collect()
+        Ok(self.read_tasks(Tasks::Latest(conversation))?.into_iter().map(describe).collect())
     }
 
-    /// What the task that `started` then changed; without one, the task that `undo` would take back.
-    pub fn task_diff(&self, started: Option<u64>) -> Result<Vec<FileDiff>, String> {
-        let Some(store) = self.recorder.existing_store().map_err(failed)? else { return Ok(Vec::new()) };
-        for file in store.tasks().iter().rev() {
-            let record = Record::read(&file.path).map_err(failed)?;
-            if started.map_or(!file.is_undone, |started| started == record.started) {
-                let mut diffs = self.diffs_of(&store, &record);
-                let note = self.head_advice(&record, true) + &record.gap;
-                if !note.is_empty() {
-                    diffs.push(FileDiff { note: format!("{}\n", note.trim_end()), ..FileDiff::default() });
-                }
-                return Ok(diffs);
-            }
+    /// What the tasks changed, as one. Only a task that is asked for by its id shows once it is undone.
+    pub fn diff(&self, tasks: Tasks) -> Result<Vec<FileDiff>, String> {
+        let found = self.read_tasks(tasks)?;
+        let found = if let Tasks::One(_) = tasks { found } else { tasks.done(found) };
+        if found.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(Vec::new())
+        let (mut whole, mut note) = (Record::default(), String::new());
+        for Task { record, .. } in found.into_iter().rev() {
+            note += &record.note;
+            note.extend(record.gap.lines().map(|line| format!("{line}\n")));
+            whole.add(record.changes, record::follows);
+        }
+        whole.drop_unchanged();
+        note.extend(self.repositories_of(&whole.changes).iter().map(|name| format!("Changed {name}.\n")));
+        let mut diffs = self.diffs_of(&self.locked_store()?, &whole);
+        if !note.is_empty() {
+            diffs.push(FileDiff { note, ..FileDiff::default() });
+        }
+        Ok(diffs)
     }
 
-    /// Takes back the last task and says what was restored. A conflict is an error and changes nothing, unless
-    /// `force` is given.
-    pub fn undo(&mut self, force: bool) -> Result<String, String> {
-        self.step(true, force)
+    /// Wipes the words of the request from these tasks' records. They can still be undone.
+    pub fn forget(&self, tasks: Tasks) -> Result<(), String> {
+        for Task { file, record } in self.read_tasks(tasks)? {
+            let record = Record { title: "a forgotten task".into(), ..record };
+            record.write(&mut self.locked_store()?, &file.path).map_err(failed)?;
+        }
+        self.output_folder.clear();
+        Ok(())
     }
 
-    pub fn redo(&mut self, force: bool) -> Result<String, String> {
-        self.step(false, force)
+    /// Takes the tasks back and says what was restored. A conflict is an error and changes nothing, unless `force`
+    /// is given. Files that may hold the user's own saves are named first, in a question where one can be asked.
+    pub fn undo(
+        &mut self,
+        tasks: Tasks,
+        force: bool,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Crossed, NotCrossed> {
+        let chosen = tasks.done(self.read_tasks(tasks)?);
+        self.cross(&chosen, force, frontend, "Nothing to undo.")
     }
 
-    fn step(&self, back: bool, force: bool) -> Result<String, String> {
-        let nothing = format!("Nothing to {}.", if back { "undo" } else { "redo" });
-        let Some(mut store) = self.recorder.existing_store().map_err(failed)? else { return Ok(nothing) };
-        let mut tasks = store.tasks().into_iter();
-        let task = if back { tasks.rfind(|task| !task.is_undone) } else { tasks.find(|task| task.is_undone) };
-        task.map_or(Ok(nothing), |task| self.cross(&mut store, &task, force))
+    pub fn redo(
+        &mut self,
+        tasks: Tasks,
+        force: bool,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Crossed, NotCrossed> {
+        let chosen = tasks.undone(self.read_tasks(tasks)?);
+        self.cross(&chosen, force, frontend, "Nothing to redo.")
     }
 
-    /// Returns the files to how they were at `moment`, in either direction. A conflict with any of the tasks in
-    /// between changes nothing.
-    pub fn rewind(&mut self, moment: u64, force: bool) -> Result<String, String> {
-        let unchanged = "No file needs to change.";
-        let Some(mut store) = self.recorder.existing_store().map_err(failed)? else {
-            return Ok(unchanged.into());
-        };
-        let mut crossed = Vec::new();
-        for task in store.tasks() {
-            let record = Record::read(&task.path).map_err(failed)?;
-            match (task.is_undone, record.started >= moment) {
-                (false, true) => crossed.insert(0, (task, record)),
-                (true, false) => crossed.push((task, record)),
-                _ => {}
-            }
+    /// Returns the files to how they were just before the conversation's task `id`, in either direction.
+    pub fn rewind(
+        &mut self,
+        conversation: &str,
+        id: u64,
+        force: bool,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Crossed, NotCrossed> {
+        let tasks = Tasks::All(conversation);
+        let mut earlier = self.read_tasks(tasks)?;
+        let later = earlier
+            .split_off(earlier.iter().position(|task| task.record.started >= id).unwrap_or(earlier.len()));
+        // A task that was undone before a newer one was done stays undone.
+        let last_done = earlier.iter().rposition(|task| !task.file.is_undone);
+        let mut chosen = tasks.done(later);
+        if chosen.is_empty() {
+            chosen = earlier.split_off(last_done.map_or(0, |index| index + 1));
         }
-        // All the steps as one, and the files that the user changed between two of them.
-        let (mut whole, mut between) = (Record::default(), Vec::new());
-        for (task, record) in &crossed {
-            let (from, to) = if task.is_undone {
-                (&record.before, &record.after)
-            } else {
-                (&record.after, &record.before)
-            };
-            let differs = |entry: &&Entry| {
-                entry::find(&whole.after, &entry.path).is_some_and(|left| !left.is_like(entry))
-            };
-            between.extend(from.iter().filter(differs).map(|entry| entry.path.clone()));
-            whole.add(from.clone(), to.clone());
-            whole.gap = std::mem::take(&mut whole.gap).max(record.gap.clone());
-        }
-        let mut plan = Plan::new(&mut store, &whole.before, &whole.after).map_err(failed)?;
-        plan.conflicts.extend(between);
-        self.check_plan(&plan, &whole.gap, force)?;
-        let mut report = String::new();
-        for (task, _) in &crossed {
-            report += &self.cross(&mut store, task, true).map_err(|problem| format!("{report}{problem}"))?;
-        }
-        Ok(if report.is_empty() { unchanged.into() } else { report })
+        self.cross(&chosen, force, frontend, "No file needs to change.")
     }
 
-    /// Undoes the task, or redoes it if it is undone.
-    fn cross(&self, store: &mut Store, task: &TaskFile, force: bool) -> Result<String, String> {
-        let (mut record, back) = (Record::read(&task.path).map_err(failed)?, !task.is_undone);
-        let (expected, wanted) =
-            if back { (&record.after, &record.before) } else { (&record.before, &record.after) };
-        let mut plan = Plan::new(store, expected, wanted).map_err(failed)?;
-        self.check_plan(&plan, if back { &record.gap } else { "" }, force)?;
-        // The way back must lead to what is really being replaced, and include what was in the way.
-        let (steps, was_forced) = (&plan.steps, !plan.conflicts.is_empty());
-        if was_forced {
-            if !back {
-                std::mem::swap(&mut record.before, &mut record.after);
-            }
-            let is_conflict = |(found, _): &(&Entry, &Entry)| plan.conflicts.contains(&found.path);
-            let conflicts = steps.before.iter().zip(&steps.after).filter(is_conflict);
-            let (found, wanted) = conflicts.map(|(found, wanted)| (found.clone(), wanted.clone())).unzip();
-            record.add(wanted, found);
-            if !back {
-                std::mem::swap(&mut record.before, &mut record.after);
-            }
-            record.write(store, &task.path).map_err(failed)?;
+    /// Undoes each task, or redoes it if it is undone. A conflict with any of them changes nothing.
+    fn cross(
+        &mut self,
+        tasks: &[Task],
+        force: bool,
+        frontend: &mut dyn Frontend,
+        nothing: &str,
+    ) -> Result<Crossed, NotCrossed> {
+        if tasks.is_empty() {
+            return Ok(Crossed { report: nothing.into(), tasks: Vec::new() });
         }
-        let renamed = task.path.with_extension(if back { "undone" } else { "done" });
-        cancel::shielded(|| plan.carry_out(store, &task.path, &renamed))
-            .map_err(|error| format!("Cannot restore {error}. Nothing was changed."))?;
-        let line = |(found, wanted): (&Entry, &Entry)| match (found.has_content(), wanted.has_content()) {
-            (_, true) => Some(format!("Restored {}", self.shown(&wanted.path))),
-            (true, false) => Some(format!("Removed {}", self.shown(&wanted.path))),
-            (false, false) => None,
-        };
-        let lines: Vec<_> = plan.steps.before.iter().zip(&plan.steps.after).filter_map(line).collect();
-        let mut report =
-            format!("{}: {}\n{}", if back { "Undone" } else { "Redone" }, record.title, listed(&lines));
-        if !plan.lost.is_empty() {
-            report += &format!("Not restored, as no copy was kept: {}\n", self.names(&plan.lost));
-        }
-        if was_forced {
-            report += &format!("{} brings back what this replaced.\n", if back { "Redo" } else { "Undo" });
-        }
-        if back && record.was_interrupted {
-            report += "That task was killed in a command, so all changes up to the next start counted as its own. \
-                       Redo brings them back.\n";
-        }
-        Ok(report + &self.head_advice(&record, back))
-    }
-
-    fn check_plan(&self, plan: &Plan, gap: &str, force: bool) -> Result<(), String> {
         if self.settings.read_only || self.settings.dry_run {
-            return Err("Undo and redo change files, which --read-only and --dry-run forbid.".into());
+            return Err(
+                String::from("Undo and redo change files, which --read-only and --dry-run forbid.").into()
+            );
         }
+        let caller = &mut Caller { call_id: "", tool: "undo", frontend };
+        self.settle(caller);
+        let mut whole = Record::default();
+        for route in tasks.iter().map(Task::route) {
+            whole.gap = whole.gap.max(route.gap);
+            whole.add(route.changes, |_, _| false);
+        }
+        let mut doubtful = if force { Doubtful::All } else { Doubtful::Most };
+        let plan = Plan::new(&mut self.locked_store()?, &whole, doubtful).map_err(failed)?;
+        self.check_plan(&plan, &whole.gap, force)?;
+        if !self.takes_doubtful(&plan, force, caller)? {
+            doubtful = Doubtful::None;
+        }
+        let mut report = String::new();
+        let crossed = tasks.iter().try_for_each(|task| {
+            report += &self.cross_one(task, doubtful, force).map_err(|problem| NotCrossed {
+                message: format!("{report}{}", problem.message),
+                ..problem
+            })?;
+            Ok::<_, NotCrossed>(())
+        });
+        // What undo removed is no news about a job.
+        self.settle(&mut Caller { frontend: &mut crate::event::Silent, ..*caller });
+        crossed.map(|()| Crossed { report, tasks: tasks.iter().map(|task| task.record.started).collect() })
+    }
+
+    /// Names the changes that may be the user's, and says whether to take them back too.
+    fn takes_doubtful(&self, plan: &Plan, force: bool, caller: &mut Caller) -> Result<bool, NotCrossed> {
+        let mut names: Vec<_> = plan.doubts.iter().map(|(path, _)| self.shown(path)).collect();
+        names.dedup();
+        if names.is_empty() {
+            return Ok(true);
+        }
+        let doubt = format!(
+            "Uncertain: these changed while a command or a job ran, so a save of yours may be among them.\n{}",
+            listed(&names)
+        );
+        if !force && !self.settings.yes && caller.frontend.can_ask() {
+            match ask(
+                caller,
+                &format!("{doubt}Undo them too? No leaves them as they are, and undoes the rest."),
+                &[],
+                None,
+            ) {
+                Ok(_) => return Ok(true),
+                Err(Failure::Declined(_)) => return Ok(false),
+                Err(Failure::Cancelled) => return Err(String::from("Nothing was changed.").into()),
+                Err(_) => {}
+            }
+        }
+        if !force && plan.doubts.iter().any(|(_, doubt)| *doubt == Doubt::Unattended) {
+            return Err(needs_force(&doubt));
+        }
+        caller.frontend.show(Event::Warning(doubt.trim_end()));
+        Ok(true)
+    }
+
+    fn cross_one(&self, task: &Task, doubtful: Doubtful, force: bool) -> Result<String, NotCrossed> {
+        let store = &mut self.locked_store()?;
+        // The files may have changed while a question was open.
+        let (plan, kept) =
+            (Plan::new(store, &task.route(), doubtful).map_err(failed)?, KeptFolder::new(store));
+        self.check_plan(&plan, "", force)?;
+        cancel::shielded(|| restore::carry_out(store, &plan, &task.file, &kept))
+            .map_err(|error| format!("Cannot restore {error}. Nothing was changed."))?;
+        let line = |Change { before: found, after: wanted }: &Change| {
+            let verb = if wanted.has_content() { "Restored" } else { "Removed" };
+            let is_file = !wanted.is_git() && (found.has_content() || wanted.has_content());
+            is_file.then(|| format!("{verb} {}", self.shown(&wanted.path)))
+        };
+        let lines: Vec<_> = plan.steps.changes.iter().filter_map(line).collect();
+        let (done, way_back) = if task.file.is_undone { ("Redone", "Undo") } else { ("Undone", "Redo") };
+        let mut report = format!("{done}: {}\n{}", task.record.title, listed(&lines));
+        report.extend(
+            self.repositories_of(&plan.steps.changes).iter().map(|name| format!("Restored {name}\n")),
+        );
+        for (paths, label) in [
+            (&plan.merged, "Your own changes stay in"),
+            (&plan.left, "Left as it is, since it may be in other hands:"),
+            (&plan.lost, "Not restored, as no copy was kept:"),
+        ] {
+            if !paths.is_empty() {
+                report += &format!("{label} {}\n", self.names(paths));
+            }
+        }
+        if kept.is_used() {
+            report += &format!(
+                "{way_back} reverses this. Copies of what it replaced are in {}\n",
+                kept.path.display()
+            );
+        }
+        Ok(report + &task.record.note)
+    }
+
+    fn check_plan(&self, plan: &Plan, gap: &str, force: bool) -> Result<(), NotCrossed> {
         // Commands can write checkpoints that lie in the project, so those are trusted with nothing else.
         let is_exposed = self.recorder.all_projects.as_ref().is_some_and(|store| self.is_inside(store));
         let git_folder = self.git_folder();
@@ -179,33 +368,20 @@ impl Gate {
             *path == *crate::os::fs::resolve_lexically(path)
                 && (self.holds(path) || git_folder.iter().any(|folder| path.starts_with(folder)))
         };
-        if let Some(entry) = plan.steps.after.iter().find(|entry| is_exposed && !is_ours(&entry.path)) {
-            return Err(format!(
-                "Nothing was changed: {} is outside the working folder.",
-                entry.path.display()
-            ));
-        }
-        let cannot_keep = |found: &&Entry| {
-            (found.is_lost() || found.kind == Kind::LeftOut) && plan.conflicts.contains(&found.path)
-        };
-        if let Some(found) = plan.steps.before.iter().find(cannot_keep) {
-            let name = self.shown(&found.path);
-            return Err(format!(
-                "Nothing was changed: {name} has changed since, and no copy of it can be kept. Move it away first."
-            ));
+        if let Some(path) = plan.steps.paths().into_iter().find(|path| is_exposed && !is_ours(path)) {
+            return Err(
+                format!("Nothing was changed: {} is outside the working folder.", path.display()).into()
+            );
         }
         let lines = |paths: &[PathBuf], why: &str| -> Vec<_> {
             paths.iter().map(|path| format!("{} {why}", self.shown(path))).collect()
         };
-        let mut problems = lines(&plan.conflicts, "has changed since");
+        let mut problems = lines(&plan.conflicts, "has changed since, in conflict with the task");
         problems.extend(lines(&plan.lost, "was too large to keep, or unreadable"));
         problems.extend((!gap.is_empty()).then(|| gap.to_owned()));
         if force || problems.is_empty() {
             return Ok(());
         }
-        Err(format!(
-            "Nothing was changed:\n{}Add --force to go ahead. What it replaces is kept.",
-            listed(&problems)
-        ))
+        Err(needs_force(&listed(&problems)))
     }
 }

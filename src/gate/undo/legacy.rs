@@ -7,12 +7,11 @@ use std::path::{Component, Path};
 
 use serde_json::Value;
 
-use super::entry::{self, Entry, Kept, Kind};
-use super::record::Record;
-use super::store::{MAX_FILE_BYTES, Store};
+use super::entry::{Entry, Kept, Kind};
+use super::record::{Change, Record};
+use super::store::{JOURNAL, MAX_FILE_BYTES, Store};
 use crate::text::stable_hash;
 
-pub const JOURNAL: &str = "journal.jsonl";
 const HASHED_AT_ONCE: usize = 64 * 1024;
 
 /// A journal that cannot be understood stays where it is.
@@ -30,8 +29,8 @@ pub fn adopt(store: &mut Store, folder: &Path, root: &Path) -> io::Result<()> {
     let mut record = Record { title: "a task of an earlier version".into(), ..Record::default() };
     for step in lines.rev() {
         let Some(path) = path_of(&step["path"]) else { continue };
-        let left = match entry::find(&record.before, &path) {
-            Some(known) => known.clone(),
+        let left = match record.changes.iter().find(|known| known.before.path == path) {
+            Some(known) => known.before.clone(),
             None => left_by(store, &step, &path)?,
         };
         if let Some(from) = path_of(&step["from"]) {
@@ -49,12 +48,9 @@ pub fn adopt(store: &mut Store, folder: &Path, root: &Path) -> io::Result<()> {
 }
 
 fn set_earlier(record: &mut Record, before: Entry, after: Entry) {
-    match record.before.binary_search_by(|known| known.key().cmp(before.key())) {
-        Ok(index) => record.before[index] = before,
-        Err(index) => {
-            record.before.insert(index, before);
-            record.after.insert(index, after);
-        }
+    match record.changes.binary_search_by(|known| known.before.key().cmp(before.key())) {
+        Ok(index) => record.changes[index].before = before,
+        Err(index) => record.changes.insert(index, Change { before, after }),
     }
 }
 

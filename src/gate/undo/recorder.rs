@@ -5,66 +5,61 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::entry::{self, Entry, Kept, Kind};
-use super::git::objects::{self, Objects};
-use super::record::Record;
-use super::snapshot::{self, Head, Scope, Snapshot};
+use super::entry::{self, Doubt, Entry, Kind};
+use super::findings::{Comparison, Findings};
+use super::kept::KeptFolder;
+use super::record::{self, Change, Record};
+use super::snapshot::{Snapshot, WATCHED};
 use super::store::{self, OpenFolder, Store};
+use super::walk::{self, Look, Scope, Walk};
 use super::{legacy, restore};
-use crate::gate::Settings;
 use crate::os::{self, cancel};
 use crate::text::stable_hash;
 
-// The files of a running task's open folder.
+/// In the open folder, while a task that has had an effect is running.
 const RECORD: &str = "record";
-const WATCHED: &str = "watched";
-const PACKS: &str = "pack";
 
 #[derive(Default)]
 pub struct Recorder {
     /// The folder that holds every project's checkpoints.
     pub all_projects: Option<PathBuf>,
     root: PathBuf,
+    /// rsagent's settings and memory.
+    protected: Vec<PathBuf>,
     /// The running task's, or the last one's.
     pub record: Record,
-    /// From the task's first effect to its end.
+    /// From the task's first effect to its end, or for as long as the watch lasts.
     open: Option<OpenFolder>,
     /// How the folders stood before the program that may be changing them.
     watched: Option<Snapshot>,
+    /// How far the changes that the watch finds are the task's. With `None` only an earlier task's job is alive: they
+    /// are not recorded, but the originals are put aside.
+    pub suspect: Option<Doubt>,
     /// Folders that were found to be past the limits.
     too_large: Vec<PathBuf>,
 }
 
-/// What programs were found to have done.
-#[derive(Default)]
-pub struct Findings {
-    pub changes: Record,
-    /// Changed hooks and configuration.
-    pub executed_by_git: Vec<PathBuf>,
-    pub removed_repositories: Vec<PathBuf>,
+/// What a checkpoint could not bring back.
+#[derive(Clone, Default)]
+pub struct Coverage {
+    pub uncovered: Vec<PathBuf>,
+    /// Safe from being deleted or replaced, but not from being overwritten.
+    pub linked: Vec<PathBuf>,
+    /// Why no checkpoint can be taken at all.
+    pub unrecorded: Option<String>,
 }
 
-/// Why an action could not be undone.
-pub enum Gap {
-    /// No checkpoint can be taken, for this reason.
-    Unrecorded(String),
-    /// These files are too large or unreadable.
-    Files(Vec<PathBuf>),
-}
-
-impl Gap {
-    fn of(entries: &[Entry]) -> Option<Self> {
-        let lost: Vec<_> =
-            entries.iter().filter(|entry| entry.is_lost()).map(|entry| entry.path.clone()).collect();
-        if lost.is_empty() { None } else { Some(Self::Files(lost)) }
+impl Coverage {
+    fn none(scope: &Scope, reason: String) -> Self {
+        Self { uncovered: scope.folders.clone(), linked: Vec::new(), unrecorded: Some(reason) }
     }
 }
 
 impl Recorder {
-    pub fn new(settings: &Settings) -> Self {
-        let usual = || os::fs::resolve(&os::fs::state_folder()?.join("undo")).ok();
-        let all_projects = settings.undo_folder.clone().or_else(usual);
-        Self { all_projects, root: settings.root.clone(), ..Self::default() }
+    pub fn new(root: &Path, undo_folder: Option<PathBuf>, protected: &[PathBuf]) -> Self {
+        let all_projects =
+            undo_folder.or_else(|| os::fs::resolve(&os::fs::state_folder()?.join("undo")).ok());
+        Self { all_projects, root: root.into(), protected: protected.into(), ..Self::default() }
     }
 
     /// The project's folder in version 1, and its folder now.
@@ -87,37 +82,38 @@ impl Recorder {
     }
 
     fn enter(&self, [old, folder]: &[PathBuf; 2]) -> io::Result<Store> {
-        let mut store = Store::lock(folder)?;
+        let mut store = Store::lock(folder, &self.root)?;
         legacy::adopt(&mut store, old, &self.root)?;
         let own = self.open.as_ref().map(|open| &open.path);
         for path in store::listing(&folder.join("open")).into_iter().filter(|path| Some(path) != own) {
             if let Some(abandoned) = OpenFolder::abandoned(path) {
-                cancel::shielded(|| recover(&mut store, abandoned))?;
+                cancel::shielded(|| self.recover(&mut store, abandoned))?;
             }
         }
         Ok(store)
     }
 
     /// The store, or why this user has none. A full disk is not such a reason, but an error.
-    fn store(&self) -> io::Result<Result<Store, Gap>> {
+    pub fn store(&self) -> io::Result<Result<Store, String>> {
         let Some(folders) = self.folders() else {
-            return Ok(Err(Gap::Unrecorded("neither HOME nor XDG_STATE_HOME is set".into())));
+            return Ok(Err("neither HOME nor XDG_STATE_HOME is set".into()));
         };
         match os::fs::create_private_folder(&folders[1]) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
             {
-                Ok(Err(Gap::Unrecorded(format!("{} cannot be made: {error}", folders[1].display()))))
+                Ok(Err(format!("{} cannot be made: {error}", folders[1].display())))
             }
             made => made.and_then(|()| self.enter(&folders)).map(Ok),
         }
     }
 
-    pub fn begin_task(&mut self, title: &str) {
-        self.record = Record { title: title.into(), started: entry::now(), ..Record::default() };
+    pub fn begin_task(&mut self, conversation: &str, title: String) {
+        self.record =
+            Record { title, conversation: conversation.into(), started: entry::now(), ..Record::default() };
     }
 
-    /// Writes the record into the task's open folder, and gives that.
+    /// Writes the record into the open folder, and gives that.
     fn save(&mut self, store: &mut Store) -> io::Result<PathBuf> {
         let open = match &self.open {
             Some(open) => open,
@@ -127,77 +123,95 @@ impl Recorder {
         Ok(open.path.clone())
     }
 
-    /// Why a change to these paths could not be undone, as far as shows without keeping anything.
-    pub fn foresee(&self, paths: &[&Path]) -> Option<Gap> {
-        let Some([_, folder]) = self.folders() else { return self.store().ok()?.err() };
-        let unavailable = if folder.exists() { None } else { self.store().ok()?.err() };
-        let mut entries: Vec<_> = paths.iter().map(|path| Entry::at(path)).collect();
-        entries.retain(|entry| entry.size > store::MAX_FILE_BYTES);
-        unavailable.or_else(|| Gap::of(&entries))
+    /// Keeps what is at the paths, before a file tool changes them. `settle` must follow. Gives the folder in which
+    /// files that are too large for the store were put aside, if there are any.
+    pub fn announce(&mut self, paths: &[&Path]) -> io::Result<Option<PathBuf>> {
+        let Ok(mut store) = self.store()? else { return Ok(None) };
+        let mut found = paths.iter().map(|path| store.observe(path)).collect::<io::Result<Vec<_>>>()?;
+        entry::sort(&mut found);
+        entry::note_links_among(&mut found);
+        let kept = KeptFolder::new(&store);
+        found.iter().filter(|file| file.is_lost()).try_for_each(|file| kept.keep_file(&store, file))?;
+        let pending =
+            |before: Entry| Change { after: Entry::bare(before.path.clone(), Kind::Pending), before };
+        self.record.add(found.into_iter().map(pending).collect(), record::surely_follows);
+        store.make_reserve();
+        self.save(&mut store)?;
+        Ok(kept.is_used().then_some(kept.path))
     }
 
-    /// Keeps what is at the paths, before a file tool changes them. `settle` must follow.
-    pub fn announce(&mut self, paths: &[&Path]) -> io::Result<()> {
-        let Ok(mut store) = self.store()? else { return Ok(()) };
-        let before = store.observe_all(paths)?;
-        let pending = paths.iter().map(|path| Entry::bare(path.into(), Kind::Pending)).collect();
-        self.record.add(before, pending);
-        self.save(&mut store).map(drop)
-    }
-
-    /// Takes a snapshot before a program runs. `settle` must follow, and must have ended any earlier watch.
-    pub fn watch(&mut self, scope: &Scope) -> io::Result<Option<Gap>> {
-        let mut store = match self.store()? {
-            Ok(store) => store,
-            Err(gap) => return Ok(Some(gap)),
-        };
+    /// Why these folders can have no checkpoint, where that shows without a look at them.
+    fn objection(&self, scope: &Scope) -> Option<String> {
         let home = os::fs::home_folder().and_then(|home| os::fs::resolve(&home).ok());
         let holds_home =
             |folder: &PathBuf| folder.parent().is_none() || home.iter().any(|home| home.starts_with(folder));
         if scope.folders.iter().any(holds_home) {
-            return Ok(Some(Gap::Unrecorded("a whole home folder is never checkpointed".into())));
+            return Some("a whole home folder is never checkpointed".into());
         }
-        // What a file tool has changed stays covered, even if it is ignored.
-        let above = self.record.after.iter().flat_map(|entry| entry.path.ancestors());
-        let mut also = above.map(|path| Entry::bare(path.into(), Kind::File)).collect();
-        entry::sort(&mut also);
-        let taken =
-            if self.too_large == scope.folders { None } else { Snapshot::take(&mut store, scope, &also)? };
-        let Some(snapshot) = taken else {
-            if cancel::requested() {
-                return Err(ErrorKind::Interrupted.into());
-            }
-            self.too_large = scope.folders.clone();
-            return Ok(Some(Gap::Unrecorded(format!(
-                "the folder is past a checkpoint's limits of {} files, {} GiB and {} s",
-                snapshot::MAX_ENTRIES,
-                snapshot::MAX_READ_BYTES >> 30,
-                snapshot::MAX_LISTING_TIME.as_secs()
-            ))));
-        };
-        let gap = Gap::of(&snapshot.entries);
-        self.hold(&mut store, snapshot)?;
-        Ok(gap)
+        let (files, gibibytes, seconds) =
+            (walk::MAX_ENTRIES, walk::MAX_READ_BYTES >> 30, walk::MAX_LISTING_TIME.as_secs());
+        (self.too_large == scope.folders).then(|| {
+            format!(
+                "the folder is past a checkpoint's limits of {files} files, {gibibytes} GiB and {seconds} s"
+            )
+        })
     }
 
-    /// Makes the store's latest snapshot this task's own, and links the packs that it borrows from.
-    fn hold(&mut self, store: &mut Store, snapshot: Snapshot) -> io::Result<()> {
-        let folder = match &self.open {
-            Some(open) => open.path.clone(),
-            None => self.save(store)?,
-        };
-        store.hold_snapshot(&folder.join(WATCHED))?;
-        if snapshot.entries.iter().any(|entry| entry.kept == Kept::InGit) {
-            fs::create_dir_all(folder.join(PACKS))?;
-            for pack in
-                snapshot.heads.iter().flat_map(|head| objects::pack_files(&head.git_folder.join("objects")))
-            {
-                // It fails across file systems, and git's own copy remains.
-                let _ = fs::hard_link(&pack, folder.join(PACKS).join(pack.file_name().unwrap_or_default()));
-            }
+    fn past_limits(&mut self, scope: &Scope) -> io::Result<Coverage> {
+        if cancel::requested() {
+            return Err(ErrorKind::Interrupted.into());
         }
+        self.too_large = scope.folders.clone();
+        Ok(Coverage::none(scope, self.objection(scope).unwrap_or_default()))
+    }
+
+    /// What `watch` would not cover, as far as shows without reading or storing anything.
+    pub fn foresee(&mut self, scope: &Scope) -> io::Result<Coverage> {
+        if let Some(reason) = self.objection(scope) {
+            return Ok(Coverage::none(scope, reason));
+        }
+        let Some(walk) = Walk::over(scope, &[], Look::Fresh) else { return self.past_limits(scope) };
+        let is_large = |entry: &Entry| {
+            entry.kind == Kind::Guarded || entry.size > store::MAX_FILE_BYTES && !entry.is_git()
+        };
+        let uncovered = walk.entries.into_iter().filter(is_large).map(|entry| entry.path).collect();
+        Ok(Coverage { uncovered, ..Coverage::default() })
+    }
+
+    /// Takes a snapshot before a program runs, unless `settle` has just left one. `settle` must follow.
+    pub fn watch(&mut self, scope: &Scope) -> io::Result<Coverage> {
+        let mut store = match self.store()? {
+            Ok(store) => store,
+            Err(reason) => return Ok(Coverage::none(scope, reason)),
+        };
+        if let Some(reason) = self.objection(scope) {
+            return Ok(Coverage::none(scope, reason));
+        }
+        store.make_reserve();
+        let has_record =
+            self.open.as_ref().map(|open| open.path.clone()).filter(|open| open.join(RECORD).exists());
+        let folder = has_record.map_or_else(|| self.save(&mut store), Ok)?;
+        let snapshot = match self.watched.take().filter(|watched| watched.folders == scope.folders) {
+            Some(watched) => watched,
+            None => {
+                let saved = Snapshot::saved(&store);
+                let Some(taken) = Snapshot::take(&mut store, scope, &saved)? else {
+                    return self.past_limits(scope);
+                };
+                taken.hold(&mut store, &saved, &folder)?;
+                taken
+            }
+        };
+        // Undo needs no original of what the task itself has made, such as a large program that it builds again.
+        let made = self.record.by_path().filter(|changes| changes[0].before.kind == Kind::Absent);
+        let made: Vec<_> =
+            made.map(|changes| &changes[changes.len() - 1].after).filter(|left| left.is_lost()).collect();
+        let mut uncovered = snapshot.uncovered();
+        uncovered
+            .retain(|path| !made.iter().any(|left| left.path == *path && left.is_like(&Entry::at(path))));
+        let coverage = Coverage { uncovered, linked: snapshot.linked_packs(), unrecorded: None };
         self.watched = Some(snapshot);
-        Ok(())
+        Ok(coverage)
     }
 
     /// Ends the watch with no second look, so that what the user does next is not taken for the task's.
@@ -216,121 +230,117 @@ impl Recorder {
         }
     }
 
-    pub fn is_watching(&self) -> bool {
-        self.watched.is_some()
-    }
-
     pub fn is_unsettled(&self) -> bool {
-        self.is_watching() || self.record.after.iter().any(|entry| entry.kind == Kind::Pending)
+        self.watched.is_some() || self.record.changes.iter().any(|change| change.after.kind == Kind::Pending)
     }
 
-    /// Records what has changed since `announce` or `watch`. With `goes_on`, the watch does not end.
-    pub fn settle(&mut self, left_out: &[PathBuf], goes_on: bool) -> io::Result<Findings> {
-        let Ok(mut store) = self.store()? else { return Ok(Findings::default()) };
-        self.record.resolve_pending(&mut store)?;
-        let (Some(watched), Some(open)) = (&self.watched, &self.open) else {
-            return self.save(&mut store).map(|_| Findings::default());
-        };
-        let (later, heads) = (watched.take_again(&mut store, left_out)?, self.record.heads.clone());
-        let findings = compare(&mut store, &mut self.record, watched, &later, &open.path)?;
-        if !findings.changes.is_empty() || later.is_partial || heads != self.record.heads {
+    /// Records what has changed since `announce` or `watch`. With `goes_on`, the watch does not end. Also gives the
+    /// folder in which originals were put aside, if the changes are not the task's.
+    pub fn settle(&mut self, left_out: &[PathBuf], goes_on: bool) -> io::Result<(Findings, Option<PathBuf>)> {
+        let Ok(mut store) = self.store()? else { return Ok(Default::default()) };
+        let announced = self.record.resolve_pending(&mut store, Doubt::None);
+        if !announced.is_empty() {
             self.save(&mut store)?;
         }
-        self.look_away();
-        if goes_on {
-            // Another process may have replaced the store's latest snapshot.
-            later.save(&mut store)?;
-            self.hold(&mut store, later)?;
+        let (Some(earlier), Some(open)) = (&self.watched, &self.open) else { return Ok(Default::default()) };
+        let (later, open) = (earlier.take_again(&mut store, left_out)?, open.path.clone());
+        let (doubt, protected) = (self.suspect.unwrap_or(Doubt::Unattended), &self.protected);
+        let findings =
+            Comparison { earlier, later: &later, doubt, announced: &announced, protected, open: &open }
+                .findings(&mut store);
+        let mut aside = None;
+        if self.suspect.is_none() {
+            aside = Some(put_aside(&store, &findings)?);
+        } else if !findings.record.is_empty() || later.is_partial {
+            add(&mut self.record, &findings, &later);
+            // They are in the record now, and must not be found again if this fails.
+            self.watched = None;
+            self.save(&mut store)?;
         }
-        Ok(findings)
+        self.watched = None;
+        if goes_on {
+            let saved = Snapshot::saved(&store);
+            later.hold(&mut store, &saved, &open)?;
+            self.watched = Some(later);
+        } else {
+            let _ = fs::remove_file(open.join(WATCHED));
+        }
+        Ok((findings, aside))
     }
 
     /// Makes the settled record the newest task. After a failure, the next use of the store does that.
-    pub fn end_task(&mut self) -> io::Result<()> {
-        let store = if self.open.is_some() && !self.is_unsettled() { Some(self.store()) } else { None };
-        let open = self.open.take();
-        self.watched = None;
+    pub fn end_task(&mut self, is_settled: bool) -> io::Result<()> {
         self.record.drop_unchanged();
-        match (store.transpose()?, open) {
-            (Some(Ok(mut store)), Some(open)) => close(&mut store, &self.record, open),
-            _ => Ok(()),
+        let store = if self.open.is_some() && is_settled { Some(self.store()) } else { None };
+        let (open, watched) = (self.open.take(), self.watched.take());
+        let (Some(Ok(mut store)), Some(open)) = (store.transpose()?, open) else { return Ok(()) };
+        if open.path.join(RECORD).exists() {
+            close(&mut store, &self.record, &open)?;
         }
-    }
-}
-
-fn close(store: &mut Store, record: &Record, open: OpenFolder) -> io::Result<()> {
-    if !record.is_empty() {
-        store.add_task(&open.path.join(RECORD))?;
-    }
-    open.remove()?;
-    store.prune()
-}
-
-fn recover(store: &mut Store, open: OpenFolder) -> io::Result<()> {
-    restore::take_back(store, &open)?;
-    let Ok(mut record) = Record::read(&open.path.join(RECORD)) else { return open.remove() };
-    record.resolve_pending(store)?;
-    if let Some(watched) = Snapshot::read(&open.path.join(WATCHED)) {
-        let later = watched.take_again(store, &[])?;
-        compare(store, &mut record, &watched, &later, &open.path)?;
-        record.was_interrupted = true;
-    }
-    open.clear_litter(&record.after);
-    record.drop_unchanged();
-    record.write(store, &open.path.join(RECORD))?;
-    close(store, &record, open)
-}
-
-/// Adds the differences to the record, with copies of the originals that only git held.
-fn compare(
-    store: &mut Store,
-    record: &mut Record,
-    earlier: &Snapshot,
-    later: &Snapshot,
-    open: &Path,
-) -> io::Result<Findings> {
-    let mut findings = Findings::default();
-    for head in &earlier.heads {
-        match later.heads.iter().find(|other| other.top == head.top) {
-            Some(other) => record.add_move(head, other),
-            None if head.git_folder.exists() => {}
-            None => findings.removed_repositories.push(head.top.clone()),
+        if watched.is_some() {
+            (self.open, self.watched) = (Some(open), watched);
+        } else {
+            open.remove()?;
         }
+        store.prune()
     }
-    let heads = || earlier.heads.iter().chain(&later.heads);
-    let (mut lender, (before, after)) = (None, earlier.changes_to(later));
-    for (mut before, mut after) in before.into_iter().zip(after) {
-        let git_folders =
-            heads().map(|head| &head.git_folder).filter(|folder| after.path.starts_with(folder));
-        if let Some(folder) = git_folders.max_by_key(|folder| folder.as_os_str().len()) {
-            let has_it = |heads: &[Head]| heads.iter().any(|head| head.git_folder == *folder);
-            let has_lasted = has_it(&earlier.heads) && has_it(&later.heads);
-            if after.has_content() && (has_lasted || after.path.starts_with(folder.join("hooks"))) {
-                findings.executed_by_git.push(after.path.clone());
-            }
-            // Undo neither makes nor removes a repository, so it must not take one apart.
-            if !has_lasted {
-                continue;
-            }
-        }
-        for entry in [&mut before, &mut after].into_iter().filter(|entry| entry.kept == Kept::InGit) {
-            let folders =
-                || heads().map(|head| head.git_folder.join("objects")).chain([open.into()]).collect();
-            entry.kept = match lender.get_or_insert_with(|| Objects::new(folders())).blob(&entry.content) {
-                Some(bytes) => store.keep_bytes(&bytes).map(|_| Kept::InStore)?,
-                None => Kept::Nowhere,
+
+    fn recover(&self, store: &mut Store, open: OpenFolder) -> io::Result<()> {
+        restore::take_back(store, &open)?;
+        let mut record = Record::read(&open.path.join(RECORD)).ok();
+        let announced = record
+            .as_mut()
+            .map(|record| record.resolve_pending(store, Doubt::DuringCommand))
+            .unwrap_or_default();
+        if let Some(earlier) = &Snapshot::held_in(&open.path) {
+            let (later, protected) = (&earlier.take_again(store, &[])?, &self.protected);
+            let comparison = Comparison {
+                earlier,
+                later,
+                doubt: Doubt::Unattended,
+                announced: &announced,
+                protected,
+                open: &open.path,
             };
+            let findings = comparison.findings(store);
+            match &mut record {
+                Some(record) => {
+                    add(record, &findings, later);
+                    record.note =
+                        "That task was killed, so all changes up to the next start may be its own.\n".into();
+                }
+                None => drop(put_aside(store, &findings)?),
+            }
         }
-        // A file tool's change is in the record already.
-        if entry::find(&record.after, &after.path).is_none_or(|known| !known.is_like(&after)) {
-            findings.changes.before.push(before);
-            findings.changes.after.push(after);
+        if let Some(mut record) = record {
+            open.clear_litter(&record.paths());
+            record.drop_unchanged();
+            close(store, &record, &open)?;
         }
+        open.remove()?;
+        store.prune()
     }
+}
+
+fn add(record: &mut Record, findings: &Findings, later: &Snapshot) {
+    record.add(findings.record.changes.clone(), record::surely_follows);
     if later.is_partial {
         record.gap =
             "Its commands made more files than a checkpoint holds, and those are not recorded.".into();
     }
-    record.add(findings.changes.before.clone(), findings.changes.after.clone());
-    Ok(findings)
+}
+
+fn put_aside(store: &Store, findings: &Findings) -> io::Result<PathBuf> {
+    let kept = KeptFolder::new(store);
+    findings.record.changes.iter().try_for_each(|change| kept.keep_version(store, &change.before))?;
+    Ok(kept.path)
+}
+
+fn close(store: &mut Store, record: &Record, open: &OpenFolder) -> io::Result<()> {
+    let file = open.path.join(RECORD);
+    if record.is_empty() {
+        return fs::remove_file(file);
+    }
+    record.write(store, &file)?;
+    store.add_task(&file)
 }

@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entry::{Entry, Kept, Kind};
-use super::record::Record;
-use super::snapshot::Head;
+use super::entry::{Entry, Kind, Role};
+use super::git;
+use super::record::{Change, Record};
 use super::store::Store;
 use crate::event::FileAction;
 use crate::gate::Gate;
 use crate::gate::apply::{MAX_COMPARED_BYTES, compare, link_content};
+use crate::text;
 use crate::text::diff::FileDiff;
-use crate::text::quote;
-use crate::{os, text};
 
 /// The files that a report names, and that one line names; the rest are counted.
 const MAX_LISTED: usize = 40;
@@ -28,33 +27,72 @@ pub struct ChangedFile {
     pub action: FileAction,
     /// The old name of a renamed file.
     pub from: Option<String>,
+    /// A program changed it, and git ignores it: a log or an object file, as a rule.
+    pub is_ignored: bool,
+}
+
+/// A file's way from one state to another, maybe under a new name.
+struct Way<'a> {
+    before: &'a Entry,
+    after: &'a Entry,
+}
+
+/// Files and links only: folders come and go with them. Ignored ones come last.
+fn with_renames<'a>(mut ways: Vec<Way<'a>>) -> Vec<Way<'a>> {
+    ways.retain(|way| !way.after.is_git() && (way.before.has_content() || way.after.has_content()));
+    let is_gone = |way: &Way| !way.after.has_content() && way.before.size > 0;
+    let mut gone: Vec<_> =
+        (0..ways.len()).filter(|index| is_gone(&ways[*index])).take(MAX_RENAME_SOURCES).collect();
+    for index in 0..ways.len() {
+        let is_source = |source: &usize| {
+            !ways[index].before.has_content() && ways[*source].before.is_like(ways[index].after)
+        };
+        if let Some(source) = gone.iter().position(is_source).map(|found| gone.remove(found)) {
+            ways[index].before = ways[source].before;
+            ways[source].before = ways[source].after;
+        }
+    }
+    ways.retain(|way| way.before.has_content() || way.after.has_content());
+    let (ignored, mut ways): (Vec<_>, Vec<_>) =
+        ways.into_iter().partition(|way| way.after.role == Role::Ignored);
+    ways.extend(ignored);
+    ways
 }
 
 impl Gate {
-    /// Files and links only: folders come and go with them.
+    fn file_of(&self, Way { before, after }: &Way) -> ChangedFile {
+        let from = (before.path != after.path).then(|| self.shown(&before.path));
+        let action = match (before.has_content(), after.has_content()) {
+            _ if from.is_some() => FileAction::Renamed,
+            (false, _) => FileAction::Created,
+            (true, true) => FileAction::Modified,
+            (true, false) => FileAction::Deleted,
+        };
+        let is_ignored = after.role == Role::Ignored && from.is_none();
+        ChangedFile { path: self.shown(&after.path), action, from, is_ignored }
+    }
+
     pub(super) fn files_of(&self, record: &Record) -> Vec<ChangedFile> {
-        let pairs =
-            || record.before.iter().zip(&record.after).filter(|(before, after)| !before.is_like(after));
-        let gone =
-            pairs().filter(|(before, after)| before.has_content() && !after.has_content() && before.size > 0);
-        let mut gone: Vec<_> = gone.map(|(before, _)| before).take(MAX_RENAME_SOURCES).collect();
-        let (mut files, mut sources) = (Vec::new(), Vec::new());
-        for (before, after) in pairs() {
-            let source = gone.iter().position(|gone| gone.is_like(after)).map(|index| gone.remove(index));
-            let action = match (before.has_content(), after.has_content()) {
-                _ if source.is_some() && !before.has_content() => FileAction::Renamed,
-                (true, true) => FileAction::Modified,
-                (false, true) => FileAction::Created,
-                (true, false) => FileAction::Deleted,
-                (false, false) => continue,
-            };
-            let from =
-                source.filter(|_| action == FileAction::Renamed).map(|source| self.shown(&source.path));
-            sources.extend(from.clone());
-            files.push(ChangedFile { path: self.shown(&after.path), action, from });
-        }
-        files.retain(|file| file.action != FileAction::Deleted || !sources.contains(&file.path));
-        files
+        let ways = record
+            .by_path()
+            .map(|changes| Way { before: &changes[0].before, after: &changes[changes.len() - 1].after });
+        let ways = with_renames(ways.filter(|way| !way.before.is_like(way.after)).collect());
+        ways.iter().map(|way| self.file_of(way)).collect()
+    }
+
+    /// Each repository whose history, branches or index the changes touch, in words.
+    pub(super) fn repositories_of(&self, changes: &[Change]) -> Vec<String> {
+        let in_git = changes.iter().filter(|change| change.after.is_git());
+        let mut tops: Vec<_> =
+            in_git.map(|change| git::folder_of(&change.after.path).and_then(Path::parent)).collect();
+        tops.dedup();
+        let name = |top: Option<&Path>| match top {
+            Some(top) if top.starts_with(&self.settings.root) && top != self.settings.root => {
+                format!("the git repository in {}", self.names(&[top.into()]))
+            }
+            _ => "the git repository".into(),
+        };
+        tops.into_iter().map(name).collect()
     }
 
     /// Such as "2 files: a.py, b.py (new)". `None` when the record holds nothing.
@@ -68,86 +106,57 @@ impl Gate {
         let mut names: Vec<_> = self.files_of(record).into_iter().map(name).collect();
         let noun = if names.is_empty() { "folder" } else { "file" };
         if names.is_empty() {
-            names.extend(record.after.iter().map(|folder| self.shown(&folder.path)));
+            let is_folder = |change: &&Change| {
+                !change.after.is_git() && !change.before.has_content() && !change.after.has_content()
+            };
+            names
+                .extend(record.changes.iter().filter(is_folder).map(|folder| self.shown(&folder.after.path)));
         }
-        let mut parts = Vec::new();
+        let mut parts = self.repositories_of(&record.changes);
         if !names.is_empty() {
-            parts.push(format!("{}: {}", text::counted(names.len(), noun), named(&names)));
+            parts.insert(0, format!("{}: {}", text::counted(names.len(), noun), named(&names)));
         }
-        parts.extend(record.heads.iter().map(|[from, to]| format!("git's HEAD{}", self.head_move(from, to))));
         if parts.is_empty() { None } else { Some(parts.join("; ")) }
     }
 
-    fn head_move(&self, from: &Head, to: &Head) -> String {
-        let place = if self.settings.root.starts_with(&from.top) {
-            String::new()
-        } else {
-            format!(" in {}", self.shown(&from.top))
-        };
-        let name = |head: &Head| match (&*head.branch, &*head.commit) {
-            (branch, "") => format!("{branch} (no commit)"),
-            ("", commit) => text::head(commit, 7).into(),
-            (branch, commit) => format!("{branch} ({})", text::head(commit, 7)),
-        };
-        format!("{place}, from {} to {}", name(from), name(to))
-    }
-
-    /// For each HEAD that moved: a line that says so, with the commands that move it `back`, or on again.
-    pub(super) fn head_advice(&self, record: &Record, back: bool) -> String {
-        let advice = |[from, to]: &[Head; 2]| {
-            let (wanted, now) = if back { (from, to) } else { (to, from) };
-            let git = match self.settings.root.starts_with(&from.top) {
-                true => "git".into(),
-                false => format!("git -C {}", quote(&self.shown(&from.top))),
-            };
-            let switch = match &*wanted.branch {
-                branch if branch == now.branch => String::new(),
-                "" => format!("{git} update-ref --no-deref HEAD {} && ", wanted.commit),
-                branch => format!("{git} symbolic-ref HEAD {} && ", quote(&format!("refs/heads/{branch}"))),
-            };
-            let reset = match &*wanted.commit {
-                "" => format!("{git} update-ref -d HEAD && {git} reset -q"),
-                commit => format!("{git} reset -q {commit}"),
-            };
-            let way = if back { "back" } else { "there again" };
-            format!(
-                "The task moved git's HEAD{}. To move it {way}: {switch}{reset}\n",
-                self.head_move(from, to)
-            )
-        };
-        record.heads.iter().map(advice).collect()
-    }
-
-    pub(super) fn names(&self, paths: &[PathBuf]) -> String {
+    pub(in crate::gate) fn names(&self, paths: &[PathBuf]) -> String {
         named(&paths.iter().map(|path| self.shown(path)).collect::<Vec<_>>())
     }
 
+    /// A file that the user saved between two changes has a diff for each, so that the save shows in neither.
     pub(super) fn diffs_of(&self, store: &Store, record: &Record) -> Vec<FileDiff> {
-        let mut room = MAX_DIFF_BYTES;
-        let mut diff = |file: ChangedFile| {
-            let absolute = |name: &str| os::fs::resolve_lexically(&self.settings.root.join(name));
-            let side = |entries, name: &str| super::entry::find(entries, &absolute(name));
-            let (before, after) = (side(&record.before, &file.path), side(&record.after, &file.path));
-            let mut diff = match (&file.from, before.zip(after)) {
-                (None, Some((before, after))) if room > 0 => {
-                    compare(&file.path, content(store, before), content(store, after).as_deref())
-                }
-                _ => FileDiff { path: file.path.clone(), ..FileDiff::default() },
-            };
-            room = room.saturating_sub(diff.old.len() + diff.new.len());
-            match (file.from, before.zip(after)) {
-                (Some(from), _) => diff.note = format!("renamed {from} to {}\n", file.path),
-                (_, Some((old, new))) if old.kind == new.kind && old.mode != new.mode => {
-                    diff.note += &format!("{}: mode {:o} becomes {:o}\n", file.path, old.mode, new.mode);
-                }
-                _ if diff.old == diff.new && diff.note.is_empty() => {
-                    diff.note = format!("{}: {}\n", file.path, file.action.name());
-                }
-                _ => {}
+        let (mut diffs, mut room) = (Vec::new(), MAX_DIFF_BYTES);
+        let ways = record.changes.iter().map(|Change { before, after }| Way { before, after });
+        for way in with_renames(ways.collect()) {
+            let (file, Way { before, after }) = (self.file_of(&way), way);
+            let mut diff = FileDiff { path: file.path.clone(), ..FileDiff::default() };
+            // Ignored files are where local settings and their secrets live, under any name.
+            let is_withheld = file.is_ignored || self.is_secret(&after.path);
+            if room > 0 && !is_withheld {
+                diff = compare(&file.path, content(store, before), content(store, after).as_deref());
             }
-            diff
-        };
-        self.files_of(record).into_iter().map(&mut diff).collect()
+            if [&diff.old, &diff.new]
+                .iter()
+                .any(|text| text.starts_with("-----BEGIN ") && text.contains("PRIVATE KEY"))
+            {
+                (diff.old, diff.new) = Default::default();
+            }
+            room = room.saturating_sub(diff.old.len() + diff.new.len());
+            if let Some(from) = file.from {
+                diff = FileDiff {
+                    note: format!("renamed {from} to {}\n", file.path),
+                    path: file.path,
+                    ..FileDiff::default()
+                };
+            } else if before.kind == after.kind && before.mode != after.mode {
+                diff.note += &format!("{}: mode {:o} becomes {:o}\n", file.path, before.mode, after.mode);
+            } else if diff.old == diff.new && diff.note.is_empty() {
+                let reason = if is_withheld { "; not shown, as it may hold secrets" } else { "" };
+                diff.note = format!("{}: {}{reason}\n", file.path, file.action.name());
+            }
+            diffs.push(diff);
+        }
+        diffs
     }
 }
 
@@ -156,8 +165,7 @@ fn content(store: &Store, entry: &Entry) -> Option<Vec<u8>> {
     if !entry.has_content() {
         return Some(Vec::new());
     }
-    let is_readable = entry.kept == Kept::InStore && entry.size <= MAX_COMPARED_BYTES;
-    let bytes = if is_readable { std::fs::read(store.object(&entry.content)).ok()? } else { return None };
+    let bytes = store.bytes_of(entry, MAX_COMPARED_BYTES)?;
     Some(if entry.kind == Kind::Link {
         link_content(Path::new(&*String::from_utf8_lossy(&bytes)))
     } else {

@@ -1,76 +1,51 @@
-//! Brings a set of paths from one recorded state to another, all or nothing. Undo and redo are its two
-//! directions.
+//! Carries out a plan, all or nothing, and keeps whatever that replaces. Undo and redo are its two directions.
 
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::entry::{self, Entry, Kind};
-use super::record::Record;
-use super::snapshot::MAX_ENTRIES;
-use super::store::{self, OpenFolder, Store};
+use super::kept::KeptFolder;
+use super::plan::{Doubtful, Plan};
+use super::record::{Change, Record};
+use super::store::{self, OpenFolder, STEPS, Store, TaskFile};
 use crate::os;
 
-/// In an open folder: the plan that is being carried out, titled with the task's file.
+/// In an open folder: the steps that are being taken, titled with the task's file.
 const PLAN: &str = "plan";
 const OWNER_RIGHTS: u32 = 0o700;
 
-#[derive(Default)]
-pub struct Plan {
-    /// The paths that must change: as they are now in `before`, and as they will be in `after`.
-    pub steps: Record,
-    /// Neither as expected nor as wanted.
-    pub conflicts: Vec<PathBuf>,
-    /// No copy of the wanted content exists. They are not among the steps.
-    pub lost: Vec<PathBuf>,
-}
-
-impl Plan {
-    pub fn new(store: &mut Store, expected: &[Entry], wanted: &[Entry]) -> io::Result<Self> {
-        let mut all = Record { before: expected.into(), after: wanted.into(), ..Record::default() };
-        let (before, after) = in_the_way(wanted).into_iter().map(|entry| (entry.clone(), entry)).unzip();
-        all.add(before, after);
-        let found = store.observe_all(&all.after.iter().map(|entry| &*entry.path).collect::<Vec<_>>())?;
-        let mut plan = Self::default();
-        for ((expected, mut wanted), found) in all.before.iter().zip(all.after).zip(&found) {
-            if wanted.kind == Kind::LeftOut {
-                wanted.kind = Kind::Absent;
-            }
-            if found.is_like(&wanted) {
-                continue;
-            }
-            if wanted.is_lost() {
-                // A file that was too large to copy may only have been moved.
-                let is_it =
-                    |other: &&Entry| other.is_like(&wanted) && Entry::at(&other.path).is_like(&wanted);
-                let Some(moved) = all.before.iter().find(is_it) else {
-                    plan.lost.push(wanted.path);
-                    continue;
-                };
-                wanted.other_names = vec![moved.path.clone()];
-            }
-            if !found.is_like(expected) {
-                plan.conflicts.push(found.path.clone());
-            }
-            plan.steps.before.push(found.clone());
-            plan.steps.after.push(wanted);
+/// Ends by marking the task as undone, or as done again. Until then, a failure or the next start takes every step
+/// back.
+pub fn carry_out(store: &mut Store, plan: &Plan, task: &TaskFile, kept: &KeptFolder) -> io::Result<()> {
+    store.give_up_reserve();
+    let folder = OpenFolder::create(store)?;
+    let title = task.path.file_name().unwrap_or_default().to_string_lossy().into();
+    let mut steps =
+        Record { title, started: entry::now(), changes: plan.steps.changes.clone(), ..Record::default() };
+    steps.write(store, &folder.path.join(PLAN))?;
+    let mut work = || {
+        for found in steps.changes.iter().map(|step| &step.before).filter(|found| found.has_content()) {
+            kept.keep_file(store, found).map_err(about(&found.path))?;
         }
-        Ok(plan)
-    }
-
-    /// Carries it out, and ends by renaming the task's `file`. Until then, a failure or the next start takes
-    /// every step back.
-    pub fn carry_out(&mut self, store: &mut Store, file: &Path, renamed: &Path) -> io::Result<()> {
-        let folder = OpenFolder::create(store)?;
-        self.steps.title = file.file_name().unwrap_or_default().to_string_lossy().into();
-        self.steps.write(store, &folder.path.join(PLAN))?;
-        let done = change(store, &self.steps).and_then(|()| fs::rename(file, renamed));
-        if done.is_err() {
-            take_back(store, &folder)?;
+        for version in &plan.passed {
+            kept.keep_version(store, version).map_err(about(&version.path))?;
         }
-        let _ = folder.remove();
-        done
+        if !task.is_undone {
+            steps.add(plan.spared.clone(), |_, _| false);
+            steps.write(store, &task.path.with_extension(STEPS))?;
+        }
+        change(store, &plan.steps.changes)?;
+        fs::rename(&task.path, task.path.with_extension(if task.is_undone { "done" } else { "undone" }))
+    };
+    let done = work();
+    if done.is_err() {
+        take_back(store, &folder)?;
+        let _ = fs::remove_dir_all(&kept.path);
     }
+    store::flush_folder(&store.folder.join("tasks"));
+    let _ = folder.remove();
+    done
 }
 
 /// Reverses what an unfinished plan in the folder has done, where nobody has changed it since.
@@ -79,40 +54,22 @@ pub fn take_back(store: &mut Store, folder: &OpenFolder) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         read => read?,
     };
+    folder.clear_litter(&steps.paths());
     if store.folder.join("tasks").join(&steps.title).exists() {
-        let plan = Plan::new(store, &steps.after, &steps.before)?;
-        let pairs = plan.steps.before.into_iter().zip(plan.steps.after);
+        let mut back = Record { changes: steps.reversed(), ..Record::default() };
         // Halfway, a path may be empty, or a folder may lack its final mode.
-        let is_ours = |found: &Entry| !found.has_content() || !plan.conflicts.contains(&found.path);
-        let (before, after) = pairs.filter(|(found, _)| is_ours(found)).unzip();
-        change(store, &Record { before, after, ..Record::default() })?;
-    }
-    folder.clear_litter(&steps.after);
-    Ok(())
-}
-
-/// What is not among `wanted` but must be as these entries say: the folders above them, and nothing inside a
-/// folder that is to become a file.
-fn in_the_way(wanted: &[Entry]) -> Vec<Entry> {
-    let (mut needed, mut last_parent) = (Vec::new(), None);
-    for entry in wanted.iter().filter(|entry| entry.has_content() || entry.kind == Kind::Folder) {
-        if std::mem::replace(&mut last_parent, entry.path.parent()) != entry.path.parent() {
-            let above = entry.path.ancestors().skip(1).map(Entry::at);
-            let blocking = above.take_while(|found| found.kind != Kind::Folder).filter(Entry::has_content);
-            needed
-                .extend(blocking.map(|found| Entry { mode: 0o755, ..Entry::bare(found.path, Kind::Folder) }));
-        }
-        let mut inside = if entry.has_content() { vec![entry.path.clone()] } else { Vec::new() };
-        while let Some(path) = inside.pop().filter(|_| needed.len() < MAX_ENTRIES) {
-            if Entry::at(&path).kind == Kind::Folder {
-                inside.extend(store::listing(&path));
+        for step in &mut back.changes {
+            let found = store.observe_leniently(&step.after.path, step.after.role);
+            if !found.has_content() {
+                step.before = found;
             }
-            needed.push(Entry::bare(path, Kind::Absent));
         }
+        let mut plan = Plan::new(store, &back, Doubtful::All)?;
+        let is_others = |path: &PathBuf| plan.conflicts.contains(path) || plan.merged.contains(path);
+        plan.steps.changes.retain(|step| !is_others(&step.after.path));
+        change(store, &plan.steps.changes)?;
     }
-    needed.retain(|entry| entry::find(wanted, &entry.path).is_none());
-    entry::sort(&mut needed);
-    needed
+    Ok(())
 }
 
 fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
@@ -120,20 +77,27 @@ fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
 }
 
 /// Writes every content beside its place first, so that a full disk shows before anything is replaced.
-fn change(store: &mut Store, steps: &Record) -> io::Result<()> {
-    let pairs = || steps.before.iter().zip(&steps.after);
-    for found in steps.before.iter().filter(|found| found.kind == Kind::Folder) {
-        let _ = os::fs::set_mode(&found.path, found.mode | OWNER_RIGHTS);
+fn change(store: &mut Store, steps: &[Change]) -> io::Result<()> {
+    let moved_back = steps.iter().filter(|step| step.after.is_lost());
+    let sources: Vec<_> = moved_back.flat_map(|step| &step.after.other_names).collect();
+    for Change { before: found, after: wanted } in steps {
+        if found.kind == Kind::Folder {
+            let _ = os::fs::set_mode(&found.path, found.mode | OWNER_RIGHTS);
+        }
+        // A file that the task made may be what fills the disk.
+        if wanted.kind == Kind::Absent && found.kind == Kind::File && !sources.contains(&&found.path) {
+            fs::remove_file(&found.path).map_err(about(&found.path))?;
+        }
     }
     let mut staged = Vec::new();
-    for wanted in &steps.after {
+    for Change { after: wanted, .. } in steps {
         let file = match wanted.has_content() {
-            true => stage(store, wanted, &steps.after, &staged).map_err(about(&wanted.path))?,
+            true => stage(store, wanted, steps, &staged).map_err(about(&wanted.path))?,
             false => PathBuf::new(),
         };
         staged.push(file);
     }
-    for (found, wanted) in pairs().rev() {
+    for Change { before: found, after: wanted } in steps.iter().rev() {
         let removed = match found.kind {
             Kind::Absent => Ok(()),
             Kind::Folder if wanted.kind == Kind::Folder => Ok(()),
@@ -142,12 +106,12 @@ fn change(store: &mut Store, steps: &Record) -> io::Result<()> {
                 fs::remove_dir(&found.path).or_else(|_| os::fs::set_mode(&found.path, found.mode))
             }
             Kind::Folder => fs::remove_dir(&found.path),
-            _ if wanted.has_content() => Ok(()),
+            _ if wanted.has_content() || found.path.symlink_metadata().is_err() => Ok(()),
             _ => fs::remove_file(&found.path),
         };
         removed.map_err(about(&found.path))?;
     }
-    for (wanted, file) in steps.after.iter().zip(&staged) {
+    for (Change { after: wanted, .. }, file) in steps.iter().zip(&staged) {
         let parent = wanted.path.parent().unwrap_or(&wanted.path);
         let made = match wanted.kind {
             Kind::Folder => fs::create_dir_all(&wanted.path),
@@ -158,20 +122,22 @@ fn change(store: &mut Store, steps: &Record) -> io::Result<()> {
         };
         made.map_err(about(&wanted.path))?;
     }
-    for folder in steps.after.iter().rev().filter(|wanted| wanted.kind == Kind::Folder) {
+    for folder in steps.iter().rev().map(|step| &step.after).filter(|wanted| wanted.kind == Kind::Folder) {
         set_details(store, folder, &folder.path);
     }
     Ok(())
 }
 
 /// Makes the file or link under a temporary name. `staged` are those of the entries before it in `all`.
-fn stage(store: &mut Store, wanted: &Entry, all: &[Entry], staged: &[PathBuf]) -> io::Result<PathBuf> {
+fn stage(store: &mut Store, wanted: &Entry, all: &[Change], staged: &[PathBuf]) -> io::Result<PathBuf> {
     let has_folder = |path: &&Path| path.parent().is_none_or(|parent| Entry::at(parent).kind == Kind::Folder);
     let name = os::fs::name_beside(wanted.path.ancestors().find(has_folder).unwrap_or(&wanted.path));
     for other in &wanted.other_names {
-        let twin = match entry::position(all, other).filter(|_| !wanted.is_lost()) {
-            Some(index) => staged.get(index).filter(|_| all[index].is_like(wanted)),
-            None => store.observe(other)?.is_like(wanted).then_some(other),
+        let step = all.binary_search_by(|step| step.after.key().cmp(other.as_os_str().as_encoded_bytes()));
+        let twin = match step {
+            _ if wanted.is_lost() => Some(other),
+            Ok(index) => staged.get(index).filter(|_| all[index].after.is_like(wanted)),
+            Err(_) => store.observe_leniently(other, wanted.role).is_like(wanted).then_some(other),
         };
         if twin.is_some_and(|twin| fs::hard_link(twin, &name).is_ok()) {
             return Ok(name);
@@ -182,7 +148,8 @@ fn stage(store: &mut Store, wanted: &Entry, all: &[Entry], staged: &[PathBuf]) -
         os::fs::create_link(&os::fs::path_from_bytes(&fs::read(copy)?), &name)?;
     } else {
         let mut file = os::fs::open_private_append(&name)?;
-        if store.pour(&copy, wanted.size, &mut file)? != Some(wanted.content) {
+        let poured = store.pour(&copy, wanted.size, &mut file)?;
+        if poured.is_none() || poured != Some(wanted.content) && !wanted.is_kept_by_name() {
             return Err(io::Error::other("its copy is missing or damaged"));
         }
     }

@@ -2,8 +2,10 @@
 //! lets go, so processes can share it.
 //!
 //!     objects/ID       each content once, as it is
-//!     snapshot         the latest look at the folders, which saves reading unchanged files again
-//!     tasks/N.done     what a task changed; N.undone after undo
+//!     snapshot         a recent look at the folders, which saves reading unchanged files again
+//!     tasks/N.done     what a task changed; N.undone after undo, and N.steps for what that undo did
+//!     kept/TIME/       what an undo, a redo or a job replaced, as plain files under their own names
+//!     reserve          room that is given up when the disk is full, so that a record can still be written
 //!     open/TAG/        the files of a task or an undo that is under way, or was when its process died
 
 use std::collections::BTreeSet;
@@ -12,7 +14,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::entry::{self, Entry, Kept, Kind};
+use super::entry::{self, Entry, Kept, Kind, Role};
 use super::sha1::{self, BlobHasher, Id};
 use crate::os::{self, cancel};
 
@@ -27,9 +29,17 @@ const LOCK_WAIT: Duration = Duration::from_secs(120);
 /// More new files than this are quicker to flush with their whole file system.
 const MAX_SINGLE_FLUSHES: usize = 64;
 const PIECE_BYTES: usize = 64 << 10;
+const RESERVE_BYTES: usize = 1 << 20;
+/// One of git's packs is copied up to this size, where it cannot be linked.
+const MAX_PACK_BYTES: u64 = 1 << 30;
+/// All that the store of version 1 has beside its copies.
+pub const JOURNAL: &str = "journal.jsonl";
+pub const STEPS: &str = "steps";
 
 pub struct Store {
     pub folder: PathBuf,
+    /// The working folder.
+    pub root: PathBuf,
     /// Contents that may not have reached the disk yet.
     unflushed: Vec<PathBuf>,
     added_bytes: u64,
@@ -42,6 +52,13 @@ pub struct TaskFile {
     pub path: PathBuf,
     pub number: u64,
     pub is_undone: bool,
+}
+
+impl TaskFile {
+    fn remove(&self) -> io::Result<()> {
+        let _ = fs::remove_file(self.path.with_extension(STEPS));
+        fs::remove_file(&self.path)
+    }
 }
 
 /// The entries of a folder that may not exist, in order.
@@ -58,7 +75,7 @@ fn is_older(path: &Path, age: Duration) -> bool {
 }
 
 /// Windows cannot open a folder, and some file systems cannot flush one.
-fn flush_folder(folder: &Path) {
+pub fn flush_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
@@ -66,8 +83,19 @@ fn flush_file(path: &Path) -> io::Result<()> {
     File::options().write(true).open(path)?.sync_data()
 }
 
+fn create_private(path: &Path) -> io::Result<File> {
+    let _ = fs::remove_file(path);
+    os::fs::open_private_append(path)
+}
+
+/// What stands for the content of one of git's objects.
+fn name_id(object: &Entry) -> Id {
+    let name: PathBuf = object.path.iter().rev().take(2).collect();
+    sha1::id_of(format!("git object {} {}", name.display(), object.size).as_bytes())
+}
+
 impl Store {
-    pub fn lock(folder: &Path) -> io::Result<Self> {
+    pub fn lock(folder: &Path, root: &Path) -> io::Result<Self> {
         for part in ["objects", "tasks", "open"] {
             os::fs::create_private_folder(&folder.join(part))?;
         }
@@ -79,7 +107,7 @@ impl Store {
             }
         }
         let (unflushed, piece) = (Vec::new(), vec![0; PIECE_BYTES]);
-        Ok(Self { folder: folder.into(), unflushed, added_bytes: 0, piece, _lock: lock })
+        Ok(Self { folder: folder.into(), root: root.into(), unflushed, added_bytes: 0, piece, _lock: lock })
     }
 
     pub fn object(&self, id: &Id) -> PathBuf {
@@ -93,22 +121,40 @@ impl Store {
         Ok(entry)
     }
 
-    /// `observe` for each, noting which of them are hard links to each other.
-    pub fn observe_all(&mut self, paths: &[&Path]) -> io::Result<Vec<Entry>> {
-        let mut entries = paths.iter().map(|path| self.observe(path)).collect::<io::Result<Vec<_>>>()?;
-        let linked: Vec<_> = entries.iter().filter(|entry| entry.link_group != 0).cloned().collect();
-        entry::note_other_names(&mut entries, &linked);
-        Ok(entries)
+    /// `observe` for a change that has happened already, so a full disk only leaves the content lost.
+    pub fn observe_leniently(&mut self, path: &Path, role: Role) -> Entry {
+        let mut entry = Entry { role, ..Entry::at(path) };
+        if role == Role::GitObject && entry.kind == Kind::File {
+            self.keep_by_name(&mut entry, true);
+        } else {
+            let _ = self.keep(&mut entry, MAX_FILE_BYTES, &[]);
+        }
+        entry
     }
 
-    /// Gives the latest snapshot a second name, which outlives its replacement.
-    pub fn hold_snapshot(&self, name: &Path) -> io::Result<()> {
-        let latest = self.folder.join("snapshot");
-        let _ = fs::remove_file(name);
-        fs::hard_link(&latest, name).or_else(|_| fs::copy(&latest, name).map(drop))?;
-        flush_file(name)?;
-        flush_folder(name.parent().unwrap_or(name));
-        Ok(())
+    /// Keeps one of git's objects, or leaves it lost. A link costs nothing, but only a copy survives a program that
+    /// overwrites the object in place.
+    pub fn keep_by_name(&mut self, entry: &mut Entry, prefers_copy: bool) {
+        let (id, incoming) = (name_id(entry), self.folder.join("objects").join("incoming"));
+        let stored = self.object(&id);
+        let is_there =
+            self.holds(&id, entry.size) || !prefers_copy && fs::hard_link(&entry.path, &stored).is_ok();
+        if !is_there {
+            let copied = create_private(&incoming)
+                .and_then(|mut copy| io::copy(&mut File::open(&entry.path)?.take(MAX_PACK_BYTES), &mut copy));
+            if copied.ok() != Some(entry.size) || self.admit(&incoming, &id, entry.size).is_err() {
+                let _ = fs::remove_file(incoming);
+                return;
+            }
+        }
+        let is_linked = stored.metadata().is_ok_and(|found| os::fs::Inode::of(&found).names > 1);
+        (entry.content, entry.kept) = (id, if is_linked { Kept::LinkedByName } else { Kept::CopiedByName });
+    }
+
+    /// The content, unless it is lost or over `max_bytes`.
+    pub fn bytes_of(&self, entry: &Entry, max_bytes: u64) -> Option<Vec<u8>> {
+        let is_readable = entry.kept == Kept::InStore && entry.size <= max_bytes;
+        if is_readable { fs::read(self.object(&entry.content)).ok() } else { None }
     }
 
     /// Reads what `entry` stands for, and copies it unless it is one of the `known` contents. A file that is
@@ -156,18 +202,22 @@ impl Store {
 
     fn copy(&mut self, entry: &Entry) -> io::Result<Option<Id>> {
         let incoming = self.folder.join("objects").join("incoming");
-        let id = self.pour(&entry.path, entry.size, &mut File::create(&incoming)?);
+        let id = self.pour(&entry.path, entry.size, &mut create_private(&incoming)?);
         match id {
             Ok(Some(id)) if !self.holds(&id, entry.size) => self.admit(&incoming, &id, entry.size)?,
             _ => drop(fs::remove_file(incoming)),
         }
-        id
+        // A full disk does not matter if the content is here already.
+        id.or_else(|error| match self.pour(&entry.path, entry.size, &mut io::sink())? {
+            Some(id) if self.holds(&id, entry.size) => Ok(Some(id)),
+            _ => Err(error),
+        })
     }
 
     pub fn keep_bytes(&mut self, bytes: &[u8]) -> io::Result<Id> {
         let (id, incoming) = (sha1::id_of(bytes), self.folder.join("objects").join("incoming"));
         if !self.holds(&id, bytes.len() as u64) {
-            fs::write(&incoming, bytes)?;
+            create_private(&incoming)?.write_all(bytes)?;
             self.admit(&incoming, &id, bytes.len() as u64)?;
         }
         Ok(id)
@@ -194,12 +244,16 @@ impl Store {
                 unflushed.iter().try_for_each(|object| flush_file(object))?;
             }
             flush_folder(&self.folder.join("objects"));
-            let tally = self.folder.join("added");
             let added = std::mem::take(&mut self.added_bytes);
-            writeln!(os::fs::open_private_append(&tally)?, "{added}")?;
+            // The tally only times the next sweep.
+            let _ = os::fs::open_private_append(&self.folder.join("added"))
+                .and_then(|mut tally| writeln!(tally, "{added}"));
         }
         let incoming = self.folder.join("incoming");
-        fs::write(&incoming, bytes)?;
+        if create_private(&incoming)?.write_all(bytes).is_err() {
+            self.give_up_reserve();
+            create_private(&incoming)?.write_all(bytes)?;
+        }
         if durable {
             flush_file(&incoming)?;
         }
@@ -210,23 +264,34 @@ impl Store {
         Ok(())
     }
 
-    /// Oldest first. Those that are undone come last.
+    pub fn make_reserve(&self) {
+        let reserve = self.folder.join("reserve");
+        if !reserve.exists() && fs::write(&reserve, vec![0; RESERVE_BYTES]).is_err() {
+            self.give_up_reserve();
+        }
+    }
+
+    pub fn give_up_reserve(&self) {
+        let _ = fs::remove_file(self.folder.join("reserve"));
+    }
+
+    /// Oldest first.
     pub fn tasks(&self) -> Vec<TaskFile> {
         let task = |path: PathBuf| {
             let number = path.file_stem()?.to_str()?.parse().ok()?;
-            Some(TaskFile { is_undone: path.extension()? == "undone", number, path })
+            let state = path.extension().filter(|state| *state != STEPS)?;
+            Some(TaskFile { is_undone: state == "undone", number, path })
         };
         listing(&self.folder.join("tasks")).into_iter().filter_map(task).collect()
     }
 
-    /// Makes the file the newest task. As in an editor, what was undone can then no longer be redone.
+    /// Makes the file the newest task.
     pub fn add_task(&mut self, file: &Path) -> io::Result<()> {
-        let tasks = self.tasks();
-        for task in tasks.iter().filter(|task| task.is_undone) {
-            fs::remove_file(&task.path)?;
-        }
-        let number = tasks.last().map_or(1, |last| last.number.saturating_add(1));
-        fs::rename(file, self.folder.join("tasks").join(format!("{number:010}.done")))
+        let (number, folder) =
+            (self.tasks().last().map_or(1, |last| last.number.saturating_add(1)), self.folder.join("tasks"));
+        fs::rename(file, folder.join(format!("{number:010}.done")))?;
+        flush_folder(&folder);
+        Ok(())
     }
 
     /// Drops the tasks past the limits, and now and then the contents that nothing refers to.
@@ -235,9 +300,12 @@ impl Store {
         for (age, task) in self.tasks().iter().rev().enumerate() {
             let is_stale = is_older(&task.path, MAX_AGE);
             if age >= MAX_TASKS || is_stale {
-                fs::remove_file(&task.path)?;
+                task.remove()?;
                 is_due |= is_stale;
             }
+        }
+        for stale in listing(&self.folder.join("kept")).iter().filter(|kept| is_older(kept, MAX_AGE)) {
+            fs::remove_dir_all(stale)?;
         }
         let (tally, swept) = (self.folder.join("added"), self.folder.join("swept"));
         let added = fs::read_to_string(&tally).unwrap_or_default();
@@ -257,7 +325,12 @@ impl Store {
             let entries = fs::read(file).ok().and_then(|bytes| entry::decode(&bytes)).unwrap_or_default().1;
             let mut fresh = Vec::new();
             for entry in entries {
-                let content = (entry.kept == Kept::InStore).then_some((entry.content, entry.size));
+                let content = match entry.kept {
+                    Kept::InStore => Some((entry.content, entry.size)),
+                    // A large repository must not crowd out every task.
+                    Kept::CopiedByName | Kept::LinkedByName => Some((entry.content, 0)),
+                    Kept::Nowhere | Kept::InGit => None,
+                };
                 for (id, size) in content
                     .into_iter()
                     .chain((entry.attributes != Id::default()).then_some((entry.attributes, 0)))
@@ -282,8 +355,9 @@ impl Store {
             }
         }
         for (age, task) in self.tasks().iter().rev().enumerate() {
-            if !take_in(&task.path, if age == 0 { u64::MAX } else { MAX_STORE_BYTES }) {
-                fs::remove_file(&task.path)?;
+            let limit = if age == 0 { u64::MAX } else { MAX_STORE_BYTES };
+            if !take_in(&task.path, limit) || !take_in(&task.path.with_extension(STEPS), limit) {
+                task.remove()?;
             }
         }
         for object in self.folder.join("objects").read_dir()?.flatten() {
@@ -296,7 +370,7 @@ impl Store {
 
     fn remove_old_projects(&self) {
         for project in listing(self.folder.parent().unwrap_or(&self.folder)) {
-            let marks = ["swept", super::legacy::JOURNAL];
+            let marks = ["swept", JOURNAL];
             if project != self.folder
                 && marks.iter().any(|mark| is_older(&project.join(mark), MAX_AGE + SWEEP_INTERVAL))
             {
@@ -329,11 +403,11 @@ impl OpenFolder {
         (!is_held).then_some(Self { path, lock })
     }
 
-    /// Removes the temporary files that its process left beside these entries.
-    pub fn clear_litter(&self, entries: &[Entry]) {
+    /// Removes the temporary files that its process left beside these paths.
+    pub fn clear_litter(&self, paths: &[&Path]) {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let prefix = format!("{}{}", os::fs::TEMPORARY_PREFIX, name.split('-').next().unwrap_or_default());
-        let folders = entries.iter().flat_map(|entry| entry.path.ancestors().skip(1));
+        let folders = paths.iter().flat_map(|path| path.ancestors().skip(1));
         let mut folders = folders.map(|folder| Entry::bare(folder.into(), Kind::Folder)).collect();
         entry::sort(&mut folders);
         for found in folders.iter().flat_map(|folder| folder.path.read_dir()).flatten().flatten() {

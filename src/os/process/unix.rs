@@ -1,4 +1,4 @@
-//! A child in a session of its own, which leaves it no terminal and gives its descendants one number.
+//! A child's pipes, its exit and its end.
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -10,21 +10,13 @@ use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command};
 use std::time::{Duration, Instant};
 
-use super::{Activity, READ_SIZE};
+use super::{Activity, READ_SIZE, keeper};
 use crate::os::poll::{self, Watch};
 
-/// The time between SIGTERM and SIGKILL: short, since Ctrl-C waits for it.
-const GRACE: Duration = Duration::from_millis(100);
-
-const SIGKILL: i32 = 9;
-const SIGTERM: i32 = 15;
 const F_SETFL: i32 = 4;
 const O_NONBLOCK: i32 = if cfg!(target_os = "linux") { 0x800 } else { 4 };
 
 unsafe extern "C" {
-    safe fn setsid() -> i32;
-    safe fn getsid(process: i32) -> i32;
-    safe fn kill(process: i32, signal: i32) -> i32;
     fn fcntl(descriptor: i32, command: i32, ...) -> i32;
 }
 
@@ -53,7 +45,9 @@ pub fn executable(path: &Path) -> Option<PathBuf> {
 }
 
 pub struct Group {
+    /// The keeper, if the program has one.
     leader: std::process::Child,
+    lifeline: Option<io::PipeWriter>,
     /// Whether `end` has anything left to do.
     pub owned: bool,
     stdin: Option<ChildStdin>,
@@ -64,18 +58,7 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn spawn(mut command: Command, owned: bool) -> io::Result<Self> {
-        // The signal follows the thread that spawns, so only the main thread may ask for it.
-        let follows_parent = owned && std::thread::current().name() == Some("main");
-        // SAFETY: between fork and exec the closure only makes system calls.
-        unsafe {
-            command.pre_exec(move || {
-                if follows_parent {
-                    end_with_parent();
-                }
-                if setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-            });
-        }
+    pub fn spawn(mut command: Command, owned: bool, lifeline: Option<io::PipeWriter>) -> io::Result<Self> {
         let mut leader = command.spawn()?;
         let stdin = leader.stdin.take();
         if let Some(stdin) = &stdin {
@@ -84,7 +67,7 @@ impl Group {
         }
         let outputs = [leader.stdout.take().map(OwnedFd::from), leader.stderr.take().map(OwnedFd::from)];
         let outputs = outputs.map(|output| output.map(File::from));
-        Ok(Self { leader, owned, stdin, unsent: VecDeque::new(), closing: false, outputs })
+        Ok(Self { leader, lifeline, owned, stdin, unsent: VecDeque::new(), closing: false, outputs })
     }
 
     pub fn send(&mut self, bytes: &[u8]) {
@@ -150,60 +133,27 @@ impl Group {
         }
     }
 
-    /// Asks every process of the session to end, then forces those that are left.
+    /// Ends the program and all its descendants.
     pub fn end(&mut self) {
         if !std::mem::take(&mut self.owned) {
             return;
         }
-        let session = self.leader.id() as i32;
-        let mut targets = vec![-session];
-        if self.is_talking() || self.exit_code().is_none() {
-            // `timeout` and test runners move their children to other groups of the same session.
-            targets.extend(all_processes().into_iter().filter(|&process| getsid(process) == session));
-        }
+        let has_keeper = self.lifeline.take().is_some();
         self.stdin = None;
-        targets.retain(|&target| kill(target, SIGTERM) == 0);
-        let start = Instant::now();
-        while !targets.is_empty() && start.elapsed() < GRACE {
-            std::thread::sleep(Duration::from_millis(1));
-            self.exit_code();
-            targets.retain(|&target| kill(target, 0) == 0);
-        }
-        for target in targets {
-            kill(target, SIGKILL);
-        }
         // A process that is stuck in the kernel, or that took another user's identity, is not waited for.
-        while self.exit_code().is_none() && start.elapsed() < GRACE * 20 {
+        let start = Instant::now();
+        while has_keeper && self.exit_code().is_none() && start.elapsed() < keeper::LONGEST_END {
             std::thread::sleep(Duration::from_millis(1));
         }
+        // The keeper itself was killed or stopped, or there never was one.
+        if !has_keeper
+            || !self
+                .leader
+                .try_wait()
+                .is_ok_and(|status| status.is_some_and(|status| status.code().is_some()))
+        {
+            keeper::kill_session(self.leader.id() as i32);
+            self.exit_code();
+        }
     }
-}
-
-/// Has the kernel signal this process if rsagent is killed outright. Only Linux can.
-fn end_with_parent() {
-    #[cfg(target_os = "linux")]
-    {
-        const PR_SET_PDEATHSIG: i32 = 1;
-        // SAFETY: this option takes one number.
-        unsafe { crate::os::prctl(PR_SET_PDEATHSIG, SIGTERM as std::ffi::c_ulong) };
-    }
-}
-
-#[cfg(not(target_os = "macos"))]
-fn all_processes() -> Vec<i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-#[cfg(target_os = "macos")]
-fn all_processes() -> Vec<i32> {
-    const MAX_PROCESSES: usize = 16_384;
-    unsafe extern "C" {
-        fn proc_listallpids(buffer: *mut i32, bytes: i32) -> i32;
-    }
-    let mut processes = vec![0; MAX_PROCESSES];
-    // SAFETY: the size in bytes is that of the buffer.
-    let count = unsafe { proc_listallpids(processes.as_mut_ptr(), size_of_val(&processes[..]) as i32) };
-    processes.truncate(count.max(0) as usize);
-    processes
 }

@@ -1,4 +1,5 @@
-//! Linux: Landlock limits writes, and `seccomp` refuses what Landlock does not govern.
+//! Linux: Landlock limits reads and writes, `mounts` closes places inside open ones, and `seccomp` refuses what
+//! Landlock does not govern.
 
 use std::ffi::c_long;
 use std::fs::File;
@@ -6,11 +7,11 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Sandbox, seccomp};
-use crate::os::prctl;
+use super::{Sandbox, mounts, seccomp};
+use crate::os::{prctl, syscall};
 
 // These numbers are the same on every processor.
 const CREATE_RULESET: c_long = 444;
@@ -27,6 +28,7 @@ const SECCOMP_MODE_FILTER: usize = 2;
 const O_PATH: i32 = 0o10_000_000;
 
 const WRITE_FILE: u64 = 1 << 1;
+const READ_FILE: u64 = 1 << 2;
 /// Removing and making entries of every kind.
 const CHANGE_FOLDER: u64 = 0b1_1111_1111 << 4;
 /// A new device file would be a way to write to the disk beneath the rules.
@@ -64,7 +66,6 @@ struct PathBeneath {
 }
 
 unsafe extern "C" {
-    fn syscall(number: c_long, ...) -> c_long;
     fn capget(header: *mut [u32; 2], sets: *mut [u32; 6]) -> i32;
     fn capset(header: *mut [u32; 2], sets: *const [u32; 6]) -> i32;
 }
@@ -92,8 +93,16 @@ pub fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
     let rights = WRITE_FILE | CHANGE_FOLDER | if version >= 2 { REFER } else { 0 };
     let rights = rights | if version >= 3 { TRUNCATE } else { 0 };
     let closed_from = |least, bits| if version >= least && !sandbox.other_processes { bits } else { 0 };
+    let (mut unwritable, mut unreadable) = (sandbox.unwritable.clone(), sandbox.unreadable.clone());
+    if super::needs_mounts(sandbox) {
+        let inner = |places: &mut Vec<PathBuf>| {
+            places.extract_if(.., |place| sandbox.surrounds(place)).collect::<Vec<_>>()
+        };
+        mounts::close(command, &inner(&mut unwritable), &inner(&mut unreadable))?;
+    }
+    let reading = if unreadable.is_empty() { 0 } else { READ_FILE };
     // Files, ports and scopes. An older kernel takes the longer form as long as what it does not know is zero.
-    let handled: [u64; 3] = [rights | closed_from(9, RESOLVE_UNIX), 0, closed_from(6, SCOPES)];
+    let handled: [u64; 3] = [rights | reading | closed_from(9, RESOLVE_UNIX), 0, closed_from(6, SCOPES)];
     // SAFETY: the kernel reads the bytes of `handled`, and returns a descriptor that nothing else owns.
     let ruleset = unsafe {
         OwnedFd::from_raw_fd(checked(syscall(CREATE_RULESET, &handled, size_of_val(&handled), 0usize))? as i32)
@@ -103,7 +112,10 @@ pub fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
         allow(&ruleset, Path::new(device), rights & (WRITE_FILE | TRUNCATE))?;
     }
     for place in &sandbox.writable {
-        allow(&ruleset, place, rights & !MAKE_DEVICE)?;
+        allow_around(&ruleset, place, rights & !MAKE_DEVICE, &unwritable)?;
+    }
+    if reading != 0 {
+        allow_around(&ruleset, Path::new("/"), READ_FILE, &unreadable)?;
     }
     let filter = seccomp::filter(sandbox, rights & TRUNCATE != 0, handled[0] & RESOLVE_UNIX != 0);
     // SAFETY: between fork and exec the closure only makes system calls, on memory that it owns.
@@ -111,10 +123,29 @@ pub fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
     Ok(())
 }
 
+/// Landlock has no rule that forbids, so a folder around a closed place is opened entry by entry.
+fn allow_around(ruleset: &OwnedFd, place: &Path, rights: u64, closed: &[PathBuf]) -> io::Result<()> {
+    if closed.iter().any(|closed| place.starts_with(closed)) {
+        return Ok(());
+    }
+    let inside: Vec<_> = closed.iter().filter(|closed| closed.starts_with(place)).cloned().collect();
+    if inside.is_empty() {
+        return allow(ruleset, place, rights);
+    }
+    for entry in place.read_dir().into_iter().flatten().flatten() {
+        // A link is judged by where it leads.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            allow_around(ruleset, &entry.path(), rights, &inside)?;
+        }
+    }
+    Ok(())
+}
+
 fn allow(ruleset: &OwnedFd, place: &Path, rights: u64) -> io::Result<()> {
     // A place that does not exist needs no rule.
     let Ok(place) = File::options().read(true).custom_flags(O_PATH).open(place) else { return Ok(()) };
-    let rights = if place.metadata()?.is_dir() { rights } else { rights & (WRITE_FILE | TRUNCATE) };
+    let rights =
+        if place.metadata()?.is_dir() { rights } else { rights & (WRITE_FILE | READ_FILE | TRUNCATE) };
     let rule = PathBeneath { rights, descriptor: place.as_raw_fd() };
     // SAFETY: both descriptors are open, and `rule` has the kernel's layout.
     checked(unsafe { syscall(ADD_RULE, ruleset.as_raw_fd() as c_long, RULE_PATH_BENEATH, &rule, 0usize) })

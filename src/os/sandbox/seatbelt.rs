@@ -24,9 +24,16 @@ pub fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
     if !sandbox.writable.is_empty() {
         profile += r#"(allow file-write* (regex #"^/dev/(zero|u?random|ptmx|dtracehelper|tty(s[0-9]+)?)$"))"#;
     }
-    for (index, place) in sandbox.writable.iter().enumerate() {
+    // The last rule that matches decides.
+    let lists = [
+        ("allow file-write*", &sandbox.writable),
+        ("deny file-write*", &sandbox.unwritable),
+        ("deny file-read-data", &sandbox.unreadable),
+    ];
+    let rules = lists.into_iter().flat_map(|(rule, places)| places.iter().map(move |place| (rule, place)));
+    for (index, (rule, place)) in rules.enumerate() {
         // As a parameter, no path can be read as part of the profile.
-        profile += &format!(r#"(allow file-write* (subpath (param "PLACE{index}")))"#);
+        profile += &format!(r#"({rule} (subpath (param "PLACE{index}")))"#);
         let mut definition = OsString::from(format!("PLACE{index}="));
         definition.push(place);
         wrapped.arg("-D").arg(definition);

@@ -12,10 +12,10 @@ use crate::event::{Event, Frontend};
 use crate::formats::json;
 use crate::formats::oacp::task::Task;
 use crate::formats::oacp::{self, MAX_FILE_BYTES, report};
+use crate::gate::{Caller, ChangedFile, Gate};
 use crate::os::process::{self, Activity, Child, End};
 use crate::os::{self, clock};
 use crate::text;
-use crate::tools::worktree::{self, Snapshot};
 
 const MAX_LOG_BYTES: usize = 16 << 20;
 /// The end of the output, in which a missing report is looked for.
@@ -28,7 +28,8 @@ pub fn run(
     task: &Task,
     folder: &Path,
     time_limit: Duration,
-    caller: &mut crate::gate::Caller,
+    gate: &mut Gate,
+    caller: &mut Caller,
 ) -> Result<Value, String> {
     let frontend = &mut *caller.frontend;
     let task_file = folder.join("task.json");
@@ -38,7 +39,6 @@ pub fn run(
     command.env("CAESAR_REPORT_PATH", &task.report_path).env("CAESAR_EVENTS_PATH", &task.events_path);
     command.env("CAESAR_TASK_ID", &task.id).env("CAESAR_AGENT", &task.agent);
     command.env("CAESAR_DEPTH", task.depth.to_string()).env("CAESAR_PROTOCOL_VERSION", "1");
-    let before = Snapshot::take(task.workspace.as_ref());
     let child = Child::spawn(command, None)
         .map_err(|error| format!("cannot start {}: {error}; check its bin and args", task.agent))?;
     frontend.show(Event::Waiting(&task.agent));
@@ -46,7 +46,7 @@ pub fn run(
         watch(child, process::deadline(time_limit), log, &mut || events.show(&task.agent, frontend));
     let mut report = recover(task, end, &text::decode(&output));
     report["task_id"] = task.id.as_str().into();
-    if let Some(changes) = before.and_then(|before| before.changes()) {
+    if let Some(changes) = gate.end_call(caller) {
         check_changes(&mut report, task, &changes);
     }
     events.finish(task, &report);
@@ -54,7 +54,7 @@ pub fn run(
 }
 
 fn prepare(task: &Task, folder: &Path, task_file: &Path) -> io::Result<(File, Events)> {
-    worktree::create_ignored_folder(folder)?;
+    os::fs::create_ignored_folder(folder)?;
     std::fs::write(task_file, format!("{:#}\n", task.to_json(clock::now())))?;
     let started =
         oacp::event_line(&task.id, 0, clock::now(), json!({"type": "started", "agent": task.agent}));
@@ -178,8 +178,8 @@ fn recover(task: &Task, end: End, output: &str) -> Value {
     made
 }
 
-/// Git is trusted over the report, and each difference becomes a finding.
-fn check_changes(report: &mut Value, task: &Task, changes: &[(String, crate::event::FileAction)]) {
+/// The checkpoint is trusted over the report, and each difference becomes a finding.
+fn check_changes(report: &mut Value, task: &Task, changes: &[ChangedFile]) {
     let was_declared = report.get("changes").is_some();
     let claimed = report["changes"].take();
     let claimed = claimed.as_array().map_or(&[][..], Vec::as_slice);
@@ -187,7 +187,7 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[(String, crate::eve
         |claim: &Value| claim["path"].as_str().unwrap_or_default().trim_start_matches("./").to_owned();
     report["changes"] = json!([]);
     let mut unreported = Vec::new();
-    for (path, action) in changes {
+    for ChangedFile { path, action, .. } in changes {
         let mut change = claimed.iter().find(|claim| path_of(claim) == *path).cloned().unwrap_or_else(|| {
             unreported.push(path.clone());
             json!({})
@@ -197,7 +197,7 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[(String, crate::eve
         report::push(report, "changes", change);
     }
     let unseen: Vec<String> =
-        claimed.iter().map(path_of).filter(|claim| changes.iter().all(|(path, _)| path != claim)).collect();
+        claimed.iter().map(path_of).filter(|claim| changes.iter().all(|file| file.path != *claim)).collect();
     let mut note = |severity: &str, title: &str, paths: &[String]| {
         if !paths.is_empty() {
             report::add_finding(
@@ -207,7 +207,7 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[(String, crate::eve
             );
         }
     };
-    note("medium", "Reported as changed, but git shows no change", &unseen);
+    note("medium", "Reported as changed, but no change was seen", &unseen);
     note(if was_declared { "medium" } else { "info" }, "Changed, but not in the agent's report", &unreported);
     if task.read_only && !changes.is_empty() {
         report::add_finding(report, "high", "The task was read-only, but files changed.");

@@ -35,7 +35,7 @@ fn auto_still_asks_for_the_rest() {
             .says("needs the user's consent")
             .never_says("hunter2")
     };
-    for line in ["git push", "cat .env > b", "rm -rf .git", "git stash clear"] {
+    for line in ["git push", "cat .env > b"] {
         asks(AUTO, "sh", json!({"cmd": line}));
     }
     asks(AUTO, "git_fetch", json!({}));
@@ -43,9 +43,6 @@ fn auto_still_asks_for_the_rest() {
     asks(AUTO, "delete_file", json!({"path": ".env"}));
     asks(AUTO, "move_file", json!({"source": ".env", "destination": "b"}));
     asks(&["--mode", "auto", "--no-sandbox"], "sh", json!({"cmd": "touch b"}));
-    std::fs::File::create(project.path("large")).unwrap().set_len(65 << 20).unwrap();
-    asks(AUTO, "delete_file", json!({"path": "large"})).says("cannot be undone");
-    asks(AUTO, "sh", json!({"cmd": "touch b"})).says("large cannot be undone");
 }
 
 #[test]

@@ -134,13 +134,13 @@ fn a_job_that_writes_after_its_call_is_covered() {
 }
 
 #[test]
-fn ignored_files_are_covered_only_for_file_tools_whatever_happens_to_the_rules() {
+fn ignored_files_are_covered_whatever_happens_to_the_rules() {
     let project =
         Project::with(&[(".gitignore", "out/\n*.log\n"), ("out/a", "a\n"), ("out/b", "b\n"), ("src", "s\n")]);
     let line = "echo src > .gitignore; echo more >> out/a; echo more >> out/b";
     task(&project, &[edit("out/a", "a", "z"), ("sh", json!({"cmd": line}))]);
     project.run(&["--undo"]).success().never_says("src");
-    assert_eq!(project.sh("cat .gitignore out/a out/b src"), "out/\n*.log\na\nb\nmore\ns\n");
+    assert_eq!(project.sh("cat .gitignore out/a out/b src"), "out/\n*.log\na\nb\ns\n");
 }
 
 #[test]
@@ -166,7 +166,11 @@ fn a_task_that_only_reads_stores_nothing_and_a_home_folder_is_not_copied() {
     assert_eq!(project.sh("ls -A ~"), "");
     project.sh("echo private > ~/diary");
     let in_home = |flags: &[&str]| run(project.command(flags).current_dir(&project.home));
-    in_home(&["--yes", "--tool", "sh", r#"{"cmd": "touch b"}"#]).success().says("cannot be undone");
+    in_home(&["--yes", "--tool", "sh", r#"{"cmd": "rm diary"}"#])
+        .exits(1)
+        .says("cannot be undone")
+        .says("protects");
+    in_home(&["--yes", "--no-undo", "--tool", "sh", r#"{"cmd": "cp diary b"}"#]).success();
     assert_eq!(project.sh("grep -rl private ~/.local | wc -l").trim(), "0");
     in_home(&["--undo"]).exits(1).says("not recorded");
 }
@@ -225,13 +229,17 @@ fn a_folder_that_became_a_link_is_not_followed() {
 }
 
 #[test]
-fn a_file_over_the_cap_can_be_moved_back_but_not_kept() {
+fn a_file_too_large_to_copy_is_moved_back_or_put_aside() {
     let project = Project::new();
     std::fs::File::create(project.path("large")).unwrap().set_len(65 << 20).unwrap();
     project.tool("move_file", json!({"source": "large", "destination": "moved"})).success();
     project.run(&["--undo"]).success();
-    project.tool("delete_file", json!({"path": "large"})).success().says("64 MiB");
-    project.run(&["--undo"]).exits(1).says("too large");
+    project
+        .tool_with(&["--mode", "auto"], "delete_file", json!({"path": "large"}))
+        .success()
+        .says("are kept in");
+    project.run(&["--undo"]).success();
+    assert_eq!(project.sh("ls; wc -c < large").split_whitespace().collect::<Vec<_>>(), ["large", "68157440"]);
 }
 
 #[test]

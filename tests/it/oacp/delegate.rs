@@ -42,7 +42,7 @@ END"#;
     let report: Value = serde_json::from_str(&run.stdout).unwrap();
     let changes = json!([{"path": "a.txt", "action": "modified", "summary": "More."}, {"path": "b.txt", "action": "created"}]);
     assert_eq!(report["changes"], changes);
-    assert!(report["findings"][0]["title"].as_str().unwrap().ends_with("no change: c.txt"));
+    assert!(report["findings"][0]["title"].as_str().unwrap().ends_with("no change was seen: c.txt"));
     assert!(report["findings"][1]["title"].as_str().unwrap().ends_with("report: b.txt"));
     let task: Value = serde_json::from_str(&project.read("../home/task")).unwrap();
     assert_eq!(

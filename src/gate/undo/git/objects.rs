@@ -22,15 +22,10 @@ pub struct Objects {
     pack_indexes: Vec<PathBuf>,
 }
 
-/// The packs and their indexes in a folder of objects.
-pub fn pack_files(objects: &Path) -> Vec<PathBuf> {
-    let files = objects.join("pack").read_dir().into_iter().flatten().flatten().map(|file| file.path());
-    files.filter(|file| file.extension().is_some_and(|end| end == "idx" || end == "pack")).collect()
-}
-
 impl Objects {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        let files = folders.iter().flat_map(|folder| pack_files(folder));
+        let files = folders.iter().flat_map(|folder| folder.join("pack").read_dir()).flatten().flatten();
+        let files = files.map(|file| file.path());
         let pack_indexes = files.filter(|file| file.extension().is_some_and(|end| end == "idx")).collect();
         Self { folders, pack_indexes }
     }

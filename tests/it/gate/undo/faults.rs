@@ -32,7 +32,8 @@ fn with_no_room_for_the_original_nothing_changes() {
 fn a_task_killed_in_a_command_is_recovered_at_the_next_start() {
     let project = Project::with(&[("a", "old\n"), ("b", "old\n")]);
     let before = project.snapshot();
-    let steps = [edit("a", "old", "new"), ("sh", json!({"cmd": "rm b; kill -9 $PPID"}))];
+    let steps =
+        [edit("a", "old", "new"), ("sh", json!({"cmd": format!("rm b; {}", crate::gate::KILL_RSAGENT)}))];
     project.ask(&Model::script([calls(&steps)]), &["--yes", "--no-memory"], "work").exits(-1);
     project.run(&["--list-tools"]).success();
     project.write("mine", "kept");

@@ -1,4 +1,4 @@
-//! Undo in repositories: it restores what git discards, reads git's objects, and writes none of git's state.
+//! Undo in repositories: it restores what git discards, reads git's objects, and takes git's own state back.
 
 use super::sh;
 use crate::git::repository;
@@ -24,29 +24,44 @@ fn work_that_git_discards_comes_back() {
         project.sh(setup);
         project.write("src/b.txt", "work\n");
         let files = || project.sh("find . -name .git -prune -o -type f -print | sort | xargs tail -n 9");
-        let before = files();
+        let state = || (files(), project.sh("git status --short --branch; git for-each-ref; git stash list"));
+        let before = state();
         sh(&project, &["--yes"], line).success();
-        assert_ne!(files(), before, "{line}");
-        let state = || project.sh("cksum .git/index; git for-each-ref");
-        let left = state();
+        assert_ne!(files(), before.0, "{line}");
         project.run(&["--undo"]).success();
-        assert_eq!((files(), state()), (before, left), "{line}");
+        assert_eq!(state(), before, "{line}");
     }
 }
 
 #[test]
-fn a_moved_head_is_named_with_the_command_that_moves_it_back() {
-    for line in
-        ["echo new > a; git commit -qam second", "git checkout -qb side; git rm -q a; git commit -qm gone"]
-    {
+fn commits_branches_and_stashes_go_back_and_forth() {
+    for line in [
+        "echo new > a; git commit -qam second",
+        "git checkout -qb side; git rm -q a; git commit -qm gone",
+        "git stash pop",
+        "git stash clear; git branch -D old; git reflog expire --expire=now --all; git gc -q --prune=now",
+    ] {
         let project = repository(&[("a", "old\n")]);
-        let state = || project.sh("git status --short --branch; git rev-parse HEAD");
+        project.sh("git checkout -qb old; git commit -q --allow-empty -m only; git checkout -q main; echo mine > a; git stash -q");
+        let state =
+            || project.sh("git status -sb; git log --all --patch; git stash list; git fsck --no-dangling");
         let before = state();
-        sh(&project, &["--yes"], line).success();
-        let report = project.run(&["--undo"]).success().says("moved git's HEAD").stdout;
-        project.sh(report.split("To move it back: ").nth(1).unwrap());
-        assert_eq!(state(), before);
+        sh(&project, &["--mode", "auto"], line).success();
+        let after = state();
+        project.run(&["--undo"]).success().says("Restored the git repository");
+        assert_eq!(state(), before, "{line}");
+        project.run(&["--redo"]).success();
+        assert_eq!(state(), after, "{line}");
     }
+}
+
+#[test]
+fn a_repository_that_the_user_has_gone_on_with_stays_as_it_is() {
+    let project = repository(&[("a", "old\n")]);
+    sh(&project, &["--yes"], "echo new > a; git commit -qam second").success();
+    project.sh("echo mine > b; git add b; git commit -qm third");
+    project.run(&["--undo", "--force"]).success().says("other hands: .git");
+    assert_eq!(project.sh("git log --format=%s; git status -s"), "third\nsecond\nfirst\n M a\n");
 }
 
 #[test]
@@ -61,7 +76,7 @@ fn changed_hooks_and_configuration_are_warned_of_and_undone() {
     assert!(project.read(".git/config") == before && !project.exists(".git/hooks/pre-commit"));
     sh(&project, &["--yes"], "git init -q new").success().never_says("warning");
     project.run(&["--undo"]).success();
-    project.sh("git -C new config core.bare");
+    assert!(!project.exists("new"));
 }
 
 #[test]

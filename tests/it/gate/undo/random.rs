@@ -101,7 +101,7 @@ fn run_task(project: &Project, random: &mut Random) {
         }
     }
     if ending == 1 {
-        steps.push(("sh", json!({"cmd": format!("{}; kill -9 $PPID", random.line())})));
+        steps.push(("sh", json!({"cmd": format!("{}; {}", random.line(), crate::gate::KILL_RSAGENT)})));
     }
     let model = Model::script([calls(&steps), say("Done."), say("Done."), say("Done.")]);
     if ending == 0 {
@@ -116,8 +116,8 @@ fn walk(project: &Project, flag: &str, states: &[&State], random: &mut Random) {
     let mut at = 0;
     loop {
         if random.below(4) == 0 {
-            kill_soon(project, &mut project.command(&[flag]), random, || true);
-        } else if project.run(&[flag]).success().stdout.starts_with("Nothing") {
+            kill_soon(project, &mut project.command(&[flag, "--force"]), random, || true);
+        } else if project.run(&[flag, "--force"]).success().stdout.starts_with("Nothing") {
             break;
         }
         // A killed step may have done nothing, and a task may have only moved HEAD.

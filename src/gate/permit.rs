@@ -1,0 +1,170 @@
+//! The gate's leave to start programs, and the sandbox that goes with it.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Weak};
+
+use super::places::Access;
+use super::policy::Basis;
+use super::undo::{Coverage, Ignores};
+use super::withheld::Withheld;
+use super::{Gate, logins};
+use crate::os::process::Child;
+use crate::os::sandbox::{self, Sandbox};
+
+/// With more places than this to guard, the whole project is closed to writing instead.
+const MAX_GUARDED: usize = 1000;
+
+#[derive(Default)]
+pub struct Permit {
+    pub(super) sandbox: Option<Sandbox>,
+    /// The flag or mode that narrows the sandbox.
+    pub(super) limited_by: &'static str,
+    pub(super) basis: Option<Basis>,
+    /// What the sandbox keeps it from changing, because undo does not cover that.
+    pub(super) guarded: Vec<PathBuf>,
+    /// See `can_guard`.
+    pub(super) is_guarded_in_place: bool,
+    pub(super) environment: Vec<(&'static str, OsString)>,
+    hidden_variables: Vec<String>,
+    /// What each of its programs holds for as long as it lives, so that the gate knows of jobs.
+    task: Weak<()>,
+    /// What must be taken out of the output.
+    pub withheld: Withheld,
+    /// For a line that only reads: the form in which to run it, in a shell of its own.
+    pub reading_line: Option<String>,
+}
+
+impl Permit {
+    pub fn spawn(&self, mut command: Command) -> io::Result<Child> {
+        command.envs(self.environment.iter().cloned());
+        for name in &self.hidden_variables {
+            command.env_remove(name);
+        }
+        let mut child = Child::spawn(command, self.sandbox.as_ref())?;
+        self.adopt(&mut child);
+        Ok(child)
+    }
+
+    /// Counts a running shell as this permit's task's.
+    pub fn adopt(&self, child: &mut Child) {
+        child.token = self.task.upgrade();
+    }
+
+    /// Whether what it starts can use the network and reach other processes.
+    pub fn is_open(&self) -> bool {
+        self.sandbox.as_ref().is_none_or(|sandbox| sandbox.other_processes)
+    }
+
+    /// Whether a shell that was started with this permit can take a command that has the `other`.
+    pub fn serves(&self, other: &Self) -> bool {
+        let (Some(own), Some(wanted)) = (&self.sandbox, &other.sandbox) else { return true };
+        own.metadata == wanted.metadata && other.guarded.iter().all(|place| self.guarded.contains(place))
+    }
+}
+
+/// Whether the sandbox can keep a command from what is uncovered, and leave the rest of the project as it is.
+pub fn can_guard(coverage: &Coverage) -> bool {
+    coverage.uncovered.is_empty()
+        || coverage.unrecorded.is_none()
+            && coverage.uncovered.len() <= MAX_GUARDED
+            && sandbox::closes_inner_places()
+}
+
+impl Gate {
+    /// No writes and no network.
+    pub(super) fn reading_permit(&self) -> Permit {
+        let [unreadable, _] = self.logins("", false);
+        let mut sandbox = Sandbox { unreadable, ..Sandbox::default() };
+        self.close_denied(&mut sandbox, self.search_project(false).denied);
+        Permit { sandbox: Some(sandbox), ..Permit::default() }
+    }
+
+    /// Leave to run `line`, which may write in the project, or only in `scratch` if that is given.
+    pub(super) fn permit(
+        &mut self,
+        line: &str,
+        basis: Basis,
+        coverage: &Coverage,
+        scratch: Option<&Path>,
+    ) -> Permit {
+        let is_approved = matches!(basis, Basis::YesFlag | Basis::Answer);
+        let mut found = self.search_project(!is_approved);
+        let mut permit = Permit { basis: Some(basis), ..Permit::default() };
+        let [hidden, open] =
+            if is_approved { Default::default() } else { self.logins(line, basis == Basis::Rule) };
+        if !is_approved {
+            found.secrets.extend(open);
+            found.secrets.extend(hidden.iter().filter(|_| !self.is_sandboxed()).cloned());
+            permit.withheld = Withheld::gather(&found.secrets);
+        }
+        if matches!(basis, Basis::AutoMode | Basis::Orchestrator) {
+            permit.hidden_variables = logins::variables();
+        }
+        let read_only_cause = self.settings.read_only_cause();
+        let writes_project = read_only_cause.is_none() && scratch.is_none();
+        if writes_project {
+            permit.task = Arc::downgrade(&self.programs);
+        }
+        if !self.is_sandboxed() {
+            return permit;
+        }
+        // A request to a server or a daemon can change things too, so a read-only command makes none.
+        let closed_by = read_only_cause.or((basis == Basis::AutoMode).then_some("auto mode"));
+        let closes_project = coverage.uncovered.len() > MAX_GUARDED
+            || coverage.unrecorded.is_some() && !coverage.uncovered.is_empty();
+        let is_guarded_in_place = can_guard(coverage);
+        let access = match (writes_project && !closes_project, read_only_cause.is_none() || scratch.is_some())
+        {
+            (true, _) => Access::Project,
+            (false, true) => Access::Caches,
+            (false, false) => Access::Temp,
+        };
+        let closed: Vec<_> =
+            hidden.iter().chain(coverage.uncovered.iter().filter(|_| !is_guarded_in_place)).collect();
+        let (mut writable, private_temp) = self.writable_places(line, access, &closed);
+        writable.extend(scratch.map(Path::to_owned));
+        let mut sandbox = Sandbox {
+            writable,
+            unwritable: if closes_project { Vec::new() } else { coverage.uncovered.clone() },
+            unreadable: hidden,
+            network: closed_by.is_none() && !self.settings.offline,
+            other_processes: closed_by.is_none(),
+            metadata: access != Access::Temp,
+        };
+        // These are guarded only where that hinders nothing else.
+        let store = self.recorder.all_projects.iter().filter(|store| self.holds(store) && store.exists());
+        let spare: Vec<_> =
+            coverage.linked.iter().filter(|_| basis == Basis::AutoMode).chain(store).cloned().collect();
+        if !spare.is_empty() && spare.len() <= MAX_GUARDED && sandbox::closes_inner_places() {
+            sandbox.unwritable.extend(spare);
+        }
+        self.close_denied(&mut sandbox, found.denied);
+        permit.environment.extend(private_temp.map(|folder| ("TMPDIR", folder.into())));
+        let (guarded, limited_by) = (coverage.uncovered.clone(), closed_by.unwrap_or("--offline"));
+        Permit { sandbox: Some(sandbox), guarded, is_guarded_in_place, limited_by, ..permit }
+    }
+
+    /// A login that lies in the project is treated as the project's other secrets are.
+    fn logins(&self, line: &str, is_allowed: bool) -> [Vec<PathBuf>; 2] {
+        let [mut hidden, mut open] = logins::places(line, is_allowed);
+        open.extend(
+            hidden.extract_if(.., |place| self.holds(place) || self.settings.root.starts_with(place)),
+        );
+        [hidden, open]
+    }
+
+    fn close_denied(&self, sandbox: &mut Sandbox, denied: Vec<PathBuf>) {
+        let tops: Vec<_> = self.folders().cloned().collect();
+        let mut ignores = Ignores::new(&tops);
+        for place in denied.into_iter().filter(|place| place.exists()) {
+            // git would take a tracked file that it cannot see for deleted, and has its content anyway.
+            if !ignores.is_tracked(&place, place.is_dir()) {
+                sandbox.unreadable.push(place.clone());
+            }
+            sandbox.unwritable.push(place);
+        }
+    }
+}
