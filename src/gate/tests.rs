@@ -93,13 +93,19 @@ fn no_shows_the_diff_first_and_carries_the_reason() {
 }
 
 #[test]
-fn always_covers_one_tool_or_one_prefix() {
+fn always_covers_one_kind_of_change_or_one_prefix() {
     let mut scene = Scene::new(Consent::Always);
     for tool in ["edit_file", "edit_file", "write_file"] {
         scene.apply(tool, vec![scene.write("a")]).unwrap();
     }
-    assert_eq!(scene.user.asked.len(), 2);
-    assert!(scene.asks("cargo test --all") && scene.user.asked[2].contains("starting `cargo test`"));
+    assert!(scene.user.asked.len() == 1 && scene.user.asked[0].contains("creating and editing files"));
+    // The same tool asks again to delete, and for a secret.
+    scene.apply("edit_file", vec![Change::Delete { path: scene.path("a") }]).unwrap();
+    scene.apply("edit_file", vec![scene.write(".env")]).unwrap();
+    assert!(
+        scene.user.asked[1].contains("moving and deleting files") && scene.user.asked[2].ends_with("None")
+    );
+    assert!(scene.asks("cargo test --all") && scene.user.asked[3].contains("starting `cargo test`"));
     assert!(!scene.asks("cargo test a"));
     for line in ["cargo publish", "cargo test > a", "cargo test > a", "git clean -fd", "git clean -fd"] {
         assert!(scene.asks(line), "{line}");
