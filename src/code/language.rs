@@ -120,6 +120,11 @@ impl Language {
         self.grammar().comment == "//" || self == Self::Shell
     }
 
+    /// Brackets need not pair in a shell's `case`, and Ruby has too many kinds of literal to be sure.
+    pub(super) fn pairs_brackets(self) -> bool {
+        self == Self::Python || self.grammar().comment == "//"
+    }
+
     /// Functions of one name are told apart by their parameters.
     pub(super) fn has_overloads(self) -> bool {
         matches!(self, Self::Java | Self::CSharp | Self::Cpp)

@@ -6,6 +6,8 @@ mod header;
 mod language;
 mod lexer;
 mod outline;
+mod place;
+mod reply;
 mod source;
 
 use std::ops::Range;
@@ -13,6 +15,8 @@ use std::ops::Range;
 pub use language::{Language, is_test};
 pub use lexer::{Token, TokenKind, tokens};
 pub use outline::{Definition, Kind, enclosing, outline};
+pub use place::{Edit, Scene, Shown, is_placeholder, place};
+pub use reply::{Block, blocks};
 pub use source::{broken, syntax_fault};
 
 pub fn indentation(line: &str) -> &str {

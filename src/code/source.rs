@@ -109,6 +109,11 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Whether all its brackets and strings are closed.
+    pub fn is_balanced(&self) -> bool {
+        self.fault.is_none() || !self.language.pairs_brackets()
+    }
+
     /// A token's text. Empty past the end.
     pub fn word(&self, index: usize) -> &'a str {
         self.tokens.get(index).map_or("", |token| &self.text[token.span.clone()])
@@ -213,6 +218,7 @@ impl<'a> Source<'a> {
             }
             end = number + 1;
         }
+        opens_block |= self.sign(self.lines[end - 1].tokens.end.wrapping_sub(1)) == b':';
         // Where indentation makes the blocks, a comment that is indented belongs to the block above it.
         let is_trailing = |line: &&Line| line.is_blank() || line.is_comment() && line.indent > head.indent;
         let trailing = self.lines[end..limit].iter().take_while(is_trailing).count();
@@ -290,8 +296,7 @@ pub fn syntax_fault(language: Language, text: &str) -> Option<String> {
         let error = serde_json::from_str::<serde_json::Value>(text).err()?;
         return Some(format!("it is not valid JSON: {error}"));
     }
-    // Brackets need not pair in a shell's `case`, and Ruby has too many kinds of literal to be sure.
-    if language != Language::Python && language.grammar().comment != "//" {
+    if !language.pairs_brackets() {
         return None;
     }
     let source = Source::new(language, text);

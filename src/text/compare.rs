@@ -53,6 +53,31 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     (distance <= word.len().max(name.len()).div_ceil(2)).then_some(name)
 }
 
+/// The pairs of neighbouring bytes in a line, as a set of bits.
+pub struct Signature([u64; 8]);
+
+impl Signature {
+    pub fn new(line: &str) -> Self {
+        let (mut bits, mut previous) = ([0; 8], 0);
+        for byte in line.trim().bytes().map(|byte| usize::from(byte.to_ascii_lowercase())) {
+            let bit = (previous * 67 + byte) % 512;
+            bits[bit / 64] |= 1 << (bit % 64);
+            previous = byte;
+        }
+        Self(bits)
+    }
+
+    /// In percent.
+    pub fn likeness(&self, other: &Self) -> i32 {
+        let (mut shared, mut total) = (0, 0);
+        for (ours, theirs) in self.0.iter().zip(other.0) {
+            shared += (ours & theirs).count_ones();
+            total += ours.count_ones() + theirs.count_ones();
+        }
+        (200 * shared / total.max(1)) as i32
+    }
+}
+
 /// FNV-1a: the same on every run and release, so it may be stored. Not for secrets.
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xCBF29CE484222325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100000001B3))

@@ -88,6 +88,29 @@ fn trace_back(rounds: &[Vec<u32>], mut added: usize, offset: usize) -> Vec<Diffe
     found
 }
 
+/// Every place where `wanted` starts in `lines`, in linear time, by Knuth, Morris and Pratt's search.
+pub fn runs(lines: &[&str], wanted: &[&str]) -> Vec<usize> {
+    // For each start of `wanted`, the length of the longest shorter start that it ends with.
+    let (mut fallbacks, mut starts) = (vec![0; wanted.len().min(1)], Vec::new());
+    let advance = |fallbacks: &[usize], mut matched: usize, line: &str| {
+        while matched > 0 && wanted.get(matched) != Some(&line) {
+            matched = fallbacks[matched - 1];
+        }
+        matched + usize::from(wanted.get(matched) == Some(&line))
+    };
+    for line in wanted.iter().skip(1) {
+        fallbacks.push(advance(&fallbacks, fallbacks[fallbacks.len() - 1], line));
+    }
+    let mut matched = 0;
+    for (at, line) in lines.iter().enumerate() {
+        matched = advance(&fallbacks, matched, line);
+        if matched == wanted.len() && matched > 0 {
+            starts.push(at + 1 - matched);
+        }
+    }
+    starts
+}
+
 /// Each line with its ending.
 pub fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()

@@ -7,9 +7,10 @@ mod loose;
 
 use std::ops::Range;
 
+pub use crate::code::is_placeholder;
+pub use crate::text::Signature;
 pub use batch::replace_apart;
 pub use document::{Document, as_shown};
-pub use loose::Signature;
 
 use crate::text::code::indentation;
 use crate::text::{self, diff, lookalike};
@@ -61,7 +62,7 @@ impl Fold {
 
 /// `text` with `old` replaced by `new`: in its one place, or in `all` of them.
 pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Miss> {
-    if document::line_ending(text) == "\r" {
+    if text::line_ending(text) == "\r" {
         let [text, old, new] = [text, old, new].map(|part| part.replace("\r\n", "\n").replace('\r', "\n"));
         return replace(&text, &old, &new, all).map(|edited| edited.replace('\n', "\r"));
     }
@@ -251,7 +252,7 @@ fn find_piece(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Ma
     let middle = &new[lead.len()..new.len() - trail.len()];
 
     let [saved, piece, lead, trail] = [text, &old, lead, trail].map(|part| Folded::new(part, fold));
-    let usual_ending = document::line_ending(text);
+    let usual_ending = text::line_ending(text);
     let mut line_end = 0;
     let place = |start: usize| {
         let end = start + piece.text.len();
@@ -294,32 +295,6 @@ fn ending_of(line: &str) -> Option<&'static str> {
 pub fn added_placeholder<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     let is_known = |line: &str| old.lines().any(|known| known.trim() == line);
     diff::lines(new).into_iter().map(str::trim).find(|line| is_placeholder(line) && !is_known(line))
-}
-
-pub fn is_placeholder(line: &str) -> bool {
-    const LONGEST: usize = 120;
-    const SUBJECTS: &str =
-        "rest of|the rest|remaining|remainder|existing|previous|original|other|everything else";
-    const VERDICTS: &str = "unchanged|the same|remain same|remains same|as before|omitted|not shown|as is";
-    const NOUNS: &str = "code|file|content|class|functions|methods|implementation";
-    if line.len() > LONGEST {
-        return false;
-    }
-    let words = line.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), " ");
-    let words = format!("{} ", words.trim());
-    let opens = |phrases: &str| phrases.split('|').any(|phrase| words.starts_with(&format!("{phrase} ")));
-    let has =
-        |phrases: &str| phrases.split('|').any(|phrase| format!(" {words}").contains(&format!(" {phrase} ")));
-    let closes = |phrases: &str| phrases.split('|').any(|phrase| words.trim_end().ends_with(phrase));
-    let has_ellipsis = line.contains("...") || line.contains('…');
-    let is_aside = ["//", "#", "/*", "{/*", "<!--", "--", ";", "%", "(", "[", "... ", "…"];
-    if !is_aside.iter().any(|opening| line.starts_with(opening)) {
-        return opens("rest|the rest") && closes(VERDICTS) && words.split_whitespace().count() <= 8;
-    }
-    (opens(SUBJECTS) || opens("rest|keep") || opens(NOUNS) || has_ellipsis) && has(VERDICTS)
-        || has_ellipsis && has(SUBJECTS) && has(NOUNS)
-        || opens("rest of|the rest of") && (closes(NOUNS) || closes("here"))
-        || opens("existing") && has(NOUNS) && closes("here")
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! A file's bytes as text that converts back to exactly those bytes.
 
 use crate::os::iconv;
-use crate::text::{self, Encoding, diff};
+use crate::text::{self, Encoding, line_ending, with_ending};
 
 /// A byte that is not valid in the encoding travels as this private-use code point plus its value.
 const RAW_BYTES: u32 = 0x10FE00;
@@ -108,16 +108,7 @@ impl Document {
     /// carriage returns is taken as it is.
     pub fn overwritten(&self, content: &str) -> String {
         let content = if self.mark.is_empty() { content } else { content.trim_start_matches('\u{FEFF}') };
-        if content.contains('\r') || !self.text.contains('\r') {
-            return content.into();
-        }
-        let (plain, ending) = (self.text.replace("\r\n", "\n"), line_ending(&self.text));
-        let (saved, lines) = (diff::lines(&self.text), diff::lines(content));
-        let mut text = String::new();
-        for (line, origin) in lines.iter().zip(diff::origins(&diff::lines(&plain), &lines)) {
-            text += &origin.map_or_else(|| with_ending(line, ending), |kept| saved[kept].into());
-        }
-        text
+        if content.contains('\r') { content.into() } else { text::with_endings_of(&self.text, content) }
     }
 
     /// The text with `content` as further lines. It ends with a line break if it did before.
@@ -154,21 +145,7 @@ fn is_mostly_utf8(bytes: &[u8]) -> bool {
     valid >= invalid
 }
 
-/// The ending that most lines have. A bare CR counts only in a text with no LF.
-pub(super) fn line_ending(text: &str) -> &'static str {
-    match text.matches('\n').count() {
-        0 if text.contains('\r') => "\r",
-        breaks if text.matches("\r\n").count() * 2 > breaks => "\r\n",
-        _ => "\n",
-    }
-}
-
-pub(super) fn with_ending(text: &str, ending: &str) -> String {
-    text.replace("\r\n", "\n").replace('\n', ending)
-}
-
 /// The text as a model is shown it: LF endings, and a character for each raw byte.
 pub fn as_shown(text: &str) -> String {
-    let ending = if line_ending(text) == "\r" { "\r" } else { "\r\n" };
-    text.replace(ending, "\n").chars().map(readable).collect()
+    text::with_plain_endings(text).chars().map(readable).collect()
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Fold, Match, occurrences};
 use crate::text::code::indentation;
-use crate::text::diff;
+use crate::text::{Signature, diff};
 
 const USUAL_TAB_WIDTH: usize = 4;
 /// How far from a new line an old one still tells its indentation.
@@ -64,7 +64,7 @@ pub fn find(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Matc
     let starts = occurrences(&saved_keys.text, &old_keys.text, all);
     let file_step = saved.iter().filter(|line| !is_blank(line)).map(|line| indentation(line));
     let file_step = file_step.filter(|indent| *indent != " ").find(|indent| !indent.is_empty());
-    let ending = super::document::line_ending(text);
+    let ending = crate::text::line_ending(text);
     let mut found = Vec::new();
     for start in starts {
         let key = saved_keys.starts.partition_point(|&other| other < start);
@@ -151,31 +151,6 @@ impl Fit<'_> {
         let columns = (width(saved) + width(wanted)).saturating_sub(width(given));
         let tabs = if uses_tabs { columns / tab_width } else { 0 };
         "\t".repeat(tabs) + &" ".repeat(columns - tabs * tab_width)
-    }
-}
-
-/// The pairs of neighbouring bytes in a line, as a set of bits.
-pub struct Signature([u64; 8]);
-
-impl Signature {
-    pub fn new(line: &str) -> Self {
-        let (mut bits, mut previous) = ([0; 8], 0);
-        for byte in line.trim().bytes().map(|byte| usize::from(byte.to_ascii_lowercase())) {
-            let bit = (previous * 67 + byte) % 512;
-            bits[bit / 64] |= 1 << (bit % 64);
-            previous = byte;
-        }
-        Self(bits)
-    }
-
-    /// In percent.
-    pub fn likeness(&self, other: &Self) -> i32 {
-        let (mut shared, mut total) = (0, 0);
-        for (ours, theirs) in self.0.iter().zip(other.0) {
-            shared += (ours & theirs).count_ones();
-            total += ours.count_ones() + theirs.count_ones();
-        }
-        (200 * shared / total.max(1)) as i32
     }
 }
 
