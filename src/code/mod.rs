@@ -7,6 +7,9 @@ mod language;
 mod lexer;
 mod outline;
 mod place;
+mod query;
+mod rank;
+mod references;
 mod reply;
 mod source;
 
@@ -16,6 +19,9 @@ pub use language::{Language, is_test};
 pub use lexer::{Token, TokenKind, tokens};
 pub use outline::{Definition, Kind, enclosing, outline};
 pub use place::{Edit, Scene, Shown, is_placeholder, place};
+pub use query::words;
+pub use rank::{Hit, Ranker};
+pub use references::{references, renamed};
 pub use reply::{Block, blocks};
 pub use source::{broken, syntax_fault};
 

@@ -2,14 +2,14 @@
 
 pub mod charset;
 mod clip;
-pub mod code;
+
 mod compare;
 pub mod diff;
 mod encoding;
 mod endings;
 pub mod glob;
 pub mod lookalike;
-pub mod outline;
+
 pub mod regex;
 mod show;
 pub mod words;

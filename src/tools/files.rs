@@ -17,11 +17,13 @@ use std::io::{self, ErrorKind, Read};
 
 pub use names::as_saved;
 pub use overwrite::{SeenFiles, replace};
+#[allow(unused_imports)]
+pub use rename::renamed;
 use source::ENCODING;
 
 use super::Kind::{Boolean, Integer, Objects, Text};
 use super::{Group, Parameter, Tool, optional, required, search};
-use crate::gate::{Effect, Failure, Gate, ProjectPath};
+use crate::gate::{Caller, Effect, Failure, Gate, ProjectPath};
 use crate::message::Work;
 
 /// Larger files are data or generated, and are not ranked, outlined or renamed in.
@@ -194,6 +196,18 @@ pub fn text_of(gate: &Gate, path: &str) -> Option<String> {
         .filter(|path| path.absolute().is_file() && !gate.is_secret(path.absolute()))?;
     let bytes = load(gate, &path, MAX_SOURCE_BYTES).ok().filter(|bytes| !crate::text::is_binary(bytes))?;
     Some(edit::as_shown(&edit::Document::decode(&bytes).text))
+}
+
+/// Makes all of the edits or none, as one change of the task.
+#[allow(dead_code)]
+pub fn write_edits(
+    gate: &mut Gate,
+    caller: &mut Caller,
+    summary: &str,
+    edits: &[crate::code::Edit],
+) -> Result<(), Failure> {
+    let changes = write::changes_for(gate, edits)?;
+    gate.apply(caller, summary, changes)
 }
 
 fn picture(path: &ProjectPath, size: u64) -> Option<crate::message::Image> {

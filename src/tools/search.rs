@@ -1,12 +1,16 @@
 //! Finding one's way in the project: listings, and the search of its text.
 
 mod content;
+mod find;
 mod list;
-pub mod rank;
+
 mod walk;
 
-pub use list::{listing, missing, only_meaning, project_files, shape};
-pub use walk::files_with_word;
+#[allow(unused_imports)]
+pub use find::{Use, find, uses};
+pub use list::{listing, missing, only_meaning, shape};
+#[allow(unused_imports)]
+pub use walk::{files_with_word, project_files};
 
 use super::Kind::{Boolean, Integer, Text};
 use super::{Group, Parameter, Tool, optional, required};
@@ -31,6 +35,18 @@ pub const TOOLS: &[Tool] = &[
         short_form: "search_files(pattern): find text in all files",
         work: Work::Files,
         run: content::search_files,
+        ..Tool::USUAL
+    },
+    Tool {
+        name: "find_code",
+        group: Group::Core,
+        about: "Find the code that a name, sentence or traceback is about",
+        parameters: &[required("query", Text, ""), optional("limit", Integer, "").advanced()],
+        effect: Effect::Reads,
+        aliases: "search_code codebase_search find_symbol find_references",
+        short_form: "find_code(query): find a function and its callers",
+        work: Work::Files,
+        run: find::find_code,
         ..Tool::USUAL
     },
     Tool {

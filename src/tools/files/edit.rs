@@ -7,12 +7,11 @@ mod loose;
 
 use std::ops::Range;
 
-pub use crate::code::is_placeholder;
-pub use crate::text::Signature;
+use crate::code::is_placeholder;
 pub use batch::replace_apart;
 pub use document::{Document, as_shown};
 
-use crate::text::code::indentation;
+use crate::code::indentation;
 use crate::text::{self, diff, lookalike};
 
 /// The largest text that an edit reads or makes.

@@ -2,8 +2,8 @@
 
 use super::edit::{self, Document, Miss};
 use super::{file_if_any, load, write};
+use crate::code;
 use crate::gate::{Change, Failure, ProjectPath};
-use crate::text::code;
 use crate::tools::{Arguments, Context, Outcome};
 
 const BEGIN: &str = "*** Begin Patch";

@@ -1,57 +1,69 @@
-//! rename_symbol: one word replaced by another in every file, as one change.
+//! rename_symbol: a definition and its references get another name, as one change.
 
 use super::edit::Document;
-use super::{MAX_SOURCE_BYTES, load};
-use crate::gate::Change;
-use crate::text::code::{Language, has_word, is_word_letter, word_places};
+use super::{MAX_SOURCE_BYTES, load, write};
+use crate::code::{self, Edit, is_word_letter};
+use crate::gate::{Change, Gate};
 use crate::text::counted;
 use crate::tools::{Arguments, Context, Outcome, search};
 
-const MAX_FILES: usize = 200;
+const MAX_FILES: usize = 500;
 
-pub fn rename_symbol(arguments: &Arguments, context: &mut Context) -> Outcome {
-    let (old, new) = (arguments.text("old_name"), arguments.text("new_name"));
-    if old == new || [old, new].iter().any(|name| name.is_empty() || !name.chars().all(is_word_letter)) {
+/// The edits that rename `old`, such as `total` or `Cart.total`. `scope` holds the files or folders whose
+/// definition is meant, and is empty for the whole project.
+pub fn renamed(gate: &Gate, old: &str, new: &str, scope: &[String]) -> Result<Vec<Edit>, String> {
+    let [name, new] = [old, new].map(|name| name.rsplit(['.', ':']).next().unwrap_or(name));
+    let is_name =
+        |name: &str| name.starts_with(|first: char| !first.is_numeric()) && name.chars().all(is_word_letter);
+    if name == new || !is_name(name) || !is_name(new) {
         return Err(
             "give two different names of letters, digits and _. To rename a file, call move_file.".into()
         );
     }
-    let scope = context.gate.locate(arguments.optional_text("path").unwrap_or("."))?;
-    let paths = search::files_with_word(context.gate, &scope, old);
+    let paths = search::files_with_word(gate, name);
     if paths.len() > MAX_FILES {
-        return Err(format!("{old} is in over {MAX_FILES} files. Give a folder as path.").into());
+        return Err(format!("{name} is in over {MAX_FILES} files, which is too many to rename in."));
     }
-    let (mut changes, mut report, mut clash) = (Vec::new(), Vec::new(), None);
-    for path in &paths {
-        let path = context.gate.locate(path)?;
-        let document = Document::decode(&load(context.gate, &path, MAX_SOURCE_BYTES)?);
-        // In prose, a plain word such as `parse` is the name only where it is written as code.
-        let is_plain =
-            !Language::of(path.relative()).is_code() && old.chars().all(char::is_lowercase) && path != scope;
-        let (mut text, mut copied, mut count) = (String::new(), 0, 0);
-        for place in word_places(&document.text, old) {
-            let (before, after) = (&document.text[copied..place.start], &document.text[place.end..]);
-            if !is_plain || before.ends_with(['`', '.']) || after.starts_with('(') {
-                text.extend([before, new]);
-                (copied, count) = (place.end, count + 1);
-            }
-        }
-        if count > 0 {
-            text += &document.text[copied..];
-            let bytes =
-                document.encode(&text).map_err(|letter| format!("{path}'s encoding has no `{letter}`."))?;
-            if has_word(&document.text, new) {
-                clash.get_or_insert(format!(
-                    " {path} already had the word {new}: check that the two do not clash."
-                ));
-            }
-            report.push(format!("{path} ({})", counted(count, "place")));
-            changes.push(Change::Write { path, bytes });
-        }
+    let read = |path: String| {
+        let bytes = load(gate, &gate.locate(&path).ok()?, MAX_SOURCE_BYTES).ok()?;
+        Some((path, Document::decode(&bytes).text))
+    };
+    let files: Vec<(String, String)> = paths.into_iter().filter_map(read).collect();
+    let holds = |place: &str, path: &str| {
+        place == "." || format!("{path}/").starts_with(&format!("{}/", place.trim_end_matches('/')))
+    };
+    let is_in_scope = |path: &str| scope.is_empty() || scope.iter().any(|place| holds(place, path));
+    let changed = code::renamed(&files, old, new, &is_in_scope)?;
+    if changed.is_empty() {
+        return Err(format!("no file there has the name {old}, so nothing was changed."));
     }
-    if changes.is_empty() {
-        return Err(format!("no file has the word {old}, so nothing was changed.").into());
+    let edit = |(index, after): (usize, String)| Edit {
+        path: files[index].0.clone(),
+        before: Some(files[index].1.clone()),
+        after: Some(after),
+    };
+    Ok(changed.into_iter().map(edit).collect())
+}
+
+pub fn rename_symbol(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let (old, new) = (arguments.text("old_name"), arguments.text("new_name"));
+    let scope = context.gate.locate(arguments.optional_text("path").unwrap_or("."))?;
+    let name = old.rsplit(['.', ':']).next().unwrap_or(old);
+    let (mut changes, mut report, mut left) = (Vec::new(), Vec::new(), 0);
+    for edit in renamed(context.gate, old, new, &[scope.relative().into()])? {
+        let path = context.gate.locate(&edit.path)?;
+        let (document, after) =
+            (Document::decode(&load(context.gate, &path, MAX_SOURCE_BYTES)?), edit.after.unwrap_or_default());
+        let [was, is] = [&document.text, &after].map(|text| code::word_places(text, name).count());
+        left += is;
+        report.push(format!("{path} ({})", counted(was.saturating_sub(is), "place")));
+        changes.push(Change::Write { bytes: write::encode(&path, &document, &after)?, path });
     }
     context.apply(&format!("rename {old} to {new} in {}", counted(changes.len(), "file")), changes)?;
-    Ok(format!("OK: renamed {old} to {new} in {}.{}", report.join(", "), clash.unwrap_or_default()))
+    let note = if left > 0 {
+        format!(" The word stays in {} there, where it seems to mean something else.", counted(left, "place"))
+    } else {
+        String::new()
+    };
+    Ok(format!("OK: renamed {old} to {new} in {}.{note}", report.join(", ")))
 }

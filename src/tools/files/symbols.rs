@@ -3,9 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::text_of;
+use crate::code::{self, Definition, Kind, Language};
 use crate::gate::{Failure, Gate, ProjectPath};
-use crate::text::code::Language;
-use crate::text::outline::{Definition, Outline};
 use crate::text::{self, counted};
 
 const MAX_HEAD_BYTES: usize = 100;
@@ -20,14 +19,16 @@ fn span(definition: &Definition) -> String {
 /// A line for each definition, in `limit` bytes: with its head where there is room, else only its name.
 pub fn outline(gate: &Gate, path: &ProjectPath, limit: usize) -> Option<String> {
     let text = text_of(gate, path.relative())?;
-    let outline = Outline::new(&text, Language::of(path.relative()));
-    let is_local =
-        |inner: &Definition| inner.parent.is_some_and(|outer| !outline.definitions[outer].is_container);
-    let listed: Vec<&Definition> = outline.definitions.iter().filter(|inner| !is_local(inner)).collect();
+    let all = code::outline(Language::of(path.relative()), &text);
+    let is_listed = |inner: &&Definition| {
+        inner.kind != Kind::Value && inner.parent.is_none_or(|outer| all[outer].kind != Kind::Function)
+    };
+    let listed: Vec<&Definition> = all.iter().filter(is_listed).collect();
     let list = |with_heads: bool| -> String {
         let row = |definition: &&Definition| {
-            let label = if with_heads { outline.lines[definition.head].code } else { definition.name };
-            let indent = "  ".repeat(outline.ancestry(definition).count() - 1);
+            let label = if with_heads { &definition.signature } else { &definition.name };
+            let indent =
+                "  ".repeat(std::iter::successors(definition.parent, |&outer| all[outer].parent).count());
             format!("{} {indent}{}\n", span(definition), text::shorten(label, MAX_HEAD_BYTES))
         };
         listed.iter().map(row).collect()
@@ -43,7 +44,7 @@ pub fn outline(gate: &Gate, path: &ProjectPath, limit: usize) -> Option<String> 
     };
     Some(format!(
         "[{path} has {} lines, so this is its outline. Read a part with symbol, or with start_line.]\n{shown}{more}",
-        outline.lines.len()
+        text.lines().count()
     ))
 }
 
@@ -55,23 +56,23 @@ pub fn find(
 ) -> Result<(RangeInclusive<usize>, String), Failure> {
     let text =
         text_of(gate, path.relative()).ok_or(format!("{path} has no outline. Read it with start_line."))?;
-    let outline = Outline::new(&text, Language::of(path.relative()));
+    let all = code::outline(Language::of(path.relative()), &text);
     // Models also give the whole head, as in `def total(self)`.
     let name = symbol.split('(').next().and_then(|head| head.split_whitespace().last()).unwrap_or_default();
-    let mut found = outline.named(name);
-    if let Some(exact) = found.iter().position(|definition| outline.full_name(definition) == name) {
+    let mut found: Vec<&Definition> =
+        all.iter().filter(|known| known.is_named(name) || known.name == symbol).collect();
+    if let Some(exact) = found.iter().position(|definition| definition.full_name() == name) {
         found.swap(0, exact);
     }
     let Some((first, others)) = found.split_first() else {
-        let near = text::nearest(name, outline.definitions.iter().map(|definition| definition.name));
+        let near = text::nearest(name, all.iter().map(|definition| definition.name.as_str()));
         let next_move =
             near.map_or("search_files finds where it is.".into(), |near| format!("Did you mean {near}?"));
         return Err(
             format!("{path} does not define {}. {next_move}", text::shorten(name, MAX_HEAD_BYTES)).into()
         );
     };
-    let note = |other: &&Definition| {
-        format!("\n[{} is also defined, at lines {}.]", outline.full_name(other), span(other))
-    };
+    let note =
+        |other: &&Definition| format!("\n[{} is also defined, at lines {}.]", other.full_name(), span(other));
     Ok((first.lines.start + 1..=first.lines.end, others.iter().take(5).map(note).collect()))
 }

@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::edit::{self, Document, Miss};
 use super::overwrite::{demand_read, refuse_placeholder};
 use super::{file_if_any, load, source};
-use crate::gate::{Change, Failure, ProjectPath};
-use crate::text::{self, code, diff};
+use crate::code::{self, Edit};
+use crate::gate::{Change, Failure, Gate, ProjectPath};
+use crate::text::{self, diff};
 use crate::tools::{Arguments, Context, Outcome, search};
 
 /// How much of a file a result shows.
@@ -240,6 +241,27 @@ fn save(
         result += &changed_places(&edit::as_shown(&document.text), &edit::as_shown(new));
     }
     Ok(result + &guess_note(document))
+}
+
+/// The changes that make these edits, each file saved as it was. Refuses a file that has changed since.
+pub fn changes_for(gate: &Gate, edits: &[Edit]) -> Result<Vec<Change>, Failure> {
+    let mut changes = Vec::new();
+    for edit in edits {
+        let path = gate.locate(&edit.path)?;
+        let bytes = file_if_any(&path)?.map(|_| load(gate, &path, edit::MAX_BYTES)).transpose()?;
+        let document = Document::decode(bytes.as_deref().unwrap_or_default());
+        let shown = edit::as_shown(&document.text);
+        if bytes.is_some().then_some(&shown) != edit.before.as_deref().map(edit::as_shown).as_ref() {
+            return Err(format!("nothing was changed: {path} is no longer as it was read.").into());
+        }
+        changes.push(match &edit.after {
+            Some(after) => {
+                Change::Write { bytes: encode(&path, &document, &document.rewritten(after))?, path }
+            }
+            None => Change::Delete { path },
+        });
+    }
+    Ok(changes)
 }
 
 pub(super) fn encode(path: &ProjectPath, document: &Document, text: &str) -> Result<Vec<u8>, String> {

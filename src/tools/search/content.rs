@@ -1,16 +1,15 @@
 //! search_files: the lines that hold a text or match a regular expression.
 
 use std::io;
-use std::ops::Range;
 
 use super::list::missing;
 use super::walk::{Entry, MAX_FOLDER_ENTRIES};
+use crate::code::{self, Definition, Kind, Language};
 use crate::gate::{Failure, Gate};
 use crate::os::iconv;
-use crate::text::code::Language;
 use crate::text::counted;
 use crate::text::glob::Filter;
-use crate::text::outline::Outline;
+
 use crate::text::regex::scan::{self, Needle};
 use crate::text::regex::{self, Regex};
 use crate::text::{self, lookalike};
@@ -190,7 +189,7 @@ struct Search<'a> {
     /// Ignored and binary files, for when nothing matches.
     skipped: Vec<String>,
     /// The file of the last hit, and its definitions.
-    owners: (String, Vec<(Range<usize>, String)>),
+    owners: (String, Vec<Definition>),
     /// That of the files which are not UTF-8.
     encoding: Option<&'a str>,
     /// A guess at an encoding may have garbled a hit or hidden one.
@@ -252,16 +251,19 @@ impl Search<'_> {
         let language = Language::of(&entry.relative);
         if self.owners.0 != entry.relative && language.is_code() {
             let text = files::text_of(self.gate, &entry.relative).unwrap_or_default();
-            let outline = Outline::new(&text, language);
-            let bodies = outline
-                .definitions
-                .iter()
-                .map(|inner| (inner.head + 1..inner.lines.end, outline.full_name(inner)));
-            self.owners = (entry.relative.clone(), bodies.collect());
+            self.owners = (entry.relative.clone(), code::outline(language, &text));
         }
-        let innermost =
-            self.owners.1.iter().rfind(|(body, _)| language.is_code() && body.contains(&(number - 1)));
-        innermost.map(|(_, name)| format!(" [in {name}]")).unwrap_or_default()
+        let holds = |inner: &&Definition| {
+            language.is_code()
+                && inner.kind != Kind::Value
+                && (inner.head.start + 1..inner.lines.end).contains(&(number - 1))
+        };
+        self.owners
+            .1
+            .iter()
+            .rfind(holds)
+            .map(|inner| format!(" [in {}]", inner.full_name()))
+            .unwrap_or_default()
     }
 
     fn note_name(&mut self, entry: &Entry, by_name: &Filter) {

@@ -106,7 +106,7 @@ fn survey(gate: &Gate, max_files: usize) -> (Vec<Entry>, bool) {
 
 /// Up to `max` of the project's files for the first prompt, shallow ones first, and whether there are more.
 /// Leaves out what search leaves out, and stays quick in a huge tree.
-pub fn project_files(gate: &Gate, max: usize) -> (Vec<String>, bool) {
+fn first_files(gate: &Gate, max: usize) -> (Vec<String>, bool) {
     let (entries, has_more) = survey(gate, max);
     let mut files = entries.into_iter().filter(|entry| entry.is_file && !entry.is_private(gate));
     let listed = files.by_ref().take(max).map(|entry| entry.relative).collect();
@@ -133,7 +133,7 @@ pub fn missing(gate: &Gate, path: &ProjectPath) -> Failure {
     {
         nearest.push(scored.remove(best).1.relative.as_str());
     }
-    let next_move = match project_files(gate, MAX_EXAMPLES) {
+    let next_move = match first_files(gate, MAX_EXAMPLES) {
         _ if !nearest.is_empty() => format!("Did you mean {}?", nearest.join(" or ")),
         (files, false) if !files.is_empty() => format!("The project's files are: {}", files.join(", ")),
         _ => "list_dir shows what exists.".into(),

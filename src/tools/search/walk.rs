@@ -8,12 +8,13 @@ use std::rc::Rc;
 use crate::gate::{Gate, ProjectPath};
 use crate::os;
 use crate::text::glob::{self, IgnoreRules};
-use crate::text::{self, code};
 use crate::tools::files::{MAX_SOURCE_BYTES, blocks};
+use crate::{code, text};
 
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 /// Not the project's own source, even where no `.gitignore` says so.
 const TOOLING_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", "site-packages", "target"];
+const MAX_PROJECT_FILES: usize = 50_000;
 pub const MAX_FOLDER_ENTRIES: usize = 1_000_000;
 
 #[derive(Clone)]
@@ -114,40 +115,54 @@ impl Entry {
         Ok(children)
     }
 
+    /// `None` for a file that is binary, too large to be source, or unreadable.
+    pub fn text_bytes(&self) -> Option<Vec<u8>> {
+        self.absolute.metadata().ok().filter(|found| found.len() <= MAX_SOURCE_BYTES as u64)?;
+        let bytes = std::fs::read(&self.absolute).ok().filter(|bytes| !text::is_binary(bytes))?;
+        Some(if text::Encoding::detect(&bytes).1 > 0 {
+            text::decode(&bytes).as_bytes().into()
+        } else {
+            bytes
+        })
+    }
+
+    pub fn text_with_word(&self, word: &str) -> Option<String> {
+        let bytes = self.text_bytes()?;
+        let text = text::decode(&bytes);
+        (text.contains(word) && code::has_word(&text, word)).then(|| text.into())
+    }
+
     /// Whether a search must keep quiet about this file. Asked late, as it costs more than a name's test.
     pub fn is_private(&self, gate: &Gate) -> bool {
         gate.is_secret(&self.absolute) || gate.is_protected(&self.absolute)
     }
 }
 
-/// Gives the path and text of each source file from `start` down, shallow ones first, until cancelled.
-pub fn each_text_file(start: Entry, gate: &Gate, each: &mut dyn FnMut(&str, &str)) {
+/// The project's own files from `start` down, shallow ones first, until cancelled.
+pub fn sources(start: Entry, gate: &Gate) -> impl Iterator<Item = Entry> {
     let mut pending = VecDeque::from([start]);
-    while let Some(entry) = pending.pop_front().filter(|_| !blocks::is_cancelled()) {
+    let entries = std::iter::from_fn(move || {
+        let entry = pending.pop_front().filter(|_| !blocks::is_cancelled())?;
+        let is_tooling = |child: &Entry| {
+            let is_hidden = child.name().starts_with('.') && child.name() != ".github";
+            child.is_folder && (is_hidden || TOOLING_FOLDERS.contains(&child.name()))
+        };
         if entry.is_folder {
-            let is_tooling = |child: &Entry| {
-                let is_hidden = child.name().starts_with('.') && child.name() != ".github";
-                child.is_folder && (is_hidden || TOOLING_FOLDERS.contains(&child.name()))
-            };
             let children = entry.children(gate, MAX_FOLDER_ENTRIES).unwrap_or_default();
             pending.extend(children.into_iter().filter(|child| !child.is_ignored && !is_tooling(child)));
-        } else if entry.is_file
-            && entry.absolute.metadata().is_ok_and(|found| found.len() <= MAX_SOURCE_BYTES as u64)
-            && !entry.is_private(gate)
-            && let Ok(bytes) = std::fs::read(&entry.absolute)
-            && !text::is_binary(&bytes)
-        {
-            each(&entry.relative, &text::decode(&bytes));
         }
-    }
+        Some(entry)
+    });
+    entries.filter(|entry| entry.is_file && !entry.is_private(gate))
 }
 
-pub fn files_with_word(gate: &Gate, scope: &ProjectPath, word: &str) -> Vec<String> {
-    let mut paths = Vec::new();
-    each_text_file(Entry::start(gate, scope), gate, &mut |path, text| {
-        if code::has_word(text, word) {
-            paths.push(path.into());
-        }
-    });
-    paths
+/// The paths of the files that are not ignored, secret or protected, shallow ones first.
+#[allow(dead_code)]
+pub fn project_files(gate: &Gate) -> Vec<String> {
+    sources(Entry::root(gate), gate).take(MAX_PROJECT_FILES).map(|entry| entry.relative).collect()
+}
+
+pub fn files_with_word(gate: &Gate, word: &str) -> Vec<String> {
+    let holders = sources(Entry::root(gate), gate).filter(|entry| entry.text_with_word(word).is_some());
+    holders.map(|entry| entry.relative).collect()
 }

@@ -1,7 +1,7 @@
 //! A file's bytes as text that converts back to exactly those bytes.
 
 use crate::os::iconv;
-use crate::text::{self, Encoding, line_ending, with_ending};
+use crate::text::{self, Encoding, diff, line_ending, with_ending};
 
 /// A byte that is not valid in the encoding travels as this private-use code point plus its value.
 const RAW_BYTES: u32 = 0x10FE00;
@@ -109,6 +109,16 @@ impl Document {
     pub fn overwritten(&self, content: &str) -> String {
         let content = if self.mark.is_empty() { content } else { content.trim_start_matches('\u{FEFF}') };
         if content.contains('\r') { content.into() } else { text::with_endings_of(&self.text, content) }
+    }
+
+    /// For `new`, which was made from the text as shown: a line that stays keeps its ending and its raw bytes.
+    pub fn rewritten(&self, new: &str) -> String {
+        let (shown, new) = (as_shown(&self.text), text::with_plain_endings(new));
+        let saved = text::with_plain_endings(&self.text);
+        let (saved, lines) = (diff::lines(&saved), diff::lines(&new));
+        let kept = lines.iter().zip(diff::origins(&diff::lines(&shown), &lines));
+        let plain: String = kept.map(|(line, origin)| origin.map_or(*line, |at| saved[at])).collect();
+        text::with_endings_of(&self.text, &plain)
     }
 
     /// The text with `content` as further lines. It ends with a line break if it did before.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Fold, Match, occurrences};
-use crate::text::code::indentation;
+use crate::code::indentation;
 use crate::text::{Signature, diff};
 
 const USUAL_TAB_WIDTH: usize = 4;
