@@ -244,7 +244,7 @@ fn save(
 }
 
 /// The changes that make these edits, each file saved as it was. Refuses a file that has changed since.
-pub fn changes_for(gate: &Gate, edits: &[Edit]) -> Result<Vec<Change>, Failure> {
+pub fn changes_for(gate: &Gate, edits: &[Edit]) -> Result<Vec<Change<'static>>, Failure> {
     let mut changes = Vec::new();
     for edit in edits {
         let path = gate.locate(&edit.path)?;
