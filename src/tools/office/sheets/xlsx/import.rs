@@ -8,7 +8,6 @@ use super::typed::{self, Convention, Reading};
 use super::value::{Spelling, Value};
 use crate::formats::{csv, header_row};
 use crate::text;
-use crate::text::words::is_among;
 
 const COLUMNS_DESCRIBED: usize = 30;
 
@@ -54,15 +53,16 @@ fn proven([american, european]: [bool; 2]) -> Option<Convention> {
     (american != european).then_some(if american { Convention::American } else { Convention::European })
 }
 
+/// Short marks such as `-` and `n/a` stand for a missing value.
+fn is_missing(field: &str) -> bool {
+    let marks = ["n/a", "#n/a", "na", "nan", "null", "none"];
+    field.trim().len() <= 1 || marks.iter().any(|mark| mark.eq_ignore_ascii_case(field))
+}
+
 impl Column {
     fn learn(&mut self, field: &str, epoch: i64) {
         match typed::read(field, epoch) {
-            // Short marks such as `-` and `n/a` stand for a missing value.
-            Reading::Text
-                if field.trim().len() <= 1
-                    || "n/a #n/a na nan null none"
-                        .split(' ')
-                        .any(|mark| mark.eq_ignore_ascii_case(field)) => {}
+            Reading::Text if is_missing(field) => {}
             Reading::Text => self.texts += 1,
             Reading::Code => self.has_codes = true,
             Reading::Sure(value, convention) => {
@@ -193,8 +193,9 @@ fn is_kept(row: &[String], index: u32, header: u32, kept: u32) -> bool {
 }
 
 fn is_total(label: &str) -> bool {
-    let first_word = label.split([' ', ':']).next().unwrap_or_default();
-    is_among(&first_word.to_ascii_lowercase(), "total totals totaux totale summe gesamt")
+    let first_word = label.as_bytes().split(|byte| matches!(byte, b' ' | b':')).next().unwrap_or_default();
+    let words = ["total", "totals", "totaux", "totale", "summe", "gesamt"];
+    words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(first_word))
 }
 
 /// Without the wrapper in which programs protect a text from Excel: `="007"`.

@@ -141,8 +141,13 @@ fn escaped_letter(text: &str) -> Option<char> {
     char::from_u32(u32::from_str_radix(text.get(..7)?.strip_prefix("_x")?.strip_suffix('_')?, 16).ok()?)
 }
 
+/// Whether a text needs no escape of either kind.
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| byte >= b' ' && !matches!(byte, b'&' | b'<' | b'>' | b'_' | 0xEF))
+}
+
 fn write_text(text: &str, output: &mut String) {
-    if text.bytes().all(|byte| byte >= b' ' && !matches!(byte, b'&' | b'<' | b'>' | b'_' | 0xEF)) {
+    if is_plain(text) {
         return output.push_str(text);
     }
     let mut safe = String::new();
@@ -395,6 +400,7 @@ impl Sheet {
                 write_text(value, output);
                 append(output, &["</", prefix, "t></", prefix, "is>"]);
             }
+            _ if is_plain(value) => append(output, &["<", prefix, "v>", value, "</", prefix, "v>"]),
             _ => append(output, &["<", prefix, "v>", &xml::escape(value), "</", prefix, "v>"]),
         }
         rest.elements().filter(|child| !child.is("f")).for_each(|child| child.write(output));

@@ -31,18 +31,35 @@ pub enum Reading {
 /// `epoch` is the workbook's number for 1970-01-01.
 pub fn read(text: &str, epoch: i64) -> Reading {
     let text = text.trim();
-    if text.len() > 48 || !text.bytes().any(|byte| byte.is_ascii_digit()) {
+    if text.len() > 48 {
         return Reading::Text;
     }
-    if text.parse::<std::net::Ipv4Addr>().is_ok() {
+    // One look at the bytes spares most values most of the readings.
+    let (mut digits, mut dots, mut commas, mut is_no_number) = (0, 0, 0, false);
+    for &byte in text.as_bytes() {
+        match byte {
+            b'0'..=b'9' => digits += 1,
+            b'.' => dots += 1,
+            b',' => commas += 1,
+            b'e' => {}
+            b'a'..=b'z' | b'/' | b':' => is_no_number = true,
+            _ => {}
+        }
+    }
+    if digits == 0 {
+        return Reading::Text;
+    }
+    if digits == text.len() && digits < IDENTIFIER_DIGITS && text.as_bytes()[0] != b'0' {
+        let spelling = Spelling::Number { decimals: 0, is_grouped: false, unit: "", unit_leads: false };
+        return Reading::Sure(Value { number: text.into(), spelling }, None);
+    }
+    if dots == 3 && text.parse::<std::net::Ipv4Addr>().is_ok() {
         return Reading::Code;
     }
-    let american = number(text, b'.');
-    let readings = match american {
-        Some(value) if !text.bytes().any(|byte| byte == b'.' || byte == b',') => {
-            return Reading::Sure(value, None);
-        }
-        _ => match (american, number(text, b',')) {
+    let number = |decimal_mark| if is_no_number { None } else { number(text, decimal_mark) };
+    let readings = match number(b'.') {
+        Some(value) if dots + commas == 0 => return Reading::Sure(value, None),
+        american => match (american, number(b',')) {
             (None, None) => dates::read(text, epoch),
             readings => readings,
         },
@@ -88,10 +105,13 @@ fn undress(text: &mut &str) -> Option<(bool, &'static str, bool)> {
 
 /// The digits of a whole part whose groups are well formed, and whether it had groups.
 fn ungroup(whole: &str) -> Option<(String, bool)> {
-    let Some(mark) = whole.chars().find(|letter| !letter.is_ascii_digit()) else {
-        return Some((whole.into(), false));
-    };
-    let (first, mut digits) = (whole.find(mark)?, String::new());
+    let first = whole.bytes().take_while(u8::is_ascii_digit).count();
+    let Some(mark) = whole[first..].chars().next() else { return Some((whole.into(), false)) };
+    // The last group has three digits, which rules out most decimal marks at once.
+    if whole.bytes().rev().take_while(u8::is_ascii_digit).count() != 3 {
+        return None;
+    }
+    let mut digits = String::new();
     let last = whole.matches(mark).count();
     for (index, group) in whole.split(mark).enumerate() {
         // India writes 12,34,567.
