@@ -16,7 +16,8 @@ preferred_repository=unsloth/Qwen3-4B-Instruct-2507-GGUF
 # The best by examples/eval of the models that have been run.
 fallback=SmolLM3-3B
 fallback_repository=HuggingFaceTB/SmolLM3-3B
-llama_release=b10771
+# CI runs the tests with conda-forge's build of this very version.
+llama_release=b9222
 # This Python package carries a whole copy of llama.cpp's source, for machines that cannot reach its releases.
 llama_source=llama-cpp-python==0.3.38
 

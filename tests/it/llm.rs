@@ -9,6 +9,7 @@ mod ollama;
 mod probes;
 mod quickstart;
 mod quirks;
+mod real;
 mod streams;
 
 use std::net::{TcpListener, TcpStream};
