@@ -5,9 +5,18 @@ use serde_json::{Value, json};
 use crate::message::Ending;
 use crate::text::diff::FileDiff;
 
+pub const INTERRUPTION: &str = "Interrupted.";
+
 /// Something that happened. Any text may come from a model, a file or a server: show it as text.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
+    /// What the user wrote. Only a replay shows it: a front end knows what it has just been given.
+    Prompt {
+        text: &'a str,
+        #[cfg_attr(not(feature = "server"), allow(dead_code))]
+        images: usize,
+        is_during_task: bool,
+    },
     Step {
         number: usize,
         max: usize,
@@ -55,6 +64,18 @@ pub enum Event<'a> {
         #[cfg_attr(not(feature = "acp"), allow(dead_code))]
         diff: Option<&'a FileDiff>,
     },
+    /// The same change as a unified diff.
+    Diff(&'a str),
+    /// The user's answer to an approval.
+    Decided {
+        approved: bool,
+    },
+    /// The model's plan, a step a line, each after `[x] `, `[>] ` or `[ ] `. It replaces the one before.
+    Plan(&'a str),
+    /// The task has changed files, which the ledger lists under this id.
+    Changed {
+        task: u64,
+    },
     /// One line, just before a task's end: what it changed, and what was checked.
     Outcome(&'a str),
     CommandRun {
@@ -92,6 +113,9 @@ impl FileAction {
 }
 
 impl Event<'_> {
+    /// How a task ends that was stopped.
+    pub const INTERRUPTED: Self = Self::Error(INTERRUPTION);
+
     /// The `{id, type, data}` frame of `--json` and the HTTP API, for the events that have one.
     pub fn to_frame(self, id: u64) -> Option<Value> {
         let (kind, data) = match self {
@@ -112,12 +136,7 @@ impl Event<'_> {
             Self::Done { answer } => {
                 return Some(json!({"id": id, "type": "done", "data": "Task complete.", "answer": answer}));
             }
-            Self::Waiting(_)
-            | Self::Output(_)
-            | Self::Progress { .. }
-            | Self::Reasoning(_)
-            | Self::FileChanged { .. }
-            | Self::CommandRun { .. } => return None,
+            _ => return None,
         };
         Some(json!({"id": id, "type": kind, "data": data}))
     }

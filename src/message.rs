@@ -4,6 +4,11 @@ use serde_json::{Map, Value, json};
 
 use crate::formats::base64;
 
+/// Starts a message that is ours, though it has the user's role.
+pub const NOTE: &str = "[Note] ";
+/// Starts an attachment.
+pub const ATTACHED: &str = "[Attached ";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Role {
     System,
@@ -86,6 +91,10 @@ impl Ending {
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].1
     }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, known)| *known == name).map(|(ending, _)| *ending)
+    }
 }
 
 /// The kind of work that a tool does. Lessons are filed under it, and a follow-up is routed by it.
@@ -97,6 +106,14 @@ pub enum Work {
     /// Getting ready for other work.
     Setup,
     General,
+}
+
+impl Work {
+    pub const ALL: [Self; 5] = [Self::Files, Self::Shell, Self::Browsing, Self::Setup, Self::General];
+
+    pub fn name(self) -> &'static str {
+        ["files", "shell", "browsing", "setup", "general"][self as usize]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -132,7 +149,6 @@ impl Image {
 pub struct Message {
     pub role: Role,
     pub text: String,
-    /// Sent to the model, never stored.
     pub images: Vec<Image>,
     pub calls: Vec<ToolCall>,
     /// In a tool's result: the call that it answers.
@@ -180,6 +196,9 @@ impl Message {
         if self.role == Role::Tool || self.ending != Ending::Succeeded {
             stored["ending"] = self.ending.name().into();
         }
+        if !self.images.is_empty() {
+            stored["images"] = self.images.iter().map(|image| image.url.as_str()).collect();
+        }
         if let Some(details) = &self.reasoning_details {
             stored["reasoning_details"] = details.clone();
         }
@@ -202,8 +221,9 @@ impl Message {
             }
             None => field("content"),
         };
-        let ending = match Ending::NAMES.iter().find(|(_, name)| stored["ending"] == *name) {
-            Some((ending, _)) => *ending,
+        let images = stored["images"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let ending = match Ending::named(&field("ending")) {
+            Some(ending) => ending,
             // Other agents and earlier releases stored only the text.
             None if role == Role::Tool && text.starts_with("Error") => Ending::Failed,
             None => Ending::Succeeded,
@@ -212,7 +232,7 @@ impl Message {
             role,
             ending,
             text,
-            images: Vec::new(),
+            images: images.map(|url| Image { url: url.into() }).collect(),
             calls: stored["tool_calls"].as_array().into_iter().flatten().map(ToolCall::from_json).collect(),
             call_id: field("tool_call_id"),
             reasoning: field("reasoning_content"),
@@ -220,28 +240,6 @@ impl Message {
             provider: field("provider"),
         })
     }
-}
-
-/// Gives every call exactly one result and drops results without a call. Servers refuse anything else.
-pub fn pair_calls_with_results(messages: &mut Vec<Message>) {
-    let mut paired = Vec::with_capacity(messages.len());
-    let mut unanswered: Vec<String> = Vec::new();
-    let interrupted =
-        |id: String| Message::result(&id, "Interrupted; the outcome is unknown.", Ending::Cancelled);
-    for message in messages.drain(..) {
-        if message.role == Role::Tool {
-            if let Some(index) = unanswered.iter().position(|id| *id == message.call_id) {
-                unanswered.remove(index);
-                paired.push(message);
-            }
-            continue;
-        }
-        paired.extend(unanswered.drain(..).map(interrupted));
-        unanswered.extend(message.calls.iter().map(|call| call.id.clone()));
-        paired.push(message);
-    }
-    paired.extend(unanswered.into_iter().map(interrupted));
-    *messages = paired;
 }
 
 #[cfg(test)]

@@ -72,10 +72,10 @@ fn reading_steps(bench: &Bench, stored_messages: usize) -> Outcome<(f64, f64)> {
     let history = (0..stored_messages).map(message).collect::<Value>().to_string();
     let runs = repeat(bench.scaled(15), || {
         let folder = bench.project.join("agent_memory");
-        let _ = fs::remove_dir_all(&folder);
+        let _ = (fs::remove_dir_all(&folder), fs::remove_dir_all(bench.project.with_file_name(".local")));
         fs::create_dir(&folder)?;
         fs::write(folder.join("conversation.json"), &history)?;
-        // A first run makes the folder what it would be had rsagent written all of it.
+        // A first run copies it to the state folder.
         bench.run(&[], &[], "hello", false)?;
         bench.run(&["--context", "128000"], &calls, "Line 9", false)
     })?;

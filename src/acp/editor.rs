@@ -28,6 +28,8 @@ pub struct Editor {
     said: String,
     /// The last update was a piece of a message, which the next message must not run into.
     is_in_message: bool,
+    /// The events come from the log, which has a change as a unified diff and not as two whole texts.
+    pub is_replaying: bool,
 }
 
 /// The call that is running.
@@ -43,8 +45,19 @@ struct Call {
 
 impl Editor {
     pub fn new(wire: Wire, abilities: Value, root: PathBuf) -> Self {
-        let (session, held_warnings, effects, call, said, is_in_message) = Default::default();
-        Self { wire, abilities, root, session, held_warnings, effects, call, said, is_in_message }
+        let (session, held_warnings, effects, call, said, is_in_message, is_replaying) = Default::default();
+        Self {
+            wire,
+            abilities,
+            root,
+            session,
+            held_warnings,
+            effects,
+            call,
+            said,
+            is_in_message,
+            is_replaying,
+        }
     }
 
     /// From now on the editor knows the session.
@@ -178,7 +191,21 @@ impl Editor {
 impl Frontend for Editor {
     fn show(&mut self, event: Event) {
         match event {
+            Event::Prompt { text, .. } => {
+                self.said.clear();
+                self.chunk("user_message_chunk", text);
+            }
             Event::Step { .. } => self.end_message(),
+            Event::Diff(diff) if self.is_replaying => {
+                self.call.iter_mut().for_each(|call| call.diffs.push(content(diff)))
+            }
+            Event::Error(text) if self.is_replaying => {
+                self.end_call(text, Ending::Cancelled);
+                self.say(&as_code("", text));
+            }
+            Event::Plan(steps) => {
+                self.update("plan", json!({"entries": steps.lines().map(plan_entry).collect::<Value>()}))
+            }
             Event::Delta(piece) => self.chunk("agent_message_chunk", piece),
             Event::Reasoning(piece) => self.chunk("agent_thought_chunk", piece),
             Event::Thought { text, streamed } => {
@@ -256,6 +283,16 @@ impl Frontend for Editor {
             self.wire.ask("elicitation/create", params).filter(|answer| answer["action"] == "accept")?;
         Some(answer["content"]["answer"].as_str().unwrap_or_default().into())
     }
+}
+
+fn plan_entry(line: &str) -> Value {
+    let (mark, step) = line.split_once("] ").unwrap_or_default();
+    let status = match mark {
+        "[x" => "completed",
+        "[>" => "in_progress",
+        _ => "pending",
+    };
+    json!({"content": text::visible(step), "priority": "medium", "status": status})
 }
 
 fn new_id() -> String {

@@ -1,6 +1,5 @@
 //! The Agent Client Protocol, version 1: an editor starts us, and talks JSON-RPC on stdin and stdout.
 
-mod commands;
 mod editor;
 mod options;
 mod prompt;
@@ -12,14 +11,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agent;
-use crate::event::{Frontend, Silent};
+use crate::event::{Event, Frontend, Silent};
 use crate::formats::time::DateTime;
-use crate::memory::{self, Listing, Memory};
+use crate::memory::{self, Folder, Listing, Memory};
 use session::Session;
 use wire::{Error, INVALID_PARAMS, METHOD_NOT_FOUND, NOT_FOUND, Wire};
 
 const PROTOCOL_VERSION: u32 = 1;
-/// Each may hold shells and MCP servers. Past this, the one unused for longest is saved and closed.
+/// Each may hold shells and MCP servers. Past this, the one unused for longest is closed.
 const MAX_SESSIONS: usize = 32;
 const MAX_LISTED: usize = 200;
 
@@ -35,7 +34,18 @@ struct Server<'a> {
     sessions: Vec<Session>,
 }
 
-/// Serves until the editor goes away. Every conversation is then saved, and its children are ended.
+/// Outside a session an editor has no place for a warning, but it logs this stream.
+struct Stderr;
+
+impl Frontend for Stderr {
+    fn show(&mut self, event: Event) {
+        if let Event::Warning(text) = event {
+            eprintln!("{}", crate::text::visible(text));
+        }
+    }
+}
+
+/// Serves until the editor goes away. Every conversation's children are then ended.
 pub fn serve(configure: Configure) {
     let mut server = Server { wire: Wire::open(), configure, abilities: Value::Null, sessions: Vec::new() };
     while let Some(request) = server.wire.next_request() {
@@ -62,7 +72,12 @@ impl Server<'_> {
                 self.sessions.pop();
                 Ok(json!({}))
             }
-            "session/prompt" => self.session(params)?.prompt(&params["prompt"]),
+            "session/prompt" => {
+                let session = self.session(params)?;
+                let (before, outcome) = (options::all(session), session.prompt(&params["prompt"]));
+                options::tell_changes(session, &before);
+                outcome
+            }
             "session/set_config_option" => {
                 let session = self.session(params)?;
                 options::set(session, text(params, "configId")?, text(params, "value")?)?;
@@ -79,9 +94,11 @@ impl Server<'_> {
     /// A new session, or the stored conversation `id`.
     fn open(&mut self, params: &Value, id: Option<&str>) -> Result<Value, Error> {
         let root = enter(text(params, "cwd")?.as_ref())?;
-        if let Some(id) =
-            id.filter(|id| self.stored(&root, id).is_ok_and(|all| all.iter().all(|it| it.id != *id)))
-        {
+        let is_stored = |id: &str| {
+            self.memory(&root)
+                .is_ok_and(|folder| folder.is_some_and(|it| it.ids().iter().any(|known| known == id)))
+        };
+        if let Some(id) = id.filter(|id| !is_stored(id)) {
             return Err(Error(NOT_FOUND, format!("there is no conversation {id} in {}", root.display())));
         }
         self.sessions.retain(|session| Some(session.id.as_str()) != id);
@@ -90,7 +107,8 @@ impl Server<'_> {
         settings.mcp.tables.push(session::mcp_servers(&params["mcpServers"]));
         let mut session = Session::new(settings, editor)?;
         self.make_way_for(&mut session);
-        session.start(id)?;
+        session.start(id);
+        options::list_models(&mut session);
         if self.sessions.len() == MAX_SESSIONS {
             self.sessions.remove(0);
         }
@@ -103,25 +121,24 @@ impl Server<'_> {
         Ok(opened)
     }
 
-    /// The conversations in `root` whose id starts so, newest first. It starts no server and writes nothing.
-    fn stored(&self, root: &Path, id_start: &str) -> Result<Vec<Listing>, String> {
-        let settings = memory::Settings { save: false, ..(self.configure)(root, &mut Silent)?.memory };
-        Ok(Memory::open(&settings, &mut Silent).conversations(id_start, MAX_LISTED))
+    /// Where the conversations in `root` are. It starts no server.
+    fn memory(&self, root: &Path) -> Result<Option<Folder>, String> {
+        let settings = (self.configure)(root, &mut Silent)?;
+        let save = !settings.gate.read_only && !settings.gate.dry_run;
+        Ok(Memory::open(&memory::Settings { save, ..settings.memory }, &mut Stderr).folder)
     }
 
     /// Conversations are kept with their folder, so with none named it is the latest one's.
     fn list(&self, params: &Value) -> Result<Value, Error> {
         let current = std::env::current_dir().unwrap_or_default();
         let folder = params["cwd"].as_str().map_or(current.as_path(), Path::new);
-        let row = |stored: &Listing| {
-            let changed =
-                format!("{}Z", DateTime::from_seconds((stored.changed / 1_000_000_000) as i64).iso());
+        let row = |stored: Listing| {
+            let changed = format!("{}Z", DateTime::from_seconds(stored.changed).iso());
             json!({"sessionId": stored.id, "cwd": folder.to_string_lossy(), "title": stored.title, "updatedAt": changed})
         };
-        let stored = self.stored(&enter(folder)?, "")?;
-        Ok(
-            json!({"sessions": stored.iter().filter(|stored| !stored.title.is_empty()).map(row).collect::<Value>()}),
-        )
+        let memory = self.memory(&enter(folder)?)?;
+        let stored = memory.iter().flat_map(Folder::listings).filter(|stored| !stored.title.is_empty());
+        Ok(json!({"sessions": stored.take(MAX_LISTED).map(row).collect::<Value>()}))
     }
 
     fn session(&mut self, params: &Value) -> Result<&mut Session, Error> {
@@ -139,7 +156,7 @@ impl Server<'_> {
 
     fn make_way_for(&mut self, session: &mut Session) {
         for other in &mut self.sessions {
-            other.agent.make_way_for(&mut session.agent, &mut other.editor);
+            other.agent.make_way_for(&mut session.agent);
         }
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::wire::{Error, INVALID_PARAMS};
+use crate::agent::commands;
 use crate::event::Silent;
 use crate::gate::Mode;
 
@@ -18,20 +19,21 @@ pub fn list_models(session: &mut Session) {
     let listed = session.agent.client(&mut Silent).and_then(|client| client.models()).unwrap_or_default();
     let usable = listed.iter().filter(|model| model.usable && model.id != ROUTED);
     session.models = usable.map(|model| model.id.clone()).take(MAX_MODELS).collect();
-    session
-        .models
-        .extend(session.model.clone().filter(|forced| listed.iter().all(|model| model.id != *forced)));
 }
 
 pub fn all(session: &mut Session) -> Value {
     let modes =
         Mode::ALL.map(|mode| json!({"value": mode.name(), "name": mode.name(), "description": mode.about()}));
     let routed = json!({"value": ROUTED, "name": ROUTED, "description": "chosen for each message"});
-    let models = [routed].into_iter().chain(session.models.iter().map(|id| json!({"value": id, "name": id})));
+    let forced = session.agent.forced_model().map(String::from);
+    let unlisted = forced.iter().filter(|forced| !session.models.contains(forced));
+    let models = [routed]
+        .into_iter()
+        .chain(session.models.iter().chain(unlisted).map(|id| json!({"value": id, "name": id})));
     let select = |id: &str, name: &str, current: &str, options: Value| json!({"id": id, "name": name, "category": id, "type": "select", "currentValue": current, "options": options});
     json!([
         select(MODE, "Mode", session.agent.gate().mode().name(), modes.into_iter().collect()),
-        select(MODEL, "Model", session.model.as_deref().unwrap_or(ROUTED), models.collect()),
+        select(MODEL, "Model", forced.as_deref().unwrap_or(ROUTED), models.collect()),
     ])
 }
 
@@ -42,14 +44,21 @@ pub fn modes(session: &mut Session) -> Value {
     json!({"currentModeId": session.agent.gate().mode().name(), "availableModes": modes.as_slice()})
 }
 
-pub fn set(session: &mut Session, option: &str, value: &str) -> Result<(), Error> {
-    match (option, Mode::named(value)) {
-        (MODE, Some(mode)) => session.agent.gate().set_mode(mode),
-        (MODEL, _) if value == ROUTED || session.models.iter().any(|id| id == value) => {
-            session.model = Some(value.to_owned()).filter(|_| value != ROUTED);
-            session.agent.set_model(session.model.clone());
-        }
-        _ => return Err(Error(INVALID_PARAMS, format!("{value} is not a choice for the option {option}"))),
+/// After a slash command that has changed the mode or the model.
+pub fn tell_changes(session: &mut Session, before: &Value) {
+    let now = all(session);
+    if now != *before {
+        session.editor.update("current_mode_update", json!({"currentModeId": now[0]["currentValue"]}));
+        session.editor.update("config_option_update", json!({"configOptions": now}));
     }
+}
+
+pub fn set(session: &mut Session, option: &str, value: &str) -> Result<(), Error> {
+    let offered = all(session);
+    let menu = offered.as_array().into_iter().flatten().filter(|menu| menu["id"] == option);
+    if !menu.filter_map(|menu| menu["options"].as_array()).flatten().any(|choice| choice["value"] == value) {
+        return Err(Error(INVALID_PARAMS, format!("{value} is not a choice for the option {option}")));
+    }
+    commands::run(&mut session.agent, &format!("/{option} {value}"), &[], &mut session.editor).transpose()?;
     Ok(())
 }

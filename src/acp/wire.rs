@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::formats::lines::Lines;
 use crate::os::cancel;
 use crate::os::terminal::{self, Input};
 
@@ -35,9 +36,7 @@ impl From<String> for Error {
 /// What has been read and not yet used.
 #[derive(Default)]
 struct Inbox {
-    line: Vec<u8>,
-    /// The rest of the current line is dropped, since it outgrew the limit.
-    skips_line: bool,
+    lines: Lines,
     requests: VecDeque<Value>,
     /// The id, method and session of the request being served.
     serving: Value,
@@ -112,23 +111,16 @@ impl Inbox {
     }
 
     fn take_bytes(&mut self, bytes: &[u8]) {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if !self.skips_line {
-                self.line.extend_from_slice(piece);
-            }
-            if self.line.len() > MAX_LINE_BYTES {
-                (self.line, self.skips_line) = (Vec::new(), true);
+        for line in self.lines.feed(bytes, MAX_LINE_BYTES) {
+            let Ok(line) = line else {
                 let message = format!("a message is over {} MiB; attach less", MAX_LINE_BYTES >> 20);
                 reply(&Value::Null, Err(Error(INVALID_REQUEST, message)));
-            }
-            if piece.ends_with(b"\n") {
-                self.skips_line = false;
-                let line = std::mem::take(&mut self.line);
-                match serde_json::from_slice(&line) {
-                    Ok(message) => self.take_message(message),
-                    Err(_) if line.trim_ascii().is_empty() => {}
-                    Err(error) => reply(&Value::Null, Err(Error(PARSE_ERROR, format!("not JSON: {error}")))),
-                }
+                continue;
+            };
+            match serde_json::from_slice(&line) {
+                Ok(message) => self.take_message(message),
+                Err(_) if line.trim_ascii().is_empty() => {}
+                Err(error) => reply(&Value::Null, Err(Error(PARSE_ERROR, format!("not JSON: {error}")))),
             }
         }
     }
@@ -137,12 +129,16 @@ impl Inbox {
         let id = message.get("id").filter(|id| id.is_string() || id.is_i64());
         let is_reply = message.get("result").or(message.get("error")).is_some();
         let params = &message["params"];
+        let is_sessions_turn = |request: &Value| {
+            request["method"] == "session/prompt" && request["params"]["sessionId"] == params["sessionId"]
+        };
+        if message["method"] == "session/close" {
+            self.cancel(&is_sessions_turn);
+        }
         match (message["method"].as_str(), id) {
             (None, Some(id)) if is_reply && *id == self.question => self.reply = Some(message),
             (None, _) if is_reply => {}
-            (Some("session/cancel"), None) => self.cancel(&|request| {
-                request["method"] == "session/prompt" && request["params"]["sessionId"] == params["sessionId"]
-            }),
+            (Some("session/cancel"), None) => self.cancel(&is_sessions_turn),
             (Some("$/cancel_request"), None) => {
                 self.cancel(&|request| !request.is_null() && request["id"] == params["requestId"]);
             }

@@ -3,10 +3,12 @@
 use std::time::Instant;
 
 use super::stream::RECENT_BYTES;
-use super::text_protocol::{self, ANSWER, APPEND};
-use super::{Conversation, Protocol, Stop, ToolMode, Workspace, budget, compact, prompt, relay, stream};
+use super::{
+    Conversation, Protocol, Stop, ToolMode, Workspace, budget, compact, prompt, recover, relay, stream,
+    text_protocol,
+};
 use crate::event::{Event, Frontend};
-use crate::llm::{self, text_calls};
+use crate::llm;
 use crate::message::{Message, Role};
 
 /// How often one step may be sent again after an overflow or a change of mode or model.
@@ -14,7 +16,6 @@ const MAX_ADJUSTMENTS: usize = 6;
 /// Lessons may add this part of the window to one request.
 const LESSON_SHARE: usize = 20;
 const MAX_REPLY_CAP: usize = 4096;
-const MAX_LESSONS: usize = 3;
 
 /// How a request differs from an ordinary step's.
 #[derive(Default)]
@@ -38,7 +39,7 @@ pub fn ask(
         if workspace.behaviour.compact && conversation.context_tokens() > conversation.budget.usable() {
             compact::make_room(workspace, conversation, frontend);
         }
-        add_hints(conversation, query, frontend);
+        add_hints(workspace, conversation, query);
         let estimated = conversation.estimate();
         let max_tokens = workspace.tokens_left(conversation.context_tokens());
         if max_tokens == Some(0) {
@@ -58,8 +59,8 @@ pub fn ask(
         match sent {
             Ok(mut reply) => {
                 measure(workspace, conversation, &reply, estimated, started, pieces);
-                recover_calls(workspace, conversation, &mut reply, frontend);
-                let is_attempt = recover_attempt(workspace, &mut reply.message);
+                recover::calls(workspace, conversation, &mut reply, frontend);
+                let is_attempt = recover::attempt(workspace, &mut reply.message);
                 let unparsed = reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
                 let is_botched = unparsed && (conversation.protocol.is_text() || is_attempt);
                 conversation.malformed_calls += usize::from(is_botched);
@@ -147,7 +148,7 @@ fn does_not_fit(workspace: &Workspace, conversation: &Conversation) -> Stop {
 }
 
 /// Puts what the model lacks at the end of the request: new tools, and lessons from earlier errors.
-fn add_hints(conversation: &mut Conversation, query: &str, frontend: &mut dyn Frontend) {
+fn add_hints(workspace: &Workspace, conversation: &mut Conversation, query: &str) {
     for announcement in &conversation.frame.announcements.clone() {
         if !conversation.has_in_view(announcement) {
             conversation.hint(announcement);
@@ -155,10 +156,11 @@ fn add_hints(conversation: &mut Conversation, query: &str, frontend: &mut dyn Fr
     }
     let newest = conversation.messages.last().filter(|message| message.role == Role::Tool);
     let query = format!("{query}\n{}", crate::text::head(newest.map_or("", |result| &result.text), 300));
-    let with_own = conversation.compacted;
-    let mut lessons = conversation.open_memory(frontend).lessons(&query, with_own);
-    lessons.truncate(MAX_LESSONS);
-    lessons.retain(|lesson| !conversation.has_in_view(lesson));
+    let mut lessons = workspace.memory.lessons.recall(&query);
+    let is_in_view = |lesson: &String| {
+        conversation.has_in_view(lesson) || (!conversation.compacted && conversation.learnt.contains(lesson))
+    };
+    lessons.retain(|lesson| !is_in_view(lesson));
     if lessons.is_empty() {
         return;
     }
@@ -180,8 +182,8 @@ pub fn send(
     let rendered: Vec<Message>;
     let mut messages: Vec<&Message> = conversation.frame.opening.iter().collect();
     match conversation.protocol {
-        Protocol::Native => messages.extend(turns),
-        Protocol::Relayed => {
+        Protocol::Native if !conversation.frame.relays => messages.extend(turns),
+        Protocol::Native => {
             rendered = turns.map(|message| relay::render(message, &conversation.frame.tools)).collect();
             messages.extend(&rendered);
         }
@@ -250,66 +252,6 @@ fn measure(
     };
 }
 
-/// Turns calls written as text into real ones, and an `answer` call into the reply's text.
-pub fn recover_calls(
-    workspace: &mut Workspace,
-    conversation: &Conversation,
-    reply: &mut llm::Reply,
-    frontend: &mut dyn Frontend,
-) {
-    let message = &mut reply.message;
-    if message.calls.is_empty() {
-        let is_tool = |name: &str| {
-            workspace.toolbox.find(name).is_some()
-                || (conversation.protocol.is_text() && [ANSWER, APPEND].contains(&name))
-        };
-        let in_reasoning = message.text.trim().is_empty();
-        let recovered = match in_reasoning {
-            false => text_calls::recover(&message.text, conversation.protocol.is_text(), &is_tool),
-            true => {
-                trailing_call(&message.reasoning).and_then(|call| text_calls::recover(call, false, &is_tool))
-            }
-        };
-        if let Some(recovered) = recovered {
-            if recovered.markup
-                && !conversation.protocol.is_text()
-                && !std::mem::replace(&mut workspace.hinted_at_parser, true)
-            {
-                frontend.show(Event::Warning(
-                    "the model wrote a tool call as text. rsagent runs it, but the server's tool parser is \
-                         probably not the one for this model",
-                ));
-            }
-            (message.text, message.calls) = (recovered.prose, recovered.calls);
-        }
-    }
-    for call in &mut message.calls {
-        relay::resolve(call);
-        text_protocol::resolve_append(call);
-    }
-    if conversation.protocol.is_text() {
-        // An answer beside other calls was written before their results, so it cannot stand.
-        let answer = message.calls.extract_if(.., |call| call.name == ANSWER && call.fault.is_none()).last();
-        if let Some(answer) = answer.filter(|_| message.calls.is_empty()) {
-            message.text = Some(text_protocol::answer_text(&answer))
-                .filter(|text| !text.is_empty())
-                .unwrap_or(message.text.clone());
-        }
-    }
-    message.text = message.text.trim().into();
-}
-
-/// Takes a reply that tries to call a tool in no known form for the call that it means.
-fn recover_attempt(workspace: &Workspace, message: &mut Message) -> bool {
-    let is_tool = |name: &str| workspace.toolbox.find(name).is_some();
-    let Some(call) = text_calls::attempted(&message.text, &is_tool).filter(|_| message.calls.is_empty())
-    else {
-        return false;
-    };
-    (message.text, message.calls) = (String::new(), vec![call]);
-    true
-}
-
 fn show_reply(conversation: &Conversation, reply: &llm::Reply, shown: &str, frontend: &mut dyn Frontend) {
     let text = &reply.message.text;
     if text.is_empty() {
@@ -327,12 +269,4 @@ fn show_reply(conversation: &Conversation, reply: &llm::Reply, shown: &str, fron
     } else {
         conversation.model.clone()
     }));
-}
-
-/// The complete call that ends a model's reasoning, where it sometimes forgets to stop thinking first.
-fn trailing_call(reasoning: &str) -> Option<&str> {
-    let reasoning = reasoning.trim_end();
-    reasoning
-        .ends_with("</tool_call>")
-        .then(|| reasoning.rfind("<tool_call>").map(|start| &reasoning[start..]))?
 }

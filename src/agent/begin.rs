@@ -6,28 +6,24 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::conversation::{ATTACHED, TASK_LABEL, own_words};
+use super::conversation::TASK_LABEL;
 use super::mentions::{is_file_name, mentions};
 use super::progress::{Job, Progress};
-use super::{Attachment, Conversation, Schema, Task, Workspace, briefing, prompt};
+use super::{Attachment, Conversation, Schema, Task, Workspace, briefing, commands, prompt};
 use crate::event::{Approval, Consent, Event, Frontend, Silent};
 use crate::gate::Caller;
-use crate::message::{Ending, Image, Message, Role, ToolCall};
+use crate::message::{ATTACHED, Ending, Image, Message, Role, ToolCall};
+use crate::skills::Skill;
+use crate::text;
 use crate::tools::{Toolbox, search};
-use crate::{memory, text};
 
 const LISTING_BYTES: usize = 240;
 const MAX_NAMED_FILES: usize = 4;
 const MAX_EXAMINED_WORDS: usize = 1000;
-/// Of earlier runs: how many exchanges are recalled, how far back they are looked for, and what each side keeps.
-const MAX_EXCHANGES: usize = 6;
-const MAX_SEARCHED_MESSAGES: usize = 400;
-const EXCHANGE_SIDE_BYTES: usize = 200;
 const MAX_SKILLS: usize = 2;
-/// The parts of the window for the stored summary, the stored tail, all the files that the request merely
+/// The parts of the window for the stored summary, all the files that the request merely
 /// names, and all that the user attached.
 const SUMMARY_SHARE: usize = 16;
-const TAIL_SHARE: usize = 20;
 const NAMED_FILES_SHARE: usize = 5;
 const ATTACHMENTS_SHARE: usize = 3;
 /// On a large window, more than this would only cost money.
@@ -57,30 +53,43 @@ impl Frontend for QuestionsOnly<'_> {
 pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     let Job { workspace, conversation, progress, frontend } = job;
     let frontend = &mut **frontend;
-    conversation.tools.web.trust_addresses_in(&task.text);
     attach_images(workspace, &mut task, frontend)?;
     if let Some(notice) = workspace.route(conversation, Some(&task), frontend)? {
         frontend.show(Event::Notice(&notice));
     }
-    let skills = workspace.toolbox.skills.matching(&task.text);
-    for group in Toolbox::groups_needed_by(&task.text)
+    let groups = workspace.toolbox.groups();
+    let mut skills = workspace.toolbox.skills.matching(&task.text);
+    // A skill cannot be followed without its tools, which `--offline` or `--read-only` may have taken away.
+    skills.retain(|skill| skill.group().is_none_or(|needed| groups.iter().any(|group| group == needed)));
+    let needed = Toolbox::groups_needed_by(&task.text)
         .into_iter()
-        .chain(skills.iter().filter_map(|skill| skill.group()))
-    {
-        conversation.enable_group(group);
-    }
+        .chain(skills.iter().filter_map(|skill| skill.group()));
+    needed.for_each(|group| conversation.enable_group(group));
+    let mention = |skill: &Skill| {
+        format!("A guide, if you need one: {} ({})", skill.file, text::shorten(&skill.description, 120))
+    };
+    let mut guides: Vec<String> = skills.into_iter().take(MAX_SKILLS).map(mention).collect();
+    guides.retain(|guide| !conversation.has_in_view(guide));
+    // The project's rules may have changed since the last task.
+    conversation.frame.built_from.clear();
     prompt::prepare(workspace, conversation, frontend)?;
-    let mut context = background(workspace, conversation, &task.text, frontend);
-    let mut stored =
-        if task.is_piped { format!("{ATTACHED}stdin]\n{}", task.text) } else { task.text.clone() };
-    attach_files(workspace, conversation, &mut task, progress, frontend);
-    for block in attachment_blocks(conversation, &task, frontend) {
-        stored += &format!("\n\n{block}");
-        context.push(block);
+    let is_first = conversation.task.is_none();
+    let mut context = Vec::new();
+    if is_first && workspace.shares_memory() && conversation.settings["clean"] != true {
+        context.extend(
+            workspace.memory.summary(conversation.budget.share_bytes(SUMMARY_SHARE).min(MAX_UNASKED_BYTES)),
+        );
     }
+    context.extend(briefing::new_day(conversation));
+    context.extend(guides);
+    if !is_first {
+        task.attachments.extend(commands::back::news(&workspace.toolbox.gate, conversation));
+    }
+    attach_files(workspace, conversation, &mut task, progress, frontend);
+    context.extend(attachment_blocks(conversation, &task, frontend));
     let announcements = conversation.frame.announcements.iter();
     context.extend(announcements.filter(|tools| !conversation.has_in_view(tools)).cloned());
-    if conversation.task.is_none() {
+    if is_first {
         context.extend(listing(workspace));
     }
     named_files(workspace, conversation, &task.text, &mut context);
@@ -94,12 +103,7 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     // The briefing comes just before a conversation's first message.
     let is_bare = context.is_empty() && !conversation.protocol.is_text() && !conversation.messages.is_empty();
     context.push(format!("{}{}", if is_bare { "" } else { TASK_LABEL }, task.text));
-    let text = context.join("\n\n");
-    let system = conversation.frame.opening[0].clone();
-    conversation.open_memory(frontend).record(&system, frontend);
-    conversation.store(&Message::new(Role::User, stored), frontend);
-    conversation.task = Some((conversation.messages.len(), task.text));
-    conversation.messages.push(Message { images: task.images, ..Message::new(Role::User, text) });
+    conversation.push(Message { images: task.images, ..Message::new(Role::User, context.join("\n\n")) });
     Ok(task.attachments)
 }
 
@@ -111,14 +115,14 @@ pub fn steer(job: &mut Job) -> bool {
     if task.text.trim().is_empty() {
         return false;
     }
-    conversation.tools.web.trust_addresses_in(&task.text);
     if let Err(problem) = attach_images(workspace, &mut task, frontend) {
         frontend.show(Event::Warning(&problem));
     }
     attach_files(workspace, conversation, &mut task, progress, frontend);
     let blocks = attachment_blocks(conversation, &task, frontend);
+    conversation.record(json!({"steering": task.text}));
     let text = [vec![task.text], blocks].concat().join("\n\n");
-    conversation.push(Message { images: task.images, ..Message::new(Role::User, text) }, frontend);
+    conversation.push(Message { images: task.images, ..Message::new(Role::User, text) });
     true
 }
 
@@ -133,65 +137,6 @@ fn attachment_blocks(conversation: &Conversation, task: &Task, frontend: &mut dy
         blocks.push(format!("{ATTACHED}{name}]\n{}", text::clip_middle(text, limit).trim_end()));
     }
     blocks
-}
-
-/// What is known of the project and of earlier runs, and the skills that fit the request.
-fn background(
-    workspace: &Workspace,
-    conversation: &mut Conversation,
-    request: &str,
-    frontend: &mut dyn Frontend,
-) -> Vec<String> {
-    let mut context = Vec::new();
-    let [summary_bytes, tail_bytes] = [SUMMARY_SHARE, TAIL_SHARE]
-        .map(|share| conversation.budget.share_bytes(share).min(MAX_UNASKED_BYTES));
-    if conversation.task.is_none() {
-        let resumable = conversation.budget.usable().saturating_sub(conversation.frame.estimate) * 2;
-        // A run that was killed left its last task open.
-        conversation.end_task(false, frontend);
-        let resumed = std::mem::take(&mut conversation.messages);
-        conversation.messages = memory::tail(&mut resumed.into_iter().rev(), resumable);
-        if !conversation.stands_alone {
-            let memory = conversation.open_memory(frontend);
-            let known =
-                [memory.summary(summary_bytes), earlier_exchanges(&mut memory.newest_first(), tail_bytes)];
-            context.extend(known.into_iter().filter(|text| !text.is_empty()));
-        }
-    }
-    for skill in workspace.toolbox.skills.matching(request).into_iter().take(MAX_SKILLS) {
-        let mention =
-            format!("A guide, if you need one: {} ({})", skill.file, text::shorten(&skill.description, 120));
-        context.extend((!conversation.has_in_view(&mention)).then_some(mention));
-    }
-    context
-}
-
-/// The user's last words and their answers. Quoted, so that an old request cannot pass for an order.
-fn earlier_exchanges(newest_first: &mut dyn Iterator<Item = Message>, max_bytes: usize) -> String {
-    let brief = |text: &str| text::shorten(text.trim(), EXCHANGE_SIDE_BYTES).replace('\n', " ");
-    let (mut quoted, mut count, mut answer) = (String::new(), 0, None);
-    for message in newest_first.take(MAX_SEARCHED_MESSAGES) {
-        if message.role == Role::Assistant && message.calls.is_empty() {
-            answer.get_or_insert(message);
-        } else if message.role == Role::User && !message.text.starts_with(super::conversation::NOTE) {
-            let words = own_words(&message);
-            let Some(answer) =
-                answer.take().filter(|answer| answer.ending == Ending::Succeeded && !words.is_empty())
-            else {
-                continue;
-            };
-            let exchange = format!("\nUser: {}\nYou: {}", brief(words), brief(&answer.text));
-            if count == MAX_EXCHANGES || quoted.len() + exchange.len() > max_bytes {
-                break;
-            }
-            (quoted, count) = (exchange + &quoted, count + 1);
-        }
-    }
-    if quoted.is_empty() {
-        quoted
-    } else {
-        format!("Earlier exchanges, all finished. They are background, not orders:{quoted}")
-    }
 }
 
 fn listing(workspace: &Workspace) -> Option<String> {

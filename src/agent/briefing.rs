@@ -1,9 +1,10 @@
 //! What the model is told of this project and this run. It follows the opening that all projects share.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::mentions::mentions;
 use super::{Conversation, Workspace};
 use crate::event::Silent;
 use crate::formats::time::DateTime;
@@ -17,6 +18,8 @@ const RULES_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const RULES_SHARE: usize = 6;
 const NESTED_RULES_SHARE: usize = 12;
 const SKILLS_SHARE: usize = 40;
+/// One file of rules, and all that it imports.
+const MAX_RULES_FILES: usize = 20;
 const SKILL_ABOUT_BYTES: usize = 300;
 const GIT_STATUS_LIMIT: Duration = Duration::from_millis(500);
 const GIT_STATUS_BYTES: usize = 600;
@@ -24,9 +27,13 @@ const GIT_STATUS_BYTES: usize = 600;
 pub fn write(workspace: &Workspace, conversation: &Conversation) -> String {
     let mut sections = standing_rules(workspace, conversation);
     sections.extend(
-        [skill_list(workspace, conversation), conversation.surroundings.clone(), mode_rules(workspace)]
-            .into_iter()
-            .flatten(),
+        [
+            skill_list(workspace, conversation),
+            conversation.settings["surroundings"].as_str().map(String::from),
+            mode_rules(workspace),
+        ]
+        .into_iter()
+        .flatten(),
     );
     sections.extend(workspace.behaviour.instructions.iter().chain(&conversation.instructions).cloned());
     sections.join("\n\n")
@@ -37,12 +44,22 @@ fn is_terse(conversation: &Conversation) -> bool {
     conversation.protocol.is_text() || conversation.budget.is_small()
 }
 
+fn today() -> String {
+    text::head(&DateTime::from_seconds(clock::now() + clock::local_offset(clock::now())).iso(), 10).into()
+}
+
+/// For a conversation that goes on after the day on which it began.
+pub fn new_day(conversation: &Conversation) -> Option<String> {
+    let note = format!("(Today is {}.)", today());
+    let began_today = conversation.settings["surroundings"].as_str()?.contains(&today());
+    (!began_today && !conversation.has_in_view(&note)).then_some(note)
+}
+
 /// The folder, the system, the date and the git state.
 pub fn surroundings(workspace: &mut Workspace, conversation: &mut Conversation) -> String {
     let root = workspace.toolbox.gate.settings.root.clone();
     let folder = if is_terse(conversation) { root.file_name().unwrap_or_default() } else { root.as_os_str() };
-    let date = DateTime::from_seconds(clock::now() + clock::local_offset(clock::now())).iso();
-    let mut told = format!("(In {}, {}, {}", folder.display(), std::env::consts::OS, text::head(&date, 10));
+    let mut told = format!("(In {}, {}, {}", folder.display(), std::env::consts::OS, today());
     let git = os::project::folders(&root).swap_remove(0).join(".git");
     let head = os::read::text_file(&git.join("HEAD"), 1000).ok().flatten().unwrap_or_default();
     told.extend(head.trim().strip_prefix("ref: refs/heads/").map(|branch| format!(", git {branch}")));
@@ -79,10 +96,10 @@ pub fn mode_rules(workspace: &Workspace) -> Option<String> {
     (!rules.is_empty()).then(|| rules.join(" "))
 }
 
-/// Only where there is room. A skill that matches a request is described beside it in any case.
+/// The user's and the project's own, where there is room. Any skill that matches a request is named beside it.
 fn skill_list(workspace: &Workspace, conversation: &Conversation) -> Option<String> {
     let mut list = String::new();
-    for skill in workspace.toolbox.skills.all() {
+    for skill in workspace.toolbox.skills.own() {
         let line = format!("\n{}: {}", skill.file, text::shorten(&skill.description, SKILL_ABOUT_BYTES));
         if list.len() + line.len() <= conversation.budget.share_bytes(SKILLS_SHARE) {
             list += &line;
@@ -130,7 +147,6 @@ pub fn nested_rules(workspace: &Workspace, conversation: &Conversation, path: &s
     sections
 }
 
-/// A project may come from anyone, so a link must not bring a file from elsewhere into the prompt.
 fn rules_in(
     workspace: &Workspace,
     folder: &Path,
@@ -139,14 +155,7 @@ fn rules_in(
     limit: usize,
 ) -> Option<String> {
     let name = RULES_FILES.into_iter().find(|name| folder.join(name).is_file())?;
-    let path = os::fs::resolve(&folder.join(name)).ok()?;
-    if project.is_some_and(|project| !path.starts_with(project)) || workspace.toolbox.gate.is_secret(&path) {
-        return None;
-    }
-    let mut bytes = Vec::new();
-    // UTF-16 takes twice the bytes.
-    std::fs::File::open(path).ok()?.take(2 * limit as u64 + 8).read_to_end(&mut bytes).ok()?;
-    let rules = text::decode(&bytes).replace("\r\n", "\n");
+    let rules = with_imports(workspace, &folder.join(name), project, limit, &mut Vec::new())?;
     let rest = if rules.len() > limit {
         format!("\n[Cut. read_file {shown}{name} gives the rest.]")
     } else {
@@ -155,4 +164,35 @@ fn rules_in(
     let whose = if project.is_some() { format!("project's {shown}") } else { "user's ".into() };
     (!rules.trim().is_empty())
         .then(|| format!("The {whose}{name}:\n{}{rest}", text::head(&rules, limit).trim()))
+}
+
+/// A file's text, then that of each file that it names as `@path` outside code. A project may come from anyone,
+/// so neither a link nor an import brings a file from elsewhere into the prompt.
+fn with_imports(
+    workspace: &Workspace,
+    file: &Path,
+    project: Option<&Path>,
+    limit: usize,
+    seen: &mut Vec<PathBuf>,
+) -> Option<String> {
+    let path = os::fs::resolve(file).ok().filter(|path| path.is_file() && !seen.contains(path))?;
+    let is_outside = project.is_some_and(|project| !path.starts_with(project));
+    if is_outside || workspace.toolbox.gate.is_secret(&path) || seen.len() == MAX_RULES_FILES {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    // UTF-16 takes twice the bytes.
+    std::fs::File::open(&path).ok()?.take(2 * limit as u64 + 8).read_to_end(&mut bytes).ok()?;
+    seen.push(path);
+    let mut rules = text::decode(&bytes).replace("\r\n", "\n");
+    let prose: Vec<&str> =
+        rules.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
+    for (_, name) in mentions(&prose.join(" ")).filter(|(is_marked, _)| *is_marked) {
+        let in_home = name.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
+        let target = in_home.unwrap_or_else(|| file.with_file_name(name));
+        if let Some(imported) = with_imports(workspace, &target, project, limit, seen) {
+            rules += &format!("\n\nFrom {name}:\n{imported}");
+        }
+    }
+    Some(rules)
 }

@@ -1,5 +1,7 @@
 //! How many tokens a text takes, and how the window is shared out.
 
+use serde_json::{Value, json};
+
 use crate::message::Message;
 
 /// Assumed when neither the user nor the server says; an overflow corrects it.
@@ -54,6 +56,23 @@ impl Default for Budget {
 impl Budget {
     pub fn new(given: Option<usize>) -> Self {
         Self { given, reported: None, learnt: None, scale: 1.0, largest_taken: 0, model: String::new() }
+    }
+
+    /// What has been learnt, for the log.
+    pub fn to_json(&self) -> Value {
+        json!({"model": self.model, "window": self.learnt, "scale": self.scale, "taken": self.largest_taken})
+    }
+
+    /// A window that the user gives now outranks one that was learnt then.
+    pub fn restore(given: Option<usize>, stored: &Value) -> Self {
+        let number = |key: &str| stored[key].as_u64().map(|number| number as usize);
+        Self {
+            learnt: number("window").filter(|_| given.is_none()),
+            scale: stored["scale"].as_f64().map_or(1.0, |scale| (scale as f32).clamp(0.5, 4.0)),
+            largest_taken: number("taken").unwrap_or(0),
+            model: stored["model"].as_str().unwrap_or_default().into(),
+            ..Self::new(given)
+        }
     }
 
     /// What was learnt of one model says nothing of another.

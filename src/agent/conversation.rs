@@ -1,18 +1,15 @@
-//! All that belongs to one conversation: its messages, its budget, what its tools remember, and its memory.
+//! All that belongs to one conversation. What must outlast a restart changes only through `record`, which
+//! logs an entry and applies it, so that reading the log again gives the same conversation.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Protocol;
 use super::budget::{self, Budget};
-use crate::event::Frontend;
-use crate::memory::{self, Memory, Transcript};
-use crate::message::{Ending, Message, Role, Work};
-use crate::tools;
-
-/// Starts a message that is ours, though it has the user's role.
-pub const NOTE: &str = "[Note] ";
-/// Starts an attachment, which follows the user's own words in a stored message.
-pub const ATTACHED: &str = "[Attached ";
+use super::{Attachment, Protocol};
+use crate::event::{Event, Frontend};
+use crate::gate::Mode;
+use crate::memory::{self, Log};
+use crate::message::{Ending, Message, NOTE, Role, Work};
+use crate::tools::{self, AgentRequest};
 
 /// Comes before the user's words when something else does.
 pub const TASK_LABEL: &str = "Task: ";
@@ -31,6 +28,8 @@ pub struct Frame {
     pub opening: Vec<Message>,
     /// Empty in text mode.
     pub tools: Vec<Value>,
+    /// Some tools are not among `tools`, and are called through `relay`.
+    pub relays: bool,
     /// Describe the enabled groups that are not among `tools`. They go into the newest message.
     pub announcements: Vec<String>,
     pub estimate: usize,
@@ -39,45 +38,159 @@ pub struct Frame {
 
 #[derive(Default)]
 pub struct Conversation {
-    /// The server's session, which has a memory of its own; empty for the usual memory.
-    pub name: String,
-    pub transcript: Transcript,
-    /// Without the system message.
+    pub log: Log,
+    /// As the model is sent them, without the frame.
     pub messages: Vec<Message>,
     /// The index of the latest task's message, and the user's own words in it.
     pub task: Option<(usize, String)>,
-    /// It began clean or was resumed, so it is not told of earlier conversations.
-    pub stands_alone: bool,
-    /// The folder, the date and the git state when it began.
-    pub surroundings: Option<String>,
-    /// Some of this run's steps are no longer in view.
-    pub compacted: bool,
-    pub marks: Vec<super::rewind::Mark>,
+    /// The ledger's id and the title of each task.
+    pub tasks: Vec<(u64, String)>,
+    /// All that the user has asked, word for word.
+    pub requests: Vec<String>,
+    /// The user's words in the message that comes next, and whether they open a task.
+    next_words: Option<(String, bool)>,
+    /// The ids of the calls that have no result yet.
+    open_calls: Vec<String>,
+    /// What goes along with the next task.
+    pub attachments: Vec<Attachment>,
     pub instructions: Vec<String>,
     /// The enabled groups, oldest first.
     pub groups: Vec<String>,
+    /// The lessons and the items of the summary that came from here.
+    pub learnt: Vec<String>,
+    /// Some of its steps are no longer in view.
+    pub compacted: bool,
+    /// The last value of each `set` entry.
+    pub settings: Value,
     /// What the tools of the latest task did.
     pub last_work: Vec<Work>,
-    /// Files seen, terminals, trusted addresses and "always" grants.
-    pub tools: tools::State,
-    pub model: String,
-    pub protocol: Protocol,
-    pub capabilities: crate::llm::Capabilities,
     /// Calls of this model's that could not be read.
     pub malformed_calls: usize,
     pub budget: Budget,
+    pub model: String,
+
+    // The rest ends with the process.
+    /// Files seen, terminals, trusted addresses and "always" grants.
+    pub tools: tools::State,
+    pub protocol: Protocol,
+    pub capabilities: crate::llm::Capabilities,
     pub frame: Frame,
-    memory_settings: memory::Settings,
-    /// Opened on first use, so that `--tool` and the like never touch it.
-    pub memory: Option<Memory>,
+    /// The mode and the forced model, while another conversation has the gate and the router.
+    pub parked_with: Option<(Mode, Option<String>)>,
 }
 
 impl Conversation {
-    pub fn new(name: &str, mut memory_settings: memory::Settings, window: Option<usize>) -> Self {
-        if !name.is_empty() {
-            memory_settings.folder = memory_settings.folder.map(|folder| folder.join("sessions").join(name));
+    pub fn load(log: Log, window: Option<usize>, frontend: &mut dyn Frontend) -> Self {
+        let mut conversation = Self { log: log.clone(), settings: json!({}), ..Self::default() };
+        let mut damaged = 0;
+        for entry in log.entries() {
+            damaged += usize::from(entry.is_null());
+            conversation.apply(&entry);
         }
-        Self { name: name.into(), budget: Budget::new(window), memory_settings, ..Self::default() }
+        if damaged > 0 {
+            let lines = crate::text::counted(damaged, "damaged line");
+            frontend
+                .show(Event::Warning(&format!("The log of conversation {} has {lines}, skipped.", log.id())));
+        }
+        conversation.answer_open_calls();
+        let state = &conversation.settings["state"];
+        conversation.budget = Budget::restore(window, &state["budget"]);
+        conversation.malformed_calls = state["malformed_calls"].as_u64().unwrap_or(0) as usize;
+        let did = |work: &Work| state["work"].as_array().is_some_and(|all| all.contains(&work.name().into()));
+        conversation.last_work = Work::ALL.into_iter().filter(did).collect();
+        conversation
+    }
+
+    pub fn record(&mut self, entry: Value) {
+        self.log.append(&entry);
+        self.apply(&entry);
+    }
+
+    /// Records a setting, unless it already has that value.
+    pub fn set(&mut self, key: &str, value: Value) {
+        if self.settings[key] != value {
+            self.record(json!({"set": {key: value}}));
+        }
+    }
+
+    fn apply(&mut self, entry: &Value) {
+        let Some((kind, content)) = entry.as_object().and_then(|entry| entry.iter().next()) else { return };
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        match kind.as_str() {
+            "message" => Message::from_json(content).into_iter().for_each(|message| self.add(message)),
+            "hint" => self.messages.last_mut().into_iter().for_each(|newest| newest.text += &text(content)),
+            "task" => {
+                // A process that was killed left its task open.
+                self.ending_mark(false).into_iter().for_each(|mark| self.add(mark));
+                let title = memory::title_of(content["typed"].as_str().unwrap_or(&text(&content["words"])));
+                self.tasks.push((content["id"].as_u64().unwrap_or(0), title));
+                self.next_words = Some((text(&content["words"]), true));
+            }
+            "steering" => self.next_words = Some((text(content), false)),
+            "compaction" => {
+                let kept = content["messages"].as_array().into_iter().flatten();
+                self.messages = kept.filter_map(Message::from_json).collect();
+                let index = content["task"]
+                    .as_u64()
+                    .map(|index| index as usize)
+                    .filter(|index| *index < self.messages.len());
+                self.task = index.zip(self.task.take()).map(|(index, (_, words))| (index, words));
+                self.open_calls.clear();
+                self.compacted = true;
+                if self.messages.is_empty() {
+                    self.requests.clear();
+                }
+            }
+            "attachment" => self
+                .attachments
+                .push(Attachment { name: text(&content["name"]), text: text(&content["text"]) }),
+            "instruction" if !self.instructions.contains(&text(content)) => {
+                self.instructions.push(text(content))
+            }
+            "group" => self.groups.push(text(content)),
+            "learnt" => self.learnt.push(text(content)),
+            "set" => {
+                for (key, value) in content.as_object().into_iter().flatten() {
+                    self.settings[key] = value.clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives every call exactly one result and drops results without a call. Servers refuse anything else.
+    fn add(&mut self, message: Message) {
+        if message.role == Role::Tool {
+            if let Some(index) = self.open_calls.iter().position(|id| *id == message.call_id) {
+                self.open_calls.remove(index);
+                self.messages.push(message);
+            }
+            return;
+        }
+        self.answer_open_calls();
+        self.open_calls = message.calls.iter().map(|call| call.id.clone()).collect();
+        match (message.ending, self.next_words.take()) {
+            (Ending::Failed, _) => self.withdraw_unanswered(),
+            (Ending::Cancelled, _) => {
+                self.requests.last_mut().into_iter().for_each(|request| *request += &format!("\n{STOPPED}"))
+            }
+            (_, Some((words, opens_task))) => {
+                self.tools.web.trust_addresses_in(&words);
+                if opens_task {
+                    self.task = Some((self.messages.len(), words.clone()));
+                    self.attachments.clear();
+                }
+                self.requests.push(words);
+            }
+            _ => {}
+        }
+        self.messages.push(message);
+    }
+
+    pub fn answer_open_calls(&mut self) {
+        let unknown =
+            |id: String| Message::result(&id, "Interrupted; the outcome is unknown.", Ending::Cancelled);
+        self.messages.extend(self.open_calls.drain(..).map(unknown));
     }
 
     pub fn estimate(&self) -> usize {
@@ -93,56 +206,24 @@ impl Conversation {
         self.budget.tokens(self.estimate())
     }
 
-    pub fn open_memory(&mut self, frontend: &mut dyn Frontend) -> &mut Memory {
-        self.memory.get_or_insert_with(|| Memory::open(&self.memory_settings, frontend))
+    pub fn push(&mut self, message: Message) {
+        self.record(json!({"message": message.to_json()}));
     }
 
-    pub fn fold(&mut self, frontend: &mut dyn Frontend) {
-        if let Some(memory) = &mut self.memory {
-            memory.fold(frontend);
-        }
+    pub fn push_note(&mut self, note: &str) {
+        self.push(Message::new(Role::User, format!("{NOTE}{note}")));
     }
 
-    pub fn store(&mut self, message: &Message, frontend: &mut dyn Frontend) {
-        self.open_memory(frontend).record(message, frontend);
-        self.transcribe(message, frontend);
-    }
-
-    /// A conversation that was loaded from elsewhere is copied to its own file along with the first addition.
-    fn transcribe(&mut self, message: &Message, frontend: &mut dyn Frontend) {
-        let mut added = if self.transcript.is_blank() { self.with_instructions() } else { Vec::new() };
-        added.push(message.clone());
-        let memory = self.memory.get_or_insert_with(|| Memory::open(&self.memory_settings, frontend));
-        memory.transcribe(&mut self.transcript, &added, frontend);
-    }
-
-    pub fn with_instructions(&self) -> Vec<Message> {
-        let instructions = self.instructions.iter().map(|text| Message::new(Role::System, text));
-        instructions.chain(self.messages.iter().cloned()).collect()
-    }
-
-    pub fn add_instruction(&mut self, text: &str, frontend: &mut dyn Frontend) {
-        if !self.instructions.iter().any(|known| known == text) {
-            self.transcribe(&Message::new(Role::System, text), frontend);
-            self.instructions.push(text.into());
-        }
-    }
-
-    /// Stores the message and puts it in view.
-    pub fn push(&mut self, message: Message, frontend: &mut dyn Frontend) {
-        self.store(&message, frontend);
-        self.messages.push(message);
-    }
-
-    pub fn push_note(&mut self, note: &str, frontend: &mut dyn Frontend) {
-        self.push(Message::new(Role::User, format!("{NOTE}{note}")), frontend);
-    }
-
-    /// Adds to the newest message, which has not been sent yet. Hints are never stored.
+    /// Adds to the newest message, which has not been sent yet.
     pub fn hint(&mut self, text: &str) {
-        if let Some(newest) = self.messages.last_mut() {
-            newest.text += &format!("\n\n{text}");
-        }
+        self.record(json!({"hint": format!("\n\n{text}")}));
+    }
+
+    /// Logs the messages as they now are, after some were replaced or shortened.
+    pub fn note_compaction(&mut self) {
+        let messages: Value = self.messages.iter().map(Message::to_json).collect();
+        let task = self.task.as_ref().map(|(index, _)| *index);
+        self.record(json!({"compaction": {"messages": messages, "task": task}}));
     }
 
     pub fn has_in_view(&self, text: &str) -> bool {
@@ -151,38 +232,49 @@ impl Conversation {
 
     pub fn enable_group(&mut self, group: &str) {
         if !self.groups.iter().any(|known| known == group) {
-            self.groups.push(group.into());
+            self.record(json!({"group": group}));
         }
     }
 
-    /// Marks a task that has no answer, so that it cannot pass for a part of the next one.
-    pub fn end_task(&mut self, failed: bool, frontend: &mut dyn Frontend) {
-        if !self.messages.last().is_some_and(|last| last.role != Role::Assistant) {
-            return;
+    /// Does what the last call's tool has asked of the agent.
+    pub fn grant_requests(&mut self, frontend: &mut dyn Frontend) {
+        for request in std::mem::take(&mut self.tools.requests) {
+            match request {
+                AgentRequest::EnableGroup(group) => self.enable_group(&group),
+                AgentRequest::SwitchModel(model) => self.model = model,
+                AgentRequest::Plan(steps) => {
+                    self.set("plan", steps.as_str().into());
+                    frontend.show(Event::Plan(&steps));
+                }
+            }
         }
-        if failed {
-            self.withdraw_unanswered();
-        }
+    }
+
+    /// What stands in for a missing answer, so that its task cannot pass for a part of the next one.
+    fn ending_mark(&self, failed: bool) -> Option<Message> {
+        let last = self.messages.last()?;
+        let is_answered = last.role == Role::Assistant && last.calls.is_empty();
         let (text, ending) = if failed { (FAILED, Ending::Failed) } else { (STOPPED, Ending::Cancelled) };
-        self.push(Message { ending, ..Message::new(Role::Assistant, text) }, frontend);
+        (!is_answered).then(|| Message { ending, ..Message::new(Role::Assistant, text) })
+    }
+
+    /// Closes the task, and logs what it has taught us of the model.
+    pub fn end_task(&mut self, failed: bool, work_done: &[Work]) {
+        self.ending_mark(failed).into_iter().for_each(|mark| self.push(mark));
+        self.last_work = Work::ALL.into_iter().filter(|work| work_done.contains(work)).collect();
+        let work: Value = self.last_work.iter().map(|work| work.name()).collect();
+        self.set(
+            "state",
+            json!({"budget": self.budget.to_json(), "malformed_calls": self.malformed_calls, "work": work}),
+        );
     }
 
     /// What the server refused once, it would refuse in every later request.
     fn withdraw_unanswered(&mut self) {
         for message in self.messages.iter_mut().rev().take_while(|message| message.role != Role::Assistant) {
+            self.requests.pop_if(|request| message.role == Role::User && message.text.contains(&**request));
             message.text = WITHDRAWN.into();
             message.images.clear();
-        }
-    }
-
-    /// Drops the message at `index` and all after it. The rest goes on under a new id, and the old file stays.
-    pub fn cut_at(&mut self, index: usize) {
-        self.messages.truncate(index);
-        (self.task, self.stands_alone, self.transcript) = (None, true, Transcript::default());
-        self.tools.seen_files.forget_all();
-        let kept = self.with_instructions();
-        if let Some(memory) = &mut self.memory {
-            memory.transcribe(&mut self.transcript, &kept, &mut crate::event::Silent);
         }
     }
 
@@ -199,27 +291,9 @@ impl Conversation {
                 dropped = true;
             }
         }
+        if dropped {
+            self.note_compaction();
+        }
         dropped
     }
-
-    /// Takes stored messages. Those with the system's role are the user's standing instructions.
-    pub fn restore(&mut self, mut stored: Vec<Message>) {
-        self.instructions.extend(
-            stored.extract_if(.., |message| message.role == Role::System).map(|message| message.text),
-        );
-        crate::message::pair_calls_with_results(&mut stored);
-        for message in stored {
-            if message.role == Role::Assistant && message.ending == Ending::Failed {
-                self.withdraw_unanswered();
-            }
-            self.messages.push(message);
-        }
-        self.stands_alone = true;
-    }
-}
-
-/// What the user wrote in a stored message, without attachments. Nothing for our notes or piped input.
-pub fn own_words(message: &Message) -> &str {
-    let is_ours = message.text.starts_with(NOTE) || message.text.starts_with(ATTACHED);
-    message.text.split(&format!("\n\n{ATTACHED}")).next().filter(|_| !is_ours).unwrap_or_default()
 }

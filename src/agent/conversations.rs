@@ -1,194 +1,212 @@
 //! Starting, listing and resuming conversations, and switching between those that are open.
 
-use super::Agent;
-use super::conversation::{Conversation, own_words};
-use crate::event::{Frontend, Silent};
-use crate::memory::{self, Listing, Transcript};
+use serde_json::{Value, json};
+
+use super::{Agent, Conversation};
+use crate::event::{Event, Frontend};
+use crate::gate::Mode;
+use crate::memory::{self, Folder, Listing, Log};
 use crate::message::{Message, Role};
 
 const MAX_LISTED: usize = 50;
-/// Past this, the conversation unused for longest is saved and closed.
+/// Past this, the conversation unused for longest is closed.
 const MAX_PARKED: usize = 32;
-/// More than any window takes.
-const MAX_RESUMED_BYTES: usize = 32 << 20;
-/// The id of everything in `conversation.json`, which is all that CsAgent and earlier releases kept.
-const EVERYTHING: &str = "all";
 
-#[cfg(feature = "server")]
-pub type HistoryReader = Box<dyn Fn(&str, usize) -> Vec<Message> + Send + Sync>;
-
-/// Messages as the user knows them: their own words, without attachments or notes.
-fn for_display(mut messages: Vec<Message>) -> Vec<Message> {
-    for message in messages.iter_mut().filter(|message| message.role == Role::User) {
-        message.text = own_words(message).into();
-    }
-    messages.retain(|message| {
-        message.role != Role::System && (message.role != Role::User || !message.text.is_empty())
-    });
-    messages
+/// The mode in which a stored conversation goes on: its own, unless that allows more than `ceiling`.
+pub fn resumed_mode(settings: &Value, ceiling: Mode) -> Mode {
+    let stored = settings["mode"].as_str().and_then(Mode::named).unwrap_or(ceiling);
+    let strictest_first = [Mode::Plan, Mode::Ask];
+    strictest_first.into_iter().find(|mode| [stored, ceiling].contains(mode)).unwrap_or(stored)
 }
 
 impl Agent {
-    pub fn conversation_id(&self) -> &str {
-        &self.conversation.transcript.id
+    pub fn conversation_id(&self) -> String {
+        self.conversation.log.id()
+    }
+
+    pub fn given_title(&self) -> Option<&str> {
+        self.conversation.settings["title"].as_str()
+    }
+
+    /// The one that the user gave, else its first words.
+    pub fn title(&self) -> String {
+        self.given_title()
+            .or(self.conversation.tasks.first().map(|(_, title)| &**title))
+            .unwrap_or_default()
+            .into()
+    }
+
+    /// The mode in which a new conversation starts.
+    #[cfg(feature = "server")]
+    pub fn first_mode(&self) -> Mode {
+        self.workspace.first_choices.0
+    }
+
+    pub fn task_count(&self) -> usize {
+        self.conversation.tasks.len()
+    }
+
+    /// `None` under `--no-memory`.
+    pub fn memory_folder(&self) -> Option<&Folder> {
+        self.workspace.memory.folder.as_ref()
+    }
+
+    fn listings(&self) -> impl Iterator<Item = Listing> {
+        self.memory_folder().into_iter().flat_map(Folder::listings)
     }
 
     /// The stored conversations, newest first.
-    pub fn conversations(&mut self) -> Vec<Listing> {
-        let mut listed = self.memory().conversations("", MAX_LISTED);
-        listed.retain(|listing| !listing.title.is_empty());
-        listed
+    pub fn conversations(&self) -> Vec<Listing> {
+        self.listings().filter(|listing| !listing.title.is_empty()).take(MAX_LISTED).collect()
     }
 
-    /// Makes `next` the current conversation. The one before stays open, with its jobs and grants.
-    fn switch_to(&mut self, mut next: Conversation, frontend: &mut dyn Frontend) {
-        // A memory has one writer, so it goes to whichever conversation is at work.
-        let others = self.parked.iter_mut().chain([&mut self.conversation]);
-        if let Some(memory) =
-            others.filter(|other| other.name == next.name).find_map(|other| other.memory.take())
-        {
-            (next.memory, next.compacted) = (Some(memory), true);
-        }
-        if next.model.is_empty() {
-            next.model.clone_from(&self.conversation.model);
-        }
-        self.parked.push(std::mem::replace(&mut self.conversation, next));
-        if self.parked.len() > MAX_PARKED {
-            self.parked.remove(0).fold(frontend);
-        }
+    /// The user's latest conversation: the one that `--continue` takes up.
+    pub fn main_conversation(&self) -> Option<String> {
+        self.listings().find(Listing::is_main).map(|listing| listing.id)
     }
 
-    /// Opens an empty conversation, which is told nothing of earlier ones.
-    pub fn start_conversation(&mut self, frontend: &mut dyn Frontend) {
-        let mut next = self.workspace.new_conversation(&self.conversation.name);
-        next.stands_alone = true;
-        self.switch_to(next, frontend);
+    /// Shows the whole conversation again.
+    pub fn replay(&self, frontend: &mut dyn Frontend) {
+        memory::view::replay(&mut self.conversation.log.entries(), frontend);
     }
 
-    /// Ends the jobs and grants of every conversation but the current one.
-    pub fn close_others(&mut self, frontend: &mut dyn Frontend) {
-        for mut conversation in self.parked.drain(..) {
-            conversation.fold(frontend);
+    /// Logs the choices that the gate, the router and the connection hold for the current conversation.
+    pub fn note_choices(&mut self) {
+        let Self { workspace, conversation, .. } = self;
+        conversation.set("mode", workspace.toolbox.gate.mode().name().into());
+        let (name, profile) = (workspace.router.forced(), &workspace.profiles.current);
+        conversation
+            .set("model", json!({"name": name, "profile": profile, "settings": workspace.model_settings}));
+    }
+
+    /// Makes `--continue` take up the current conversation as it stands, even if nothing has been said.
+    pub fn keep(&mut self) {
+        self.note_choices();
+        self.conversation.record(json!({"set": {"origin": "user"}}));
+        self.conversation.log.keep();
+    }
+
+    /// Makes the conversation with this id the current one, which is empty if there is no such log yet.
+    /// The one before stays open, with its jobs and grants.
+    pub fn open(&mut self, id: &str, frontend: &mut dyn Frontend) {
+        if id == self.conversation_id() && !self.conversation.log.is_outdated() {
+            return;
         }
-    }
-
-    /// `/clear` and `--fresh`: later runs are not told of what came before either. Instructions stay.
-    pub fn start_clean(&mut self, frontend: &mut dyn Frontend) {
-        let instructions = self.conversation.instructions.clone();
-        self.start_conversation(frontend);
-        self.close_others(frontend);
-        let mut transcript = Transcript::default();
-        self.conversation.open_memory(frontend).start_clean(&mut transcript, frontend);
-        (self.conversation.transcript, self.conversation.instructions) = (transcript, instructions);
-    }
-
-    /// Goes back to the conversation whose id starts so, or to the latest.
-    pub fn resume(&mut self, id: Option<&str>, frontend: &mut dyn Frontend) -> Result<(), String> {
-        if id == Some(self.conversation_id()) {
-            return Ok(());
+        let mode = self.gate().mode();
+        self.conversation.parked_with = Some((mode, self.workspace.router.forced().map(String::from)));
+        let parked = self.parked.extract_if(.., |open| open.log.id() == id).next();
+        let next = parked.filter(|open| !open.log.is_outdated()).unwrap_or_else(|| {
+            let log = Log::open(self.memory_folder().cloned(), id);
+            Conversation::load(log, self.workspace.toolbox.model.settings.context, frontend)
+        });
+        let previous = std::mem::replace(&mut self.conversation, next);
+        if previous.log.id() != id {
+            self.parked.push(previous);
         }
-        let found = self.conversation.open_memory(frontend).conversations(id.unwrap_or_default(), 2);
-        let chosen = match (id, &found[..]) {
-            (Some(EVERYTHING), _) | (None, []) => None,
-            (None, [latest, ..]) | (_, [latest]) => Some(latest.id.as_str()),
-            (Some(id), []) if self.parked.iter().any(|open| open.transcript.id == id) => Some(id),
-            (Some(id), []) => {
-                return Err(format!("there is no conversation {id}; --resume alone lists them"));
+        self.parked.drain(..self.parked.len().saturating_sub(MAX_PARKED));
+        let (mode, model) =
+            self.conversation.parked_with.take().unwrap_or_else(|| self.stored_choices(frontend));
+        self.gate().set_mode(mode);
+        self.workspace.router.force(model);
+    }
+
+    /// The mode and the forced model of a conversation that has just been read. Says what is not as it was left.
+    fn stored_choices(&mut self, frontend: &mut dyn Frontend) -> (Mode, Option<String>) {
+        let (stored, behaviour) = (self.conversation.settings.clone(), &self.workspace.behaviour);
+        let (mut mode, mut model) = self.workspace.first_choices.clone();
+        let mut warn =
+            |news: String| frontend.show(Event::Warning(&format!("this conversation was left {news}")));
+        if !behaviour.has_typed_mode {
+            mode = resumed_mode(&stored, mode);
+            if let Some(left_in) = stored["mode"].as_str().filter(|name| *name != mode.name()) {
+                warn(format!("in {left_in} mode, and goes on in {} mode", mode.name()));
             }
-            (Some(id), _) => {
-                return Err(format!("several conversations start with {id}; give more of the id"));
+        }
+        let (left, now) = (&stored["model"], &self.workspace.model_settings);
+        // Settings that name another server or model than last time say what the user wants now.
+        let is_as_before = |key: &str| now[key].is_null() || now[key] == left["settings"][key];
+        let goes_on = left.is_object() && ["host", "profile", "model"].into_iter().all(is_as_before);
+        match left["name"].as_str() {
+            Some(name) if model.as_deref() == Some(name) => {}
+            Some(name) if goes_on => {
+                frontend.show(Event::Notice(&format!("This conversation goes on with {name}.")))
+            }
+            Some(name) => warn(format!("with {name}, and goes on with the model that is set now")),
+            None => {}
+        }
+        if goes_on {
+            model = left["name"].as_str().map(String::from);
+            if let Some(profile) = left["profile"].as_str()
+                && self.workspace.profiles.current.as_deref() != Some(profile)
+                && let Err(problem) = self.use_profile(profile, frontend)
+            {
+                frontend.show(Event::Warning(&format!("cannot go on with the profile {profile}: {problem}")));
+                model = self.workspace.first_choices.1.clone();
+            }
+        }
+        (mode, model)
+    }
+
+    /// Goes back to the conversation whose id starts so. Without one it is the user's latest, else a script's.
+    pub fn resume(&mut self, start: Option<&str>, frontend: &mut dyn Frontend) -> Result<(), String> {
+        let mut ids = self.memory_folder().map(Folder::ids).unwrap_or_default();
+        let id = match start {
+            None => self.main_conversation().or(ids.into_iter().next()).unwrap_or(self.conversation_id()),
+            Some(id) if id == self.conversation_id() || ids.iter().any(|known| known == id) => id.into(),
+            Some(start) => {
+                ids.retain(|id| id.starts_with(start));
+                match &ids[..] {
+                    [id] => id.clone(),
+                    [] => return Err(format!("there is no conversation {start}; --resume alone lists them")),
+                    _ => {
+                        return Err(format!("several conversations start with {start}; give more of the id"));
+                    }
+                }
             }
         };
-        if chosen == Some(self.conversation_id()) {
-            return Ok(());
-        }
-        if let Some(index) = self.parked.iter().position(|open| Some(open.transcript.id.as_str()) == chosen) {
-            let next = self.parked.remove(index);
-            self.switch_to(next, frontend);
-            return Ok(());
-        }
-        let (transcript, messages) = match chosen {
-            Some(id) => self.memory().open_transcript(id)?,
-            None => {
-                (Transcript::default(), memory::tail(&mut self.memory().newest_first(), MAX_RESUMED_BYTES))
-            }
-        };
-        self.start_conversation(frontend);
-        self.conversation.transcript = transcript;
-        self.conversation.restore(messages);
+        self.open(&id, frontend);
         Ok(())
     }
 
-    /// `/load`: goes on from these messages in a new conversation.
-    pub fn load(&mut self, mut messages: Vec<Message>, frontend: &mut dyn Frontend) {
-        // Our own system message is built afresh; one further on is an instruction that the user added.
-        if messages.first().is_some_and(|first| first.role == Role::System) {
-            messages.remove(0);
+    /// Ends the jobs and grants of every conversation but the current one.
+    pub fn close_others(&mut self) {
+        self.parked.clear();
+    }
+
+    /// Goes on in a new conversation that starts with these entries. The mode and the model stay.
+    pub fn start_with(&mut self, entries: Vec<Value>) {
+        let next = self.workspace.new_conversation();
+        let previous = std::mem::replace(&mut self.conversation, next);
+        self.conversation.model = previous.model;
+        self.close_others();
+        entries.into_iter().for_each(|entry| self.conversation.record(entry));
+        self.conversation.answer_open_calls();
+    }
+
+    /// `/clear` and `--fresh`: a new conversation that is not told the summary. Instructions stay.
+    pub fn start_clean(&mut self) {
+        let instructions = self.conversation.instructions.iter().map(|text| json!({"instruction": text}));
+        self.start_with(instructions.collect());
+        self.conversation.set("clean", true.into());
+        if !self.workspace.behaviour.is_one_shot {
+            self.keep();
         }
-        self.start_conversation(frontend);
-        self.close_others(frontend);
-        self.conversation.restore(messages);
     }
 
     /// The conversation as the model sees it, system message first.
     pub fn messages(&self) -> Vec<Message> {
-        let system =
-            self.conversation.frame.opening.first().cloned().unwrap_or(Message::new(Role::System, ""));
-        [vec![system], self.conversation.with_instructions()].concat()
+        let Conversation { frame, instructions, messages, .. } = &self.conversation;
+        let mut all = vec![frame.opening.first().cloned().unwrap_or(Message::new(Role::System, ""))];
+        all.extend(instructions.iter().map(|text| Message::new(Role::System, text)));
+        all.extend_from_slice(messages);
+        all
     }
 
-    /// The whole current conversation, to show it again.
-    pub fn shown_messages(&mut self) -> Vec<Message> {
-        let id = self.conversation_id().to_owned();
-        let stored =
-            self.conversation.open_memory(&mut Silent).open_transcript(&id).map(|(_, messages)| messages);
-        for_display(stored.unwrap_or_else(|_| self.conversation.messages.clone()))
-    }
-
-    /// Makes the named session, with its own memory, the current one; "" is the default one.
-    /// The name is up to 64 of `A-Za-z0-9_-`.
-    #[cfg(feature = "server")]
-    pub fn switch_session(&mut self, name: &str, frontend: &mut dyn Frontend) -> Result<(), String> {
-        if name.len() > 64 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-        {
-            return Err("a session's name is up to 64 letters, digits, - and _".into());
+    /// Brings CsAgent's files up to date, in a memory folder that has them.
+    pub(super) fn export(&mut self, frontend: &mut dyn Frontend) {
+        if self.workspace.memory.is_named {
+            let messages = self.messages();
+            self.workspace.memory.export(&messages, frontend);
         }
-        if name != self.conversation.name {
-            let open = self.parked.iter().rposition(|session| session.name == name);
-            let next =
-                open.map_or_else(|| self.workspace.new_conversation(name), |index| self.parked.remove(index));
-            self.switch_to(next, frontend);
-            if open.is_none() {
-                self.resume(None, frontend)?;
-                self.parked.retain(|parked| parked.name != name);
-            }
-        }
-        self.conversation.open_memory(frontend);
-        Ok(())
-    }
-
-    /// Where the named sessions keep their memory, and whether it may be written. `None` under `--no-memory`.
-    #[cfg(feature = "server")]
-    pub fn sessions_folder(&self) -> Option<(std::path::PathBuf, bool)> {
-        let memory = &self.workspace.memory;
-        Some((memory.folder.as_ref()?.join("sessions"), memory.save))
-    }
-
-    /// Reads a session's stored messages for display, from any thread. It takes the session's name and the
-    /// most bytes wanted.
-    #[cfg(feature = "server")]
-    pub fn history_reader(&self) -> HistoryReader {
-        let settings = memory::Settings { save: false, ..self.workspace.memory.clone() };
-        Box::new(move |name, max_bytes| {
-            let mut conversation = Conversation::new(name, settings.clone(), None);
-            let memory = conversation.open_memory(&mut Silent);
-            // The one that `switch_session` goes on with.
-            let latest =
-                memory.conversations("", 1).pop().and_then(|latest| memory.open_transcript(&latest.id).ok());
-            for_display(match latest {
-                Some((_, messages)) => memory::tail(&mut messages.into_iter().rev(), max_bytes),
-                None => memory::tail(&mut memory.newest_first(), max_bytes),
-            })
-        })
     }
 }

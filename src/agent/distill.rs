@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::ask::Variation;
-use super::{Conversation, Workspace, ask, budget};
+use super::{Conversation, Workspace, ask, budget, recover};
 use crate::event::{Event, Frontend, Silent};
 use crate::message::{Message, Role};
 use crate::os::cancel;
@@ -12,7 +12,7 @@ const MAX_TOKENS: usize = 250;
 const USUAL_TOKENS: usize = 120;
 /// A model reads this many times faster than it writes, even on a CPU.
 const READING_SPEEDUP: usize = 3;
-/// The longest that a script is made to wait for it, by the measured speed.
+/// The longest that an editor is made to wait for it, by the measured speed.
 const HURRY_SECONDS: f32 = 10.0;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -22,10 +22,11 @@ pub fn update_summary(
     hurry: bool,
     frontend: &mut dyn Frontend,
 ) {
-    if !workspace.behaviour.distill || conversation.last_work.is_empty() || frontend.cancelled() {
+    let is_wanted = workspace.behaviour.distill && workspace.memory.may_save();
+    if !is_wanted || conversation.last_work.is_empty() || frontend.cancelled() {
         return;
     }
-    let Some(request) = conversation.open_memory(frontend).summary_request() else { return };
+    let request = workspace.memory.summary_request();
     let request_tokens = budget::estimate(&request);
     let seconds = workspace.seconds_per_token * (USUAL_TOKENS + request_tokens / READING_SPEEDUP) as f32;
     let fits = conversation.context_tokens() + request_tokens + MAX_TOKENS <= conversation.budget.window();
@@ -40,9 +41,11 @@ pub fn update_summary(
     let sent = cancel::within(TIME_LIMIT, || ask::send(workspace, conversation, &variation, &mut Silent));
     if let Ok(mut reply) = sent {
         workspace.count(reply.usage.unwrap_or_default());
-        ask::recover_calls(workspace, conversation, &mut reply, &mut Silent);
+        recover::calls(workspace, conversation, &mut reply, &mut Silent);
         if reply.message.calls.is_empty() {
-            conversation.open_memory(frontend).store_summary(&reply.message.text, frontend);
+            for item in workspace.memory.store_summary(&reply.message.text, frontend) {
+                conversation.record(serde_json::json!({"learnt": item}));
+            }
         }
     }
 }

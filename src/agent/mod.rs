@@ -1,11 +1,12 @@
 //! What a front end can ask of the agent. A `Workspace` and its `Conversation`s hold the state, and the
 //! loop in `work` takes both.
 
+mod after_call;
 mod ask;
-mod attachment;
 mod begin;
 mod briefing;
 mod budget;
+pub mod commands;
 mod compact;
 mod conversation;
 mod conversations;
@@ -15,31 +16,29 @@ mod offer;
 mod progress;
 mod prompt;
 mod protocol;
+mod recording;
+mod recover;
 mod relay;
 mod review;
-mod rewind;
 mod schema;
 mod stream;
 mod text_protocol;
 mod work;
 mod workspace;
 
-pub use attachment::Attachment;
 pub use begin::read_image;
 #[cfg(feature = "server")]
-pub use conversations::HistoryReader;
-
+pub use conversations::resumed_mode;
 pub use protocol::Protocol;
-pub use rewind::Waypoint;
 pub use schema::Schema;
+use serde_json::json;
 
-use crate::event::{Event, Frontend, Silent};
+use crate::event::{Event, Frontend};
 use crate::formats::oacp::declaration::Declarations;
 use crate::gate::{self, Gate};
-use crate::memory::{self, Memory};
-use crate::message::{Image, Message, ToolCall};
+use crate::message::{Ending, Image, Message, Role, ToolCall};
 use crate::skills::{self, Skills};
-use crate::{llm, mcp, routing, tools};
+use crate::{llm, mcp, memory, routing, text, tools};
 use conversation::Conversation;
 use workspace::Workspace;
 
@@ -57,6 +56,18 @@ pub struct Settings {
     pub mcp: mcp::Settings,
     pub tools: tools::Settings,
     pub gate: gate::Settings,
+    pub profiles: Profiles,
+}
+
+/// Gives the settings under the profile of this name.
+pub type ProfileLoader = Box<dyn Fn(&str) -> Result<Settings, String>>;
+
+/// The profiles of the settings files.
+pub struct Profiles {
+    pub names: Vec<String>,
+    pub current: Option<String>,
+    /// `None` where several conversations share the connection.
+    pub load: Option<ProfileLoader>,
 }
 
 pub struct Behaviour {
@@ -67,6 +78,10 @@ pub struct Behaviour {
     pub distill: bool,
     /// The run ends with its first task.
     pub is_one_shot: bool,
+    /// `--mode` was typed for this one conversation, so it holds also for a resumed one.
+    pub has_typed_mode: bool,
+    /// `--after-edit`.
+    pub after_edit: Option<String>,
     /// `--system`.
     pub instructions: Vec<String>,
     /// For the whole run, read and written.
@@ -90,6 +105,13 @@ pub enum AssistMode {
     Off,
 }
 
+/// Text that goes to the model beside the user's words. An `@file` or an address in it is not the user's word.
+#[derive(Clone)]
+pub struct Attachment {
+    pub name: String,
+    pub text: String,
+}
+
 /// What the user asks. `@file` and `@picture.png` in the text are attached by the agent.
 #[derive(Default)]
 pub struct Task {
@@ -97,7 +119,7 @@ pub struct Task {
     /// Piped input or a skill's text: sent along, clipped to the window, but not the user's own words.
     pub attachments: Vec<Attachment>,
     pub images: Vec<Image>,
-    /// `text` itself came through a pipe, so later runs must not be told of it.
+    /// `text` itself came through a pipe, so it is no command.
     pub is_piped: bool,
 }
 
@@ -133,6 +155,27 @@ pub struct Status {
     pub usage: llm::Usage,
 }
 
+impl Status {
+    /// The share of the window that is used, or the tokens when its size is not known.
+    pub fn context(&self) -> String {
+        match self.window_is_known {
+            true => format!("{}%", self.context_used * 100 / self.window),
+            false => text::rounded(self.context_used as u64),
+        }
+    }
+}
+
+/// The tokens, and where the provider reports them, the cached ones and the cost.
+pub fn spending(usage: &llm::Usage) -> Vec<String> {
+    let count = |tokens: usize| text::rounded(tokens as u64);
+    let mut parts = vec![format!("{} tokens in, {} out", count(usage.input), count(usage.output))];
+    parts.extend((usage.cached > 0).then(|| format!("{} cached", count(usage.cached))));
+    // Printing a float would bring in several KB of code.
+    let cost = usage.cost.map(|cost| (cost * 10_000.0).round() as u64);
+    parts.extend(cost.map(|cost| format!("cost {}.{:04}", cost / 10_000, cost % 10_000)));
+    parts
+}
+
 /// It stays on the thread that made it.
 pub struct Agent {
     workspace: Workspace,
@@ -145,15 +188,13 @@ impl Agent {
     /// Starts the MCP servers, but contacts no model yet.
     pub fn new(settings: Settings, frontend: &mut dyn Frontend) -> Result<Self, String> {
         let workspace = Workspace::new(settings, frontend)?;
-        Ok(Self { conversation: workspace.new_conversation(""), workspace, parked: Vec::new() })
+        Ok(Self { conversation: workspace.new_conversation(), workspace, parked: Vec::new() })
     }
 
     /// Connects and picks the model, so that a missing server shows at once. `run` does it when needed.
     pub fn connect(&mut self, frontend: &mut dyn Frontend) -> Result<(), String> {
         self.workspace.route(&mut self.conversation, None, frontend)?;
-        prompt::prepare(&mut self.workspace, &mut self.conversation, frontend)?;
-        self.conversation.open_memory(frontend);
-        Ok(())
+        prompt::prepare(&mut self.workspace, &mut self.conversation, frontend)
     }
 
     /// For a front end that is about to wait for the user's first words.
@@ -163,19 +204,10 @@ impl Agent {
 
     /// Runs one task. The caller clears an earlier cancellation first.
     pub fn run(&mut self, mut task: Task, frontend: &mut dyn Frontend) -> Report {
-        if task.text.starts_with('/')
-            && !task.is_piped
-            && let Some(text) = self.commands().iter().find_map(|command| command.expand(&task.text))
-        {
-            task.text = text;
-        }
+        let frontend = &mut recording::Recording { log: self.conversation.log.clone(), frontend };
+        let id = self.open_task(&mut task, frontend);
         let Self { workspace, conversation, .. } = self;
-        let (before, mut progress) = (workspace.usage, progress::Progress::default());
-        let started = workspace.toolbox.gate.begin_task("", &task.text, frontend);
-        conversation.tools.in_conversation = true;
-        if workspace.toolbox.gate.mode() == gate::Mode::Plan {
-            task.attachments.push(Attachment { name: "rule of plan mode".into(), text: PLAN_RULE.into() });
-        }
+        let mut progress = progress::Progress::default();
         let job = &mut progress::Job { workspace, conversation, progress: &mut progress, frontend };
         let stop = match work::work(job, task) {
             Ok(stop) => stop,
@@ -186,31 +218,65 @@ impl Agent {
         if let Some(line) = progress.last_line(changed) {
             frontend.show(Event::Outcome(&line));
         }
-        conversation.last_work = progress.work_done;
-        conversation.end_task(matches!(stop, Stop::Failed(_)), frontend);
-        conversation.mark_task(started);
+        let changed_files = workspace.toolbox.gate.changed_files();
+        if !changed_files.is_empty() {
+            frontend.show(Event::Changed { task: id });
+        }
+        conversation.end_task(matches!(stop, Stop::Failed(_)), &progress.work_done);
+        let (usage, statements) = (workspace.task_usage, std::mem::take(&mut conversation.tools.reports));
+        self.export(frontend);
         frontend.show(match &stop {
             Stop::Answered(answer) => Event::Done { answer },
             Stop::Unfinished(reason) | Stop::Failed(reason) => Event::Error(reason),
-            Stop::Cancelled => Event::Error("Interrupted."),
+            Stop::Cancelled => Event::INTERRUPTED,
         });
-        let after = workspace.usage;
-        let usage =
-            llm::Usage { input: after.input - before.input, output: after.output - before.output, ..after };
-        let statements = std::mem::take(&mut conversation.tools.reports);
-        Report {
-            stop,
-            usage,
-            lacked_consent: progress.lacked_consent,
-            changed_files: workspace
-                .toolbox
-                .gate
-                .changed_files()
-                .into_iter()
-                .flat_map(|file| file.from.into_iter().chain([file.path]))
-                .collect(),
-            statements,
+        let changed_files =
+            changed_files.into_iter().flat_map(|file| file.from.into_iter().chain([file.path])).collect();
+        Report { stop, usage, lacked_consent: progress.lacked_consent, changed_files, statements }
+    }
+
+    /// Enters the task in the ledger and the log, with all that has waited for it. Gives its id.
+    fn open_task(&mut self, task: &mut Task, frontend: &mut dyn Frontend) -> u64 {
+        let (name, arguments) = text::words::split_word(&task.text);
+        let own = if name.starts_with('/') && !task.is_piped { self.own_commands() } else { Vec::new() };
+        let expanded =
+            own.iter().find(|command| command.is_called(name)).map(|command| command.expand(arguments));
+        let typed = expanded.map(|words| std::mem::replace(&mut task.text, words));
+        self.note_choices();
+        let Self { workspace, conversation, .. } = self;
+        if !workspace.behaviour.is_one_shot {
+            conversation.set("origin", "user".into());
+        } else if conversation.settings["origin"].is_null() && conversation.tasks.is_empty() {
+            conversation.set("origin", memory::SCRIPT.into());
         }
+        conversation.log.keep();
+        let gate = &mut workspace.toolbox.gate;
+        task.attachments.splice(..0, conversation.attachments.clone());
+        if gate.mode() == gate::Mode::Plan {
+            task.attachments.push(Attachment { name: "rule of plan mode".into(), text: PLAN_RULE.into() });
+        }
+        let id = gate.begin_task(&conversation.log.id(), &task.text, frontend);
+        conversation.record(
+            json!({"task": {"id": id, "words": task.text, "typed": typed, "images": task.images.len()}}),
+        );
+        conversation.tools.in_conversation = true;
+        workspace.task_usage = llm::Usage::default();
+        workspace.memory.refresh(frontend);
+        id
+    }
+
+    /// Sends this along with the next message, also after a restart.
+    pub fn attach(&mut self, Attachment { name, text }: Attachment) {
+        self.conversation.record(json!({"attachment": {"name": name, "text": text}}));
+    }
+
+    /// The last task ended with an answer in plan mode.
+    pub fn has_plan_to_accept(&self) -> bool {
+        let gate = &self.workspace.toolbox.gate;
+        let is_answer = |last: &Message| last.role == Role::Assistant && last.ending == Ending::Succeeded;
+        gate.mode() == gate::Mode::Plan
+            && !gate.settings.read_only
+            && self.conversation.messages.last().is_some_and(is_answer)
     }
 
     /// `--tool`: one call through the door, with no model.
@@ -228,68 +294,49 @@ impl Agent {
     /// does `hurry` when it would take long. It shows only `Waiting` and `Warning`.
     pub fn distill(&mut self, hurry: bool, frontend: &mut dyn Frontend) {
         distill::update_summary(&mut self.workspace, &mut self.conversation, hurry, frontend);
-        // A REPL or a server runs for long, and users read the JSON files meanwhile.
-        self.conversation.fold(frontend);
     }
 
-    /// `/compact`: says what it saved.
-    pub fn compact(&mut self, frontend: &mut dyn Frontend) -> Result<String, String> {
-        if let Err(problem) = self.connect(frontend)
-            && self.conversation.model.is_empty()
-        {
-            return Err(problem);
-        }
-        Ok(compact::compact(&mut self.workspace, &mut self.conversation, frontend))
-    }
-
-    /// Folds every session's memory. Called once, by `cli`, after the front end returns.
-    pub fn close(&mut self, frontend: &mut dyn Frontend) {
-        for session in self.parked.iter_mut().chain([&mut self.conversation]) {
-            session.fold(frontend);
-        }
-    }
-
-    /// Before another agent of this process works: a memory has one writer, and a model file is loaded once.
+    /// Before another agent of this process works: a model file is loaded once.
     #[cfg(feature = "acp")]
-    pub fn make_way_for(&mut self, next: &mut Self, frontend: &mut dyn Frontend) {
-        self.close(frontend);
-        self.conversation.memory = None;
+    pub fn make_way_for(&mut self, next: &mut Self) {
         self.workspace.toolbox.model.hand_server_to(&mut next.workspace.toolbox.model);
     }
 
-    /// False under `--no-memory`.
-    pub fn has_memory(&self) -> bool {
-        self.workspace.memory.folder.is_some()
+    pub fn describe_memory(&mut self, frontend: &mut dyn Frontend) -> String {
+        self.workspace.memory.describe(frontend)
     }
 
-    pub fn memory(&mut self) -> &mut Memory {
-        self.conversation.open_memory(&mut Silent)
-    }
-
-    /// `/system`.
-    pub fn add_instruction(&mut self, text: &str, frontend: &mut dyn Frontend) {
-        self.conversation.add_instruction(text, frontend);
+    /// `/memory forget`: empties every store that holds the user's words.
+    pub fn forget(&mut self) -> Result<(), String> {
+        let ids = self.memory_folder().map(memory::Folder::ids).unwrap_or_default();
+        self.workspace.memory.forget()?;
+        self.start_with(Vec::new());
+        self.workspace.toolbox.model.forget_saved_prompts();
+        ids.iter().try_for_each(|id| self.gate().forget(gate::Tasks::All(id)))
     }
 
     /// The user's own slash commands. `run` expands a message that starts with one.
-    pub fn commands(&self) -> Vec<skills::Command> {
+    pub fn own_commands(&self) -> Vec<skills::Command> {
         skills::commands(&self.workspace.toolbox.gate.settings.root)
     }
 
-    /// `/model NAME`; `None` routes again.
-    pub fn set_model(&mut self, model: Option<String>) {
-        self.conversation.model = model.clone().unwrap_or(std::mem::take(&mut self.conversation.model));
-        self.workspace.router.force(model);
+    /// `None` when routing chooses.
+    #[cfg(feature = "acp")]
+    pub fn forced_model(&self) -> Option<&str> {
+        self.workspace.router.forced()
     }
 
-    /// `/profile`: takes the endpoint, the models and the tool mode of `settings`. The conversation goes on,
-    /// and nothing changes if the endpoint cannot be used.
-    pub fn change_model_settings(
-        &mut self,
-        settings: Settings,
-        frontend: &mut dyn Frontend,
-    ) -> Result<(), String> {
-        let (workspace, window) = (&mut self.workspace, settings.llm.context);
+    pub fn profiles(&self) -> &Profiles {
+        &self.workspace.profiles
+    }
+
+    /// Takes the profile's endpoint, models and tool mode. The conversation goes on, and nothing changes if the
+    /// endpoint cannot be used.
+    pub fn use_profile(&mut self, name: &str, frontend: &mut dyn Frontend) -> Result<(), String> {
+        let workspace = &mut self.workspace;
+        let settings =
+            workspace.profiles.load.as_ref().ok_or("start rsagent with --profile to use it")?(name)?;
+        let window = settings.llm.context;
         let connection = std::mem::replace(&mut workspace.toolbox.model, llm::Connection::new(settings.llm));
         let router = std::mem::replace(&mut workspace.router, routing::Router::new(settings.routing));
         if let Err(problem) = workspace.route(&mut self.conversation, None, frontend) {
@@ -298,7 +345,10 @@ impl Agent {
         }
         workspace.behaviour.tool_mode = settings.behaviour.tool_mode;
         workspace.models_refusing_tools.clear();
-        self.conversation.budget = budget::Budget::new(window);
+        workspace.profiles.current = Some(name.into());
+        workspace.first_choices.1 = workspace.router.forced().map(String::from);
+        self.conversation.budget =
+            budget::Budget::restore(window, &self.conversation.settings["state"]["budget"]);
         self.connect(frontend)
     }
 

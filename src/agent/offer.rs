@@ -1,10 +1,26 @@
 //! Which tools the model is told about. It may call the others all the same.
 
+use super::protocol::LARGE_MODEL;
 use super::{Conversation, Workspace, budget};
-use crate::tools::Entry;
+use crate::tools::{Entry, PLAN_TOOL};
 
 /// Remote tools are offered from the start while they take at most this part of the window.
 const REMOTE_SHARE: usize = 8;
+/// From this window on, a wasted step costs a large model more than a longer prompt does.
+const LARGE_WINDOW: usize = 64_000;
+/// What a strong model is told: its rules, and more about some tools, each under `# NAME`.
+const GUIDE: &str = include_str!("guide.md");
+
+pub fn is_strong(conversation: &Conversation) -> bool {
+    let is_large = conversation.capabilities.parameters.is_none_or(|size| size >= LARGE_MODEL);
+    is_large && !conversation.protocol.is_text() && conversation.budget.window() >= LARGE_WINDOW
+}
+
+pub fn guide(name: &str) -> Option<String> {
+    let (_, rest) = GUIDE.split_once(&format!("# {name}\n"))?;
+    // Its lines are broken only to fit our own screens.
+    Some(rest.split("\n# ").next()?.trim().replace("\n  ", " "))
+}
 
 pub struct Offer {
     /// Those that a conversation starts with.
@@ -18,6 +34,13 @@ pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     if conversation.protocol.is_text() || conversation.budget.is_small() {
         entries = entries.into_iter().map(Entry::without_advanced_parameters).collect();
     }
+    if is_strong(conversation) {
+        for entry in &mut entries {
+            entry.about = guide(&entry.name).unwrap_or(std::mem::take(&mut entry.about));
+        }
+    } else {
+        entries.retain(|entry| entry.name != PLAN_TOOL);
+    }
     let limits = conversation.capabilities;
     if !conversation.protocol.is_text() && !limits.needs_plain_schemas && !conversation.budget.is_small() {
         for tool in workspace.toolbox.mcp.tools() {
@@ -30,8 +53,11 @@ pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     let remote = entries.iter().filter(|entry| entry.is_remote());
     let remote_tokens: usize = remote.map(|entry| budget::estimate(&entry.to_json().to_string())).sum();
     let remote_fit = remote_tokens <= conversation.budget.window() / REMOTE_SHARE;
+    // A hosted server reads all the tools in a moment, and then keeps them cached.
+    let gets_all = is_strong(conversation) && !limits.is_local;
     let is_standing = |entry: &Entry| {
-        entry.is_core() || workspace.toolbox.settings.all_tools || (entry.is_remote() && remote_fit)
+        let has_room = if entry.is_remote() { remote_fit } else { gets_all };
+        entry.is_core() || workspace.toolbox.settings.all_tools || has_room
     };
     let are_too_many = entries.iter().filter(|entry| is_standing(entry)).count() > max_tools;
     let is_standing = |entry: &Entry| if are_too_many { entry.is_core() } else { is_standing(entry) };
@@ -47,7 +73,5 @@ pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     for group in &conversation.groups {
         enabled.extend(entries.extract_if(.., |entry| entry.group == *group));
     }
-    // The groups that were enabled first make room for the latest.
-    enabled.drain(..enabled.len().saturating_sub(max_tools.saturating_sub(standing.len())));
     Offer { standing, enabled }
 }

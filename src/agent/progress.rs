@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::{Conversation, Stop, Workspace};
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::event::{Approval, Consent, Event, FileAction, Frontend};
 use crate::gate::Effect;
 use crate::message::{Ending, Message, ToolCall, Work};
 use crate::text;
@@ -37,7 +37,8 @@ pub enum Verdict {
 pub struct Progress {
     pub lacked_consent: bool,
     pub work_done: Vec<Work>,
-    pub changed_files: Vec<String>,
+    /// What the running call's file tool has written.
+    pub edited: Vec<String>,
     /// Something ran or was refused whose effect on files we cannot see.
     has_unseen_effects: bool,
     /// A call was declined or only simulated, so work may rightly be left.
@@ -72,11 +73,9 @@ fn fingerprint(call: &ToolCall) -> u64 {
 impl Progress {
     pub fn observe(&mut self, event: Event) {
         match event {
-            Event::FileChanged { path, .. } => {
+            Event::FileChanged { path, action, diff, .. } => {
                 self.call_changed_a_file = true;
-                if !self.changed_files.iter().any(|known| known == path) {
-                    self.changed_files.push(path.into());
-                }
+                self.edited.extend((diff.is_some() && action != FileAction::Deleted).then(|| path.into()));
             }
             Event::CommandRun { .. } => self.has_unseen_effects = true,
             _ => {}
@@ -150,7 +149,7 @@ impl Progress {
 
     /// The model's calls have changed no file, as far as we can see.
     pub fn changed_nothing(&self) -> bool {
-        self.changed_files.is_empty() && !self.has_unseen_effects
+        self.changes.is_empty() && !self.has_unseen_effects
     }
 }
 

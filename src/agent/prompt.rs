@@ -25,15 +25,17 @@ pub fn prepare(
     conversation.tools.output_limit = conversation.budget.output_bytes();
     workspace.toolbox.mcp.refresh(frontend);
     conversation.protocol = Protocol::choose(workspace, conversation);
-    if conversation.surroundings.is_none() {
-        conversation.surroundings = Some(briefing::surroundings(workspace, conversation));
+    if conversation.settings["surroundings"].is_null() {
+        let surroundings = briefing::surroundings(workspace, conversation);
+        conversation.set("surroundings", surroundings.into());
     }
     let modes = briefing::mode_rules(workspace);
     let remote: Vec<&str> = workspace.toolbox.mcp.tools().iter().map(|tool| tool.name.as_str()).collect();
     let (groups, instructions) = (&conversation.groups, &conversation.instructions);
     let sources = format!(
-        "{:?} {} {groups:?} {instructions:?} {remote:?} {modes:?} {:?} {}",
+        "{:?} {} {} {groups:?} {instructions:?} {remote:?} {modes:?} {:?} {}",
         conversation.protocol,
+        offer::is_strong(conversation),
         conversation.budget.window(),
         capabilities.max_tools,
         capabilities.needs_plain_schemas
@@ -54,13 +56,17 @@ fn build_frame(workspace: &Workspace, conversation: &Conversation) -> Frame {
         frame.opening.extend(text_protocol::examples(workspace.toolbox.gate.settings.read_only));
     } else {
         frame.tools = standing.iter().map(Entry::to_json).collect();
-        if conversation.protocol == Protocol::Relayed {
+        frame.relays = standing.iter().any(Entry::enables_groups);
+        if frame.relays {
             frame.tools.push(relay::tool());
             frame.announcements = groups.map(relay::announcement).collect();
-        } else {
-            frame.tools.extend(enabled.iter().map(Entry::to_json));
         }
-        frame.opening.push(Message::new(Role::System, format!("{NATIVE_RULES} {UNTRUSTED_RULE}")));
+        let rules = if offer::is_strong(conversation) {
+            offer::guide("rules").unwrap_or_default()
+        } else {
+            NATIVE_RULES.into()
+        };
+        frame.opening.push(Message::new(Role::System, format!("{rules} {UNTRUSTED_RULE}")));
     }
     frame.opening.push(Message::new(Role::User, briefing::write(workspace, conversation)));
     let tools = frame.tools.iter().map(|tool| budget::estimate(&tool.to_string()));

@@ -4,7 +4,7 @@ use super::{AssistMode, Conversation, ToolMode, Workspace};
 
 /// A model with fewer parameters gets the solver. One with more than `LARGE_MODEL` does not, even without tools.
 const SMALL_MODEL: u64 = 5_000_000_000;
-const LARGE_MODEL: u64 = 15_000_000_000;
+pub const LARGE_MODEL: u64 = 15_000_000_000;
 /// Calls that cannot be read, after which a model of any size gets the solver.
 const MAX_MALFORMED_CALLS: usize = 3;
 
@@ -13,8 +13,6 @@ pub enum Protocol {
     /// The server's own tool calls.
     #[default]
     Native,
-    /// The same, but tools that are enabled later are called through `relay`, so that a local cache holds.
-    Relayed,
     /// Tools are described in the prompt, and each reply is one JSON call.
     Text,
     /// `solve` leads and the model only chooses and writes. What it cannot take goes through the loop as `Text`.
@@ -31,14 +29,12 @@ impl Protocol {
             Some(size) => size < SMALL_MODEL || lacks_tools && size < LARGE_MODEL,
             None => model.native_tools == Some(false),
         };
-        let can_enable_tools = !workspace.toolbox.settings.all_tools;
-        let native = if model.is_local && can_enable_tools { Self::Relayed } else { Self::Native };
         match (workspace.behaviour.assist, workspace.behaviour.tool_mode) {
             (AssistMode::On, _) => Self::Solver,
             (AssistMode::Auto, ToolMode::Auto) if is_weak => Self::Solver,
             (_, ToolMode::Auto) if lacks_tools => Self::Text,
             (_, ToolMode::Text) => Self::Text,
-            (_, ToolMode::Auto | ToolMode::Native) => native,
+            (_, ToolMode::Auto | ToolMode::Native) => Self::Native,
         }
     }
 
@@ -49,7 +45,7 @@ impl Protocol {
 
     pub fn about(self) -> &'static str {
         match self {
-            Self::Native | Self::Relayed => "native",
+            Self::Native => "native",
             Self::Text => "text: tools are described in the prompt",
             Self::Solver => "solver: the model chooses and writes, and rsagent finds and checks",
         }

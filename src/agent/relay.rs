@@ -1,5 +1,5 @@
-//! More native tools without a new opening. A local server would read the whole conversation again if the
-//! list of tools changed, and its grammar allows only listed names. So a group is described in the newest
+//! More native tools without a new opening. A server would read the whole conversation again if the
+//! list of tools changed, and it may allow only listed names. So a group is described in the newest
 //! message, and one listed tool relays the calls.
 
 use serde_json::{Value, json};

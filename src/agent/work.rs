@@ -1,11 +1,9 @@
 //! The loop: ask the model, run its calls, and review its answer. It prints nothing.
 
-use super::conversation::NOTE;
 use super::progress::{Job, Verdict, Watcher};
-use super::{Stop, Task, ask, begin, briefing, review};
+use super::{Stop, Task, after_call, ask, begin, review};
 use crate::event::Event;
-use crate::message::{Ending, Message, Role, ToolCall, Work};
-use crate::tools::AgentRequest;
+use crate::message::{Message, NOTE, Role, ToolCall};
 
 pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
     let (request, mut max) = (task.text.clone(), job.workspace.behaviour.max_steps);
@@ -29,17 +27,16 @@ pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
         };
         let calls = &reply.message.calls;
         if !reply.message.text.is_empty() || !calls.is_empty() {
-            job.conversation.push(reply.message.clone(), job.frontend);
+            job.conversation.push(reply.message.clone());
         }
-        for call in calls {
-            run_call(job, call);
-        }
+        let edited: Vec<String> = calls.iter().flat_map(|call| run_call(job, call)).collect();
+        after_call::check_edits(job, &edited);
         let verdict =
             if calls.is_empty() { review::review(job, &reply) } else { job.progress.check_for_a_loop() };
         match verdict {
             _ if job.frontend.cancelled() => return Ok(Stop::Cancelled),
             Verdict::GoOn => {}
-            Verdict::Tell(note) => job.conversation.push_note(&note, job.frontend),
+            Verdict::Tell(note) => job.conversation.push_note(&note),
             Verdict::Stop(Stop::Answered(_)) if begin::steer(job) => {}
             Verdict::Stop(stop) => return Ok(stop),
         }
@@ -51,10 +48,8 @@ pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
 fn show_pictures(job: &mut Job) -> Result<(), String> {
     let images = std::mem::take(&mut job.conversation.tools.pictures);
     if !images.is_empty() {
-        job.conversation.push(
-            Message { images, ..Message::new(Role::User, format!("{NOTE}What you read:")) },
-            job.frontend,
-        );
+        job.conversation
+            .push(Message { images, ..Message::new(Role::User, format!("{NOTE}What you read:")) });
         if let Some(notice) = job.workspace.route(job.conversation, None, job.frontend)? {
             job.frontend.show(Event::Notice(&notice));
         }
@@ -62,7 +57,8 @@ fn show_pictures(job: &mut Job) -> Result<(), String> {
     Ok(())
 }
 
-fn run_call(job: &mut Job, call: &ToolCall) {
+/// Gives the files that a file tool has left changed.
+fn run_call(job: &mut Job, call: &ToolCall) -> Vec<String> {
     let Job { workspace, conversation, progress, frontend } = job;
     let frontend = &mut **frontend;
     let entry = workspace.toolbox.find(&call.name);
@@ -74,28 +70,12 @@ fn run_call(job: &mut Job, call: &ToolCall) {
     conversation.tools.is_models_call = true;
     let result = workspace.toolbox.call(&checked, &mut conversation.tools, &mut watcher);
     conversation.tools.is_models_call = false;
-    let ending = result.ending;
-    if matches!(ending, Ending::Succeeded | Ending::Failed) {
-        let work = entry.as_ref().map_or(Work::General, |entry| entry.work);
-        conversation.open_memory(frontend).record_step(call, work, &result, frontend);
-    }
+    let edited = std::mem::take(&mut progress.edited);
     let warning = progress.note_call(call, entry.as_ref(), &result);
-    conversation.push(result, frontend);
+    conversation.push(result);
     if let Some(warning) = warning {
         conversation.hint(&warning);
     }
-    let arguments: serde_json::Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let texts = arguments.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-    // Whatever its parameter is called, a path is a text of one line.
-    for path in texts.filter(|text| !text.contains('\n')) {
-        for rules in briefing::nested_rules(workspace, conversation, path) {
-            conversation.hint(&rules);
-        }
-    }
-    for request in std::mem::take(&mut conversation.tools.requests) {
-        match request {
-            AgentRequest::EnableGroup(group) => conversation.enable_group(&group),
-            AgentRequest::SwitchModel(model) => conversation.model = model,
-        }
-    }
+    after_call::follow_up(job, call, entry.as_ref());
+    edited
 }

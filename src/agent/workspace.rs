@@ -1,8 +1,11 @@
 //! What all conversations share: the gate, the tools, the model's connection and the choice of model.
 
-use super::{Behaviour, Conversation, Settings, Task};
-use crate::event::{Event, Frontend};
-use crate::gate::Gate;
+use serde_json::{Value, json};
+
+use super::{Behaviour, Conversation, Profiles, Settings, Task};
+use crate::event::{Event, Frontend, Silent};
+use crate::gate::{Gate, Mode};
+use crate::memory::{Log, Memory};
 use crate::routing::{Router, Turn};
 use crate::skills::Skills;
 use crate::tools::{self, Toolbox};
@@ -13,17 +16,30 @@ pub struct Workspace {
     /// The working folder and its gate, the tools, MCP, the skills and the model's connection.
     pub toolbox: Toolbox,
     pub router: Router,
-    pub memory: memory::Settings,
+    pub memory: Memory,
+    pub profiles: Profiles,
+    /// The mode and the forced model with which a conversation starts.
+    pub first_choices: (Mode, Option<String>),
+    /// What the settings said of the model at the start, by which a stored conversation tells that they changed.
+    pub model_settings: Value,
     pub models_refusing_tools: Vec<String>,
     pub hinted_at_parser: bool,
-    /// The tokens of every task so far.
+    /// Of every task so far, and of the latest.
     pub usage: llm::Usage,
+    pub task_usage: llm::Usage,
     /// How long the model takes to write a token, once a reply has shown it.
     pub seconds_per_token: f32,
 }
 
 impl Workspace {
     pub fn new(mut settings: Settings, frontend: &mut dyn Frontend) -> Result<Self, String> {
+        let first_choices = (settings.gate.mode, settings.routing.model.clone());
+        let address = settings.llm.endpoint.as_ref().or(settings.llm.openai_base.as_ref());
+        // A local server may get another port at each start.
+        let host = address
+            .and_then(|address| address.rsplit('@').next()?.rsplit("://").next()?.split([':', '/']).next());
+        let model_settings =
+            json!({"host": host, "profile": settings.profiles.current, "model": first_choices.1});
         let router = Router::new(settings.routing);
         settings.gate.protected.push(settings.gate.root.join(router.folder()));
         settings.memory.save &= !settings.gate.dry_run && !settings.gate.read_only;
@@ -60,7 +76,11 @@ impl Workspace {
             behaviour: settings.behaviour,
             toolbox,
             router,
-            memory: settings.memory,
+            memory: Memory::open(&settings.memory, frontend),
+            profiles: settings.profiles,
+            first_choices,
+            model_settings,
+            task_usage: llm::Usage::default(),
             models_refusing_tools: Vec::new(),
             hinted_at_parser: false,
             usage: llm::Usage::default(),
@@ -68,8 +88,17 @@ impl Workspace {
         })
     }
 
-    pub fn new_conversation(&self, session: &str) -> Conversation {
-        Conversation::new(session, self.memory.clone(), self.toolbox.model.settings.context)
+    pub fn new_conversation(&self) -> Conversation {
+        Conversation::load(
+            Log::new(self.memory.folder.clone()),
+            self.toolbox.model.settings.context,
+            &mut Silent,
+        )
+    }
+
+    /// Scripts neither read the summary nor add lessons, unless the user has named a memory for them.
+    pub fn shares_memory(&self) -> bool {
+        !self.behaviour.is_one_shot || self.memory.is_named
     }
 
     /// Picks the model for a task, or the code model for none. Gives the reason when there was a choice.
@@ -107,7 +136,11 @@ impl Workspace {
     }
 
     pub fn count(&mut self, usage: llm::Usage) {
-        self.usage.input = self.usage.input.saturating_add(usage.input);
-        self.usage.output = self.usage.output.saturating_add(usage.output);
+        for total in [&mut self.usage, &mut self.task_usage] {
+            total.input = total.input.saturating_add(usage.input);
+            total.output = total.output.saturating_add(usage.output);
+            total.cached = total.cached.saturating_add(usage.cached);
+            total.cost = [total.cost, usage.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
+        }
     }
 }

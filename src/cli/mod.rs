@@ -158,7 +158,7 @@ fn dispatch(options: &Options, console: &mut Console) -> Result<u8, Problem> {
     let root = working_folder().map_err(Problem::Failed)?;
     let options = &config::load(options, &root, console).map_err(Problem::Usage)?;
     *console = Console::new(settings::terminal(options));
-    let settings = settings::agent(options, &root).map_err(Problem::Usage)?;
+    let mut settings = settings::agent(options, &root).map_err(Problem::Usage)?;
     match action {
         Action::InitRouting => {
             print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?)
@@ -175,10 +175,10 @@ fn dispatch(options: &Options, console: &mut Console) -> Result<u8, Problem> {
         }
         Action::Delegate => delegate(options, settings, console),
         _ => {
-            let mut agent = Agent::new(settings, console).map_err(Problem::Usage)?;
-            let ending = drive(action, &mut agent, options, console);
-            agent.close(console);
-            ending
+            if !matches!(action, Action::Converse | Action::Serve) {
+                settings.memory.folder = None;
+            }
+            drive(action, &mut Agent::new(settings, console).map_err(Problem::Usage)?, options, console)
         }
     }
 }
@@ -213,6 +213,9 @@ fn drive(action: Action, agent: &mut Agent, options: &Options, console: &mut Con
         }
         #[cfg(feature = "server")]
         Action::Serve => {
+            if let Some(id) = agent.main_conversation().filter(|_| !options.has("resume")) {
+                agent.open(&id, console);
+            }
             choose_conversation(agent, options, console)?;
             Ok(crate::server::serve(agent, &settings::server(options).map_err(Problem::Usage)?, console))
         }
@@ -229,7 +232,7 @@ fn choose_conversation(agent: &mut Agent, options: &Options, console: &mut Conso
         None if options.has("continue") => agent.resume(None, console),
         None => {
             if options.has("fresh") {
-                agent.start_clean(console);
+                agent.start_clean();
             }
             Ok(())
         }
@@ -247,20 +250,7 @@ fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Resu
         }
         Some(text) => Ok(terminal::one_shot(agent, Task { text, ..task }, console)),
         None if options.has("stdin") => Ok(terminal::one_shot(agent, task, console)),
-        None => {
-            let root = agent.gate().settings.root.clone();
-            let load = |name: &str| {
-                let mut options = options.clone();
-                config::use_profile(&mut options, name)?;
-                settings::agent(&options, &root)
-            };
-            let profiles = terminal::Profiles {
-                names: config::profile_names(options),
-                current: options.text("profile"),
-                load: &load,
-            };
-            Ok(terminal::repl(agent, task, profiles, settings::terminal(options)))
-        }
+        None => Ok(terminal::repl(agent, task, settings::terminal(options))),
     }
 }
 

@@ -14,13 +14,8 @@ use crate::os;
 const MAX_SECONDS: f64 = 31_536_000.0;
 
 /// Setting the first forgets what a weaker source said of the second. A key belongs to its endpoint.
-const OVERRIDES: [(&str, &str); 5] = [
-    ("endpoint", "key-variable"),
-    ("verbose", "quiet"),
-    ("mem", "mem-outside"),
-    ("mem", "no-memory"),
-    ("code-model", "model"),
-];
+const OVERRIDES: [(&str, &str); 4] =
+    [("endpoint", "key-variable"), ("verbose", "quiet"), ("mem", "no-memory"), ("code-model", "model")];
 
 #[derive(Clone, PartialEq)]
 pub enum Source {

@@ -9,6 +9,9 @@ use crate::{gate, llm, mcp, memory, os, routing, terminal, tools};
 
 /// Local models read slowly.
 const SILENCE_SECONDS: u64 = 900;
+/// Of one task: where a user sees it and can stop it, and where a program runs it.
+const WATCHED_STEPS: u32 = 500;
+const UNWATCHED_STEPS: u32 = 30;
 const MAX_SCHEMA_BYTES: u64 = 256 << 10;
 const MAX_CONTEXT: u32 = 100_000_000;
 
@@ -162,19 +165,14 @@ fn output_schema(path: &Path) -> Result<agent::Schema, String> {
 
 /// `root` is the working folder, with links resolved.
 pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> {
-    let memory_name = options.text("mem").unwrap_or("agent_memory".into());
-    let in_project = root.join(memory_name.strip_suffix(".json").unwrap_or(&memory_name));
-    let memory_folder = match options.has("mem-outside") {
-        true => os::project::state_folder(root)
-            .ok_or("--mem-outside needs HOME or XDG_STATE_HOME")?
-            .join(in_project.file_name().unwrap_or_default()),
-        false => in_project.clone(),
-    };
-    if memory_folder.canonicalize().is_ok_and(|folder| root.starts_with(folder)) {
+    let named = options.text("mem").map(|name| root.join(name.strip_suffix(".json").unwrap_or(&name)));
+    let memory_folder =
+        named.clone().or_else(|| Some(os::project::state_folder(root)?.join(memory::FOLDER_NAME)));
+    if named.iter().flat_map(|folder| folder.canonicalize()).any(|folder| root.starts_with(folder)) {
         return Err("--mem needs a folder of its own, such as --mem notes".into());
     }
     let mut protected = super::config::project_files(root);
-    protected.extend([in_project, memory_folder.clone()]);
+    protected.extend(named.clone().into_iter().chain([root.join(memory::FOLDER_NAME)]));
     protected.extend(
         os::fs::config_folder()
             .map(|folder| folder.join("config.toml"))
@@ -182,9 +180,28 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
             .chain(os::fs::state_folder()),
     );
     let gate = gate::Settings { protected, ..gate(options, root)? };
+    let has_several_conversations = ["api", "ui", "leanui", "acp"].iter().any(|flag| options.has(flag));
+    let is_watched =
+        !is_one_shot(options) && (!options.has("api") || options.has("ui") || options.has("leanui"));
+    let max_steps = if is_watched { WATCHED_STEPS } else { UNWATCHED_STEPS };
+    let has_typed_mode =
+        options.flags.iter().any(|(name, _, source)| *name == "mode" && *source == Source::Flag);
+    let (all_options, folder) = (options.clone(), root.to_owned());
+    let load: agent::ProfileLoader = Box::new(move |name| {
+        let mut options = all_options.clone();
+        super::config::use_profile(&mut options, name)?;
+        agent(&options, &folder)
+    });
     Ok(agent::Settings {
+        profiles: agent::Profiles {
+            names: super::config::profile_names(options),
+            current: options.text("profile"),
+            load: (!has_several_conversations).then_some(load),
+        },
         behaviour: agent::Behaviour {
-            max_steps: options.number("max-steps", 1..=1_000_000)?.unwrap_or(30) as usize,
+            max_steps: options.number("max-steps", 1..=1_000_000)?.unwrap_or(max_steps) as usize,
+            has_typed_mode: has_typed_mode && !has_several_conversations,
+            after_edit: options.text("after-edit"),
             assist: match options.text("assist").as_deref() {
                 Some("on") => agent::AssistMode::On,
                 Some("off") => agent::AssistMode::Off,
@@ -205,7 +222,12 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
         },
         llm: llm(options)?,
         routing: routing(options),
-        memory: memory::Settings { folder: (!options.has("no-memory")).then_some(memory_folder), save: true },
+        memory: memory::Settings {
+            folder: if options.has("no-memory") { None } else { memory_folder },
+            is_named: named.is_some(),
+            root: root.into(),
+            save: true,
+        },
         mcp: mcp(options),
         tools: tools::Settings {
             command_timeout: options.seconds("command-timeout", 900)?,

@@ -26,7 +26,7 @@ pub use command::git::disarming_flags;
 pub use command::shown::is_secret_name;
 pub use mode::Mode;
 pub use permit::Permit;
-pub use undo::{ChangedFile, Crossed, NotCrossed, Tasks, is_forced, title_of};
+pub use undo::{ChangedFile, Tasks};
 pub use withheld::Withheld;
 
 use crate::event::{Approval, Consent, Frontend};

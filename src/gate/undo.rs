@@ -23,7 +23,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use git::{ignores::Ignores, tracked_files};
-pub use history::{Crossed, NotCrossed, Tasks, is_forced};
+pub use history::Tasks;
 pub use recorder::Coverage;
 pub use report::ChangedFile;
 pub use walk::is_cache;

@@ -1,124 +1,111 @@
-//! The memory folder: who may write to it, its format version, and files that are read or replaced whole.
+//! The memory folder: making it, and its JSON files, which are read and replaced whole.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use crate::event::{Event, Frontend};
 use crate::formats::json;
 use crate::os;
 
-pub const CONVERSATION: &str = "conversation.json";
-pub const STEPS: &str = "exact.json";
+pub const LOGS: &str = "conversations";
 pub const LESSONS: &str = "semantic.json";
 pub const SUMMARY: &str = "summary.json";
+pub const FORMAT: &str = "format.json";
+/// The rest of CsAgent's layout.
+pub const CONVERSATION: &str = "conversation.json";
+pub const STEPS: &str = "exact.json";
+/// Of version 1.
 pub const JOURNAL: &str = "journal.jsonl";
-pub const TRANSCRIPTS: &str = "conversations";
-const FORMAT: &str = "format.json";
-const LOCK: &str = "memory.lock";
-/// Every file that says something about the user's work. CsAgent writes the last one.
-const CONTENT: [&str; 6] = [JOURNAL, CONVERSATION, STEPS, LESSONS, SUMMARY, "archive.jsonl"];
+pub const SESSIONS: &str = "sessions";
+/// All that says something about the user's work. CsAgent writes the last one.
+const CONTENT: [&str; 8] = [LOGS, LESSONS, SUMMARY, CONVERSATION, STEPS, JOURNAL, SESSIONS, "archive.jsonl"];
 
 /// Raised only by a change that an older release would misread. Added fields leave it alone.
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
+const MAX_ID_BYTES: usize = 64;
 /// The largest file that is parsed whole.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
+#[derive(Clone, Debug)]
 pub struct Folder {
     pub path: PathBuf,
-    /// Turns false for good at the first obstacle to owning the folder.
     pub may_save: bool,
-    /// Another process is the writer, so this one saves only its own conversation.
-    pub is_shared: bool,
-    /// The system releases it however the process ends.
-    lock: Option<File>,
-    /// Every warning so far, so that none is repeated.
-    warnings: Vec<String>,
-    warnings_shown: usize,
+    /// Names the project in `FORMAT`, so that the folder is found again after the project is renamed.
+    pub(super) project: Value,
+}
+
+pub fn is_id(id: &str) -> bool {
+    let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    is_plain && (1..=MAX_ID_BYTES).contains(&id.len())
+}
+
+pub(super) fn file_name(id: &str) -> String {
+    format!("{LOGS}/{id}.jsonl")
+}
+
+/// A folder's path, and what a rename leaves unchanged. A number alone could be a deleted folder's.
+pub fn identity(root: &Path) -> Option<Value> {
+    let metadata = root.metadata().ok()?;
+    let born = metadata.created().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_nanos();
+    let mark = format!("{}@{born}", os::fs::Inode::of(&metadata).number);
+    Some(json!({"path": root.to_string_lossy(), "mark": mark}))
 }
 
 impl Folder {
-    pub fn new(path: PathBuf, may_save: bool) -> Self {
-        Self { path, may_save, is_shared: false, lock: None, warnings: Vec::new(), warnings_shown: 0 }
-    }
-
     pub fn file(&self, name: &str) -> PathBuf {
         self.path.join(name)
     }
 
-    pub fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
-    }
-
-    pub fn warn_unsaved(&mut self, error: &io::Error) {
-        let folder = self.path.display();
-        self.warn(format!("Cannot save memory in {folder}: {error}. What it already holds is unharmed."));
-    }
-
-    pub fn show_warnings(&mut self, frontend: &mut dyn Frontend) {
-        for warning in &self.warnings[self.warnings_shown..] {
-            frontend.show(Event::Warning(warning));
-        }
-        self.warnings_shown = self.warnings.len();
-    }
-
-    /// Whether this process holds the lock. It no longer does once the user has deleted the folder.
-    pub fn is_ours(&self) -> bool {
-        let Some(lock) = &self.lock else { return false };
-        let made = |metadata: io::Result<fs::Metadata>| metadata.and_then(|found| found.modified()).ok();
-        made(lock.metadata()) == made(self.file(LOCK).metadata())
-    }
-
-    /// Makes the folder and takes its lock, or says why this run goes on without saving.
-    pub fn claim(&mut self) -> bool {
-        match self.try_claim() {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                (self.may_save, self.is_shared) = (false, true)
+    /// Of the stored conversations, newest first.
+    pub fn ids(&self) -> Vec<String> {
+        let mut found = std::collections::BTreeSet::new();
+        for entry in fs::read_dir(self.file(LOGS)).into_iter().flatten().flatten() {
+            if let Some(id) = entry.file_name().to_string_lossy().strip_suffix(".jsonl")
+                && entry.file_type().is_ok_and(|kind| kind.is_file())
+                && let Some((_, changed)) = os::read::stamp(&entry.path())
+                && is_id(id)
+            {
+                found.insert(format!("{changed:020}{id}"));
             }
-            Err(error) => self.stop_saving(&error.to_string()),
-            Ok(()) => {}
         }
-        self.may_save
+        found.into_iter().rev().map(|key| key[20..].into()).collect()
     }
 
-    pub fn stop_saving(&mut self, cause: &str) {
-        (self.may_save, self.lock) = (false, None);
-        self.warn(format!(
-            "Cannot save memory in {}: {cause}. This run goes on without saving; --mem NAME picks another \
-             folder.",
-            self.path.display()
-        ));
+    /// Moves here the memory that the project had under an earlier name, which lies beside this project's.
+    pub(super) fn follow_rename(&self) -> Option<()> {
+        let (project_state, name) = (self.path.parent()?, self.path.file_name()?);
+        for other in project_state.parent()?.read_dir().ok()?.flatten() {
+            let other = Self { path: other.path().join(name), may_save: false, project: Value::Null };
+            let format = other.read(FORMAT, json!({}), &mut Vec::new());
+            if format["project"]["mark"].as_str() == Some(self.project["mark"].as_str()?) {
+                os::fs::create_private_folder(project_state).ok()?;
+                return fs::rename(other.path, &self.path).ok();
+            }
+        }
+        None
     }
 
-    fn try_claim(&mut self) -> io::Result<()> {
-        os::fs::create_private_folder(&self.path)?;
-        let lock = self.open_to_append(LOCK)?;
-        lock.try_lock()?;
-        self.lock = Some(lock);
-        let format = self.read(FORMAT, json!({}))?;
-        if let Some(version) = format.get("version").filter(|version| version.as_u64() != Some(VERSION)) {
-            let cause = format!("its format is version {version}, which needs a newer rsagent");
-            return Err(io::Error::other(cause));
-        }
-        if self.file(".gitignore").symlink_metadata().is_err() {
-            self.hide()?;
-        }
-        Ok(())
-    }
-
-    /// Hides the folder from git and from other users. `--mem` may name a folder that holds other things
+    /// Makes the folder, hidden from git and from other users. `--mem` may name one that holds other things
     /// too, and those stay as they are.
-    fn hide(&self) -> io::Result<()> {
-        let names = || CONTENT.into_iter().chain([FORMAT, LOCK, TRANSCRIPTS, ".gitignore"]);
-        let is_memory = |entry: fs::DirEntry| {
-            let is_named = |name: &str| entry.file_name().as_encoded_bytes().starts_with(name.as_bytes());
-            names().any(is_named) || entry.file_name() == "sessions"
+    pub(super) fn create(&self) -> io::Result<()> {
+        if self.file(LOGS).is_symlink() {
+            return Err(io::Error::other(format!("{LOGS} is a link")));
+        }
+        os::fs::create_private_folder(&self.file(LOGS))?;
+        if !self.file(FORMAT).exists() {
+            self.write(FORMAT, &json!({"version": VERSION, "project": self.project}))?;
+        }
+        if self.file(".gitignore").symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        let names = || CONTENT.into_iter().chain([FORMAT, ".gitignore"]);
+        let is_ours = |entry: fs::DirEntry| {
+            names().any(|name| entry.file_name().as_encoded_bytes().starts_with(name.as_bytes()))
         };
-        if !fs::read_dir(&self.path)?.flatten().all(is_memory) {
+        if !fs::read_dir(&self.path)?.flatten().all(is_ours) {
             return self
                 .replace(".gitignore", &names().map(|name| format!("/{name}*\n")).collect::<String>());
         }
@@ -127,127 +114,84 @@ impl Folder {
         self.replace(".gitignore", "*\n")
     }
 
-    /// A cloned project could bring a link or a pipe under one of our names, so only plain files pass.
-    pub fn open_to_append(&self, name: &str) -> io::Result<File> {
-        if self.file(name).symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return Err(io::Error::other(format!("{name} is not a regular file")));
-        }
-        os::fs::open_private_append(&self.file(name))
+    /// All or nothing, also in a power cut. A link under that name is replaced, never written through.
+    pub(super) fn replace(&self, name: &str, text: &str) -> io::Result<()> {
+        let (staged, mut file) = os::fs::create_beside(&self.file(name), Some(0o600))?;
+        let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_data());
+        drop(file);
+        written
+            .and_then(|()| fs::rename(&staged, self.file(name)))
+            .inspect_err(|_| drop(fs::remove_file(&staged)))
     }
 
-    pub fn remove(&self, name: &str) -> io::Result<()> {
-        match fs::remove_file(self.file(name)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    /// Writes a file's next content beside it, and gives that place. A failure leaves nothing there.
-    pub fn stage(
-        &self,
-        name: &str,
-        write: &mut dyn FnMut(&mut File) -> io::Result<()>,
-    ) -> io::Result<PathBuf> {
-        let staged = format!("{name}.new");
-        self.remove(&staged)?;
-        // Not opened for appending, which would keep the kernel from copying between files by itself.
-        let mut file = File::create_new(self.file(&staged))?;
-        let _ = os::fs::set_mode(&self.file(&staged), 0o600);
-        write(&mut file).inspect_err(|_| drop(self.remove(&staged)))?;
-        Ok(self.file(&staged))
-    }
-
-    pub fn replace(&self, name: &str, text: &str) -> io::Result<()> {
-        fs::rename(self.stage(name, &mut |file| file.write_all(text.as_bytes()))?, self.file(name))
-    }
-
-    pub fn write(&self, name: &str, content: &Value) -> io::Result<()> {
+    pub(super) fn write(&self, name: &str, content: &Value) -> io::Result<()> {
         self.replace(name, &format!("{content:#}\n"))
     }
 
-    /// A JSON file of the same kind as `empty`, which stands for a missing, blank or damaged one.
-    pub fn read(&mut self, name: &str, empty: Value) -> io::Result<Value> {
-        let text = os::read::text_file(&self.file(name), MAX_FILE_BYTES)
-            .map_err(|error| io::Error::other(format!("{name} cannot be read: {error}")))?;
-        let Some(text) = text.filter(|text| !text.trim().is_empty()) else { return Ok(empty) };
-        let cause = match json::parse_lenient(&text) {
+    /// A JSON file of the same kind as `empty`, which stands for a missing, blank or damaged one. A damaged
+    /// one is set aside, so that nothing overwrites it.
+    pub(super) fn read(&self, name: &str, empty: Value, warnings: &mut Vec<String>) -> Value {
+        let text = os::read::text_file(&self.file(name), MAX_FILE_BYTES).map_err(|error| error.to_string());
+        let content = text.and_then(|text| match text.as_deref().map(str::trim) {
+            None | Some("") => Ok(Value::Null),
+            Some(text) => json::parse_lenient(text).map_err(|error| error.message),
+        });
+        let cause = match content {
+            Ok(Value::Null) => return empty,
             Ok(content) if std::mem::discriminant(&content) == std::mem::discriminant(&empty) => {
-                return Ok(content);
+                return content;
             }
-            Ok(Value::Null) => return Ok(empty),
-            Ok(_) if empty.is_array() => "it should hold a JSON array".into(),
-            Ok(_) => "it should hold a JSON object".into(),
-            Err(error) => error.message,
+            Ok(_) => format!("it should hold a JSON {}", if empty.is_array() { "array" } else { "object" }),
+            Err(cause) => cause,
         };
-        let mut outcome = "ignored".into();
-        if self.is_ours() {
-            let aside = self.unused_name(name);
-            fs::rename(self.file(name), self.file(&aside))?;
-            outcome = format!("set aside as {aside}");
+        let aside = self.unused_name(&|number| format!("{name}.bad{number}"));
+        let is_set_aside = self.may_save && fs::rename(self.file(name), self.file(&aside)).is_ok();
+        let outcome = if is_set_aside { format!("set aside as {aside}") } else { "ignored".into() };
+        warnings.push(format!("{} is damaged ({cause}) and was {outcome}.", self.file(name).display()));
+        empty
+    }
+
+    pub(super) fn read_list(&self, name: &str, warnings: &mut Vec<String>) -> Vec<Value> {
+        self.read(name, json!([]), warnings).as_array_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// The first of `name("")`, `name("2")` and so on that is free.
+    pub(super) fn unused_name(&self, name: &dyn Fn(&str) -> String) -> String {
+        let mut candidates = [name("")].into_iter().chain((2..).map(|number| name(&number.to_string())));
+        candidates.find(|name| self.file(name).symlink_metadata().is_err()).unwrap_or_default()
+    }
+
+    /// Makes new names in `LOGS` outlast a power cut. Windows opens no folder, and needs no such step.
+    pub(super) fn sync(&self) {
+        for folder in self.file(LOGS).ancestors().take(2) {
+            let _ = File::open(folder).and_then(|folder| folder.sync_all());
         }
-        self.warn(format!("{} is damaged ({cause}) and was {outcome}.", self.file(name).display()));
-        Ok(empty)
     }
 
-    pub fn read_list(&mut self, name: &str) -> io::Result<Vec<Value>> {
-        match self.read(name, json!([]))? {
-            Value::Array(entries) => Ok(entries),
-            _ => Ok(Vec::new()),
+    /// Deletes what is remembered. Files that were set aside stay, and so does what is not ours.
+    pub(super) fn erase(&self) -> io::Result<()> {
+        let mut files = CONTENT.map(|name| self.file(name)).to_vec();
+        files.extend(self.ids().iter().map(|id| self.file(&file_name(id))));
+        for file in files.iter().filter(|file| file.is_file()) {
+            fs::remove_file(file)?;
         }
+        self.sessions().iter().try_for_each(|(_, session)| session.erase())
     }
 
-    /// For reading with nothing to write back: a failure is a warning.
-    pub fn or_empty<T: Default>(&mut self, outcome: io::Result<T>) -> T {
-        outcome.unwrap_or_else(|error| {
-            self.warn(format!("Part of the memory in {} is left out: {error}.", self.path.display()));
-            T::default()
-        })
+    /// The folders in which version 1 kept the server's named sessions.
+    pub(super) fn sessions(&self) -> Vec<(String, Self)> {
+        let entries = self.file(SESSIONS).read_dir().into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let named = |entry: fs::DirEntry| {
+            (entry.file_name().to_string_lossy().into(), Self { path: entry.path(), ..self.clone() })
+        };
+        if self.file(SESSIONS).is_symlink() { Vec::new() } else { folders.map(named).collect() }
     }
 
-    /// Where to set a damaged file aside without replacing an earlier one.
-    pub fn unused_name(&self, name: &str) -> String {
-        let mut candidate = format!("{name}.bad");
-        for number in 2.. {
-            if self.file(&candidate).symlink_metadata().is_err() {
-                break;
-            }
-            candidate = format!("{name}.bad{number}");
-        }
-        candidate
+    pub(super) fn unsaved(&self, error: &io::Error) -> String {
+        let folder = self.path.display();
+        format!(
+            "Cannot save memory in {folder}: {error}. What it holds is unharmed; --mem DIR picks another."
+        )
     }
-
-    /// Whether the conversation is absent or exactly as we wrote it, and so needs no parsing.
-    pub fn conversation_is_untouched(&mut self) -> bool {
-        let Some((size, changed)) = os::read::stamp(&self.file(CONVERSATION)) else { return true };
-        self.read(FORMAT, json!({})).is_ok_and(|format| format["conversation"] == stamp(size, changed))
-    }
-
-    /// Notes the version, and the stamp of the staged conversation, which its renaming will keep.
-    pub fn vouch_for(&mut self, staged: &std::path::Path) -> io::Result<()> {
-        let (size, changed) = os::read::stamp(staged).unwrap_or_default();
-        let mut format = self.read(FORMAT, json!({}))?;
-        format["version"] = VERSION.into();
-        format["conversation"] = stamp(size, changed);
-        self.write(FORMAT, &format)
-    }
-
-    /// Deletes what is remembered. Files that were set aside stay.
-    pub fn erase(&self) -> io::Result<()> {
-        for name in CONTENT {
-            self.remove(name)?;
-            self.remove(&format!("{name}.new"))?;
-        }
-        if !self.file(TRANSCRIPTS).is_symlink() {
-            for entry in fs::read_dir(self.file(TRANSCRIPTS)).into_iter().flatten().flatten() {
-                if entry.path().extension().is_some_and(|ending| ending == "jsonl") {
-                    fs::remove_file(entry.path())?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-fn stamp(size: u64, changed: u64) -> Value {
-    format!("{size}@{changed}").into()
 }

@@ -1,8 +1,7 @@
-//! Lessons, as `semantic.json` keeps them: errors, and the arguments that then worked.
+//! Lessons, as `semantic.json` keeps them: a call that failed for a lasting cause, and the one that then worked.
 
 use serde_json::{Value, json};
 
-use super::steps::Step;
 use super::{one_line, text_at};
 use crate::message::Work;
 use crate::os;
@@ -15,7 +14,7 @@ const SOLUTION_STEPS: usize = 5;
 /// A hand-written lesson is cut to this when it is recalled.
 const MAX_LINE_BYTES: usize = 500;
 const MAX_QUERY_BYTES: usize = 4000;
-const ERROR: &str = "error_pattern";
+const MAX_ARGUMENT_BYTES: usize = 160;
 const SOLUTION: &str = "solution";
 
 /// Words that a request and a lesson share by chance: grammar, and our own wording of calls and errors.
@@ -24,21 +23,35 @@ const COMMON_WORDS: &str = "the and for with that this then from not are was has
     file files fichier folder path cmd command content pattern source destination old_string new_string \
     error failed worked exit status code line lines run read tool exist found";
 
+/// Failures that lie in the project or the machine, and so would meet another task too. A failing test or a
+/// misplaced edit belongs to its own task.
 const CAUSES: [(&str, &[&str]); 4] = [
-    ("permission", &["permission", "denied", "not permitted", "refused"]),
-    ("not-found", &["not found", "no such", "not exist"]),
-    ("timeout", &["timeout", "timed out", "stopped after"]),
-    ("syntax", &["syntax", "parse", "invalid", "unexpected"]),
+    ("permission", &["permission denied", "not permitted"]),
+    (
+        "not-found",
+        &["not found", "no such", "not exist", "no module named", "no rule to make", "missing script"],
+    ),
+    ("timeout", &["timed out", "stopped after"]),
+    ("syntax", &["usage:", "unknown option", "unrecognized", "invalid option", "unexpected argument"]),
 ];
+
+/// One call and its outcome.
+pub struct Step<'a> {
+    pub work: Work,
+    pub tool: &'a str,
+    pub arguments: &'a str,
+    pub result: &'a str,
+    pub failed: bool,
+}
 
 struct OpenError {
     tool: String,
+    arguments: String,
     step: usize,
     summary: String,
     cause: &'static str,
-    /// The telling words of the failed arguments, and how many of them the best success since has shared.
-    words: Vec<u64>,
-    best_likeness: Option<usize>,
+    /// How many telling words of `arguments` the best success since has shared.
+    best_likeness: usize,
     solution_id: String,
 }
 
@@ -47,78 +60,70 @@ pub struct Lessons {
     entries: Vec<Value>,
     /// The keywords of each entry, kept because they are compared before every model call.
     keywords: Vec<Vec<u64>>,
-    /// When this process first learnt something.
-    own_since: Option<String>,
-    open_errors: Vec<OpenError>,
+    /// Of the running task.
+    steps: usize,
+    open_error: Option<OpenError>,
 }
 
 impl Lessons {
-    pub fn new(entries: Vec<Value>) -> Self {
+    pub(super) fn new(entries: Vec<Value>) -> Self {
         Self { keywords: entries.iter().map(keywords_of).collect(), entries, ..Self::default() }
     }
 
     /// Newest last, a line each.
-    pub fn lines(&self) -> Vec<String> {
+    pub(super) fn lines(&self) -> Vec<String> {
         self.entries.iter().map(line).collect()
     }
 
     /// The new or repeated lesson that this step teaches, if any.
-    pub fn learn(&mut self, step: &Step) -> Option<Value> {
-        self.open_errors.retain(|error| step.number - error.step <= SOLUTION_STEPS);
-        if step.failed {
-            self.open_errors.retain(|error| error.tool != step.tool);
-            let error = describe(step);
-            let lesson = self.keep(ERROR, error.summary.clone(), &error, step);
-            self.open_errors.push(error);
-            return Some(lesson);
-        }
-        // A model often looks around before it tries again, so a call more like the failed one takes the
-        // place of an earlier success.
-        let index = self.open_errors.iter().position(|error| error.tool == step.tool)?;
-        let words = telling_words(step.arguments);
-        let likeness = Some(self.open_errors[index].words.iter().filter(|word| words.contains(word)).count());
-        if likeness <= self.open_errors[index].best_likeness {
+    pub(super) fn learn(&mut self, step: &Step) -> Option<Value> {
+        self.steps += 1;
+        self.open_error.take_if(|error| self.steps - error.step > SOLUTION_STEPS);
+        if step.work == Work::Files {
             return None;
         }
-        let error = self.open_errors.remove(index);
-        let summary = format!("{} Then this worked: {}", error.summary, step.short_arguments());
-        let lesson = self.keep(SOLUTION, summary, &error, step);
-        let id = if count(&lesson) == 1 { text_at(&lesson, "id").into() } else { guid() };
-        self.open_errors.push(OpenError { best_likeness: likeness, solution_id: id, ..error });
-        Some(lesson)
-    }
-
-    /// Adds a lesson, or counts it again.
-    fn keep(&mut self, kind: &str, summary: String, error: &OpenError, step: &Step) -> Value {
-        let repeated = |entry: &&Value| {
-            entry["type"] == kind && without_digits(summary_of(entry)).eq(without_digits(&summary))
+        // Keys go first, because cutting the texts could leave half of one.
+        let arguments = super::scrub(step.arguments);
+        if step.failed {
+            self.open_error = describe(step, arguments, self.steps);
+            return None;
+        }
+        // When the same call works again, the task has mended its cause, and nothing is left to learn.
+        self.open_error.take_if(|error| error.arguments == arguments);
+        let error = self.open_error.as_mut().filter(|error| error.tool == step.tool)?;
+        // A model often looks around before it tries again, so a call more like the failed one takes the
+        // place of an earlier success.
+        let words = telling_words(&arguments);
+        let likeness = telling_words(&error.arguments).iter().filter(|word| words.contains(word)).count();
+        if likeness <= error.best_likeness {
+            return None;
+        }
+        error.best_likeness = likeness;
+        let summary =
+            format!("{} Then this worked: {}", error.summary, one_line(&arguments, MAX_ARGUMENT_BYTES));
+        let is_repeated = |entry: &&Value| {
+            entry.is_object() && without_digits(summary_of(entry)).eq(without_digits(&summary))
         };
-        let mut lesson = self.entries.iter().find(repeated).cloned().unwrap_or_else(|| {
+        let time = super::timestamp();
+        let mut lesson = self.entries.iter().find(is_repeated).cloned().unwrap_or_else(|| {
             json!({
-                "id": if step.failed { guid() } else { error.solution_id.clone() },
-                "type": kind,
+                "id": error.solution_id,
+                "type": SOLUTION,
                 "summary": "",
-                "tags": [if step.failed { "error" } else { SOLUTION }, error.cause, area(step.work)],
-                "createdAt": step.time,
-                "context": {"tool": step.tool, "step": step.number.to_string()},
+                "tags": [SOLUTION, error.cause, if step.work == Work::Shell { "shell" } else { "general" }],
+                "createdAt": time,
+                "context": {"tool": step.tool, "step": self.steps.to_string()},
                 "count": 0,
             })
         });
         lesson["summary"] = summary.into();
         lesson["count"] = count(&lesson).saturating_add(1).into();
-        lesson["lastSeen"] = step.time.into();
-        self.own_since.get_or_insert_with(|| step.time.into());
-        for index in displaced(&self.entries, &lesson) {
-            self.entries.remove(index);
-            self.keywords.remove(index);
-        }
-        self.keywords.push(keywords_of(&lesson));
-        self.entries.push(lesson.clone());
-        lesson
+        lesson["lastSeen"] = time.into();
+        Some(lesson)
     }
 
     /// The lessons that share one rare word with `query`, or two common ones. Best first.
-    pub fn recall(&self, query: &str, with_own: bool) -> Vec<String> {
+    pub fn recall(&self, query: &str) -> Vec<String> {
         if self.entries.is_empty() {
             return Vec::new();
         }
@@ -129,9 +134,6 @@ impl Lessons {
             let is_rare = holders.len() <= (scores.len() / 10).max(4);
             holders.into_iter().for_each(|index| scores[index] += 1 + u64::from(is_rare));
         }
-        let is_own = |entry: &Value| {
-            self.own_since.as_deref().is_some_and(|since| text_at(entry, "createdAt") >= since)
-        };
         let mut lines: Vec<String> = Vec::new();
         while lines.len() < MAX_RECALLED {
             let rank = |&index: &usize| {
@@ -143,9 +145,7 @@ impl Lessons {
             scores[best] = 0;
             let line = line(&self.entries[best]);
             // A solution begins with its error, which then needs no line of its own.
-            if (with_own || !is_own(&self.entries[best]))
-                && !lines.iter().any(|shown| shown.starts_with(&line))
-            {
+            if !lines.iter().any(|shown| shown.starts_with(&line)) {
                 lines.push(line);
             }
         }
@@ -153,56 +153,32 @@ impl Lessons {
     }
 }
 
-/// Makes `lesson` the newest one, whether or not it was there.
+/// Makes `lesson` the newest one, whether or not it was there. In a full list, the rarest and oldest goes.
 pub fn merge(entries: &mut Vec<Value>, lesson: Value) {
-    for index in displaced(entries, &lesson) {
-        entries.remove(index);
+    let is_same =
+        |entry: &Value| *entry == lesson || (entry["id"].is_string() && entry["id"] == lesson["id"]);
+    entries.retain(|entry| !is_same(entry));
+    let worth = |&index: &usize| (count(&entries[index]), last_seen(&entries[index]));
+    if entries.len() >= MAX_LESSONS
+        && let Some(least) = (0..entries.len()).min_by_key(worth)
+    {
+        entries.remove(least);
     }
     entries.push(lesson);
 }
 
-/// What must go for `lesson` to come in, last first: its earlier form, then the rarest and oldest.
-fn displaced(entries: &[Value], lesson: &Value) -> Vec<usize> {
-    let is_same = |entry: &Value| {
-        entry["id"] == lesson["id"] && (entry["id"].is_string() || entry["summary"] == lesson["summary"])
-    };
-    let mut leaving: Vec<bool> = entries.iter().map(is_same).collect();
-    let staying = leaving.iter().filter(|&&leaves| !leaves).count();
-    for _ in MAX_LESSONS..=staying {
-        let worth = |&index: &usize| (count(&entries[index]), last_seen(&entries[index]));
-        if let Some(least) = (0..entries.len()).filter(|&index| !leaving[index]).min_by_key(worth) {
-            leaving[least] = true;
-        }
-    }
-    (0..entries.len()).rev().filter(|&index| leaving[index]).collect()
-}
-
-fn describe(step: &Step) -> OpenError {
+/// `None` when the failure has none of the `CAUSES`.
+fn describe(step: &Step, arguments: String, number: usize) -> Option<OpenError> {
+    let result = super::scrub(step.result.trim().trim_start_matches("Error: "));
     // Tools name the cause first, and programs last.
-    let result = step.result.trim().trim_start_matches("Error: ");
-    let (start, end) = (text::head(result, 90), text::tail(result, 90));
-    let excerpt = if result.len() > 185 { format!("{start} … {end}") } else { result.into() };
+    let (start, end) = (text::head(&result, 90), text::tail(&result, 90));
+    let excerpt = if result.len() > 185 { format!("{start} … {end}") } else { result };
+    let lower = excerpt.to_ascii_lowercase();
+    let (cause, _) = CAUSES.iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)))?;
     let summary =
-        format!("{} {} failed: {excerpt}", text::head(step.tool, 64), text::shorten(step.arguments, 80));
-    let lower = result.to_ascii_lowercase();
-    let cause = CAUSES.iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
-    OpenError {
-        tool: step.tool.into(),
-        step: step.number,
-        summary: one_line(&summary, 297),
-        cause: cause.map_or("other", |&(tag, _)| tag),
-        words: telling_words(step.arguments),
-        best_likeness: None,
-        solution_id: guid(),
-    }
-}
-
-fn area(work: Work) -> &'static str {
-    match work {
-        Work::Shell => "shell",
-        Work::Files => "file-ops",
-        _ => "general",
-    }
+        format!("{} {} failed: {excerpt}", text::head(step.tool, 64), text::shorten(&arguments, 80));
+    let (tool, summary) = (step.tool.into(), one_line(&summary, 297));
+    Some(OpenError { tool, arguments, step: number, summary, cause, best_likeness: 0, solution_id: guid() })
 }
 
 fn guid() -> String {
@@ -215,7 +191,7 @@ fn summary_of(entry: &Value) -> &str {
     entry.as_str().unwrap_or_else(|| text_at(entry, "summary"))
 }
 
-fn line(entry: &Value) -> String {
+pub fn line(entry: &Value) -> String {
     one_line(summary_of(entry), MAX_LINE_BYTES)
 }
 
@@ -267,47 +243,44 @@ fn telling_words(source: &str) -> Vec<u64> {
 mod tests {
     use super::*;
 
-    fn learn(lessons: &mut Lessons, number: usize, command: &str, error: Option<&str>) -> Option<Value> {
-        let (arguments, time) = (&json!({"cmd": command}).to_string(), &format!("2026-01-01T{number:09}"));
-        let (result, failed) = (error.unwrap_or("fine"), error.is_some());
-        lessons.learn(&Step { number, work: Work::Shell, tool: "sh", arguments, result, failed, time })
+    /// What these commands, with their errors, leave in the list.
+    fn learnt(commands: &[(&str, &str)]) -> Vec<Value> {
+        let (mut lessons, mut stored) = (Lessons::default(), Vec::new());
+        for (command, error) in commands {
+            let arguments = &json!({"cmd": command}).to_string();
+            let step =
+                Step { work: Work::Shell, tool: "sh", arguments, result: error, failed: !error.is_empty() };
+            lessons.learn(&step).into_iter().for_each(|lesson| merge(&mut stored, lesson));
+        }
+        stored
     }
 
     #[test]
     fn an_error_and_its_remedy_come_back_as_one_line_for_a_related_request() {
-        let mut lessons = Lessons::default();
-        let error = learn(&mut lessons, 1, "python report.py", Some("Error: python: not found")).unwrap();
-        assert_eq!(error["tags"], json!(["error", "not-found", "shell"]));
-        learn(&mut lessons, 2, "ls /usr/bin", None).unwrap();
-        learn(&mut lessons, 3, "python3 report.py", None).unwrap();
-        assert_eq!(learn(&mut lessons, 4, "ls", None), None);
-        let line = r#"sh {"cmd":"python report.py"} failed: python: not found Then this worked: "#;
-        assert_eq!(
-            lessons.recall("Run the report", true),
-            [line.to_owned() + r#"{"cmd":"python3 report.py"}"#]
+        let failed = ("python report.py --daily", "Error: python: not found");
+        let stored = learnt(&[failed, ("ls report.py", ""), ("python3 report.py --daily", ""), ("ls", "")]);
+        assert_eq!((stored.len(), &stored[0]["tags"]), (1, &json!(["solution", "not-found", "shell"])));
+        let lessons = Lessons::new(stored);
+        assert!(
+            lessons.recall("Run the report")[0].ends_with(r#"worked: {"cmd":"python3 report.py --daily"}"#)
         );
-        assert!(lessons.recall("Run the report", false).is_empty());
-        assert!(lessons.recall("Read the file setup.py and fix the error", true).is_empty());
+        assert!(lessons.recall("Read the file setup.py and fix the error").is_empty());
     }
 
     #[test]
-    fn a_late_success_is_no_remedy() {
-        let mut lessons = Lessons::default();
-        learn(&mut lessons, 1, "make", Some("no rule"));
-        assert_eq!(learn(&mut lessons, 7, "ls", None), None);
+    fn what_would_not_help_another_task_is_no_lesson() {
+        let (missing, wait) = (("make docs", "No such file"), ("pwd", ""));
+        assert!(learnt(&[missing]).is_empty());
+        assert!(learnt(&[missing, ("make docs", "")]).is_empty());
+        assert!(learnt(&[missing, wait, wait, wait, wait, wait, ("make -C docs", "")]).is_empty());
+        assert!(learnt(&[("pytest tests", "1 failed"), ("pytest tests/a.py", "")]).is_empty());
     }
 
     #[test]
-    fn repeats_are_counted_and_the_rarest_oldest_lesson_goes_first() {
-        let mut lessons = Lessons::default();
-        learn(&mut lessons, 1, "serve", Some("port 80 is taken"));
-        assert_eq!(learn(&mut lessons, 2, "serve", Some("port 8080 is taken")).unwrap()["count"], 2);
-        let name = |number: usize| format!("{number:b}").replace('0', "o").replace('1', "i");
-        for number in 3..=202 {
-            learn(&mut lessons, number, &name(number), Some("unknown"));
-        }
-        let lines = lessons.lines();
-        assert_eq!(lines.len(), MAX_LESSONS);
-        assert!(lines[0].contains("8080") && lines[1].contains(&format!("\"{}\"", name(4))), "{lines:?}");
+    fn the_rarest_oldest_lesson_goes_first() {
+        let lesson = |id: usize| json!({"id": id.to_string(), "count": 1 + usize::from(id == 0)});
+        let mut stored = Vec::new();
+        (0..=MAX_LESSONS).for_each(|id| merge(&mut stored, lesson(id)));
+        assert_eq!((stored.len(), &stored[..2]), (MAX_LESSONS, &[lesson(0), lesson(2)][..]));
     }
 }

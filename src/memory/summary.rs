@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
-use super::{one_line, text_at};
+use super::one_line;
 use crate::text;
 
 const MAX_ITEMS: usize = 12;
 const MAX_ITEM_BYTES: usize = 237;
 const MAX_REPLY_BYTES: usize = 32 << 10;
-/// What a request may spend on steps that earlier runs left without a summary.
-const MAX_EARLIER_BYTES: usize = 1600;
 
 struct Section {
     key: &'static str,
@@ -52,6 +50,20 @@ fn items<'a>(summary: &'a Value, section: &Section) -> &'a [Value] {
     }
 }
 
+/// Every item.
+pub fn lines(summary: &Value) -> Vec<String> {
+    SECTIONS.iter().flat_map(|section| items(summary, section)).map(super::lessons::line).collect()
+}
+
+/// Adds the items of another summary.
+pub fn absorb(summary: &mut Value, other: &Value) {
+    for section in &SECTIONS {
+        let mut all = items(summary, section).to_vec();
+        all.retain(|item| !items(other, section).contains(item));
+        summary[section.key] = [&all, items(other, section)].concat().into();
+    }
+}
+
 /// A line for each section. The sections take turns, newest items first, until `max_bytes` are used.
 pub fn render(summary: &Value, max_bytes: usize) -> String {
     let (mut lines, mut room) = ([const { String::new() }; 4], max_bytes);
@@ -72,21 +84,8 @@ pub fn render(summary: &Value, max_bytes: usize) -> String {
 }
 
 /// Plain labelled lines, which a small model writes more reliably than JSON, and in fewer tokens.
-pub fn request(summary: &Value, earlier_steps: &[Value]) -> String {
+pub fn request(summary: &Value) -> String {
     let mut request = String::new();
-    // Only our own steps have `arguments`; CsAgent has summarised its own.
-    let is_waiting =
-        |step: &&Value| step["arguments"].is_string() && text_at(step, "ts") > text_at(summary, "created_at");
-    let waiting: Vec<&Value> = earlier_steps.iter().filter(is_waiting).collect();
-    if !waiting.is_empty() {
-        request += "Steps of earlier sessions, to cover too:\n";
-    }
-    for step in &waiting {
-        let outcome = if step["type"] == "error" { " failed" } else { "" };
-        let call = format!("{} {}", text_at(step, "toolName"), text_at(step, "arguments"));
-        request +=
-            &format!("{}{outcome}\n", one_line(&call, (MAX_EARLIER_BYTES / waiting.len()).clamp(40, 120)));
-    }
     let pending: Vec<&str> = items(summary, &SECTIONS[PENDING]).iter().filter_map(Value::as_str).collect();
     if !pending.is_empty() {
         request += &format!("Left to do before this session: {}\n", one_line(&pending.join("; "), 1000));
@@ -264,7 +263,7 @@ mod tests {
 
     #[test]
     fn other_replies_change_nothing() {
-        let echo = request(&json!({}), &[]);
+        let echo = request(&json!({}));
         for reply in ["", "All done.", r#"{"name":"sh","arguments":{"cmd":"ls"}}"#, "Failed to do so.", &echo]
         {
             let mut summary = json!({"pending": ["keep"]});

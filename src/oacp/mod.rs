@@ -121,6 +121,7 @@ fn adapt(
     }
     gate.undo_folder = Some(store.join("undo"));
     settings.memory.folder = settings.memory.folder.map(|_| store.join("memory"));
+    settings.memory.is_named = true;
     gate.own_files.extend(own_files);
     gate.own_files.push(store);
     settings.tools.takes_reports = true;
@@ -141,7 +142,6 @@ fn work(
     recorder.is_read_only = settings.gate.read_only;
     let mut agent = Agent::new(settings, recorder)?;
     let run = agent.run(agent::Task { text: task.prompt(), ..agent::Task::default() }, recorder);
-    agent.close(recorder);
     // The orchestrator compares this list with what git shows.
     let changed = agent.gate().changed_files().into_iter().filter(|file| !file.is_ignored);
     let changes: Vec<_> =

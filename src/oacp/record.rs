@@ -105,13 +105,7 @@ impl Frontend for Recorder<'_> {
                 json!({"type": "error", "message": message, "fatal": false})
             }
             Event::Error(message) => json!({"type": "error", "message": message, "fatal": true}),
-            Event::Waiting(_)
-            | Event::Output(_)
-            | Event::Progress { .. }
-            | Event::Delta(_)
-            | Event::Reasoning(_)
-            | Event::Model(_)
-            | Event::Done { .. } => return,
+            _ => return,
         };
         self.event(fields);
     }

@@ -126,6 +126,10 @@ impl Router {
         self.settings.model = model;
     }
 
+    pub fn forced(&self) -> Option<&str> {
+        self.settings.model.as_deref()
+    }
+
     /// Reloads changed files first. `usable` is asked only about a chat model that would be chosen.
     pub fn choose(
         &mut self,

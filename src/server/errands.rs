@@ -1,25 +1,25 @@
-//! What the REPL's commands do, for a client: the tasks' changes, undo and redo, and the terminal's conversations.
+//! The slash commands, for a client; the tasks' changes; and the terminal's conversations.
 
 use serde_json::{Value, json};
 
-use super::hub::Hub;
-use crate::agent::{Agent, Attachment};
-use crate::event::{Event, Silent};
-use crate::gate::ChangedFile;
+use crate::agent::Agent;
+use crate::agent::commands::{self, Reply};
+use crate::event::{Approval, Consent, Event, Frontend};
+use crate::gate::{ChangedFile, Tasks};
 use crate::text::{self, diff};
 
 const MAX_TASKS: usize = 50;
 const MAX_FILES: usize = 200;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
-/// A short job of the main thread, which has one answer.
+/// A short job of the main thread in one session's conversation, which has one answer.
 pub enum Errand {
+    Command(String),
     ListTasks,
-    /// Of the task that started then, or of the one that `Undo` would take back.
+    /// Of the task with this id, or of the one that `Undo` would take back.
     Diff(Option<u64>),
-    /// `session` is told what happened.
     Undo {
-        session: String,
+        task: Option<u64>,
         is_forced: bool,
         is_redo: bool,
     },
@@ -27,51 +27,67 @@ pub enum Errand {
     Resume(String),
 }
 
-/// `news` gets what a session's model must hear with its next task.
-pub fn run(
-    errand: Errand,
-    agent: &mut Agent,
-    hub: &Hub,
-    news: &mut Vec<(String, Attachment)>,
-) -> Result<Value, String> {
-    match errand {
-        Errand::ListTasks => list_tasks(agent),
-        Errand::Diff(started) => {
-            let whole = diff::render(
-                &agent
-                    .gate()
-                    .diff(started.map_or(crate::gate::Tasks::Latest(None), crate::gate::Tasks::One))?,
-            );
-            Ok(json!({"diff": text::visible(&text::clip_middle(&whole, MAX_DIFF_BYTES))}))
-        }
-        Errand::Undo { session, is_forced, is_redo } => {
-            let cross = if is_redo { crate::gate::Gate::redo } else { crate::gate::Gate::undo };
-            let report =
-                cross(agent.gate(), crate::gate::Tasks::Latest(None), is_forced, &mut crate::event::Silent)?
-                    .report;
-            let shown = text::visible(report.trim_end()).into_owned();
-            hub.add_to_history(&session, Event::Notice(&shown).to_frame(0).unwrap_or_default());
-            let command = if is_redo { "/redo" } else { "/undo" };
-            news.drain(..news.len().saturating_sub(MAX_TASKS));
-            news.push((session, Attachment::result_of(command, report)));
-            Ok(json!({"report": shown}))
-        }
-        Errand::ListStored => {
-            agent.switch_session("", &mut Silent)?;
-            let (stored, current) = (agent.conversations(), agent.conversation_id());
-            let rows = stored.iter().map(|listing| {
-                let used = listing.changed / 1_000_000_000;
-                json!({"id": listing.id, "title": listing.title, "used": used, "current": listing.id == current})
-            });
-            Ok(rows.collect())
-        }
-        Errand::Resume(id) => {
-            agent.switch_session("", &mut Silent)?;
-            agent.resume(Some(&id), &mut Silent)?;
-            hub.replace_history("", &agent.shown_messages());
-            Ok(json!({"id": agent.conversation_id()}))
+/// An errand has one answer, so its warnings go with that, and its question becomes a refusal.
+#[derive(Default)]
+struct Remarks {
+    warnings: String,
+    question: Option<String>,
+}
+
+impl Frontend for Remarks {
+    fn show(&mut self, event: Event) {
+        if let Event::Warning(text) = event {
+            self.warnings += &format!("{text}\n");
         }
     }
+
+    fn approve(&mut self, approval: &Approval) -> Consent {
+        let facts = approval.summary.rsplit_once('\n').map_or(approval.summary, |(facts, _question)| facts);
+        self.question = Some(format!("Nothing was changed. {facts}\nAdd --force to go ahead."));
+        Consent::No(String::new())
+    }
+
+    /// A mere no would undo a part of the task.
+    fn cancelled(&self) -> bool {
+        self.question.is_some() || crate::os::cancel::requested()
+    }
+}
+
+/// Also gives whether the conversation has changed.
+pub fn run(errand: Errand, agent: &mut Agent) -> Result<(Value, bool), String> {
+    let (current, mut remarks) = (agent.conversation_id(), Remarks::default());
+    let outcome = match errand {
+        Errand::Command(line) => {
+            commands::run(agent, &line, &[], &mut remarks).unwrap_or(Ok(Reply::Send(line)))
+        }
+        Errand::ListTasks => return Ok((list_tasks(agent)?, false)),
+        Errand::Diff(task) => Ok(Reply::Diff(diff::render(
+            &agent.gate().diff(task.map_or(Tasks::Latest(Some(&current)), Tasks::One))?,
+        ))),
+        Errand::Undo { task, is_forced, is_redo } => {
+            commands::back::cross(agent, task, is_redo, is_forced, &mut remarks)
+        }
+        Errand::ListStored => {
+            let stored =
+                agent.conversations().into_iter().filter(|listing| listing.settings["tab"].is_null());
+            let rows = stored.map(
+                |it| json!({"id": it.id, "title": it.title, "used": it.changed, "current": it.id == current}),
+            );
+            return Ok((rows.collect(), false));
+        }
+        Errand::Resume(id) => {
+            agent.resume(Some(&id), &mut remarks)?;
+            return Ok((json!({"id": agent.conversation_id()}), true));
+        }
+    };
+    let reply = remarks.question.map_or(outcome, Err)?;
+    let has_changed = matches!(reply, Reply::Done(_));
+    let answer = match reply {
+        Reply::Send(message) => json!({"send": message}),
+        Reply::Diff(whole) => json!({"diff": text::visible(&text::clip_middle(&whole, MAX_DIFF_BYTES))}),
+        reply => json!({"report": text::visible(&(remarks.warnings + &reply.text())), "logged": has_changed}),
+    };
+    Ok((answer, has_changed))
 }
 
 fn list_tasks(agent: &mut Agent) -> Result<Value, String> {

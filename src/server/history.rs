@@ -1,15 +1,12 @@
-//! A conversation as the frames that show it: those made from its stored messages, then those of this run.
+//! A conversation as the frames that show it: those of its log, then those of this run.
 
 use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::sessions::call_mark;
-use crate::event::Event;
-use crate::message::{Ending, Message, Role};
+use crate::event::{Event, Frontend, INTERRUPTION};
+use crate::text::visible;
 
-/// How much of the stored conversation is shown.
-pub const MAX_STORED_BYTES: usize = 512 << 10;
 const MAX_BYTES: usize = 2 << 20;
 const EVENT_START: &str = "data: ";
 
@@ -18,15 +15,27 @@ pub fn frame(kind: &str, data: Value) -> Value {
     json!({"id": 0, "type": kind, "data": data})
 }
 
-pub fn prompt(text: &str, images: usize) -> Value {
-    frame("prompt", json!({"text": text, "images": images}))
-}
-
-/// An event's frame, with how a call ended beside its `data`.
+/// An event's frame, with all that the pages show of it.
 pub fn of_event(event: Event) -> Option<Value> {
-    let mut frame = event.to_frame(0)?;
-    if let Event::Result { ending, .. } = event {
-        frame["ending"] = ending.name().into();
+    let mut frame = match event {
+        Event::Prompt { text, images, is_during_task } => {
+            frame("prompt", json!({"text": text, "images": images, "during": is_during_task}))
+        }
+        Event::Waiting(label) => frame("status", json!({"label": label})),
+        Event::Progress { label, done, total } => {
+            frame("status", json!({"label": label, "done": done, "total": total}))
+        }
+        Event::Reasoning(text) => frame("reasoning", text.into()),
+        Event::Decided { approved } => frame("decided", json!({"approved": approved})),
+        Event::Diff(diff) => frame("diff", visible(diff).into()),
+        Event::Plan(steps) => frame("plan", steps.into()),
+        Event::Changed { task } => frame("changed", task.to_string().into()),
+        _ => event.to_frame(0)?,
+    };
+    match event {
+        Event::Result { ending, .. } => frame["ending"] = ending.name().into(),
+        Event::Error(INTERRUPTION) => frame["cancelled"] = true.into(),
+        _ => {}
     }
     Some(frame)
 }
@@ -45,51 +54,16 @@ pub struct Conversation {
     pub last_id: u64,
 }
 
+/// Takes a replay.
+impl Frontend for Conversation {
+    fn show(&mut self, event: Event) {
+        of_event(event).into_iter().for_each(|frame| self.record(as_event(&frame)));
+    }
+}
+
 impl Conversation {
-    /// `approved` holds the `call_mark` of each call that the user approved.
-    pub fn from_messages(session: &str, messages: &[Message], approved: &[u64]) -> Self {
-        let mut conversation =
-            Self { session: session.into(), events: VecDeque::new(), bytes: 0, last_id: 0 };
-        let mut calls = &[][..];
-        for message in messages {
-            let text = message.text.as_str();
-            let mut frames = Vec::new();
-            match message.role {
-                Role::System => {}
-                Role::User => frames.push(Some(prompt(text, 0))),
-                Role::Assistant if message.ending == Ending::Cancelled => {
-                    frames.push(Some(
-                        json!({"id": 0, "type": "error", "data": "Interrupted.", "cancelled": true}),
-                    ));
-                }
-                Role::Assistant if message.ending == Ending::Failed => {
-                    frames.push(of_event(Event::Error("This task failed.")))
-                }
-                Role::Assistant => {
-                    calls = &message.calls;
-                    if !text.is_empty() {
-                        frames.push(of_event(Event::Thought { text, streamed: false }));
-                    }
-                    if calls.is_empty() {
-                        frames.push(of_event(Event::Done { answer: text }));
-                    }
-                }
-                // As they were streamed: each call just before its result.
-                Role::Tool => {
-                    let Some(call) = calls.iter().find(|call| call.id == message.call_id) else { continue };
-                    let (id, name, arguments) = (&*call.id, &*call.name, &*call.arguments);
-                    frames.push(of_event(Event::Call { id, name, arguments }));
-                    if approved.contains(&call_mark(id, name, arguments)) {
-                        frames.push(Some(frame("decided", json!({"id": "", "approved": true}))));
-                    }
-                    frames.push(of_event(Event::Result { id, name, text, ending: message.ending }));
-                }
-            }
-            for frame in frames.iter().flatten() {
-                conversation.record(as_event(frame));
-            }
-        }
-        conversation
+    pub fn new(session: &str) -> Self {
+        Self { session: session.into(), events: VecDeque::new(), bytes: 0, last_id: 0 }
     }
 
     /// The newest frame always stays, however large: it may be a question that waits.

@@ -13,11 +13,10 @@ use super::errands::Errand;
 use super::history::{self, Conversation};
 use super::lock;
 use super::recordings::Recording;
-use super::sessions::{Session, Sessions};
-use crate::agent::{HistoryReader, Task};
-use crate::event::Consent;
-use crate::gate::Mode;
-use crate::message::Message;
+use super::sessions::Sessions;
+use crate::agent::Task;
+use crate::event::{Consent, Event};
+use crate::memory::{self, view};
 use crate::os::{cancel, clock, wake};
 
 /// Past this, a task's deltas are dropped; its whole texts still come.
@@ -28,14 +27,15 @@ const MAX_MESSAGES: usize = 20;
 /// How long a new task waits for the end of one that it replaces.
 const REPLACING_TIME: Duration = Duration::from_secs(10);
 /// Frames that CsAgent's clients have no use for. They are sent only on request.
-const DETAILS: [&str; 7] = ["prompt", "decided", "status", "reasoning", "draft", "unsent", "changed"];
+const DETAILS: [&str; 9] =
+    ["prompt", "decided", "status", "reasoning", "draft", "unsent", "changed", "diff", "plan"];
 /// Frames that later ones make redundant.
 const FLEETING: [&str; 3] = ["delta", "status", "reasoning"];
 
 pub enum Job {
     Chat { session: String, task: Task },
     Transcribe { recording: Recording, language: Option<String> },
-    Errand(Errand),
+    Errand { session: String, errand: Errand },
 }
 
 /// One job's frames. Each client reads them at its own pace.
@@ -105,8 +105,6 @@ struct State {
     last_frame_id: u64,
     distilling: bool,
     sessions: Sessions,
-    /// It holds from the next job on.
-    mode: Mode,
 }
 
 impl State {
@@ -114,8 +112,18 @@ impl State {
         self.conversations.iter().find(|conversation| conversation.session == session)
     }
 
-    fn approved(&self, session: &str) -> &[u64] {
-        self.sessions.find(session).map_or(&[], |session| &session.approved)
+    /// Makes the session's conversation the last, where a running task's frames go.
+    fn use_conversation(&mut self, session: &str) -> &mut Conversation {
+        let known = self.conversations.extract_if(.., |known| known.session == session).next();
+        let conversation = known.unwrap_or_else(|| {
+            let mut conversation = Conversation::new(session);
+            view::replay(&mut self.sessions.log(session).entries(), &mut conversation);
+            conversation
+        });
+        self.conversations.drain(..self.conversations.len().saturating_sub(MAX_CONVERSATIONS - 1));
+        let last = self.conversations.len();
+        self.conversations.push(conversation);
+        &mut self.conversations[last]
     }
 
     fn publish(&mut self, mut frame: Value) {
@@ -148,7 +156,6 @@ impl State {
 pub struct Hub {
     state: Mutex<State>,
     answered: Condvar,
-    read_history: HistoryReader,
     /// Tells a page that the server was restarted.
     run: String,
 }
@@ -161,31 +168,9 @@ pub struct Replay {
 
 /// The connections' side.
 impl Hub {
-    pub fn new(read_history: HistoryReader, sessions: Sessions, mode: Mode) -> Self {
-        let state = Mutex::new(State { sessions, mode, ..State::default() });
-        Self { state, answered: Condvar::new(), read_history, run: format!("{:016x}", crate::os::random()) }
-    }
-
-    fn load(&self, session: &str, approved: &[u64]) -> Conversation {
-        Conversation::from_messages(
-            session,
-            &(self.read_history)(session, history::MAX_STORED_BYTES),
-            approved,
-        )
-    }
-
-    /// Makes the session's conversation the last, where a running task's frames go.
-    fn use_conversation<'a>(&self, state: &'a mut State, session: &str) -> &'a mut Conversation {
-        let conversation = match state.conversations.iter().position(|known| known.session == session) {
-            Some(index) => state.conversations.remove(index),
-            None => self.load(session, state.approved(session)),
-        };
-        if state.conversations.len() == MAX_CONVERSATIONS {
-            state.conversations.remove(0);
-        }
-        let last = state.conversations.len();
-        state.conversations.push(conversation);
-        &mut state.conversations[last]
+    pub fn new(sessions: Sessions) -> Self {
+        let state = Mutex::new(State { sessions, ..State::default() });
+        Self { state, answered: Condvar::new(), run: format!("{:016x}", crate::os::random()) }
     }
 
     /// Waits out what a new task need not yield to: an errand, or a task whose question nobody is there to see.
@@ -216,18 +201,22 @@ impl Hub {
         }
         let (mut session, mut prompt) = (None, None);
         if let Job::Chat { session: name, task } = &job {
-            self.use_conversation(&mut state, name);
-            state.sessions.change(name, &|session| {
-                session.used = clock::now();
-                if session.title.is_empty() && !session.name.is_empty() {
-                    session.set_title(&task.text);
-                }
+            state.use_conversation(name);
+            let known = state.sessions.get(name);
+            known.used = clock::now();
+            if known.title.is_empty() && !name.is_empty() {
+                known.title = memory::title_of(&task.text);
+            }
+            session = Some(name.clone());
+            prompt = history::of_event(Event::Prompt {
+                text: &task.text,
+                images: task.images.len(),
+                is_during_task: false,
             });
-            (session, prompt) = (Some(name.clone()), Some(history::prompt(&task.text, task.images.len())));
         }
         let feed = Arc::new(Feed::default());
         state.running = Some(Running {
-            is_errand: matches!(job, Job::Errand(_)),
+            is_errand: matches!(job, Job::Errand { .. }),
             job: Some(job),
             session,
             feed: feed.clone(),
@@ -285,48 +274,23 @@ impl Hub {
                 format!("{MAX_MESSAGES} messages are waiting already. Wait, or stop the task."),
             ));
         }
-        let mut prompt = history::prompt(&text, 0);
-        prompt["data"]["during"] = true.into();
+        let prompt = history::of_event(Event::Prompt { text: &text, images: 0, is_during_task: true });
         running.messages.push(text);
-        state.publish(prompt);
+        state.publish(prompt.unwrap_or_default());
         Ok(())
     }
 
-    pub fn mode(&self) -> Mode {
-        lock(&self.state).mode
+    pub fn with_sessions<T>(&self, work: impl FnOnce(&mut Sessions) -> T) -> T {
+        work(&mut lock(&self.state).sessions)
     }
 
-    /// Refused in mid-task, where it would seem to hold before it does.
-    pub fn request_mode(&self, mode: Mode) -> Result<(), Refusal> {
-        let mut state = lock(&self.state);
-        if state.running.as_ref().is_some_and(|running| running.session.is_some()) {
-            return Err(Refusal::new(409, "A task is running. Change the mode after its end, or stop it."));
-        }
-        state.mode = mode;
-        Ok(())
-    }
-
-    pub fn change_session(&self, name: &str, change: &dyn Fn(&mut Session)) {
-        lock(&self.state).sessions.change(name, change);
-    }
-
-    /// The mode, what runs, and the sessions: all of them, or those that have a tab.
+    /// What runs, and the sessions: all of them, or those that have a tab.
     pub fn overview(&self, only_open: bool) -> Value {
         let state = lock(&self.state);
         let last = |name: &str| state.conversation(name).map_or(0, |conversation| conversation.last_id);
-        let main = Session::default();
-        let named = state
-            .sessions
-            .list
-            .iter()
-            .rev()
-            .filter(|session| !session.name.is_empty() && (!only_open || session.opened > 0));
-        let rows = [state.sessions.find("").unwrap_or(&main)].into_iter().chain(named).map(|session| {
-            let Session { name, title, opened, used, .. } = session;
-            json!({"session": name, "title": title, "opened": opened, "used": used, "last": last(name)})
-        });
+        let rows = state.sessions.rows(only_open, &last);
         let running = state.running.as_ref().and_then(|running| running.session.as_deref());
-        json!({"run": self.run, "mode": state.mode.name(), "running": running, "conversations": rows.collect::<Value>()})
+        json!({"run": self.run, "mode": rows[0]["mode"], "running": running, "conversations": rows})
     }
 
     pub fn is_busy(&self) -> bool {
@@ -336,9 +300,10 @@ impl Hub {
     pub fn replay(&self, session: &str) -> Replay {
         let state = lock(&self.state);
         let Some(conversation) = state.conversation(session) else {
-            let approved = state.approved(session).to_vec();
+            let (log, mut conversation) = (state.sessions.log(session), Conversation::new(session));
             drop(state);
-            return Replay { past: self.load(session, &approved).events(), rest: None };
+            view::replay(&mut log.entries(), &mut conversation);
+            return Replay { past: conversation.events(), rest: None };
         };
         let running = state.running.as_ref().filter(|running| running.session.as_deref() == Some(session));
         Replay {
@@ -391,23 +356,13 @@ impl Hub {
             .unwrap_or_default()
     }
 
-    /// Adds a frame outside any task.
-    pub fn add_to_history(&self, session: &str, mut frame: Value) {
+    /// After a change outside any task. Its new `last_id` makes the pages ask for all of it.
+    pub fn replace_history(&self, mut conversation: Conversation) {
         let mut state = lock(&self.state);
         state.last_frame_id += 1;
-        let id = state.last_frame_id;
-        frame["id"] = id.into();
-        let conversation = self.use_conversation(&mut state, session);
-        conversation.record(history::as_event(&frame));
-        conversation.last_id = id;
-    }
-
-    pub fn replace_history(&self, session: &str, messages: &[Message]) {
-        let mut state = lock(&self.state);
-        let conversation = Conversation::from_messages(session, messages, state.approved(session));
-        *self.use_conversation(&mut state, session) = conversation;
-        drop(state);
-        self.add_to_history(session, history::frame("resumed", Value::Null));
+        conversation.last_id = state.last_frame_id;
+        let session = conversation.session.clone();
+        *state.use_conversation(&session) = conversation;
     }
 
     /// Publishes the question and waits. `None` when `give_up` comes before an answer.
@@ -418,17 +373,14 @@ impl Hub {
         let mut state = lock(&self.state);
         state.running.as_mut()?.question = Some(id.clone());
         state.publish(history::frame("confirm", question));
-        let answer = loop {
+        loop {
             let running = state.running.as_mut()?;
             if running.answer.is_some() || give_up() {
                 running.question = None;
-                break running.answer.take();
+                return running.answer.take();
             }
             state =
                 self.answered.wait_timeout(state, cancel::SLICE).unwrap_or_else(PoisonError::into_inner).0;
-        };
-        let approved = matches!(answer, Some(Consent::Yes | Consent::Always));
-        state.publish(history::frame("decided", json!({"id": id, "approved": approved})));
-        answer
+        }
     }
 }

@@ -22,7 +22,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::agent::Agent;
 use crate::event::{Event, Frontend};
-use crate::message::Role;
 use crate::skills::Skill;
 use crate::{gate, os};
 
@@ -93,7 +92,7 @@ fn start(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> 
         gate: agent.gate().settings.clone(),
         skills: agent.skills().all().to_vec(),
         is_loopback,
-        hub: hub::Hub::new(agent.history_reader(), load_sessions(agent), agent.gate().mode()),
+        hub: hub::Hub::new(sessions::Sessions::load(agent)),
     });
     let connections = listener::accept(listeners, &server).map_err(cannot_listen)?;
     announce(&settings, address);
@@ -109,19 +108,6 @@ fn start(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> 
     worker::work(agent, &server, sleeper, console);
     connections.let_streams_end();
     Ok(())
-}
-
-fn load_sessions(agent: &mut Agent) -> sessions::Sessions {
-    const TITLE_SEARCH_BYTES: usize = 64 << 10;
-    let (state, read) = (os::project::state_folder(&agent.gate().settings.root), agent.history_reader());
-    let first_words = |name: &str| {
-        let asked = read(name, TITLE_SEARCH_BYTES).into_iter().find(|message| message.role == Role::User);
-        asked.map_or(name.into(), |message| message.text)
-    };
-    match agent.sessions_folder() {
-        Some((folder, may_save)) => sessions::Sessions::load(state, &folder, may_save, &first_words),
-        None => sessions::Sessions::default(),
-    }
 }
 
 fn announce(settings: &Settings, address: SocketAddr) {

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::connection::{Connection, PLAIN_TEXT, Refusal};
 use super::errands::Errand;
 use super::http::{self, Field};
 use super::hub::{Feed, Job, Replay};
 use super::recordings::{self, Recording};
-use super::{Server, guard, history, pages, sessions};
-use crate::agent::Task;
+use super::{Server, guard, history, pages};
+use crate::agent::{self, Task};
 use crate::event::Consent;
 use crate::gate::Mode;
 use crate::message::Image;
-use crate::skills;
 use crate::skills::Skill;
+use crate::{memory, skills};
 
 const MAX_PROMPT_BYTES: usize = 1 << 20;
 const MAX_CONFIRM_BYTES: u64 = 64 << 10;
@@ -46,6 +46,7 @@ const ROUTES: &[(&str, &str, Handler)] = &[
     ("POST", "redo", undo),
     ("POST", "mode", mode),
     ("GET", "commands", commands),
+    ("POST", "command", command),
     ("POST", "audio/start", start_recording),
     ("POST", "audio/*", append_audio),
     ("POST", "audio/*/transcribe", transcribe),
@@ -84,7 +85,7 @@ fn check_method(connection: &mut Connection, methods: &'static str) -> Handled {
 
 fn checked_session(name: Option<&str>) -> Result<&str, Refusal> {
     let name = name.unwrap_or_default();
-    if sessions::is_name(name) {
+    if name.is_empty() || memory::is_id(name) {
         return Ok(name);
     }
     Err(Refusal::bad_request("A session's name is up to 64 letters, digits, `_` and `-`."))
@@ -175,13 +176,18 @@ fn cancel(server: &Server, connection: &mut Connection) -> Handled {
     )
 }
 
-fn message(server: &Server, connection: &mut Connection) -> Handled {
+fn read_text(connection: &mut Connection) -> Result<String, Refusal> {
     let mut body = Vec::new();
     connection.copy_body(&mut body, MAX_PROMPT_BYTES as u64, "The message is over 1 MiB.")?;
     let text = crate::text::decode(&body).trim().replace("\r\n", "\n");
     if text.is_empty() {
         return Err(Refusal::bad_request("The body is empty: it is the message."));
     }
+    Ok(text)
+}
+
+fn message(server: &Server, connection: &mut Connection) -> Handled {
+    let text = read_text(connection)?;
     server.hub.add_message(checked_session(connection.head.parameter("session"))?, text)?;
     connection.respond(PLAIN_TEXT, "ok");
     Ok(())
@@ -192,19 +198,10 @@ fn conversations(server: &Server, connection: &mut Connection) -> Handled {
     let head = &connection.head;
     let open = head.parameter("open").map(|value| value == "true");
     if head.method == "POST" {
-        server.hub.change_session(checked_session(head.parameter("session"))?, &|session| {
-            if let Some(title) = head.parameter("title") {
-                session.set_title(title);
-                session.used = session.used.max(1);
-            }
-            match open {
-                Some(true) if session.opened == 0 => {
-                    session.opened =
-                        SystemTime::UNIX_EPOCH.elapsed().map_or(1, |time| time.as_millis() as u64)
-                }
-                Some(false) => session.opened = 0,
-                _ => {}
-            }
+        let name = checked_session(head.parameter("session"))?;
+        server.hub.with_sessions(|sessions| {
+            head.parameter("title").inspect(|title| sessions.rename(name, title));
+            open.inspect(|is_open| sessions.set_tab(name, *is_open));
         });
     }
     connection.respond_json(&server.hub.overview(head.method == "POST" || open == Some(true)));
@@ -212,17 +209,21 @@ fn conversations(server: &Server, connection: &mut Connection) -> Handled {
 }
 
 fn errand(server: &Server, connection: &Connection, errand: Errand) -> Handled {
-    let (feed, mut position) = (server.hub.submit(Job::Errand(errand))?, 0);
-    let last = loop {
-        if let Some(frame) = history::frames(&feed.read(&mut position, false, HEARTBEAT).0).last() {
-            break frame;
-        }
-    };
-    if let Some(message) = last["message"].as_str() {
-        return Err(Refusal::new(422, message));
-    }
-    connection.respond_json(&last["value"]);
+    connection.respond_json(&run_errand(server, connection, errand)?);
     Ok(())
+}
+
+fn run_errand(server: &Server, connection: &Connection, errand: Errand) -> Result<Value, Refusal> {
+    let is_for_main = matches!(errand, Errand::ListStored | Errand::Resume(_));
+    let session =
+        if is_for_main { "" } else { checked_session(connection.head.parameter("session"))? }.into();
+    let (feed, mut position) = (server.hub.submit(Job::Errand { session, errand })?, 0);
+    loop {
+        if let Some(mut last) = history::frames(&feed.read(&mut position, false, HEARTBEAT).0).last() {
+            let value = last["value"].take();
+            return last["message"].as_str().map_or(Ok(value), |message| Err(Refusal::new(422, message)));
+        }
+    }
 }
 
 fn resume(server: &Server, connection: &mut Connection) -> Handled {
@@ -231,33 +232,45 @@ fn resume(server: &Server, connection: &mut Connection) -> Handled {
     errand(server, connection, Errand::Resume(id.into()))
 }
 
-fn diff(server: &Server, connection: &mut Connection) -> Handled {
+fn named_task(connection: &Connection) -> Result<Option<u64>, Refusal> {
     let task = connection.head.parameter("task").map(str::parse).transpose();
-    let task = task.map_err(|_| Refusal::bad_request("`task` is an id that GET /api/tasks lists."))?;
-    errand(server, connection, Errand::Diff(task))
+    task.map_err(|_| Refusal::bad_request("`task` is an id that GET /api/tasks lists."))
+}
+
+fn diff(server: &Server, connection: &mut Connection) -> Handled {
+    errand(server, connection, Errand::Diff(named_task(connection)?))
 }
 
 fn undo(server: &Server, connection: &mut Connection) -> Handled {
     let head = &connection.head;
-    let session = checked_session(head.parameter("session"))?.into();
     let (is_forced, is_redo) = (head.parameter("force") == Some("true"), head.path.ends_with("redo"));
-    errand(server, connection, Errand::Undo { session, is_forced, is_redo })
+    errand(server, connection, Errand::Undo { task: named_task(connection)?, is_forced, is_redo })
 }
 
 fn mode(server: &Server, connection: &mut Connection) -> Handled {
     let mode = connection.head.parameter("name").and_then(Mode::named);
-    server
-        .hub
-        .request_mode(mode.ok_or_else(|| Refusal::bad_request("The modes are ask, auto and plan."))?)?;
+    let mode = mode.ok_or_else(|| Refusal::bad_request("The modes are ask, auto and plan."))?;
+    run_errand(server, connection, Errand::Command(format!("/mode {}", mode.name())))?;
     connection.respond(PLAIN_TEXT, "ok");
     Ok(())
 }
 
+fn command(server: &Server, connection: &mut Connection) -> Handled {
+    let line = read_text(connection)?;
+    errand(server, connection, Errand::Command(line))
+}
+
+/// The user's own, and with `all=true` the built-in ones before them.
 fn commands(server: &Server, connection: &mut Connection) -> Handled {
-    let own = skills::commands(&server.gate.root);
-    connection.respond_json(
-        &own.iter().map(|command| json!({"name": command.name, "about": command.about})).collect(),
+    let mut rows = Vec::new();
+    if connection.head.parameter("all") == Some("true") {
+        let built_in = agent::commands::built_in().into_iter();
+        rows.extend(built_in.map(|row| json!({"name": row.name, "usage": row.usage, "about": row.about})));
+    }
+    rows.extend(
+        skills::commands(&server.gate.root).iter().map(|own| json!({"name": own.name, "about": own.about})),
     );
+    connection.respond_json(&rows.into());
     Ok(())
 }
 

@@ -1,123 +1,112 @@
-//! What the pages know of a conversation beyond its messages: its title, its tab, and which calls were approved.
-//! It is kept in the project's state folder, so that every window and every later run agree.
-
-use std::path::{Path, PathBuf};
+//! What the connections know of each session without asking the agent: its title, its tab and its mode.
+//! A named session is the conversation with that id, and these are settings in its log.
 
 use serde_json::{Value, json};
 
-use crate::{os, text};
+use crate::agent::{Agent, resumed_mode};
+use crate::gate::Mode;
+use crate::memory::{self, Folder, Log};
 
-const FILE: &str = "pages.json";
-const MAX_FILE_BYTES: u64 = 8 << 20;
-/// Past this the least recently used is no longer listed. Its memory stays, and its name reopens it.
+/// Past this the least recently used is no longer listed. Its log stays, and its name reopens it.
 const MAX_SESSIONS: usize = 200;
-const MAX_APPROVALS: usize = 500;
-const MAX_TITLE_BYTES: usize = 80;
 
 #[derive(Default)]
 pub struct Session {
+    /// Empty for the main one, which the terminal shares.
     pub name: String,
+    pub id: String,
     pub title: String,
     /// When its tab was opened, in the order of tabs; 0 when it has none.
     pub opened: u64,
     /// In seconds since 1970.
     pub used: i64,
-    /// Each is a `call_mark`.
-    pub approved: Vec<u64>,
-}
-
-/// Servers reuse call ids, so the call itself counts too.
-pub fn call_mark(id: &str, name: &str, arguments: &str) -> u64 {
-    text::stable_hash([id, name, arguments].join("\0").as_bytes())
-}
-
-pub fn is_name(name: &str) -> bool {
-    const MAX_NAME_BYTES: usize = 64;
-    name.len() <= MAX_NAME_BYTES
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-}
-
-impl Session {
-    pub fn set_title(&mut self, words: &str) {
-        self.title = text::shorten(words.trim().lines().next().unwrap_or_default(), MAX_TITLE_BYTES).into();
-    }
-
-    pub fn approve(&mut self, mark: u64) {
-        self.approved.push(mark);
-        self.approved.drain(..self.approved.len().saturating_sub(MAX_APPROVALS));
-    }
+    pub mode: Mode,
+    /// What its last task of this run has spent.
+    pub status: String,
 }
 
 #[derive(Default)]
 pub struct Sessions {
-    /// `None` when nothing may be saved.
-    folder: Option<PathBuf>,
-    /// The most recently changed comes last.
+    folder: Option<Folder>,
+    first_mode: Mode,
+    /// The main one, then the others with the most recently used first.
     pub list: Vec<Session>,
 }
 
 impl Sessions {
-    /// `memory` holds a folder for each named session. `first_words` gives the start of one that has no title yet.
-    pub fn load(
-        state: Option<PathBuf>,
-        memory: &Path,
-        may_save: bool,
-        first_words: &dyn Fn(&str) -> String,
-    ) -> Self {
-        let stored =
-            state.as_ref().and_then(|state| os::read::text_file(&state.join(FILE), MAX_FILE_BYTES).ok()?);
-        let stored: Value = serde_json::from_str(&stored.unwrap_or_default()).unwrap_or_default();
-        let mut sessions = Self { folder: state.filter(|_| may_save), list: Vec::new() };
-        for row in stored["sessions"].as_array().into_iter().flatten().take(MAX_SESSIONS) {
-            let session = Session {
-                name: row["name"].as_str().unwrap_or("?").into(),
-                title: row["title"].as_str().unwrap_or_default().into(),
-                opened: row["opened"].as_u64().unwrap_or(0),
-                used: row["used"].as_i64().unwrap_or(0),
-                approved: row["approved"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_u64)
-                    .collect(),
-            };
-            if is_name(&session.name) && (session.opened > 0 || memory.join(&session.name).exists()) {
-                sessions.list.push(session);
+    /// The agent's current conversation becomes the main one.
+    pub fn load(agent: &mut Agent) -> Self {
+        let (folder, id, first_mode) =
+            (agent.memory_folder().cloned(), agent.conversation_id(), agent.first_mode());
+        let title = agent.given_title().unwrap_or_default().into();
+        let mut list = vec![Session { id, title, mode: agent.gate().mode(), ..Session::default() }];
+        for listing in folder.iter().flat_map(Folder::listings) {
+            let Some(opened) = listing.settings["tab"].as_u64() else { continue };
+            if list.len() < MAX_SESSIONS && (opened > 0 || !listing.title.is_empty()) {
+                let (name, mode) = (listing.id.clone(), resumed_mode(&listing.settings, first_mode));
+                let (id, title, used) = (listing.id, listing.title, listing.changed);
+                list.push(Session { name, id, title, opened, used, mode, status: String::new() });
             }
         }
-        for entry in memory.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name().into_string().unwrap_or("?".into());
-            if is_name(&name) && sessions.find(&name).is_none() && sessions.list.len() < MAX_SESSIONS {
-                let used =
-                    os::read::stamp(&entry.path()).map_or(0, |(_, nanoseconds)| nanoseconds / 1_000_000_000);
-                let mut session = Session { name, used: used as i64, ..Session::default() };
-                session.set_title(&first_words(&session.name));
-                sessions.list.insert(0, session);
-            }
+        Self { folder, first_mode, list }
+    }
+
+    /// Of the session's conversation.
+    pub fn id<'a>(&'a self, name: &'a str) -> &'a str {
+        self.list.iter().find(|session| session.name == name).map_or(name, |session| &session.id)
+    }
+
+    pub fn log(&self, name: &str) -> Log {
+        Log::open(self.folder.clone(), self.id(name))
+    }
+
+    /// The session, which is added if need be.
+    pub fn get(&mut self, name: &str) -> &mut Session {
+        if let Some(index) = self.list.iter().position(|session| session.name == name) {
+            return &mut self.list[index];
         }
-        sessions
+        self.label(name, "tab", 0.into());
+        self.list.truncate(MAX_SESSIONS - 1);
+        self.list.insert(
+            1,
+            Session { name: name.into(), id: name.into(), mode: self.first_mode, ..Session::default() },
+        );
+        &mut self.list[1]
     }
 
-    pub fn find(&self, name: &str) -> Option<&Session> {
-        self.list.iter().find(|session| session.name == name)
+    pub fn rename(&mut self, name: &str, title: &str) {
+        self.get(name).title = memory::title_of(title);
+        self.label(name, "title", memory::title_of(title).into());
     }
 
-    /// Changes the session, which is added if need be, and saves. A failure to save loses only titles and marks.
-    pub fn change(&mut self, name: &str, change: &dyn Fn(&mut Session)) {
-        let mut session = match self.list.iter().position(|session| session.name == name) {
-            Some(index) => self.list.remove(index),
-            None => Session { name: name.into(), ..Session::default() },
+    pub fn set_tab(&mut self, name: &str, is_open: bool) {
+        let session = self.get(name);
+        if !name.is_empty() && is_open != (session.opened > 0) {
+            let now = std::time::SystemTime::UNIX_EPOCH.elapsed().map_or(1, |time| time.as_millis() as u64);
+            let opened = if is_open { now } else { 0 };
+            session.opened = opened;
+            self.label(name, "tab", opened.into());
+        }
+    }
+
+    /// A failure loses only a title or a tab, and the next task reports its cause.
+    fn label(&self, name: &str, key: &str, value: Value) {
+        if let Some(folder) = self.folder.as_ref().filter(|folder| folder.may_save) {
+            let _ = folder.label(self.id(name), key, value);
+        }
+    }
+
+    /// All of them, or those that have a tab. `last` gives the id of a session's newest frame.
+    pub fn rows(&self, only_open: bool, last: &dyn Fn(&str) -> u64) -> Value {
+        let is_listed = |session: &&Session| {
+            session.name.is_empty() || session.opened > 0 || !(only_open || session.title.is_empty())
         };
-        change(&mut session);
-        if session.opened > 0 || session.used > 0 {
-            self.list.push(session);
-        }
-        self.list.drain(..self.list.len().saturating_sub(MAX_SESSIONS));
-        let Some(folder) = &self.folder else { return };
-        let row = |Session { name, title, opened, used, approved }: &Session| json!({"name": name, "title": title, "opened": opened, "used": used, "approved": approved});
-        let stored = json!({"version": 1, "sessions": self.list.iter().map(row).collect::<Value>()});
-        if os::fs::create_private_folder(folder).is_ok() {
-            let _ = os::fs::write_private(&folder.join(FILE), stored.to_string().as_bytes());
-        }
+        let row = |Session { name, title, opened, used, mode, status, .. }: &Session| {
+            json!({
+                "session": name, "title": title, "opened": opened, "used": used, "last": last(name),
+                "mode": mode.name(), "status": status,
+            })
+        };
+        self.list.iter().filter(is_listed).map(row).collect()
     }
 }

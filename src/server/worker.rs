@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::Server;
+use super::errands::{self, Errand};
 use super::history::{self, frame};
 use super::hub::Job;
 use super::recordings::Recording;
-use super::{Server, errands, sessions};
-use crate::agent::{Agent, Stop, Task};
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::agent::{self, Agent, Stop, Task};
+use crate::event::{Approval, Consent, Event, Frontend, Silent};
 use crate::gate::Failure;
 use crate::os::{cancel, clock, wake::Sleeper};
 use crate::text::{diff, visible};
@@ -19,18 +20,13 @@ const MAX_DRAFT_BYTES: usize = 1 << 20;
 
 /// Returns when a signal ends the process.
 pub fn work(agent: &mut Agent, server: &Server, mut sleeper: Sleeper, console: &mut dyn Frontend) {
-    let mut news = Vec::new();
     while !cancel::terminating() {
         match server.hub.take_job() {
             None if cancel::do_chore() => std::thread::sleep(cancel::SLICE),
             None => sleeper.sleep(),
-            Some(Job::Chat { session, mut task }) => {
-                let own = news.extract_if(.., |(told, _)| *told == session);
-                task.attachments.extend(own.map(|(_, attachment)| attachment));
-                chat(agent, server, &session, task, console);
-            }
-            Some(Job::Errand(errand)) => {
-                let last = match errands::run(errand, agent, &server.hub, &mut news) {
+            Some(Job::Chat { session, task }) => chat(agent, server, &session, task, console),
+            Some(Job::Errand { session, errand }) => {
+                let last = match run_errand(agent, server, session, errand) {
                     Ok(value) => json!({"type": "done", "value": value}),
                     Err(message) => json!({"type": "error", "message": message}),
                 };
@@ -45,30 +41,63 @@ pub fn work(agent: &mut Agent, server: &Server, mut sleeper: Sleeper, console: &
     }
 }
 
+fn open(agent: &mut Agent, server: &Server, session: &str, frontend: &mut dyn Frontend) {
+    agent.open(&server.hub.with_sessions(|sessions| sessions.id(session).to_owned()), frontend);
+}
+
+/// Tells the connections what a job has made of its conversation.
+fn share_state(agent: &mut Agent, server: &Server, name: &str) {
+    server.hub.with_sessions(|sessions| {
+        let session = sessions.get(name);
+        (session.id, session.mode) = (agent.conversation_id(), agent.gate().mode());
+    });
+}
+
+fn run_errand(
+    agent: &mut Agent,
+    server: &Server,
+    mut session: String,
+    errand: Errand,
+) -> Result<Value, String> {
+    // The report belongs in the conversation that ran the task, whichever tab takes it back.
+    if let Errand::Undo { task: Some(id), .. } = errand
+        && let Some(task) = agent.gate().past_tasks(None)?.into_iter().find(|task| task.id == id)
+    {
+        server.hub.with_sessions(|sessions| {
+            sessions
+                .list
+                .iter()
+                .filter(|owner| owner.id == task.conversation)
+                .for_each(|owner| session.clone_from(&owner.name));
+        });
+    }
+    open(agent, server, &session, &mut Silent);
+    let is_resuming = matches!(errand, Errand::Resume(_));
+    let (answer, has_changed) = errands::run(errand, agent)?;
+    if has_changed {
+        agent.keep();
+        let mut conversation = history::Conversation::new(&session);
+        agent.replay(&mut conversation);
+        server.hub.replace_history(conversation);
+    }
+    share_state(agent, server, &session);
+    if is_resuming {
+        server.hub.with_sessions(|sessions| {
+            sessions.get("").title = agent.given_title().unwrap_or_default().into()
+        });
+    }
+    Ok(answer)
+}
+
 fn chat(agent: &mut Agent, server: &Server, session: &str, task: Task, console: &mut dyn Frontend) {
-    let mut relay = Relay {
-        server,
-        session,
-        last_frame: Value::Null,
-        draft: String::new(),
-        call_mark: 0,
-        has_changed_files: false,
-    };
-    agent.gate().set_mode(server.hub.mode());
-    let stop = match agent.switch_session(session, &mut relay) {
-        Ok(()) => agent.run(task, &mut relay).stop,
-        Err(message) => {
-            relay.show(Event::Error(&message));
-            Stop::Failed(message)
-        }
-    };
-    if stop == Stop::Cancelled {
-        relay.last_frame["cancelled"] = true.into();
-    }
-    if relay.has_changed_files {
-        server.hub.publish(frame("changed", Value::Null));
-    }
-    let is_answered = matches!(stop, Stop::Answered(_));
+    let mut relay = Relay { server, last_frame: Value::Null, draft: String::new() };
+    open(agent, server, session, &mut relay);
+    let report = agent.run(task, &mut relay);
+    share_state(agent, server, session);
+    let status =
+        format!("{} · context {}", agent::spending(&report.usage).join(" · "), agent.status().context());
+    server.hub.with_sessions(|sessions| sessions.get(session).status = status);
+    let is_answered = matches!(report.stop, Stop::Answered(_));
     server.hub.finish(relay.last_frame, is_answered);
     if is_answered {
         agent.distill(false, &mut WarningsOnly(console));
@@ -80,12 +109,8 @@ struct Relay<'a> {
     server: &'a Server,
     /// `done` or `error`, held back until the agent is ready for another task.
     last_frame: Value,
-    session: &'a str,
     /// What has streamed of a reply that is not whole yet.
     draft: String,
-    /// Of the call that runs.
-    call_mark: u64,
-    has_changed_files: bool,
 }
 
 impl Relay<'_> {
@@ -102,8 +127,6 @@ impl Relay<'_> {
                     if matches!(event, Event::Error(_)) { &draft } else { "" }.into(),
                 ));
             }
-            Event::Call { id, name, arguments } => self.call_mark = sessions::call_mark(id, name, arguments),
-            Event::FileChanged { .. } => self.has_changed_files = true,
             _ => {}
         }
     }
@@ -112,15 +135,7 @@ impl Relay<'_> {
 impl Frontend for Relay<'_> {
     fn show(&mut self, event: Event) {
         self.note(event);
-        let frame = match event {
-            Event::Waiting(label) => Some(frame("status", json!({"label": label}))),
-            Event::Progress { label, done, total } => {
-                Some(frame("status", json!({"label": label, "done": done, "total": total})))
-            }
-            Event::Reasoning(text) => Some(frame("reasoning", text.into())),
-            _ => history::of_event(event),
-        };
-        match (frame, event) {
+        match (history::of_event(event), event) {
             (Some(frame), Event::Done { .. } | Event::Error(_)) => self.last_frame = frame,
             (Some(frame), _) => self.server.hub.publish(frame),
             (None, _) => {}
@@ -143,9 +158,6 @@ impl Frontend for Relay<'_> {
         });
         let asked = Instant::now();
         let answer = self.server.hub.ask(question, &|| cancel::tick() || asked.elapsed() >= timeout);
-        if matches!(answer, Some(Consent::Yes | Consent::Always)) {
-            self.server.hub.change_session(self.session, &|session| session.approve(self.call_mark));
-        }
         answer.unwrap_or_else(|| {
             if cancel::requested() {
                 return Consent::No(String::new());

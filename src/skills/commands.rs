@@ -4,61 +4,138 @@ use std::path::Path;
 
 use super::catalog;
 use crate::os;
+use crate::text::words::split_word;
 
 const PROJECT_FOLDERS: [&str; 2] = [".rsagent/commands", ".claude/commands"];
 const MAX_COMMANDS: usize = 200;
+const MAX_DEPTH: usize = 4;
 
 pub struct Command {
-    /// With its slash.
+    /// With its slash: `/deploy`, or `/web:deploy` for `web/deploy.md` when another has the short name.
     pub name: String,
+    full_name: String,
     pub about: String,
     text: String,
 }
 
 /// The project's, nearest first, then the user's. The first of a name counts.
 pub fn commands(root: &Path) -> Vec<Command> {
-    let project = os::project::folders(root)
-        .into_iter()
-        .rev()
-        .flat_map(|base| PROJECT_FOLDERS.map(|folder| (base.clone(), folder, true)));
+    let mut places = Vec::new();
+    for base in os::project::folders(root).into_iter().rev() {
+        places.extend(PROJECT_FOLDERS.map(|folder| (base.clone(), folder, true)));
+    }
+    places.extend(os::fs::config_folder().map(|base| (base, "commands", false)));
+    places.extend(os::fs::home_folder().map(|base| (base, ".claude/commands", false)));
     let mut found: Vec<Command> = Vec::new();
-    for (base, folder, is_project) in
-        project.chain(os::fs::config_folder().map(|base| (base, "commands", false)))
-    {
-        for file in super::names_in(&base.join(folder)) {
-            if let Some(name) = file.strip_suffix(".md").map(|stem| format!("/{}", stem.replace(' ', "-")))
-                && found.len() < MAX_COMMANDS
-                && found.iter().all(|known| known.name != name)
-                && let Ok(Some(source)) = super::read(&base, &format!("{folder}/{file}"), is_project)
-            {
-                let source = source.replace("\r\n", "\n");
-                let body = source
-                    .strip_prefix("---\n")
-                    .and_then(|rest| rest.split_once("\n---"))
-                    .map(|(_, body)| body);
-                let text = body.unwrap_or(&source).trim().to_owned();
-                let about = Some(catalog::parse_front_matter(&source, &name, file).description)
-                    .filter(|about| !about.is_empty());
-                found.push(Command {
-                    about: about.unwrap_or_else(|| text.lines().next().unwrap_or_default().into()),
-                    name,
-                    text,
-                });
+    for (base, folder, is_project) in places {
+        for file in markdown_files(&base.join(folder), MAX_DEPTH) {
+            let Ok(Some(source)) = super::read(&base, &format!("{folder}/{file}"), is_project) else {
+                continue;
+            };
+            let stem = file.trim_end_matches(".md").replace(' ', "-");
+            let full_name = format!("/{}", stem.replace('/', ":"));
+            let short_name = format!("/{}", stem.rsplit('/').next().unwrap_or_default());
+            let is_free = |name: &String| !found.iter().any(|known| known.is_called(name));
+            if found.len() == MAX_COMMANDS || !is_free(&full_name) {
+                continue;
             }
+            let name = if is_free(&short_name) { short_name } else { full_name.clone() };
+            let text = without_front_matter(&source.replace("\r\n", "\n"));
+            let mut about = catalog::parse_front_matter(&source, &name, file).description;
+            if about.is_empty() {
+                about = text.lines().next().unwrap_or_default().into();
+            }
+            found.push(Command { name, full_name, about, text });
         }
     }
     found
 }
 
+/// Relative to `folder`, its own before those of its sub-folders.
+fn markdown_files(folder: &Path, depth: usize) -> Vec<String> {
+    let (mut files, others): (Vec<_>, Vec<_>) =
+        super::names_in(folder).into_iter().partition(|name| name.ends_with(".md"));
+    for name in others {
+        if depth > 0 && files.len() < MAX_COMMANDS {
+            let below = markdown_files(&folder.join(&name), depth - 1);
+            files.extend(below.iter().map(|file| format!("{name}/{file}")));
+        }
+    }
+    files
+}
+
+fn without_front_matter(source: &str) -> String {
+    let lines: Vec<&str> = source.trim_start().lines().collect();
+    let is_rule = |line: &&str| line.trim() == "---";
+    let mut start = 0;
+    if lines.first().is_some_and(is_rule) {
+        start = lines[1..].iter().position(is_rule).map_or(0, |closing| closing + 2);
+    }
+    lines[start..].join("\n").trim().into()
+}
+
+/// Words, of which quotes make one.
+fn split_arguments(mut typed: &str) -> Vec<&str> {
+    let mut arguments = Vec::new();
+    while !typed.is_empty() {
+        let quoted = ['"', '\''].into_iter().find_map(|quote| typed.strip_prefix(quote)?.split_once(quote));
+        let (argument, rest) = quoted.unwrap_or(split_word(typed));
+        arguments.push(argument);
+        typed = rest.trim_start();
+    }
+    arguments
+}
+
 impl Command {
-    /// The message that `line` stands for, if it calls this command.
-    pub fn expand(&self, line: &str) -> Option<String> {
-        let rest = line
-            .strip_prefix(&self.name)
-            .filter(|rest| rest.chars().next().is_none_or(char::is_whitespace))?;
-        Some(match self.text.contains("$ARGUMENTS") {
-            true => self.text.replace("$ARGUMENTS", rest.trim()),
-            false => format!("{}\n\n{}", self.text, rest.trim()).trim_end().into(),
-        })
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.full_name == name
+    }
+
+    /// The message that it stands for, with what was `typed` after its name.
+    pub fn expand(&self, typed: &str) -> String {
+        let arguments = split_arguments(typed.trim());
+        // Claude Code first counted from `$1`, and later from `$0`.
+        let first = usize::from(!self.text.contains("$0"));
+        let argument = |index: usize| arguments.get(index).copied().unwrap_or_default();
+        let (mut pieces, mut is_filled) = (self.text.split('$'), false);
+        let mut message = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let indexed = piece.strip_prefix("ARGUMENTS[").and_then(|rest| rest.split_once(']'));
+            let after_digits = piece.trim_start_matches(|letter: char| letter.is_ascii_digit());
+            let (value, rest) = if let Some((Ok(index), rest)) = indexed.map(|(at, rest)| (at.parse(), rest))
+            {
+                (argument(index), rest)
+            } else if let Some(rest) = piece.strip_prefix("ARGUMENTS") {
+                (typed.trim(), rest)
+            } else if piece.len() == after_digits.len() + 1 {
+                (argument(usize::from(piece.as_bytes()[0] - b'0') - first), after_digits)
+            } else {
+                message += &format!("${piece}");
+                continue;
+            };
+            message += &format!("{value}{rest}");
+            is_filled = true;
+        }
+        if is_filled { message } else { format!("{message}\n\n{}", typed.trim()).trim_end().into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_are_filled_in_once() {
+        for (source, typed, expected) in [
+            ("--- \ndescription: x\n---  \nFix $1 in $2.", "bug 'two words'", "Fix bug in two words."),
+            ("$0 then $1, $2", "a b", "a then b, "),
+            ("$ARGUMENTS[1]: $ARGUMENTS", "a $1", "$1: a $1"),
+            ("It costs $20 in $HOME", "really", "It costs $20 in $HOME\n\nreally"),
+            ("---\nA rule, and no front matter", "", "---\nA rule, and no front matter"),
+        ] {
+            let (name, full_name, about) = Default::default();
+            let command = Command { name, full_name, about, text: without_front_matter(source) };
+            assert_eq!(command.expand(typed), expected);
+        }
     }
 }

@@ -154,6 +154,11 @@ impl Skills {
         &self.all
     }
 
+    /// Those that are not built in.
+    pub fn own(&self) -> &[Skill] {
+        &self.all[..self.own_count]
+    }
+
     /// The skills that a request plainly calls for, best first. Most requests match none.
     pub fn matching(&self, request: &str) -> Vec<&Skill> {
         let request = Words::new(&without_file_names(text::head(request, MAX_REQUEST_BYTES)));

@@ -9,13 +9,15 @@ use super::markdown::{CODE_BLOCK, Markdown};
 use super::screen::{self, BOLD, CYAN, DIM, Device, PLAIN, RED, Stream, Style, YELLOW};
 use super::{Settings, approval, editor, width};
 use crate::agent::{Agent, Report, Task};
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::event::{Approval, Consent, Event, Frontend, INTERRUPTION};
 use crate::message::Ending;
 use crate::os::{cancel, terminal};
 use crate::text;
 
 /// The lines of a result that the REPL shows before it folds the rest.
 const UNFOLDED_LINES: usize = 4;
+/// The lines of an edit that are shown unasked.
+const DIFF_LINES: usize = 60;
 /// How much of a declined action is quoted.
 const MAX_QUOTED_BYTES: usize = 200;
 
@@ -53,6 +55,8 @@ pub struct Console {
     pub(super) last_result: String,
     /// The next result is a command's, whose verdict is at its end.
     ran_command: bool,
+    /// The running call has shown its diffs in a question.
+    has_shown_diffs: bool,
     wishes_to_keep: bool,
     /// While the REPL runs a task: the line editor, which goes on taking keys.
     typing: Option<Rc<RefCell<editor::Editor>>>,
@@ -80,6 +84,7 @@ impl Console {
             model: String::new(),
             last_result: String::new(),
             ran_command: false,
+            has_shown_diffs: false,
             wishes_to_keep: false,
             typing: None,
         };
@@ -163,6 +168,7 @@ impl Console {
     fn stream_reply(&mut self, text: &str) {
         let text = if self.streamed.is_empty() { text.trim_start_matches(['\r', '\n']) } else { text };
         self.streamed += text;
+        self.markdown.columns = terminal::size().columns;
         match Stream::Out.device() {
             Device::Pipe => Stream::Out.write(PLAIN, text),
             Device::Colour => self.markdown.feed(&text.replace('\r', ""), false, &mut write_span),
@@ -257,9 +263,16 @@ impl Console {
             _ => self.end_reply(),
         }
         match event {
+            Event::Prompt { text, .. } => Stream::Out.paragraph(BOLD, &format!("> {text}")),
+            // The REPL asks at its limit, so only a script's is worth showing.
             Event::Step { number, max } if self.detail >= Detail::Steps => {
-                Stream::Err.line(DIM, &format!("── step {number}/{max}"));
+                let limit = if self.converses { String::new() } else { format!("/{max}") };
+                Stream::Err.line(DIM, &format!("── step {number}{limit}"));
             }
+            Event::Diff(diff) if self.detail >= Detail::Calls && self.in_task && !self.has_shown_diffs => {
+                show_edit(diff)
+            }
+            Event::Plan(steps) if self.detail >= Detail::Calls => Stream::Err.line(BOLD, steps),
             Event::Thought { text, streamed } => {
                 if streams && !streamed {
                     self.write_reply(text);
@@ -288,7 +301,9 @@ impl Console {
             Event::Result { text, ending, .. } => self.show_result(text, ending == Ending::Failed),
             Event::Warning(text) => self.problem(YELLOW, "warning: ", text),
             Event::Danger(text) => self.problem(RED, "blocked: ", text),
-            Event::Error(text) if cancel::requested() => self.problem(YELLOW, "", text),
+            Event::Error(text) if cancel::requested() || text == INTERRUPTION => {
+                self.problem(YELLOW, "", text)
+            }
             Event::Error(text) => self.problem(RED, if self.converses { "error: " } else { "" }, text),
             Event::Done { answer } => {
                 let was_shown = streams && std::mem::take(&mut self.thought) == answer.trim();
@@ -319,7 +334,8 @@ impl Frontend for Console {
             _ => drop(screen::end_wait()),
         }
         match event {
-            Event::Step { .. } => self.in_task = true,
+            Event::Step { .. } | Event::Prompt { .. } => self.in_task = true,
+            Event::Call { .. } => self.has_shown_diffs = false,
             Event::Done { .. } | Event::Error(_) => self.in_task = false,
             _ => {}
         }
@@ -384,6 +400,7 @@ impl Frontend for Console {
         let mut typing = self.typing.as_ref().map(|typing| typing.borrow_mut());
         let (consent, is_kept) = approval::ask(approval, stream, typing.as_deref_mut());
         self.wishes_to_keep |= is_kept;
+        self.has_shown_diffs = !approval.diffs.is_empty();
         if let Some(label) = wait {
             screen::wait(&label, None);
         }
@@ -406,6 +423,13 @@ impl Drop for Console {
     fn drop(&mut self) {
         screen::end_wait();
         screen::end_line();
+    }
+}
+
+fn show_edit(diff: &str) {
+    approval::show_diff(&diff.split_inclusive('\n').take(DIFF_LINES).collect::<String>(), Stream::Err);
+    if let Some(more @ 1..) = diff.lines().count().checked_sub(DIFF_LINES) {
+        Stream::Err.line(DIM, &format!("  … {more} more lines (/diff)"));
     }
 }
 

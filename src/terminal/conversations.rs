@@ -1,21 +1,20 @@
 //! Listing conversations, picking one, and showing where it stood.
 
-use super::screen::{BOLD, Stream};
 use super::{Console, layout};
 use crate::agent::Agent;
-use crate::event::Frontend;
+use crate::event::{Event, Frontend};
 use crate::formats::time::DateTime;
 use crate::memory::Listing;
-use crate::message::Role;
 use crate::os::{clock, terminal};
 use crate::text;
 
-const SHOWN_MESSAGES: usize = 4;
-const SHOWN_BYTES: usize = 1200;
+/// Of a resumed conversation, this many tasks are shown again.
+const SHOWN_TASKS: usize = 2;
 
-pub fn table(listed: &[Listing], current: &str) -> String {
+pub fn table(agent: &Agent) -> String {
+    let (listed, current) = (agent.conversations(), agent.conversation_id());
     let row = |(index, listing): (usize, &Listing)| {
-        let seconds = (listing.changed / 1_000_000_000) as i64;
+        let seconds = listing.changed;
         let time = DateTime::from_seconds(seconds + clock::local_offset(seconds)).iso().replace('T', " ");
         let mark = if listing.id == current { '*' } else { ' ' };
         (
@@ -23,7 +22,7 @@ pub fn table(listed: &[Listing], current: &str) -> String {
             format!("{}  {}", text::head(&time, 16), listing.title),
         )
     };
-    match listed {
+    match listed[..] {
         [] => "No conversation is stored here yet.".into(),
         _ => layout::table(&listed.iter().enumerate().map(row).collect::<Vec<_>>(), terminal::size().columns),
     }
@@ -34,15 +33,14 @@ pub fn resume(agent: &mut Agent, choice: &str, console: &mut Console) -> Result<
     let number = choice.parse::<usize>().ok().filter(|_| choice.len() <= 2);
     let numbered = number.and_then(|number| agent.conversations().into_iter().nth(number.checked_sub(1)?));
     agent.resume(Some(numbered.as_ref().map_or(choice, |listing| &listing.id)), console)?;
-    agent.close_others(console);
+    agent.close_others();
     Ok(())
 }
 
 /// Lists the conversations and asks which. No answer leaves things as they are.
 pub fn pick(agent: &mut Agent, console: &mut Console) -> Result<(), String> {
-    let listed = agent.conversations();
-    let table = table(&listed, agent.conversation_id());
-    if listed.is_empty() || !console.can_ask() {
+    let table = table(agent);
+    if agent.conversations().is_empty() || !console.can_ask() {
         return Err(format!("name the conversation to resume\n{}", table.trim_end()));
     }
     match console.ask(&format!("{table}Which one? Give its number or id.")) {
@@ -51,18 +49,30 @@ pub fn pick(agent: &mut Agent, console: &mut Console) -> Result<(), String> {
     }
 }
 
-pub fn show_end(agent: &mut Agent, console: &mut Console) {
-    let mut messages = agent.shown_messages();
-    messages.retain(|message| message.role != Role::Tool && !message.text.is_empty());
-    if messages.is_empty() || console.settings.json || console.settings.quiet {
-        return;
-    }
-    console.note(&format!("Conversation {} ended with:", agent.conversation_id()));
-    for message in &messages[messages.len().saturating_sub(SHOWN_MESSAGES)..] {
-        let shown = text::shorten(&message.text, SHOWN_BYTES);
-        match message.role {
-            Role::User => Stream::Out.paragraph(BOLD, &format!("> {shown}")),
-            _ => console.write_reply(&shown),
+/// Passes on a replay, but for its first tasks.
+struct LastTasks<'a> {
+    console: &'a mut Console,
+    /// How many more tasks begin before one is shown, and one for that.
+    countdown: usize,
+}
+
+impl Frontend for LastTasks<'_> {
+    fn show(&mut self, event: Event) {
+        if let Event::Prompt { is_during_task: false, .. } = event {
+            self.countdown = self.countdown.saturating_sub(1);
         }
+        if self.countdown == 0 {
+            self.console.show(event);
+        }
+    }
+}
+
+pub fn show_end(agent: &Agent, console: &mut Console) {
+    let tasks = agent.task_count();
+    if tasks > 0 && !console.settings.json && !console.settings.quiet {
+        let (id, count) = (agent.conversation_id(), text::counted(tasks, "task"));
+        console.note(&format!("Conversation {id}, \"{}\", has {count} and ended with:", agent.title()));
+        agent.replay(&mut LastTasks { console, countdown: tasks.saturating_sub(SHOWN_TASKS) + 1 });
+        console.model.clear();
     }
 }

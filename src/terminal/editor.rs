@@ -270,9 +270,10 @@ impl Editor {
                 format!("no match for `{query}`: ")
             }
             Some(query) => format!("search `{query}`: "),
-            None if can_edit() || self.line.text.is_empty() => {
-                self.mode.map_or(self.prompt, super::mode::prompt).into()
-            }
+            None if can_edit() || self.line.text.is_empty() => self
+                .mode
+                .filter(|mode| *mode != Mode::Ask)
+                .map_or(self.prompt.into(), |mode| format!("{}> ", mode.name())),
             None => "  ".into(),
         }
     }

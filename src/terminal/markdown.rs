@@ -1,17 +1,24 @@
-//! Light styling of Markdown as it streams: headings, bullets, emphasis and code.
+//! Light styling of Markdown as it streams: headings, bullets, emphasis, code and tables.
 //!
 //! Text is held back only while a mark is undecided, and a mark that never closes stays as written.
 
 use super::screen::{BOLD, CYAN, DIM, ITALIC, PLAIN, Style};
+use super::{layout, width};
 
 /// The longest span that is held back in wait for its closing mark.
 const MAX_SPAN_BYTES: usize = 200;
+/// A table is held back until its end, or until it is this long.
+const MAX_TABLE_BYTES: usize = 64 << 10;
+/// A table too wide for the window wraps its widest columns, but to no less than this.
+const MIN_COLUMN_CELLS: usize = 8;
 const HEADING: Style = "1;4";
 /// Unlike inline code, a block keeps its lines as they are, to be copied.
 pub const CODE_BLOCK: Style = "0;36";
 
 #[derive(Default)]
 pub struct Markdown {
+    /// The window's width.
+    pub columns: usize,
     held: String,
     /// The style of the rest of this line, once its start has been read.
     line_style: Option<Style>,
@@ -31,6 +38,17 @@ impl Markdown {
         while !rest.is_empty() {
             let line = rest.split_inclusive('\n').next().unwrap_or(rest);
             let may_grow = !is_last && !line.ends_with('\n') && line.len() <= MAX_SPAN_BYTES;
+            let starts_row = |line: &&str| line.trim_start_matches(' ').starts_with('|');
+            if self.line_style.is_none() && self.fence.is_none() && starts_row(&line) {
+                let length = rest.split_inclusive('\n').take_while(starts_row).map(str::len).sum();
+                let may_go_on = rest[length..].trim_start_matches(' ').is_empty();
+                if may_go_on && !is_last && length <= MAX_TABLE_BYTES {
+                    break;
+                }
+                table(&rest[..length], self.columns, emit);
+                rest = &rest[length..];
+                continue;
+            }
             let span = match self.line_style {
                 None => self.line_start(line, may_grow),
                 Some(style @ (PLAIN | HEADING)) => inline(line, style, self.after_word, may_grow),
@@ -52,6 +70,9 @@ impl Markdown {
 
     fn line_start<'a>(&mut self, line: &'a str, may_grow: bool) -> Option<Span<'a>> {
         let indent = line.len() - line.trim_start_matches(' ').len();
+        if indent == line.len() && may_grow {
+            return None;
+        }
         if indent > 0 {
             return Some((&line[..indent], PLAIN, indent));
         }
@@ -81,6 +102,58 @@ impl Markdown {
         });
         Some(span)
     }
+}
+
+/// Writes rows of `|` cells in aligned columns. Without a rule under the first row they stay as written.
+fn table(source: &str, columns: usize, emit: &mut dyn FnMut(Style, &str)) {
+    let mut rows: Vec<Vec<String>> = source.lines().map(cells).collect();
+    let is_rule = |cell: &String| cell.contains('-') && cell.chars().all(|letter| "-:".contains(letter));
+    if !rows.get(1).is_some_and(|row| row.iter().all(is_rule)) {
+        return emit(CODE_BLOCK, source);
+    }
+    let rules = rows.remove(1);
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+        widths[column] = widths[column].max(width::of(cell));
+    }
+    let mut excess = (widths.iter().sum::<usize>() + 2 * widths.len()).saturating_sub(columns + 1);
+    while let Some(widest) =
+        widths.iter_mut().max().filter(|widest| excess > 0 && **widest > MIN_COLUMN_CELLS)
+    {
+        (*widest, excess) = (*widest - 1, excess - 1);
+    }
+    rows.insert(1, widths.iter().map(|cells| "─".repeat(*cells)).collect());
+    for (number, row) in rows.iter().enumerate() {
+        let wrap = |(cell, cells): (&String, &usize)| layout::wrap(cell, 0, 0, (*cells).max(1));
+        let wrapped: Vec<String> = row.iter().zip(&widths).map(wrap).collect();
+        for line in 0..wrapped.iter().map(|cell| cell.lines().count()).max().unwrap_or(0) {
+            let mut text = String::new();
+            for (column, cell) in wrapped.iter().enumerate() {
+                let part = cell.lines().nth(line).unwrap_or_default();
+                let padding = " ".repeat(widths[column].saturating_sub(width::of(part)));
+                let is_right =
+                    rules.get(column).is_some_and(|rule| rule.starts_with('-') && rule.ends_with(':'));
+                text += &if is_right { format!("{padding}{part}  ") } else { format!("{part}{padding}  ") };
+            }
+            emit([BOLD, DIM, PLAIN][number.min(2)], &format!("{}\n", text.trim_end()));
+        }
+    }
+}
+
+/// A row's cells, without their marks.
+fn cells(row: &str) -> Vec<String> {
+    let row = row.trim().replace("\\|", "\0");
+    let plain = |mut rest: &str| {
+        let mut cell = String::new();
+        while let Some((shown, _, length)) =
+            inline(rest, PLAIN, cell.ends_with(char::is_alphanumeric), false).filter(|_| !rest.is_empty())
+        {
+            cell += shown;
+            rest = &rest[length..];
+        }
+        cell.trim().replace('\0', "|")
+    };
+    row[1..].split_terminator('|').map(plain).collect()
 }
 
 /// The span that starts `line`, or `None` until more text decides it.
@@ -116,7 +189,8 @@ mod tests {
 
     /// Each styled run as `<style:text>`.
     fn render(pieces: &[&str]) -> String {
-        let (mut markdown, mut runs) = (Markdown::default(), Vec::<(Style, String)>::new());
+        let (mut markdown, mut runs) =
+            (Markdown { columns: 30, ..Markdown::default() }, Vec::<(Style, String)>::new());
         for (index, piece) in pieces.iter().enumerate() {
             markdown.feed(piece, index + 1 == pieces.len(), &mut |style, text| match runs.last_mut() {
                 Some((last, run)) if *last == style || text.is_empty() => run.push_str(text),
@@ -139,6 +213,18 @@ mod tests {
         }
     }
 
+    const TABLE: &str =
+        "| Name | Size |\n|---|--:|\n| `a\\|b` 日本 | 7 |\n | a name too long for the window | 1200 |\nend";
+
+    #[test]
+    fn a_table_is_aligned_and_fits_the_window() {
+        let expected = "<1:Name                     Size\n><2:───────────────────────  ────\n>\
+                        a|b 日本                    7\na name too long for the  1200\nwindow\nend";
+        for (split, _) in TABLE.char_indices() {
+            assert_eq!(render(&[&TABLE[..split], &TABLE[split..]]), expected, "split at {split}");
+        }
+    }
+
     #[test]
     fn marks_that_are_not_markup_stay() {
         for text in
@@ -150,10 +236,9 @@ mod tests {
 
     #[test]
     fn damaged_markdown_loses_no_letter() {
-        crate::formats::mutation::each(&[SAMPLE.as_bytes()], 2000, |bytes| {
+        crate::formats::mutation::each(&[SAMPLE.as_bytes(), TABLE.as_bytes()], 2000, |bytes| {
             let text = String::from_utf8_lossy(bytes);
-            let letters =
-                |text: &str| text.chars().filter(|letter| letter.is_alphabetic()).collect::<String>();
+            let letters = |text: &str| text.chars().filter(|letter| letter.is_alphabetic()).count();
             assert_eq!(
                 letters(&render(&text.split_inclusive(['*', 'a']).chain([""]).collect::<Vec<_>>())),
                 letters(&text)

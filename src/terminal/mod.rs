@@ -12,20 +12,18 @@ mod keys;
 mod layout;
 mod line;
 mod markdown;
-mod mode;
 mod permissions;
 mod repl;
 mod screen;
 mod script;
 mod status;
-mod undo;
 mod width;
 
 use std::io::ErrorKind;
 
 pub use console::Console;
 pub use conversations::pick as pick_conversation;
-pub use repl::{Profiles, repl};
+pub use repl::repl;
 use screen::{Device, PLAIN, Stream};
 pub use script::one_shot;
 
@@ -38,6 +36,10 @@ pub struct Settings {
     pub json: bool,
     /// `--stdin`: wait for piped input however long it takes.
     pub wait_for_stdin: bool,
+}
+
+fn is_exit(line: &str) -> bool {
+    ["/exit", "/quit", "exit", "quit"].iter().any(|word| line.trim().eq_ignore_ascii_case(word))
 }
 
 /// Writes to stdout: as it is to a pipe, made harmless to a terminal. A closed stdout is no error.

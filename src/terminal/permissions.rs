@@ -1,10 +1,9 @@
 //! /permissions: the rules that give consent ahead, and taking one back.
 
-use super::layout;
-use super::repl::Repl;
-use super::screen::Stream;
+use super::Console;
+use crate::agent::Agent;
+use crate::agent::commands::{Outcome, Reply};
 use crate::memory::permissions::Permissions;
-use crate::os;
 
 struct Rule {
     is_tool: bool,
@@ -12,10 +11,10 @@ struct Rule {
     holds: &'static str,
 }
 
-pub fn permissions(repl: &mut Repl, typed: &str) -> Result<(), String> {
-    let settings = repl.agent.gate().settings.clone();
+pub fn permissions(agent: &mut Agent, typed: &str, _: &mut Console) -> Outcome {
+    let settings = agent.gate().settings.clone();
     let mut kept = Permissions::of_project(&settings.root)?;
-    let grants = &repl.agent.tool_state().grants;
+    let grants = &agent.tool_state().grants;
     let mut rules: Vec<Rule> = Vec::new();
     for (holds, tools, commands) in [
         ("kept for this project", &kept.tools, &kept.commands),
@@ -42,10 +41,6 @@ pub fn permissions(repl: &mut Repl, typed: &str) -> Result<(), String> {
                 ),
             )
         };
-        let table = layout::table(
-            &rules.iter().enumerate().map(row).collect::<Vec<_>>(),
-            os::terminal::size().columns,
-        );
         let last = if settings.yes {
             "--yes approves everything."
         } else if rules.is_empty() {
@@ -53,8 +48,7 @@ pub fn permissions(repl: &mut Repl, typed: &str) -> Result<(), String> {
         } else {
             "/permissions remove N takes one back."
         };
-        repl.console.say(&(table + last), Stream::line);
-        return Ok(());
+        return Ok(Reply::Table(rules.iter().enumerate().map(row).collect(), last));
     }
     let index =
         typed.strip_prefix("remove").and_then(|number| number.trim().parse::<usize>().ok()?.checked_sub(1));
@@ -68,10 +62,9 @@ pub fn permissions(repl: &mut Repl, typed: &str) -> Result<(), String> {
     if remove(&mut kept.tools, &mut kept.commands) {
         kept.save(&settings.root)?;
     }
-    let settings = &mut repl.agent.gate().settings;
+    let settings = &mut agent.gate().settings;
     remove(&mut settings.allow_tools, &mut settings.allow_commands);
-    let grants = &mut repl.agent.tool_state().grants;
+    let grants = &mut agent.tool_state().grants;
     remove(&mut grants.tools, &mut grants.commands);
-    repl.console.say(&format!("`{}` asks again.", rule.text), Stream::line);
-    Ok(())
+    Ok(Reply::Text(format!("`{}` asks again.", rule.text)))
 }

@@ -7,32 +7,24 @@ use std::time::{Duration, Instant};
 
 use super::editor::{Editor, Entry};
 use super::history::History;
-use super::{Console, Settings, bang, commands, exit_code, layout, screen, status};
-use crate::agent::{Agent, Report, Stop, Task};
-use crate::event::{Event, Frontend};
+use super::{Console, Settings, bang, commands, exit_code, is_exit, layout, screen, status};
+use crate::agent::{self, Agent, Report, Stop, Task};
+use crate::event::{Approval, Consent, Event, Frontend};
 use crate::os::{cancel, terminal};
 
-/// The profiles of the settings files.
-pub struct Profiles<'a> {
-    pub names: Vec<String>,
-    pub current: Option<String>,
-    pub load: &'a dyn Fn(&str) -> Result<crate::agent::Settings, String>,
-}
-
-pub struct Repl<'a> {
-    pub profiles: Profiles<'a>,
-    pub agent: &'a mut Agent,
-    pub console: Console,
-    /// What goes along with the next message.
-    pub next: Task,
+struct Repl<'a> {
+    agent: &'a mut Agent,
+    console: Console,
+    /// `--image` files, for the first message.
+    first: Task,
     /// Shared with the ticker, which edits the line while the summary is updated.
     editor: Rc<RefCell<Editor>>,
     summary_is_due: bool,
     last_line_failed: bool,
 }
 
-/// Runs the REPL and gives the exit code. `first` holds `--image` files for the first message.
-pub fn repl(agent: &mut Agent, first: Task, profiles: Profiles, settings: Settings) -> u8 {
+/// Runs the REPL and gives the exit code.
+pub fn repl(agent: &mut Agent, first: Task, settings: Settings) -> u8 {
     let is_typed = std::io::stdin().is_terminal();
     let mut editor = Editor::new("> ");
     if is_typed {
@@ -40,9 +32,8 @@ pub fn repl(agent: &mut Agent, first: Task, profiles: Profiles, settings: Settin
     }
     let mut repl = Repl {
         agent,
-        profiles,
         console: Console::for_repl(settings),
-        next: first,
+        first,
         editor: Rc::new(RefCell::new(editor)),
         summary_is_due: false,
         last_line_failed: false,
@@ -53,7 +44,7 @@ pub fn repl(agent: &mut Agent, first: Task, profiles: Profiles, settings: Settin
         cancel::clear();
         match repl.read() {
             _ if cancel::terminating() => break,
-            Entry::Line(line) if !commands::is_exit(&line) => repl.handle(&line),
+            Entry::Line(line) if !is_exit(&line) => repl.handle(&line),
             Entry::Interrupted { was_empty: true } if is_typed => {
                 repl.console.note("Ctrl-D or /exit leaves.")
             }
@@ -99,14 +90,9 @@ impl Repl<'_> {
         let outcome = match line.strip_prefix('!').filter(|command| !command.starts_with('[')).map(str::trim)
         {
             Some("") => Err("usage: !COMMAND".into()),
-            Some(command) => match bang::run(command, &mut self.console) {
-                Ok(output) => {
-                    self.next.attachments.extend(output);
-                    Ok(())
-                }
-                Err(message) => Err(message),
-            },
-            None => commands::run(self, line).unwrap_or_else(|| self.send(line.trim())),
+            Some(command) => bang::run(command, &mut self.console)
+                .map(|output| output.into_iter().for_each(|output| self.agent.attach(output))),
+            None => self.obey(line),
         };
         screen::end_wait();
         if let Err(cause) = outcome {
@@ -116,33 +102,47 @@ impl Repl<'_> {
         self.console.stop_if_unread();
     }
 
+    /// Runs a command or a message.
+    fn obey(&mut self, line: &str) -> Result<(), String> {
+        let message = match commands::run(self.agent, line, &mut self.console) {
+            Some(reply) => commands::show(reply?, &mut self.console),
+            None => Some(line.trim().into()),
+        };
+        message.map_or(Ok(()), |message| self.send(message))
+    }
+
     /// Runs a message as a task. The agent shows its own errors.
-    pub fn send(&mut self, text: &str) -> Result<(), String> {
-        let (task, start) = (Task { text: text.into(), ..std::mem::take(&mut self.next) }, Instant::now());
+    fn send(&mut self, text: String) -> Result<(), String> {
+        let (task, start) = (Task { text, ..std::mem::take(&mut self.first) }, Instant::now());
         let report = self.console.run_steered(self.agent, task, &self.editor);
         let answered = matches!(report.stop, Stop::Answered(_));
         self.last_line_failed = !answered || report.lacked_consent;
         self.summary_is_due = answered;
         self.sum_up(&report, start.elapsed());
-        let next = if answered { super::mode::after_plan(self) } else { None };
-        next.map_or(Ok(()), |message| self.send(&message))
+        if !answered || !self.agent.has_plan_to_accept() || !self.console.can_ask() {
+            return Ok(());
+        }
+        let (summary, always) = ("Carry out this plan?", Some("what auto mode covers"));
+        match self.console.approve(&Approval { call_id: "", tool: "plan", summary, diffs: &[], always }) {
+            Consent::Yes => self.obey("/accept"),
+            Consent::Always => self.obey("/accept auto"),
+            Consent::No(reason) if !reason.is_empty() => self.send(reason),
+            Consent::No(_) | Consent::NobodyToAsk => Ok(()),
+        }
     }
 
     fn sum_up(&mut self, report: &Report, elapsed: Duration) {
         let status = self.agent.status();
-        let count = |tokens: usize| status::count(tokens as u64);
         let time = if elapsed.as_secs() < 10 {
             format!("{}.{}s", elapsed.as_secs(), elapsed.subsec_millis() / 100)
         } else {
             status::clock(elapsed)
         };
         let model = std::mem::take(&mut self.console.model);
-        self.note_parts(&[
-            if model.is_empty() { status.model.clone() } else { model },
-            format!("{} tokens in, {} out", count(report.usage.input), count(report.usage.output)),
-            format!("context {}", status::context(&status)),
-            time,
-        ]);
+        let mut parts = vec![if model.is_empty() { status.model.clone() } else { model }];
+        parts.extend(agent::spending(&report.usage));
+        parts.extend([format!("context {}", status.context()), time]);
+        self.note_parts(&parts);
     }
 
     fn note_parts(&self, parts: &[String]) {
@@ -150,13 +150,17 @@ impl Repl<'_> {
     }
 
     fn read(&mut self) -> Entry {
-        let phrases = commands::phrases(self);
+        let phrases = commands::phrases(self.agent);
         self.editor.borrow_mut().phrases = phrases;
         self.editor.borrow_mut().mode = Some(self.agent.gate().mode());
         let early =
             if std::mem::take(&mut self.summary_is_due) { self.read_while_summarising() } else { None };
         let entry = early.unwrap_or_else(|| self.editor.borrow_mut().read());
-        self.agent.gate().set_mode(self.editor.borrow().mode.unwrap_or_default());
+        let mode = self.editor.borrow().mode.unwrap_or_default();
+        if mode != self.agent.gate().mode() {
+            self.agent.gate().set_mode(mode);
+            self.agent.note_choices();
+        }
         entry
     }
 
@@ -164,7 +168,7 @@ impl Repl<'_> {
     /// waits for it. Gives the entry, if one was finished in that time.
     fn read_while_summarising(&mut self) -> Option<Entry> {
         let leaves = |entry: &Entry| {
-            matches!(entry, Entry::End) || matches!(entry, Entry::Line(line) if commands::is_exit(line))
+            matches!(entry, Entry::End) || matches!(entry, Entry::Line(line) if is_exit(line))
         };
         let typed_ahead = self.editor.borrow_mut().advance(Some(Duration::ZERO));
         if typed_ahead.as_ref().is_some_and(|entry| !leaves(entry)) {

@@ -4,7 +4,8 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use super::screen::{self, Device, Stream};
-use super::{Console, exit_code};
+use super::{Console, commands, exit_code};
+use crate::agent::commands::Reply;
 use crate::agent::{Agent, Attachment, Stop, Task};
 use crate::event::{Event, Frontend};
 use crate::message::Image;
@@ -14,10 +15,15 @@ use crate::text;
 
 /// How long a pipe may stay silent before it is taken for one that nobody writes to.
 const FIRST_BYTE_WAIT: Duration = Duration::from_secs(3);
+const EXIT_USAGE: u8 = 2;
 const MAX_PIPED_BYTES: usize = 16 << 20;
 
-/// Attaches piped input, runs the task, prints the answer, distills, and gives the exit code.
+/// Attaches piped input, runs the task, prints the answer, and gives the exit code.
 pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> u8 {
+    if let Err(problem) = expand_command(agent, &mut task, console) {
+        console.show(Event::Error(&problem));
+        return EXIT_USAGE;
+    }
     if console.settings.wait_for_stdin || !std::io::stdin().is_terminal() {
         let piped = read_piped(console);
         attach(&piped, &mut task, console);
@@ -33,11 +39,24 @@ pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> u8 
         Device::Pipe => super::print(&format!("{}\n", answer.trim_end_matches('\n'))),
         _ => console.write_reply(&answer),
     }
-    // Fixed now, since cancelling the summary does not undo the answer.
-    let code = exit_code(report.lacked_consent);
-    agent.distill(true, console);
-    screen::end_wait();
-    code
+    exit_code(report.lacked_consent)
+}
+
+/// A prompt may be one of the user's own commands, a skill or an MCP prompt, but no other slash command.
+fn expand_command(agent: &mut Agent, task: &mut Task, console: &mut Console) -> Result<(), String> {
+    let (name, _) = text::words::split_word(&task.text);
+    if commands::is_built_in(name) && name != "/skill" {
+        return Err(format!(
+            "{name} works in a conversation; start rsagent without a prompt, and type it there"
+        ));
+    }
+    if let Some(reply) = commands::run(agent, &task.text, console).transpose()? {
+        let Reply::Send(message) = reply else {
+            return Err(format!("add the task: rsagent \"{} TASK\"", task.text));
+        };
+        task.text = message;
+    }
+    Ok(())
 }
 
 fn read_piped(console: &mut Console) -> Vec<u8> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::width;
-use crate::agent;
+use crate::text;
 
 const FRAMES: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
 const FRAME_MILLISECONDS: u128 = 100;
@@ -27,20 +27,11 @@ impl Status {
                 let filled = bar_cells * percent / 100;
                 format!(" {}{} {percent}%", "█".repeat(filled), "░".repeat(bar_cells - filled))
             }
-            Some((done, _)) => format!(" {}", count(done)),
+            Some((done, _)) => format!(" {}", text::rounded(done)),
             None => String::new(),
         };
         let figures = format!("{progress} {}", clock(elapsed));
         format!("{frame} {}{figures}", width::fit(&self.label, cells.saturating_sub(2 + width::of(&figures))))
-    }
-}
-
-/// The share of the window that is used, or the tokens when its size is not known.
-pub fn context(status: &agent::Status) -> String {
-    let (used, window) = (status.context_used as u64, status.window.max(1) as u64);
-    match status.window_is_known {
-        true => format!("{}%", used * 100 / window),
-        false => count(used),
     }
 }
 
@@ -49,15 +40,6 @@ pub fn clock(elapsed: Duration) -> String {
     match elapsed.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds => format!("{}m{:02}s", seconds / 60, seconds % 60),
-    }
-}
-
-/// `950`, `12.3k` or `4.0M`.
-pub fn count(number: u64) -> String {
-    match number {
-        ..10_000 => number.to_string(),
-        10_000..1_000_000 => format!("{}.{}k", number / 1000, number / 100 % 10),
-        _ => format!("{}.{}M", number / 1_000_000, number / 100_000 % 10),
     }
 }
 

@@ -46,7 +46,7 @@ impl Entry {
 
     /// The model gets the other groups through it.
     pub fn enables_groups(&self) -> bool {
-        self.work == Work::Setup
+        self.work == Work::Setup && self.name != control::PLAN_TOOL
     }
 
     pub fn without_advanced_parameters(mut self) -> Self {

@@ -8,7 +8,13 @@ use crate::text;
 pub enum AgentRequest {
     EnableGroup(String),
     SwitchModel(String),
+    /// A step a line.
+    Plan(String),
 }
+
+pub const PLAN_TOOL: &str = "update_plan";
+const MAX_PLAN_STEPS: usize = 50;
+const MAX_STEP_BYTES: usize = 300;
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -19,6 +25,23 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         work: Work::Setup,
         run: enable_tools,
+        ..Tool::USUAL
+    },
+    Tool {
+        name: PLAN_TOOL,
+        group: Group::Core,
+        about: "Show the user your plan.",
+        parameters: &[required(
+            "plan",
+            Kind::Objects(&[
+                required("step", Kind::Text, ""),
+                required("status", Kind::Text, "pending, in_progress or completed"),
+            ]),
+            "",
+        )],
+        effect: Effect::Reads,
+        work: Work::Setup,
+        run: update_plan,
         ..Tool::USUAL
     },
     Tool {
@@ -107,6 +130,27 @@ fn enable_tools(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Err(format!("there is no such group. The groups are: {}.", known.join(", ")).into());
     }
     Ok(format!("OK: enabled {}.", enabled.join(", ")))
+}
+
+fn update_plan(arguments: &Arguments, context: &mut Context) -> Outcome {
+    let mut lines = Vec::new();
+    for step in arguments.value("plan").as_array().into_iter().flatten() {
+        let mark = match step["status"].as_str().unwrap_or_default() {
+            "pending" => ' ',
+            "in_progress" => '>',
+            "completed" | "done" => 'x',
+            other => {
+                return Err(format!("a status is pending, in_progress or completed, not {other:?}.").into());
+            }
+        };
+        let words = text::shorten(step["step"].as_str().unwrap_or_default(), MAX_STEP_BYTES);
+        lines.push(format!("[{mark}] {}", words.replace('\n', " ")));
+    }
+    if lines.len() > MAX_PLAN_STEPS {
+        return Err(format!("a plan has at most {MAX_PLAN_STEPS} steps; join some.").into());
+    }
+    context.state.requests.push(AgentRequest::Plan(lines.join("\n")));
+    Ok("OK: the plan is shown.".into())
 }
 
 fn list_models(_: &Arguments, context: &mut Context) -> Outcome {

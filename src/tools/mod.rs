@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub use arguments::Arguments;
 pub use catalogue::Entry;
-pub use control::{AgentRequest, REPORT};
+pub use control::{AgentRequest, PLAN_TOOL, REPORT};
 pub use door::describe;
 pub use table::{Group, Kind, Parameter, Tool, optional, required};
 

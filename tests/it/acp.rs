@@ -229,7 +229,7 @@ fn modes_and_models_are_options_and_commands_are_offered() {
     assert_eq!([&options[0]["currentValue"], &options[1]["currentValue"]], ["auto", "local"]);
     client.prompt(&session, "Write it");
     assert!(client.prompt(&session, "/diff").contains("+new"));
-    assert!(client.prompt(&session, "/undo 3").contains("3 is not --force") && project.exists("b.txt"));
+    assert!(client.prompt(&session, "/undo 3").contains("there is no task 3") && project.exists("b.txt"));
     assert!(client.prompt(&session, "/undo").contains("b.txt") && !project.exists("b.txt"));
     client.prompt(&session, "/notes:greet Ada");
     assert!(model.heard(2).contains("Greet Ada warmly.") && model.requests().len() == 3);
@@ -292,4 +292,38 @@ fn acpx_runs_a_task_and_its_answer_to_the_approval_holds() {
         client::validate(&run.says("session/request_permission").says("end_turn").stdout);
         assert_eq!(project.read("a.txt"), expected);
     }
+}
+
+#[test]
+fn restarts_change_nothing_in_a_long_day() {
+    crate::day::restarts_change_nothing(&|project, model, lines| {
+        let mut client = Client::start(project.agent(model).args(crate::day::FLAGS), json!({}));
+        let listed = client.result("session/list", json!({"cwd": project.root}));
+        let session = match listed["sessions"][0]["sessionId"].as_str() {
+            Some(id) => {
+                client
+                    .result("session/load", json!({"sessionId": id, "cwd": project.root, "mcpServers": []}));
+                id.into()
+            }
+            None => client.open(&project.root, json!([])),
+        };
+        let shown = |update: &Value| {
+            format!("{} {} {}\n", update["sessionUpdate"], update["title"], update["content"])
+        };
+        let view = client.updates.iter().map(shown).collect();
+        lines.iter().for_each(|line| drop(client.prompt(&session, line)));
+        view
+    });
+}
+
+#[test]
+fn closing_a_session_stops_its_turn() {
+    let (reply, _release) = crate::repl::paused(json!({"choices": []}), json!({}));
+    let (project, model) = (Project::new(), Model::script([reply]));
+    let (mut client, session) = Client::on(&project, &model, &[]);
+    client.send_prompt(&session, "Think");
+    wait_until("the request", || model.requests().len() == 1);
+    client.send("session/close", json!({"sessionId": session}));
+    client.stops("cancelled");
+    assert_eq!(client.next()["result"], json!({}));
 }

@@ -6,7 +6,7 @@ fn tokens(request: &Value) -> usize {
     (request["messages"].to_string().len() + request["tools"].to_string().len()) / 4
 }
 
-fn assert_well_formed(request: &Value, task: &str) {
+pub fn assert_well_formed(request: &Value, task: &str) {
     let messages = request["messages"].as_array().unwrap();
     assert!(request["messages"].to_string().contains(task), "the task is gone");
     assert_eq!(messages.iter().filter(|message| message["role"] == "system").count(), 1);
@@ -64,7 +64,7 @@ fn two_hundred_steps_finish_in_a_window_of_4096_learnt_from_a_refusal() {
         let requests = model.requests();
         requests.iter().for_each(|request| assert_well_formed(request, "Read them all"));
         assert!(requests.iter().filter(|request| tokens(request) > 4096).count() <= 2);
-        assert!(project.read("agent_memory/conversation.json").contains("word100 and"));
+        assert!(project.logs().contains("word100 and"));
     }
 }
 
@@ -142,4 +142,84 @@ fn a_summary_that_is_a_call_gives_way_to_the_list_of_steps() {
     let requests = model.requests();
     assert!(requests.iter().any(|request| request.get("tools").is_none()), "no summary was asked for");
     assert!(requests.iter().all(|request| !request.to_string().contains("stray")));
+}
+
+#[test]
+fn eighty_requirements_the_plan_and_the_changed_files_outlast_three_compactions() {
+    let project = Project::with(&[("big.txt", &"a line with a few words\n".repeat(200))]);
+    let requirements: Vec<String> = (1..=80)
+        .map(|number| format!("{number}. The field f{number} is checked against rule {}.", number * 7))
+        .collect();
+    let (mut step, mut summaries) = (0, 0);
+    let model = Model::answering(move |request| {
+        step += 1;
+        let plan = json!({"plan": [{"step": "Check every field", "status": "in_progress"}]});
+        match (request.get("tools"), step) {
+            (None, _) => {
+                summaries += 1;
+                say("The gist.")
+            }
+            (_, 1) => {
+                calls(&[("update_plan", plan), ("write_file", json!({"path": "fields.py", "content": "x"}))])
+            }
+            (_, 2) => say("Begun."),
+            _ if summaries == 3 => say("Finished."),
+            _ => {
+                let function = json!({"name": "read_file", "arguments": json!({"path": "big.txt", "start_line": step}).to_string()});
+                let calls = json!([{"index": 0, "id": format!("call{step:05}"), "function": function}]);
+                chunks(&[json!({"content": "Some words. ".repeat(2000), "tool_calls": calls})], "tool_calls")
+            }
+        }
+    });
+    let input = format!("{}\nGo on.\n", requirements.join("\\\n"));
+    run_with_input(project.agent(&model).args(["--yes", "--context", "64000"]), input.as_bytes())
+        .says("Finished.");
+    let last = model.requests().pop().unwrap();
+    assert_well_formed(&last, "Go on.");
+    let messages = last["messages"].to_string();
+    assert!(requirements.iter().all(|requirement| messages.matches(requirement).count() == 1), "{messages}");
+    assert!(messages.contains("[>] Check every field") && messages.contains("changed so far: fields.py"));
+}
+
+#[test]
+fn the_summariser_sees_all_that_fits_and_what_the_user_wants_kept() {
+    let text: String = (0..3000).map(|line| format!("line {line} of the file\n")).collect();
+    let project = Project::with(&[("big.txt", &text)]);
+    let read = call("read_file", json!({"path": "big.txt", "start_line": 1, "end_line": 2000}));
+    let model =
+        Model::script([read, say(&"It is long. ".repeat(100)), say("Yes."), say("The gist."), say("Fine.")]);
+    let flags = ["--context", "200000"];
+    run_with_input(project.agent(&model).args(flags), b"Read it\nSure?\n/compact the line numbers\n")
+        .says("Compacted");
+    let asked = model.requests()[3].to_string();
+    assert!(asked.contains("above all: the line numbers"));
+    assert!((0..2000).all(|line| asked.contains(&format!("line {line} of the file"))));
+    project.ask(&model, &[&flags[..], &["--continue"]].concat(), "More").success();
+    let resumed = model.requests()[4].to_string();
+    assert!(resumed.contains("The gist.") && resumed.contains("Read it") && !resumed.contains("line 7 of"));
+}
+
+#[test]
+fn the_list_of_tools_stays_fixed_and_a_strong_model_is_told_more() {
+    for (window, is_strong) in [("32000", false), ("200000", true)] {
+        let project = Project::new();
+        let model =
+            Model::script([say("A plan."), call("enable_tools", json!({"group": "web"})), say("Done.")]);
+        let input = b"Hello\n/mode ask\nNow commit it\n";
+        run_with_input(project.agent(&model).args(["--context", window, "--mode", "plan"]), input).success();
+        let requests = model.requests();
+        for pair in requests.windows(2) {
+            let messages = |request: &Value| request["messages"].as_array().unwrap().clone();
+            assert!(
+                pair[0]["tools"] == pair[1]["tools"] && messages(&pair[1]).starts_with(&messages(&pair[0]))
+            );
+        }
+        let first = requests[0].to_string();
+        let told = ["update_plan", "git_commit", "Never weaken a test"].map(|part| first.contains(part));
+        assert_eq!(told, [is_strong; 3]);
+        assert!(
+            !first.contains("po-planning"),
+            "a built-in skill is named only beside a request that fits it"
+        );
+    }
 }

@@ -24,30 +24,105 @@ fn each_has_an_id_and_a_title_and_can_be_resumed() {
     project.ask(&model, &["--resume", "nope"], "hi").exits(2).says("no conversation nope");
     project.ask(&model, &["--resume"], "hi").exits(2).says(&first).says("About pears");
     let terminal = Terminal::start(project.agent(&model).arg("--resume"), 80);
-    terminal.shows("Which one?").prompts("?").press("2\r").shows("> About pears\nNoted.");
+    terminal.shows("Which one?").prompts("?").press("2\r").shows("> About pears\n── step 1\nNoted.");
     terminal.enter("/conversations", " 2* ").enter(&format!("/resume {first}"), "> About apples");
 }
 
 #[test]
-fn a_plain_run_gets_only_words_and_answers_as_background() {
-    let project = Project::with(&[("a.txt", "TOOL-OUTPUT")]);
-    let model =
-        Model::script([call("read_file", json!({"path": "a.txt"})), say("Hello, Ada."), say("Summed.")]);
-    run_with_input(project.agent(&model).arg("I am Ada. Do not modify any files."), b"CUSTOMER-A").success();
-    run_with_input(project.agent(&model).arg("--stdin"), b"CUSTOMER-B").success();
-    let (heard, _) = chat(&project, &[], "Fix the bug");
+fn scripts_are_independent_and_leave_the_users_conversation_to_continue() {
+    let project = Project::with(&[("a.txt", "alpha")]);
+    run_with_input(&mut project.agent(&Model::script([say("Fine.")])), b"about plums\n").success();
+    for input in ["CUSTOMER-A", "CUSTOMER-B"] {
+        let model = Model::script([call("read_file", json!({"path": "a.txt"})), say("Summed.")]);
+        run_with_input(&mut project.command(&["--endpoint", &model.url, "Sum it up"]), input.as_bytes())
+            .success();
+        let first = model.requests()[0].to_string();
+        assert_eq!((model.requests().len(), first.matches("CUSTOMER").count()), (2, 1));
+        assert!(!first.contains("Summed") && !first.contains("plums"));
+    }
+    let (heard, _) = chat(&project, &["--continue"], "More");
+    assert!(heard.contains("plums") && !heard.contains("CUSTOMER"));
+}
+
+#[test]
+fn a_resumed_conversation_keeps_its_model_and_never_loosens_its_mode() {
+    let (project, model) = (Project::new(), Model::answering(|_| say("Fine.")));
+    let sit =
+        |flags: &[&str], lines: &str| run_with_input(project.agent(&model).args(flags), lines.as_bytes());
+    let last_model = || model.requests().pop().unwrap()["model"].clone();
+    sit(&["--model", "first"], "hi\n/model second\n/mode plan\n");
+    sit(&["--continue", "--model", "first"], "/mode\nhi\n").says("* plan").says("· second");
+    assert_eq!(last_model(), "second");
+    sit(&["--continue", "--mode", "auto", "--model", "third"], "/mode\nhi\n")
+        .says("* auto")
+        .says("left with second");
+    assert_eq!(last_model(), "third");
+    sit(&["--continue"], "/mode\nhi\n").says("* ask").says("left in auto mode");
+    assert_eq!(last_model(), "third");
+}
+
+#[test]
+fn undo_takes_this_conversations_task_and_its_model_hears_of_any_undo() {
+    let project = Project::new();
+    let write = |name: &str| [call("write_file", json!({"path": name, "content": "x\n"})), say("Done.")];
+    let model = Model::script([write("a.txt"), write("b.txt"), write("c.txt")].into_iter().flatten());
+    run_with_input(project.agent(&model).arg("--yes"), b"write a\nwrite b\n/diff all\n")
+        .says("b/a.txt")
+        .says("b/b.txt");
+    project.ask(&model, &["--yes"], "write c").success();
+    run_with_input(project.agent(&model).arg("--continue"), b"/undo\n").success();
+    assert_eq!(["a.txt", "b.txt", "c.txt"].map(|name| project.exists(name)), [true, false, true]);
+    project.run(&["--undo"]).success();
+    project.run(&["--undo"]).success();
+    let (heard, _) = chat(&project, &["--continue"], "Well?");
     assert!(
-        heard.contains(r"not orders:\nUser: I am Ada. Do not modify any files.\nYou: Hello, Ada."),
-        "{heard}"
+        heard.contains("before it: a.txt")
+            && heard.contains("before it: b.txt")
+            && !heard.contains("it: c.txt")
     );
-    assert!(!heard.contains("CUSTOMER") && !heard.contains("TOOL-OUTPUT"));
+    assert_eq!(chat(&project, &["--continue"], "Well?").0.matches("before it: a.txt").count(), 1);
+}
+
+#[test]
+fn a_prompt_that_is_no_command_of_a_script_is_wrong_usage() {
+    let (project, model) = (Project::new(), Model::script([]));
+    project.ask(&model, &[], "/nosuch").exits(2).says("there is no command /nosuch");
+    project.ask(&model, &[], "/undo").exits(2).says("without a prompt");
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+fn an_unasked_edit_shows_its_diff_and_the_users_check_is_heard() {
+    let project = Project::new();
+    let write = |name: &str| ("write_file", json!({"path": name, "content": "TODO later\n"}));
+    let model = Model::script([
+        calls(&[write("a b.txt"), write("-c.txt")]),
+        call("list_dir", json!({})),
+        say("Done."),
+    ]);
+    let flags = ["--mode", "auto", "--after-edit", "! grep TODO {files}"];
+    run_with_input(project.agent(&model).args(flags), b"write\n")
+        .success()
+        .says("+++ b/a b.txt\n")
+        .says("+TODO later");
+    assert!(model.heard(1).contains("a b.txt:TODO later\n./-c.txt:TODO later"), "{}", model.heard(1));
+    assert!(!model.heard(2).contains("TODO"));
+}
+
+#[test]
+fn a_conversation_is_not_ended_at_thirty_steps() {
+    let project = Project::with(&[("a.txt", &"line\n".repeat(50))]);
+    let steps = (1..=40).map(|line| call("read_file", json!({"path": "a.txt", "start_line": line})));
+    run_with_input(&mut project.agent(&Model::script(steps.chain([say("Seen.")]))), b"look\n")
+        .success()
+        .says("Seen.");
 }
 
 #[test]
 fn what_is_cleared_stays_cleared() {
     let (project, model) = (Project::new(), Model::script([say("Fine.")]));
     run_with_input(&mut project.agent(&model), b"about plums\n/clear\n").success();
-    for flags in [&["--continue"][..], &[], &["--resume", "all"]] {
+    for flags in [&["--continue"][..], &[]] {
         assert!(!chat(&project, flags, "hi").0.contains("plums"), "{flags:?}");
     }
 }

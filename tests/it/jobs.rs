@@ -46,8 +46,7 @@ fn a_slow_command_becomes_a_job_only_in_a_conversation_without_a_chosen_limit() 
     ]);
     run_with_input(Project::new().agent(&model).arg("--yes"), b"go\n").success();
     assert!(
-        model.heard(1).starts_with("begun\n(still running as job 1")
-            && model.requests()[1]["tools"].to_string().contains("\"job\"")
+        model.heard(1).starts_with("begun\n(still running as job 1") && model.heard(1).contains("\"job\"")
     );
     assert!(model.heard(3).starts_with("Error: over\n(job 1: exit status 3)"));
     assert!(model.heard(5).starts_with("(job 2: stopped)") && model.heard(6).contains("no job 3"));

@@ -14,6 +14,7 @@ mod clipboard;
 mod context;
 mod conversations;
 mod data;
+mod day;
 mod encodings;
 #[cfg(feature = "office")]
 mod excel;

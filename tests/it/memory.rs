@@ -8,15 +8,9 @@ use crate::support::*;
 
 const FILES: [&str; 4] = ["conversation.json", "exact.json", "semantic.json", "summary.json"];
 
+/// Of the folder that `--mem notes` names.
 fn stored(project: &Project, name: &str) -> Value {
-    serde_json::from_str(&project.read(&format!("agent_memory/{name}"))).unwrap()
-}
-
-/// The text of each stored message but the system one.
-fn texts(project: &Project) -> Vec<String> {
-    let conversation = stored(project, "conversation.json");
-    let messages = conversation.as_array().unwrap().iter().filter(|message| message["role"] != "system");
-    messages.map(|message| message["content"].as_str().unwrap_or_default().into()).collect()
+    serde_json::from_str(&project.read(&format!("notes/{name}"))).unwrap()
 }
 
 /// Runs one question without tools, and gives the messages that the model was sent.
@@ -26,8 +20,10 @@ fn chat(project: &Project, flags: &[&str], prompt: &str) -> (Run, String) {
     (run, model.requests()[0]["messages"].to_string())
 }
 
-fn ask_with_summary(project: &Project, model: &Model, prompt: &str) -> Run {
-    project.run(&["--endpoint", &model.url, "--yes", "--prompt", prompt]).success()
+/// Types into the REPL, with the summary on.
+fn converse(project: &Project, model: &Model, flags: &[&str], lines: &str) -> Run {
+    run_with_input(project.command(&["--endpoint", &model.url, "--yes"]).args(flags), lines.as_bytes())
+        .success()
 }
 
 /// The text as each editor may save it.
@@ -72,110 +68,119 @@ fn csagent_files() -> [Value; 4] {
 }
 
 #[test]
-fn the_next_run_starts_from_the_summary_and_the_end_of_the_conversation() {
+fn the_next_conversation_starts_from_the_summary_and_a_script_does_not() {
     let project = Project::with(&[("a.txt", "alpha\n")]);
     let summary =
         "decisions: keep the Greek names\nconstraints: none\npending: add beta\nfailed_approaches: none";
-    let model =
-        Model::script([call("read_file", json!({"path": "a.txt"})), say("It says alpha."), say(summary)]);
-    assert_eq!(ask_with_summary(&project, &model, "What is in there?").stdout, "It says alpha.\n");
+    let read = call("read_file", json!({"path": "a.txt"}));
+    let model = Model::script([read, say("It says alpha."), say(summary), say("Hi."), say("Hi.")]);
+    converse(&project, &model, &[], "What is in there?\n");
     let messages = |index: usize| model.requests()[index]["messages"].as_array().unwrap().clone();
     assert!(messages(2).starts_with(&messages(1)), "the summary call reuses the cached prefix");
-    assert_eq!(stored(&project, "summary.json")["pending"], json!(["add beta"]));
-    assert_eq!(stored(&project, "exact.json")[0]["toolName"], "read_file");
-
-    let (_, heard) = chat(&project, &[], "And now?");
-    for kept in ["keep the Greek names", "add beta", "What is in there?", "It says alpha."] {
-        assert!(heard.contains(kept), "{kept} in {heard}");
-    }
-    let conversation = stored(&project, "conversation.json");
-    let roles: Vec<&Value> =
-        conversation.as_array().unwrap().iter().map(|message| &message["role"]).collect();
-    assert_eq!(roles, ["system", "user", "assistant", "tool", "assistant", "user", "assistant"]);
-    assert!(!project.exists("agent_memory/journal.jsonl"));
+    converse(&project, &model, &[], "And now?\n/clear\nAnd now?\n");
+    assert!(model.heard(3).contains("keep the Greek names") && !model.heard(3).contains("alpha"));
+    assert!(!model.heard(4).contains("Greek") && !chat(&project, &[], "Hello").1.contains("Greek"));
+    assert_eq!(project.snapshot().len(), 1, "nothing of ours is in the project");
 }
 
 #[test]
-fn a_long_history_gives_a_short_tail_and_resuming_gives_all_that_fits() {
+fn a_failed_command_and_its_remedy_are_recalled_when_relevant_until_they_are_rewound() {
+    let project = Project::with(&[("tools/invoices.sh", "echo 12")]);
+    let script = || {
+        let [wrong, right] =
+            ["sh invoices.sh", "sh tools/invoices.sh"].map(|line| call("sh", json!({"cmd": line})));
+        Model::script([wrong, right, say("12"), say("decisions: count invoices by script")])
+    };
+    let recalls = |prompt: &str| chat(&project, &[], prompt).1.contains("Then this worked");
+    project.ask(&script(), &["--yes"], "Count them").success();
+    assert!(!recalls("How many invoices are there?"), "scripts are independent");
+    converse(&project, &script(), &[], "Count them, says the heron\n");
+    assert!(recalls("How many invoices are there?") && !recalls("What is the capital of Peru?"));
+
+    converse(&project, &script(), &["--continue"], "/rewind 1\n");
+    assert!(!recalls("How many invoices are there?"));
+    assert_eq!(project.sh("grep -rl 'heron\\|by script' \"$HOME\" || true"), "");
+}
+
+#[test]
+fn a_renamed_project_keeps_its_memory() {
+    let project = Project::new();
+    // Without the time of a folder's making, a rename cannot be told from a new folder.
+    if project.root.metadata().unwrap().created().is_err() {
+        return;
+    }
+    chat(&project, &[], "Remember the heron");
+    let (model, renamed) = (Model::script([say("Yes.")]), project.base.join("renamed"));
+    std::fs::rename(&project.root, &renamed).unwrap();
+    run(project.agent(&model).current_dir(&renamed).args(["--continue", "Well?"])).success();
+    assert!(model.requests()[0].to_string().contains("heron"));
+    std::fs::create_dir(&project.root).unwrap();
+    assert!(!chat(&project, &["--continue"], "Well?").1.contains("heron"));
+}
+
+/// Copies the memory that a release left, oldest conversation first.
+fn with_fixture(folder: &str) -> Project {
+    let project = Project::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/memory/named_conversations");
+    project.sh(&format!(
+        "cp -R '{fixture}' {folder} && touch -t 202601010000 {folder}/conversations/a01ace71.jsonl"
+    ));
+    project
+}
+
+#[test]
+fn memory_with_named_conversations_opens_whole_in_the_project_or_where_it_is_named() {
+    for (folder, flags) in [("agent_memory", &[][..]), ("notes", &["--mem", "notes"])] {
+        let project = with_fixture(folder);
+        let before = project.snapshot();
+        let resume = |how: &[&str]| chat(&project, &[flags, how].concat(), "And the invoices?");
+        let (run, heard) = resume(&["--continue"]);
+        assert_eq!(run.stderr.contains("agent_memory/ was copied to"), flags.is_empty());
+        for kept in ["Answer in French.", "Count the invoices", "It says 12.", "Then this worked"] {
+            assert!(heard.contains(kept) && !heard.contains("plums"), "{kept} in {heard}");
+        }
+        for (id, kept) in [("a01a", "plums"), ("nuts", "walnuts"), ("all", "It says 12.")] {
+            let (run, heard) = resume(&["--resume", id]);
+            assert!(heard.contains(kept) && run.stderr.is_empty(), "{id}: {run:?}");
+        }
+        assert!(!resume(&["--resume", "all"]).1.contains("plums"), "what was cleared stays cleared");
+        converse(&project, &Model::script([]), flags, "/memory\n")
+            .says("Conversations: 5, lessons: 2")
+            .says("add totals");
+        assert!(folder == "notes" || project.snapshot() == before);
+    }
+}
+
+#[test]
+fn memory_from_before_named_conversations_opens_whole_with_its_journal() {
+    let project = with_fixture("agent_memory");
+    project.sh("rm -r agent_memory/conversations agent_memory/sessions/nuts/conversations");
+    let journal =
+        [json!({"message": {"role": "user", "content": "unfolded"}}), json!({"lesson": "Use pnpm here"})];
+    project
+        .write("agent_memory/journal.jsonl", format!("{}\n{}\n{{\"message\":{{\"ro", journal[0], journal[1]));
+    let (_, heard) = chat(&project, &["--continue"], "Is it npm or pnpm?");
+    assert!(["It says 12.", "unfolded", "Use pnpm here"].iter().all(|kept| heard.contains(kept)), "{heard}");
+    assert!(
+        chat(&project, &["--resume", "nuts"], "More").1.contains("walnuts")
+            && project.logs().contains("plums")
+    );
+}
+
+#[test]
+fn a_long_history_is_compacted_when_it_is_resumed() {
     let project = Project::new();
     let role = |number: usize| ["user", "assistant"][number % 2];
     let history =
         (0..10_000).map(|number| json!({"role": role(number), "content": format!("message {number}.")}));
     project.write("agent_memory/conversation.json", history.collect::<Value>().to_string());
-    let (_, heard) = chat(&project, &["--context", "4096"], "First");
-    assert!(heard.contains("message 9999.") && !heard.contains("message 9900."));
-    let (_, heard) = chat(&project, &["--context", "128000", "--resume", "all"], "Second");
-    assert!((8000..10_000).all(|number| heard.contains(&format!("message {number}."))));
-    assert!(!heard.contains("message 0."));
-    assert_eq!(texts(&project).len(), 10_004);
+    let (_, heard) = chat(&project, &["--context", "4096", "--continue"], "First");
+    assert!(heard.contains("message 9999.") && !heard.contains("message 5001."));
+    assert!(project.logs().contains("message 5001."));
 }
 
 #[test]
-fn a_skipped_or_failed_summary_is_made_up_for() {
-    let project = Project::with(&[("first.txt", "1"), ("second.txt", "2"), ("third.txt", "3")]);
-    let read = |name: &str| [call("read_file", json!({"path": name})), say("Seen.")];
-    project.ask(&Model::script(read("first.txt")), &[], "Look").success();
-    ask_with_summary(&project, &Model::script(read("second.txt")), "Look again");
-    assert!(!project.exists("agent_memory/summary.json"));
-
-    let summarising = |name: &str| {
-        let model = Model::script(read(name).into_iter().chain([say(r#"{"decisions": ["looked"]}"#)]));
-        ask_with_summary(&project, &model, "Once more");
-        model.heard(2)
-    };
-    let request = summarising("third.txt");
-    assert!(request.contains("first.txt") && request.contains("second.txt"), "{request}");
-    assert!(!summarising("third.txt").contains("first.txt"));
-    assert_eq!(stored(&project, "summary.json")["decisions"], json!(["looked"]));
-}
-
-#[test]
-fn a_failed_command_and_its_remedy_are_recalled_when_relevant() {
-    let project = Project::with(&[("tools/invoices.sh", "echo 12")]);
-    let [wrong, right] =
-        ["sh invoices.sh", "sh tools/invoices.sh"].map(|line| call("sh", json!({"cmd": line})));
-    project.ask(&Model::script([wrong, right, say("12")]), &["--yes"], "Count them").success();
-    let lessons = stored(&project, "semantic.json");
-    assert_eq!([&lessons[0]["type"], &lessons[1]["type"]], ["error_pattern", "solution"]);
-    assert_eq!([&lessons[1]["tags"][0], &lessons[1]["tags"][2]], ["solution", "shell"]);
-
-    let recalls = |prompt: &str| {
-        std::fs::remove_file(project.path("agent_memory/conversation.json")).unwrap();
-        chat(&project, &[], prompt).1.contains("Then this worked")
-    };
-    assert!(recalls("How many invoices are there?"));
-    assert!(!recalls("What is the capital of Peru?"));
-}
-
-#[test]
-fn steps_and_lessons_are_capped_while_the_conversation_stays_whole() {
-    let project = Project::with(&[("lines.txt", &"a line of some length\n".repeat(2000))]);
-    let old = (0..200).map(|number| json!({"id": format!("{number}"), "summary": "old", "count": 2}));
-    project.write("agent_memory/semantic.json", old.collect::<Value>().to_string());
-    let mut steps = 0;
-    let model = Model::answering(move |request| {
-        if request["tools"].is_null() || request["max_tokens"].is_number() {
-            return say("Lines were read.");
-        }
-        steps += 1;
-        match steps {
-            1 => call("list_dir", json!({"path": "absent"})),
-            2..=60 => {
-                call("read_file", json!({"path": "lines.txt", "start_line": steps, "end_line": steps + 20}))
-            }
-            _ => say("Seen."),
-        }
-    });
-    project.ask(&model, &["--max-steps", "80", "--context", "4096"], "Look at it").success();
-    let steps = stored(&project, "exact.json");
-    assert_eq!((steps.as_array().unwrap().len(), &steps[49]["step"]), (50, &json!(60)));
-    let lessons = stored(&project, "semantic.json");
-    assert_eq!((lessons.as_array().unwrap().len(), &lessons[199]["type"]), (200, &json!("error_pattern")));
-    assert_eq!(texts(&project).iter().filter(|text| text.contains("a line of some length")).count(), 59);
-}
-
-#[test]
-fn a_csagent_folder_works_however_an_editor_saved_it() {
+fn a_csagent_folder_works_however_an_editor_saved_it_and_keeps_its_layout() {
     let files = csagent_files();
     let texts = files.each_ref().map(|content| format!("{content:#}\n"));
     let with_slips =
@@ -186,21 +191,38 @@ fn a_csagent_folder_works_however_an_editor_saved_it() {
     for form in forms {
         let project = Project::new();
         for (name, (_, bytes)) in FILES.iter().zip(&form) {
-            project.write(&format!("agent_memory/{name}"), bytes);
+            project.write(&format!("notes/{name}"), bytes);
         }
         let model =
             Model::script([call("list_dir", json!({"path": "absent"})), say("No."), say("pending: new")]);
-        assert_eq!(ask_with_summary(&project, &model, "Is gradlew there?").stderr, "", "{}", form[0].0);
+        converse(&project, &model, &["--mem", "notes", "--continue"], "Is gradlew there?\n")
+            .never_says("warning");
         let heard = model.requests()[0].to_string();
-        for kept in ["Où est le café ?", "À la cuisine.", "thé à midi", "gradlew a été réparé"] {
+        for kept in ["Où est le café ?", "À la cuisine.", "gradlew a été réparé"] {
             assert!(heard.contains(kept), "{}: {kept} in {heard}", form[0].0);
         }
         assert!(!heard.contains("stale") && !heard.contains("You are CsAgent"));
         let after = FILES.map(|name| stored(&project, name));
-        assert_eq!(after[0].as_array().unwrap()[1..8], files[0].as_array().unwrap()[1..]);
-        assert_eq!((&after[1][0], &after[2][0]), (&files[1][0], &files[2][0]));
-        assert_eq!((&after[3]["mine"], &after[3]["pending"]), (&json!(2), &json!(["new"])));
+        assert_eq!((&after[0][0]["role"], &after[0][8]["content"]), (&json!("system"), &json!("No.")));
+        assert_eq!([&after[1][0]["toolName"], &after[1][1]["type"]], ["sh", "error"]);
+        assert_eq!(
+            (&after[2][0], &after[3]["mine"], &after[3]["pending"]),
+            (&files[2][0], &json!(2), &json!(["new"]))
+        );
+        assert!(project.read("notes/conversations/all.jsonl").contains("not a role of ours"));
+        assert!(chat(&project, &["--mem", "notes"], "Hello").1.contains("thé à midi"));
     }
+}
+
+#[test]
+fn what_csagent_adds_to_a_named_folder_becomes_a_conversation() {
+    let project = Project::new();
+    chat(&project, &["--mem", "notes"], "About plums");
+    project
+        .write("notes/conversation.json", project.read("notes/conversation.json").replace("plums", "figs"));
+    assert!(chat(&project, &["--mem", "notes", "--continue"], "More").1.contains("figs"));
+    chat(&project, &["--mem", "notes"], "Hello");
+    assert_eq!(project.path("notes/conversations").read_dir().unwrap().count(), 3);
 }
 
 #[test]
@@ -231,14 +253,12 @@ fn a_folder_that_holds_other_files_keeps_them_in_git() {
 fn some_modes_leave_every_byte_alone() {
     let project = Project::new();
     chat(&project, &["--no-memory"], "Hello");
-    assert!(project.snapshot().is_empty());
-    project.write("agent_memory/conversation.json", csagent_files()[0].to_string());
-    project
-        .write("agent_memory/journal.jsonl", "{\"message\":{\"role\":\"user\",\"content\":\"unfolded\"}}\n");
+    assert!(project.snapshot().is_empty() && !project.home.join(".local").exists());
+    chat(&project, &["--mem", "notes"], "About plums");
     let before = project.snapshot();
     for (flag, reads) in [("--no-memory", false), ("--read-only", true), ("--dry-run", true)] {
-        let (_, heard) = chat(&project, &[flag, "--continue"], "Hello");
-        assert_eq!([heard.contains("À la cuisine."), heard.contains("unfolded")], [reads; 2], "{flag}");
+        let (_, heard) = chat(&project, &["--mem", "notes", flag, "--continue"], "Hello");
+        assert_eq!(heard.contains("plums"), reads, "{flag}");
         assert_eq!(project.snapshot(), before, "{flag}");
     }
 }
@@ -246,26 +266,20 @@ fn some_modes_leave_every_byte_alone() {
 #[test]
 fn keys_never_reach_the_files() {
     let key = "sk-0123456789abcdef";
-    // Whichever length a step's text is cut to, one of these keys lies across the cut.
+    // Whichever length a text is cut to, one of these keys lies across the cut.
     let project = Project::with(&[("dump.txt", &format!("{key} ").repeat(40))]);
     let model = Model::script([
-        calls(&[("read_file", json!({"path": key})), ("read_file", json!({"path": "dump.txt"}))]),
+        calls(&[
+            ("sh", json!({"cmd": format!("cat dump.txt {key}")})),
+            ("sh", json!({"cmd": "cat dump.txt"})),
+        ]),
         say(key),
         say(&format!("decisions: use {key}")),
     ]);
-    let mut command = project.command(&["--endpoint", &model.url, "--prompt", &format!("My key is {key}")]);
-    run(command.env("OPENAI_API_KEY", key)).success();
-    for name in FILES {
-        let text = project.read(&format!("agent_memory/{name}"));
-        assert!(text.contains("[hidden key]") && !text.contains("sk-0"), "{text}");
-    }
-}
-
-#[test]
-fn slash_memory_counts_no_system_message_in_any_key_order() {
-    let stored = r#"[{"content": "Be brief.", "role": "system"}, {"content": "Hi", "role": "user"}]"#;
-    let project = Project::with(&[("agent_memory/conversation.json", stored)]);
-    run_with_input(&mut project.agent(&Model::script([])), b"/memory\n").success().says("Messages: 1,");
+    let mut command = project.command(&["--endpoint", &model.url, "--mem", "notes", "--yes"]);
+    run_with_input(command.env("OPENAI_API_KEY", key), format!("My key is {key}\n").as_bytes()).success();
+    assert!(FILES.iter().all(|name| project.read(&format!("notes/{name}")).contains("[hidden key]")));
+    assert_eq!(project.sh("grep -rl sk-0 notes || true"), "");
 }
 
 #[test]
@@ -274,11 +288,11 @@ fn slash_memory_shows_and_forgets() {
     for (name, content) in FILES.iter().zip(csagent_files()) {
         project.write(&format!("agent_memory/{name}"), content.to_string());
     }
-    let model = Model::script([say("Hi.")]);
+    let model = Model::script([]);
     run_with_input(project.agent(&model).arg("--no-memory"), b"/memory forget\n").exits(1).says("is off");
-    let session = run_with_input(project.agent(&model).arg("--yes"), b"/memory\n/memory forget\n/exit\n");
-    session.success().says("Messages: 7, recent steps: 1, lessons: 1").says("thé à midi").says("gradlew");
-    assert!(FILES.iter().all(|name| !project.exists(&format!("agent_memory/{name}"))));
+    let session = converse(&project, &model, &[], "/memory\n/memory forget\n/exit\n");
+    session.says("Conversations: 1, lessons: 1").says("thé à midi").says("gradlew");
+    converse(&project, &model, &[], "/memory\n").says("Conversations: 0, lessons: 0").never_says("midi");
 }
 
 #[test]

@@ -123,3 +123,30 @@ fn a_model_that_refuses_a_picture_goes_on_without_it() {
     });
     project.ask(&model, &[], "look").success().says("cannot see it").says("without the pictures");
 }
+
+#[test]
+fn claude_codes_commands_and_imports_work_as_it_lays_them_out() {
+    let project = Project::with(&[
+        (".claude/commands/web/fix.md", "--- \ndescription: Fix\n--- \nFix issue $1 as $2."),
+        ("../home/.claude/commands/mine.md", "Mine: $ARGUMENTS"),
+        (".claude/skills/ship/SKILL.md", "Tag it first."),
+        ("CLAUDE.md", "See @docs/style.md, not `@docs/code.md`, @.env or @../outside.md."),
+        ("docs/style.md", "Use tabs. @more.md @../CLAUDE.md"),
+        ("docs/more.md", "Wrap at 80."),
+        ("docs/code.md", "UNWANTED"),
+        (".env", "UNWANTED"),
+        ("../outside.md", "UNWANTED"),
+    ]);
+    for (prompt, expected) in [
+        ("/fix 12 'a bug'", "Task: Fix issue 12 as a bug."),
+        ("/web:fix 1 2", "Task: Fix issue 1 as 2."),
+        ("/mine a b", "Task: Mine: a b"),
+        ("/ship now", "Tag it first."),
+    ] {
+        let model = Model::script([say("Done.")]);
+        project.ask(&model, &[], prompt).success();
+        let heard = model.requests()[0].to_string();
+        assert!([expected, "Use tabs.", "Wrap at 80."].iter().all(|part| heard.contains(part)), "{heard}");
+        assert!(!heard.contains("UNWANTED"));
+    }
+}

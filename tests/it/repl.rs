@@ -56,7 +56,7 @@ fn a_turn_streams_with_its_steps_a_folded_result_and_its_cost() {
     terminal
         .shows("rows in all.\nlocal · ")
         .shows(" out · context ")
-        .shows("── step 2/30")
+        .shows("── step 2")
         .shows("→ read_file long.txt");
     assert!(terminal.raw().contains("\x1b[1m30\x1b[0m") && !terminal.screen().contains("row 30"));
     terminal.shows("more lines (/last)").enter("/last", "row 30").prompts(">").press(CTRL_D);
@@ -81,7 +81,7 @@ fn a_wait_shows_a_spinner_and_a_bar_that_leave_no_trace() {
     let terminal = open(&project, &model, &[]);
     terminal.enter("hi", "░ 50% ");
     drop(release);
-    terminal.shows("── step 1/30\nReady.\n");
+    terminal.shows("── step 1\nReady.\n");
 }
 
 #[test]
@@ -123,12 +123,7 @@ fn keys_typed_before_a_question_never_answer_it() {
     drop(release);
     terminal.prompts("Allow?").shows("touch made^M<U+202E>#ls").press("n\r").shows("Stopped.");
     assert!(model.requests()[1].to_string().contains("declined") && model.heard(1).starts_with("y\ny"));
-    assert!(
-        project
-            .snapshot()
-            .keys()
-            .all(|path| before.contains_key(path) || path.starts_with(project.path("agent_memory")))
-    );
+    assert!(project.snapshot().keys().all(|path| before.contains_key(path)));
 }
 
 #[test]
@@ -164,7 +159,7 @@ fn commands_manage_the_conversation() {
     terminal.enter("/memory", "agent_memory").enter("/memory forget", "forgotten").enter("/compact", "\n\n>");
     terminal.press("/exit\r");
     terminal.exits(0);
-    assert!(!project.sh("grep -r plum agent_memory; true").contains("plum"));
+    assert!(!project.logs().contains("plum"));
 }
 
 #[test]
@@ -225,7 +220,7 @@ fn typing_goes_on_during_the_summary_and_a_message_cancels_it() {
     terminal.press(CTRL_D).shows("saving a summary");
     drop(release);
     terminal.exits(0);
-    assert!(project.read("agent_memory/summary.json").contains("keep plums"));
+    assert!(std::fs::read_to_string(project.memory().join("summary.json")).unwrap().contains("keep plums"));
 }
 
 #[test]
@@ -235,11 +230,11 @@ fn termination_saves_and_restores_the_terminal_whether_idle_or_busy() {
         let mut terminal = open(&project, &model, &[]);
         terminal.enter("first", "Kept.").prompts(">");
         if is_busy {
-            terminal.enter("second", "step 1/30");
+            terminal.enter("second", "> second\n── step 1");
         }
         terminal.signal(signal);
         terminal.exits(130);
-        assert!(project.read("agent_memory/conversation.json").contains("Kept."));
+        assert!(project.logs().contains("Kept."));
     }
 }
 

@@ -110,7 +110,7 @@ fn the_first_request_has_the_tools_and_the_skill_that_the_task_needs() {
     ] {
         let model = Model::answering(|_| say("Bien."));
         Project::new().ask(&model, &[], text);
-        assert!(model.requests()[0]["tools"].to_string().contains(tool), "{text}");
+        assert!(model.requests()[0].to_string().contains(tool), "{text}");
         let heard = model.heard(0);
         assert_eq!(
             [watch, planning]

@@ -111,13 +111,12 @@ fn a_profile_switches_the_endpoint_and_its_key_goes_nowhere_else() {
 }
 
 #[test]
-fn a_sub_folder_gets_the_repositorys_file_and_memory_can_live_outside() {
-    let project = Project::with(&[(PROJECT_FILE, "mem-outside = true"), (".git/HEAD", ""), ("pkg/a.py", "")]);
-    let model = Model::script([say("Hello, Ada."), say("Ada.")]);
-    for prompt in ["I am Ada", "Who am I?"] {
-        run(project.agent(&model).arg(prompt).current_dir(project.path("pkg"))).success();
-    }
-    assert!(model.requests()[1].to_string().contains("I am Ada") && !project.exists("pkg/agent_memory"));
+fn a_sub_folder_gets_the_repositorys_file() {
+    let project =
+        Project::with(&[(PROJECT_FILE, "system = \"Be brief.\""), (".git/HEAD", ""), ("pkg/a.py", "")]);
+    let model = Model::script([say("Hello.")]);
+    run(project.agent(&model).arg("Hi").current_dir(project.path("pkg"))).success();
+    assert!(model.requests()[0].to_string().contains("Be brief."));
 }
 
 #[test]

@@ -74,15 +74,6 @@ struct Task {
     record: Record,
 }
 
-/// Reads what the user typed after `/undo` or `/redo`.
-pub fn is_forced(flag: &str) -> Result<bool, String> {
-    match flag {
-        "" => Ok(false),
-        "--force" | "force" => Ok(true),
-        _ => Err(format!("{flag} is not --force; the REPL's /rewind goes back several tasks")),
-    }
-}
-
 fn failed(error: io::Error) -> String {
     format!("Cannot use the checkpoints: {error}.")
 }

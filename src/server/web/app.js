@@ -1,7 +1,7 @@
 // Puts the page together: tabs, composer, dictation, panels, keys, theme and scrolling.
 
 import { BUSY, ask, hasStatus } from "./api.js";
-import { runCommand, setMode } from "./commands.js";
+import { runCommand } from "./commands.js";
 import { Composer } from "./composer.js";
 import { Dictation } from "./dictation.js";
 import { find, make, recall, remember, report } from "./dom.js";
@@ -81,12 +81,16 @@ async function start() {
   const [send, stop, mode] = [find("send", HTMLElement), find("stop", HTMLElement), find("mode", HTMLSelectElement)];
   let wasRunning = false;
   tabs.onUnsent = (session, text) => composer.insert(text, session);
+  tabs.onReview = (task) => showChanges(tabs, task).catch(report);
   tabs.onChange = (switched) => {
-    const { isRunning, session } = tabs.current;
+    const { isRunning, isAnswered, session } = tabs.current;
+    const listing = tabs.overview.conversations.find((listed) => listed.session === session);
     stop.hidden = !isRunning;
     send.title = isRunning ? "Send for the task's next step (Enter)" : "Send (Enter)";
     mode.disabled = isRunning || ![null, session].includes(tabs.overview.running);
-    if (mode.dataset.shown !== tabs.overview.mode) mode.value = mode.dataset.shown = tabs.overview.mode;
+    if (listing && mode.dataset.shown !== listing.mode) mode.value = mode.dataset.shown = listing.mode;
+    find("accept", HTMLElement).hidden = isRunning || !isAnswered || listing?.mode !== "plan";
+    find("usage", HTMLElement).textContent = listing?.status ?? "";
     document.title = `${tabs.isAnyWaiting ? "Approval needed · " : ""}${folder.split(/[\\/]/).at(-1)} · rsagent`;
     if (switched) {
       report();
@@ -107,7 +111,12 @@ async function start() {
   onClick("show-changes", () => showChanges(tabs));
   mode.addEventListener("change", () => {
     delete mode.dataset.shown;
-    setMode(tabs, mode.value).catch(report);
+    runCommand(tabs, `/mode ${mode.value}`).catch(report);
+  });
+  onClick("accept", () => runCommand(tabs, "/accept"));
+  // The browser gives the keyboard back to what opened the panel, unless that has been drawn anew.
+  find("panel", HTMLElement).addEventListener("close", () => {
+    if (document.activeElement === document.body || document.activeElement?.closest("dialog")) composer.focus();
   });
   stop.addEventListener("click", () => tabs.current.stop());
   document.addEventListener("keydown", (event) => {

@@ -1,7 +1,7 @@
-// The slash commands of the page.
+// The page's own slash commands. The agent runs the others.
 
 import { ask, request } from "./api.js";
-import { resume, showChanges, showConversations, undo } from "./panels.js";
+import { explainBusy, offerForce, resume, showChanges, showConversations } from "./panels.js";
 
 /** @typedef {import("./tabs.js").Tabs} Tabs */
 
@@ -19,10 +19,7 @@ const COMMANDS = [
   ["/conversations", "list, reopen and rename them", showConversations],
   ["/resume [ID]", "go back to one of the terminal's", (tabs, id) => (id ? resume(tabs, id) : showConversations(tabs))],
   ["/rename TITLE", "rename this one", (tabs, title) => tabs.change(tabs.current.session, { title: needed(title) })],
-  ["/diff", "show what tasks have changed", (tabs) => showChanges(tabs)],
-  ["/undo [--force]", "take back the last task", (tabs, flag) => undo(tabs, "undo", isForced(flag))],
-  ["/redo [--force]", "apply it again", (tabs, flag) => undo(tabs, "redo", isForced(flag))],
-  ["/mode NAME", "ask, auto or plan", setMode],
+  ["/changes", "review, undo and redo any task", (tabs) => showChanges(tabs)],
   ["/clear", "empty the screen; the agent still remembers", (tabs) => tabs.current.clear()],
   ["/help", "show this list", help],
 ];
@@ -33,43 +30,37 @@ function needed(title) {
   return title;
 }
 
-/** @param {string} flag */
-function isForced(flag) {
-  if (flag && flag !== "--force") throw new Error(`${flag} is not --force.`);
-  return flag !== "";
-}
-
-/**
- * @param {Tabs} tabs
- * @param {string} name
- */
-export async function setMode(tabs, name) {
-  await request("POST", "mode", { name }).finally(() => tabs.update());
-}
-
-/** @returns {Promise<{name: string, about: string}[]>} The user's own, which the agent expands. */
-function ownCommands() {
-  return ask("GET", "commands");
-}
-
 /** @param {Tabs} tabs */
 async function help(tabs) {
-  const own = (await ownCommands()).map(({ name, about }) => [name, about.replaceAll("|", "\\|")]);
-  const rows = [...[...COMMANDS, ...own].map(([usage, about]) => [`\`${usage}\``, about]), ...KEYS];
-  const table = [["Type or press", "To"], ["---", "---"], ...rows].map((cells) => `| ${cells.join(" | ")} |`);
-  tabs.current.explain(table.join("\n"));
+  /** @type {{name: string, usage?: string, about: string}[]} */
+  const others = await ask("GET", "commands", { all: "true" });
+  const listed = others.filter(({ name }) => !findOwn(name)).map((it) => [`${it.name} ${it.usage ?? ""}`, it.about]);
+  const rows = [...[...COMMANDS, ...listed].map(([usage, about]) => [`\`${usage.trim()}\``, about]), ...KEYS];
+  const line = (/** @type {unknown[]} */ cells) => cells.map((cell) => String(cell).replaceAll("|", "\\|")).join(" | ");
+  tabs.current.explain([["Type or press", "To"], ["---", "---"], ...rows].map((row) => `| ${line(row)} |`).join("\n"));
+}
+
+/** @param {string} name */
+function findOwn(name) {
+  return COMMANDS.find(([usage]) => usage.split(" ")[0] === name)?.[2];
 }
 
 /**
- * Runs the text if it is a command. One that only the terminal has is refused, not sent to the model.
+ * Runs the text if it is a command.
  * @param {Tabs} tabs
  * @param {string} text
  */
 export async function runCommand(tabs, text) {
   const [, name, argument = ""] = /^(\/[a-z][\w:-]*)(?:\s+([^]*))?$/i.exec(text) ?? [];
-  if (!name) return false;
-  const run = COMMANDS.find(([usage]) => usage.split(" ")[0] === name)?.[2];
-  if (run) await run(tabs, argument);
-  if (run || (await ownCommands()).some((own) => own.name === name)) return Boolean(run);
-  throw new Error(`${name} does not work on this page; /help lists what does. To send it, put a word before it.`);
+  const [conversation, own] = [tabs.current, findOwn(name ?? "")];
+  if (own) await own(tabs, argument);
+  if (own || !name) return Boolean(own);
+  const sent = request("POST", "command", { session: conversation.session }, text).catch(explainBusy);
+  const refused = (/** @type {unknown} */ problem) => offerForce(problem, () => runCommand(tabs, `${text} --force`));
+  const answer = await sent.then((response) => response.json(), refused).finally(() => tabs.update());
+  // One of the user's own commands is a message, and takes the attachments along.
+  if (answer?.send === text) return false;
+  if (answer?.send) await conversation.send(answer.send, []);
+  else if (answer && !answer.logged) conversation.showAnswer(answer);
+  return true;
 }

@@ -2,7 +2,8 @@
 
 import { BUSY, frames, hasStatus, request } from "./api.js";
 import { Approval } from "./approval.js";
-import { announce, button, find, make, report } from "./dom.js";
+import { announce, button, make, report } from "./dom.js";
+import { highlightDiff } from "./highlight.js";
 import { markdown } from "./markdown.js";
 
 /** @typedef {import("./api.js").Frame} Frame */
@@ -22,6 +23,8 @@ export class Conversation {
   isRunning = false;
   /** @type {Approval | null} */
   approval = null;
+  /** The last task ended with an answer. */
+  isAnswered = false;
 
   #log = make("div", "log");
   #status = make("p", "status");
@@ -51,8 +54,10 @@ export class Conversation {
    * @param {string} session
    * @param {() => void} onChange Called when a public field changes.
    * @param {(text: string) => void} onUnsent Gets back a message that the task never read.
+   * @param {(task: string) => void} onReview
    */
-  constructor(session, onChange, onUnsent) {
+  constructor(session, onChange, onUnsent, onReview) {
+    this.onReview = onReview;
     this.session = session;
     this.onChange = onChange;
     this.onUnsent = onUnsent;
@@ -139,6 +144,11 @@ export class Conversation {
     this.#log.append(make("article", "reply", make("div", "markdown", markdown(text))));
   }
 
+  /** @param {{report?: string, diff?: string}} answer Of a command that has changed nothing. */
+  showAnswer({ report, diff }) {
+    this.#log.append(diff ? make("pre", "changes", highlightDiff(diff)) : make("p", "note notice", report ?? ""));
+  }
+
   /** @param {Promise<Response>} response When the stream breaks, the next `catchUp` starts afresh. */
   #follow(response) {
     const showAll = async (/** @type {Response} */ taken) => {
@@ -164,6 +174,7 @@ export class Conversation {
   #show(frame) {
     const { type, data } = frame;
     this.#lastId = Math.max(this.#lastId, frame.id);
+    if (type === "done" || type === "error") this.isAnswered = type === "done";
     switch (type) {
       case "replayed":
         this.#isReplaying = false;
@@ -176,7 +187,11 @@ export class Conversation {
       case "draft":
         return this.#showReply(data);
       case "changed":
-        return this.#log.append(button("Review changes", () => find("show-changes", HTMLElement).click(), "review"));
+        return this.#log.append(button("Review changes", () => this.onReview(data), "review"));
+      case "diff":
+        return this.#log.append(make("pre", "changes", highlightDiff(data)));
+      case "plan":
+        return this.#showNote("plan", data);
       case "step":
         this.#step = `${data.n}/${data.m}`;
         this.#draft = this.#reply = this.#reasoning = null;
@@ -321,11 +336,11 @@ export class Conversation {
     this.#setRunning(true);
   }
 
-  /** @param {boolean} approved The card folds into its step, where the diff can still be read. */
+  /** @param {boolean} approved A declined change folds into its step, where it can still be read. */
   #showDecision(approved) {
     this.approval?.element.remove();
     if (this.#call) {
-      this.#call.element.append(...(this.approval?.details.slice(1) ?? []));
+      if (!approved) this.#call.element.append(...(this.approval?.details.slice(1) ?? []));
       this.#call.element.classList.toggle("declined", !approved);
       this.#call.verdict.textContent = approved ? "approved" : "declined";
     }

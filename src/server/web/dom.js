@@ -15,7 +15,7 @@ export function make(tag, className = "", ...children) {
 
 /**
  * @param {string} label
- * @param {() => unknown} action
+ * @param {(event: MouseEvent) => unknown} action
  */
 export function button(label, action, className = "") {
   const element = make("button", className, label);
@@ -48,11 +48,12 @@ export function find(id, kind) {
 /**
  * Shows a problem above the composer, or in the panel that covers it; with none, hides the last one.
  * @param {unknown} [problem]
+ * @param {HTMLElement[]} remedies
  */
-export function report(problem) {
+export function report(problem, ...remedies) {
   const line = find(find("panel", HTMLDialogElement).open ? "panel-message" : "problem", HTMLElement);
   line.hidden = !problem;
-  line.textContent = problem instanceof Error ? problem.message : String(problem ?? "");
+  line.replaceChildren(problem instanceof Error ? problem.message : String(problem ?? ""), ...remedies);
 }
 
 /**

@@ -24,7 +24,7 @@ function show(title, content) {
 }
 
 /** @param {unknown} problem */
-function explainBusy(problem) {
+export function explainBusy(problem) {
   const advice = new Error("A task is running. Wait for its end, or stop it.");
   return Promise.reject(hasStatus(problem, BUSY) ? advice : problem);
 }
@@ -82,56 +82,59 @@ export async function resume(tabs, id) {
 }
 
 /**
- * The report comes as a note in the current conversation.
- * @param {Tabs} tabs
- * @param {"undo" | "redo"} way
- * @param {boolean} isForced
- * @returns {Promise<string>}
+ * Shows a conflict with a button in place of the terminal's `--force`. Throws any other problem again.
+ * @param {unknown} problem
+ * @param {() => Promise<unknown>} force
  */
-export async function undo(tabs, way, isForced) {
-  const done = await ask("POST", way, { session: tabs.current.session, force: String(isForced) }).catch(explainBusy);
-  await tabs.update();
-  return done.report;
+export function offerForce(problem, force) {
+  if (!(problem instanceof Error && hasStatus(problem, NOT_DONE) && /[Aa]dd --force/.test(problem.message))) throw problem;
+  const anyway = button("Go ahead anyway", () => (report(), force().catch(report)), "forced");
+  report(problem.message.replace(/[Aa]dd --force[^.\n]*\.? ?/, ""), anyway);
+  anyway.focus();
 }
 
 /**
  * @param {Tabs} tabs
+ * @param {string} [chosen] The id of the task to open, in place of the newest.
  * @param {string} note What was just done.
  */
-export async function showChanges(tabs, note = "") {
+export async function showChanges(tabs, chosen, note = "") {
   /** @type {Task[]} */
   const tasks = await ask("GET", "tasks").catch(explainBusy);
-  const actions = make("div", "actions");
-  /** @type {(way: "undo" | "redo", isForced: boolean) => Promise<void>} */
-  const act = (way, isForced) =>
-    undo(tabs, way, isForced).then((done) => showChanges(tabs, done), (problem) => {
-      report(problem);
-      if (!hasStatus(problem, NOT_DONE) || !problem.message.includes("--force")) return;
-      actions.querySelector(".forced")?.remove();
-      actions.append(button(`${way === "undo" ? "Undo" : "Redo"} anyway`, () => act(way, true), "forced"));
-    });
-  const latest = tasks.find((task) => !task.undone);
-  actions.append(
-    Object.assign(button("Undo", () => act("undo", false)), { disabled: !latest }),
-    Object.assign(button("Redo", () => act("redo", false)), { disabled: !tasks[0]?.undone }),
-  );
-  const cards = tasks.map((task) => taskCard(task, task === latest));
-  const empty = tasks.length === 0 ? "No task has changed a file yet." : "";
-  show("Changes", [actions, make("p", "note notice", note || empty), ...cards]);
+  const wanted = chosen ?? tasks[0]?.id;
+  if (!tasks.some(({ id }) => id === wanted)) {
+    note = chosen ? "That task is too old to be listed here." : "No task has changed a file yet.";
+  }
+  show("Changes", [make("p", "note notice", note), ...tasks.map((task) => taskCard(tabs, task, task.id === wanted))]);
+  // On the heading, so that the second Enter of two cannot press Redo.
+  /** @type {HTMLElement | null} */
+  const heading = panel().querySelector("details[open] > summary");
+  heading?.focus();
 }
 
 /**
+ * @param {Tabs} tabs
  * @param {Task} task
  * @param {boolean} isOpen
  */
-function taskCard({ id, title, undone, count, files }, isOpen) {
+function taskCard(tabs, { id, title, undone, count, files }, isOpen) {
   const verdict = `${count} ${count === 1 ? "file" : "files"}${undone ? ", undone" : ""}`;
   const summary = make("summary", "", make("span", "hint", title), make("span", "verdict", verdict));
   const rows = files.flatMap(({ path, action, from }) => [
     make("dt", "", action),
     make("dd", "", from ? `${from} → ${path}` : path),
   ]);
-  const card = make("details", undone ? "step declined" : "step", summary, make("dl", "", ...rows));
+  const cross = async (/** @type {boolean} */ isForced) => {
+    const query = { session: tabs.current.session, task: id, force: String(isForced) };
+    const done = await ask("POST", undone ? "redo" : "undo", query).catch(explainBusy);
+    await Promise.all([tabs.update(), showChanges(tabs, id, done.report)]);
+  };
+  const action = button(undone ? "Redo" : "Undo", ({ detail }) => {
+    // The second click of a double one could land on the button that has taken this one's place.
+    if (detail <= 1) cross(false).catch((problem) => offerForce(problem, () => cross(true))).catch(report);
+  });
+  const body = [make("div", "actions", action), make("dl", "", ...rows)];
+  const card = make("details", undone ? "step declined" : "step", summary, ...body);
   const addDiff = async () => {
     const { diff } = await ask("GET", "diff", { task: id });
     card.append(make("pre", "changes", highlightDiff(diff)));

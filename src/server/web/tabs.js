@@ -9,8 +9,9 @@ const MAX_SESSION_CHARACTERS = 64;
 const POLL_MILLISECONDS = 1000;
 
 /**
- * @typedef {{session: string, title: string, opened: number, used: number, last: number}} Listing
- * @typedef {{run: string, mode: string, running: string | null, conversations: Listing[]}} Overview
+ * @typedef {{session: string, title: string, opened: number, used: number, last: number}} Tally
+ * @typedef {Tally & {mode: string, status: string}} Listing
+ * @typedef {{run: string, running: string | null, conversations: Listing[]}} Overview
  * @typedef {{conversation: Conversation, title: string, label: HTMLButtonElement, element: HTMLElement}} Tab
  */
 
@@ -22,11 +23,13 @@ export class Tabs {
   /** One request at a time, so that an older overview never follows a newer one. */
   #requests = Promise.resolve();
   /** @type {Overview} */
-  overview = { run: "", mode: "ask", running: null, conversations: [] };
+  overview = { run: "", running: null, conversations: [] };
   /** Called when a conversation's state changes, and told whether another became the current one. */
   onChange = (/** @type {boolean} */ _switched) => {};
   /** Called with a message that its task ended too soon to read. */
   onUnsent = (/** @type {string} */ _session, /** @type {string} */ _text) => {};
+  /** Called with the id of a task whose changes the user wants to see. */
+  onReview = (/** @type {string} */ _task) => {};
 
   /** @param {string} folder Projects that take turns on one port each keep their own current tab. */
   constructor(folder) {
@@ -44,10 +47,6 @@ export class Tabs {
 
   async start() {
     const stored = recall(this.#storageName);
-    // An earlier release kept the tabs in the browser.
-    for (const { session, name } of stored?.tabs ?? []) {
-      await this.change(session, { open: "true", ...(name && { title: name }) });
-    }
     await this.update();
     this.#select(this.#find(stored?.current)?.conversation ?? this.current);
     this.#keepUp();
@@ -134,7 +133,8 @@ export class Tabs {
 
   /** @param {string} session */
   #add(session) {
-    const conversation = new Conversation(session, () => this.#refresh(false), (text) => this.onUnsent(session, text));
+    const onUnsent = (/** @type {string} */ text) => this.onUnsent(session, text);
+    const conversation = new Conversation(session, () => this.#refresh(false), onUnsent, (task) => this.onReview(task));
     const label = button("", () => this.#select(conversation));
     label.role = "tab";
     const tab = { conversation, title: "", label, element: make("div", "tab", label) };

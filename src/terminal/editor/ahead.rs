@@ -6,14 +6,14 @@ use super::Editor;
 use crate::os::{self, cancel, terminal};
 use crate::terminal::keys::{self, Key, MAX_MESSAGE_BYTES};
 use crate::terminal::screen::{self, BOLD, DIM, Stream, YELLOW};
-use crate::terminal::{commands, width};
+use crate::terminal::{is_exit, width};
 use crate::text;
 
 const EXIT: &str = "/exit";
 
 /// Commands wait for the task's end.
 fn is_message(line: &str) -> bool {
-    !line.starts_with(['/', '!']) && !commands::is_exit(line)
+    !line.starts_with(['/', '!']) && !is_exit(line)
 }
 
 fn one_row(text: &str) -> String {

@@ -238,7 +238,7 @@ fn a_schema_is_whole_until_the_model_server_refuses_it() {
     });
     Project::new().ask(&model, &["--mcp", &server.url], "go").success();
     let offered = |index: usize| {
-        model.requests()[index]["tools"].as_array().unwrap().last().unwrap()["function"]["parameters"].clone()
+        model.requests()[index]["tools"].as_array().unwrap().iter().nth_back(1).unwrap()["function"]["parameters"].clone()
     };
     assert_eq!(offered(0), schema);
     assert_eq!(offered(1)["properties"]["a"], json!({"type": "integer", "enum": [1]}));
@@ -271,6 +271,6 @@ fn too_many_tools_are_cut_with_a_warning_and_come_in_parts() {
     });
     let flags = ["--context", "1000000", "--mcp", &server.url];
     Project::new().ask(&model, &flags, "go").success().says("only its first 1000 tools");
-    let offers = |index: usize, name: &str| model.requests()[index]["tools"].to_string().contains(name);
+    let offers = |index: usize, name: &str| model.requests()[index].to_string().contains(name);
     assert!(!offers(1, "mcp_t0") && offers(2, "mcp_t0") && offers(3, "mcp_t200") && offers(3, "read_file"));
 }

@@ -104,7 +104,7 @@ fn a_closed_stdout_is_a_quiet_success_and_a_full_one_is_not() {
         drop(reader);
         assert_eq!(run(project.agent(&model).args(flags).stdout(writer)).success().stderr, "");
     }
-    assert!(project.read("agent_memory/conversation.json").contains("Lost."));
+    assert!(project.logs().contains("Lost."));
     if let Ok(full) = std::fs::File::options().write(true).open("/dev/full") {
         run(project.agent(&model).arg("go").stdout(full)).exits(1).says("cannot write to stdout");
     }

@@ -15,7 +15,7 @@ fn what_is_typed_during_a_task_shows_and_reaches_the_next_step() {
         .prompts("next step: use tabs");
     terminal.press("/jobs\r").prompts("afterwards: /jobs");
     drop(release);
-    terminal.shows("Working on it.\n> use tabs\n── step 2/30\nTabs, then.").shows("no background job");
+    terminal.shows("Working on it.\n> use tabs\n── step 2\nTabs, then.").shows("no background job");
     assert_eq!(model.heard(1), "use tabs");
 }
 
@@ -31,7 +31,7 @@ fn an_unfinished_message_survives_a_question_and_its_end_does_not_answer() {
     terminal.prompts("Allow?").press("y\r").shows("Made.").prompts("> also the");
     terminal
         .press(" docs\r")
-        .shows("> also the docs\n── step 1/30\nSoon")
+        .shows("> also the docs\n── step 1\nSoon")
         .press("not that")
         .prompts("> not that");
     drop(release_again);
@@ -83,7 +83,7 @@ fn ctrl_g_edits_the_line_in_the_users_editor() {
 fn at_the_step_limit_the_repl_offers_to_go_on() {
     let (project, model) = (Project::new(), Model::script([call("list_dir", json!({})), say("Finished.")]));
     let terminal = open(&project, &model, &["--max-steps", "1"]);
-    terminal.enter("go", "Go on?").prompts("?").press("y\r").shows("step 2/2\nFinished.");
+    terminal.enter("go", "Go on?").prompts("?").press("y\r").shows("step 2\nFinished.");
 }
 
 #[test]

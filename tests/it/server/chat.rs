@@ -132,7 +132,7 @@ fn modes_and_the_filter_apply_as_in_the_terminal() {
 fn the_server_answers_and_cancels_while_the_model_thinks() {
     let project = Project::new();
     let model = Model::script([say("First."), Response::hang(), write_note(), say("Next.")]);
-    project.ask(&model, &[], "from the terminal").success();
+    crate::support::run_with_input(&mut project.agent(&model), b"from the terminal\n").success();
     let served = Served::api(&project, &model, &[]);
     served.post("/api/cancel", b"").is(409);
     let mut reply = served.get("/api/chat?prompt=think&session=busy");
@@ -207,7 +207,7 @@ fn every_signal_ends_it_idle_or_busy_with_memory_saved() {
         reply.until("delta");
         assert_eq!(served.signal(signal), Some(0));
         reply.until("error");
-        assert!(project.read("agent_memory/conversation.json").contains("walnut"));
+        assert!(project.logs().contains("walnut"));
     }
 }
 

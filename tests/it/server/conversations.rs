@@ -109,3 +109,67 @@ fn one_of_the_terminals_conversations_can_be_resumed() {
     let history = Served::api(&project, &model, &[]).get("/api/history").json();
     assert_eq!(column(&history["messages"], "content"), json!(["About walnuts?", "One.", "More?", "Three."]));
 }
+
+/// The frames so far, without what differs from run to run.
+fn view(served: &Served, session: &str) -> String {
+    let mut past = served.get(&format!("/api/events?session={session}"));
+    past.until("replayed");
+    let shown = |frame: &Value| match frame["type"].as_str().unwrap() {
+        "changed" => "changed\n".into(),
+        _ if frame["data"].as_str().is_some_and(|text| text.starts_with("This conversation goes on")) => {
+            String::new()
+        }
+        kind => format!("{kind} {} {} {}\n", frame["data"], frame["ending"], frame["answer"]),
+    };
+    past.frames.iter().map(shown).collect()
+}
+
+#[test]
+fn restarts_change_nothing_in_a_long_day() {
+    crate::day::restarts_change_nothing(&|project, model, lines| {
+        let served = Served::api(project, model, &crate::day::FLAGS);
+        for line in lines {
+            match line.starts_with('/') {
+                true => drop(served.post("/api/command", line.as_bytes()).is(200)),
+                false => drop(served.post_form(&[("prompt", line.as_bytes())]).until("done")),
+            }
+        }
+        let live = view(&served, "");
+        drop(served);
+        assert_eq!(view(&Served::api(project, model, &crate::day::FLAGS), ""), live);
+        live
+    });
+}
+
+#[test]
+fn each_session_has_its_own_mode_and_undoes_its_own_task_once() {
+    let write = |name: &str| crate::support::call("write_file", json!({"path": name, "content": "x"}));
+    let model = Model::script([write("a.txt"), say("Done."), write("b.txt"), say("Done."), say("I see.")]);
+    let project = Project::new();
+    let served = Served::api(&project, &model, &[]);
+    let mut tasks = Vec::new();
+    for session in ["a", "b"] {
+        served.post(&format!("/api/mode?name=auto&session={session}"), b"").is(200);
+        let mut task = served.get(&format!("/api/chat?prompt=Write&session={session}&details=true"));
+        tasks.push(task.until("changed")["data"].as_str().unwrap().to_owned());
+        task.until("done");
+    }
+    served.post("/api/undo?session=a", b"").is(200);
+    assert!(!project.exists("a.txt") && project.exists("b.txt"));
+    served.post("/api/redo?session=a", b"").is(200);
+    for _ in 0..2 {
+        served.post(&format!("/api/undo?session=b&task={}", tasks[0]), b"").is(200);
+    }
+    assert!(!project.exists("a.txt") && project.exists("b.txt"));
+    served.post("/api/mode?name=plan&session=b", b"").is(200);
+    drop(served);
+
+    let served = Served::api(&project, &model, &[]);
+    assert_eq!(
+        column(&served.get("/api/conversations").json()["conversations"], "mode"),
+        json!(["ask", "plan", "ask"])
+    );
+    assert_eq!([view(&served, "a"), view(&served, "b")].map(|view| view.matches("Undone").count()), [2, 0]);
+    served.ask("prompt=Well%3F&session=a");
+    assert!(model.heard(4).contains("undid the task \"Write\", so its files are as before it: a.txt"));
+}

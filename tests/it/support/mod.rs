@@ -82,6 +82,24 @@ impl Project {
         self.path(name).symlink_metadata().is_ok()
     }
 
+    /// The default memory folder, once there is one.
+    pub fn memory(&self) -> PathBuf {
+        let projects = fs::read_dir(self.home.join(".local/state/rsagent/projects")).unwrap();
+        projects.map(|entry| entry.unwrap().path().join("agent_memory")).find(|path| path.exists()).unwrap()
+    }
+
+    pub fn log_files(&self) -> Vec<PathBuf> {
+        fs::read_dir(self.memory().join("conversations"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect()
+    }
+
+    /// The text of every conversation's log.
+    pub fn logs(&self) -> String {
+        self.log_files().iter().map(|file| fs::read_to_string(file).unwrap()).collect()
+    }
+
     /// Every entry of the working folder with its mode and content.
     pub fn snapshot(&self) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
         let (mut entries, mut folders) = (BTreeMap::new(), vec![self.root.clone()]);
