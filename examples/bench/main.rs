@@ -39,6 +39,7 @@ const ROWS: [Row; 18] = [
     ("sandbox", rows::sandbox),
     ("workbook", rows::workbook),
     ("checkpoint", checkpoints::usual),
+    ("checkpoint-data", checkpoints::ignored_data),
     ("checkpoint-10", checkpoints::many_files),
 ];
 

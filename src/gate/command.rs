@@ -201,8 +201,6 @@ impl Gate {
         if ask(caller, question, &[], Some(&always))? == Answer::Always {
             self.grants.uncovered.extend_from_slice(places);
         }
-        // Unlike other answers, this one is never kept for the project.
-        caller.frontend.take_wish_to_keep();
         Ok(())
     }
 

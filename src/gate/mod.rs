@@ -303,14 +303,21 @@ impl Gate {
 /// What "always" covers: the kind of action that the user saw. These words are shown, and kept in settings.
 fn grant_for(tool: &str, effect: Effect) -> String {
     match effect {
-        Effect::ChangesFiles => "creating and editing files".into(),
+        Effect::ChangesFiles => EDITING_GRANT.into(),
         // Leave to read pages is no leave to send data with the same tool.
-        Effect::UsesNetwork => "reading the web".into(),
+        Effect::UsesNetwork => BROWSING_GRANT.into(),
         Effect::Reads | Effect::RunsProgram | Effect::ActsOutside => tool.into(),
     }
 }
 
+const EDITING_GRANT: &str = "creating and editing files";
 const REMOVING_GRANT: &str = "moving and deleting files";
+const BROWSING_GRANT: &str = "reading the web";
+
+/// Whether an "always" for this scope makes a rule, which can be kept for the project.
+pub fn can_be_kept(scope: &str, tool: &str) -> bool {
+    [tool, EDITING_GRANT, REMOVING_GRANT, BROWSING_GRANT].contains(&scope) || scope.starts_with("commands starting")
+}
 
 fn with_gap(summary: &str, gap: Option<String>) -> String {
     gap.map_or(summary.into(), |gap| format!("{summary}\n{gap}"))

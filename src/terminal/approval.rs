@@ -31,9 +31,7 @@ pub fn ask(approval: &Approval, stream: Stream, mut typing: Option<&mut Editor>)
         stream.paragraph(YELLOW, "This is taller than the window: scroll up to read all of it.");
     }
     set_keys_aside(typing.as_deref_mut());
-    // Only tools and commands have rules.
-    let can_keep =
-        approval.always.is_some_and(|scope| scope == approval.tool || scope.starts_with("commands"));
+    let can_keep = approval.always.is_some_and(|scope| crate::gate::can_be_kept(scope, approval.tool));
     let always = approval.always.map(|scope| format!(", a = always for {scope}")).unwrap_or_default();
     let choices = format!(
         "y = yes, n [reason] = no{always}{}",

@@ -35,7 +35,7 @@ pub fn permissions(agent: &mut Agent, typed: &str, _: &mut Console) -> Outcome {
                 (index + 1).to_string(),
                 format!(
                     "{} `{}`, {}",
-                    if rule.is_tool { "tool" } else { "commands starting" },
+                    if rule.is_tool { "always" } else { "commands starting" },
                     rule.text,
                     rule.holds
                 ),

@@ -1,10 +1,13 @@
 //! The gate: paths, consent, protected places and the way files are replaced.
 
 mod commands;
+#[cfg(target_os = "linux")]
+mod cover;
 mod guards;
 #[cfg(target_os = "linux")]
 mod modes;
 mod sandbox;
+mod secrets;
 mod undo;
 
 use crate::support::*;
@@ -15,6 +18,27 @@ pub fn sh(project: &Project, flags: &[&str], line: &str) -> Run {
 
 /// A command's parent is its keeper, and rsagent is the keeper's.
 pub const KILL_RSAGENT: &str = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat)";
+
+/// Starts its other arguments on a kernel that seems to lack the system call whose numbers the first one gives, for
+/// x86-64 and for the other processors.
+const WITHOUT_CALL: &str = r#"
+import ctypes, os, struct, sys
+number = int(sys.argv[1].split()[os.uname().machine != "x86_64"])
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+library = ctypes.CDLL(None)
+assert library.prctl(38, 1, 0, 0, 0) == 0
+assert library.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execv(sys.argv[2], sys.argv[2:])
+"#;
+const LANDLOCK: &str = "444 444";
+const UNSHARE: &str = "272 97";
+
+fn without(call: &str, project: &Project) -> std::process::Command {
+    let mut command = project.program("python3");
+    command.args(["-c", WITHOUT_CALL, call, &binary()]);
+    command
+}
 
 fn write(project: &Project, path: &str) -> Run {
     project.tool("write_file", json!({"path": path, "content": "new\n"}))

@@ -107,6 +107,48 @@ fn a_signal_ends_every_descendant() {
 }
 
 #[test]
+fn nothing_outlives_its_command_or_a_killed_rsagent() {
+    let wait = "until test -e pid; do sleep 0.01; done";
+    let daemon = if cfg!(target_os = "linux") { "env -i /usr/bin/setsid" } else { "" };
+    for start in ["timeout 600", daemon] {
+        let project = Project::new();
+        sh(&project, &["--yes"], &format!("({start} {STUBBORN} >log 2>&1 &); {wait}")).success();
+        assert_ended(&project);
+        project.sh("rm pid");
+        let arguments = json!({"cmd": format!("{start} {STUBBORN} >log 2>&1; touch after")}).to_string();
+        let mut agent = project.command(&["--yes", "--tool", "sh", &arguments]).spawn().unwrap();
+        wait_until("the child starts", || project.exists("pid"));
+        agent.kill().unwrap();
+        agent.wait().unwrap();
+        assert_ended(&project);
+        assert!(!project.exists("after"));
+    }
+}
+
+#[test]
+fn the_whole_of_long_output_can_be_searched_unasked_until_the_run_ends() {
+    let (project, mut step) = (Project::new(), 0);
+    project.install("build", "#!/bin/sh\nseq 50000; echo needle found; seq 50000\n");
+    let mut file = String::new();
+    let model = Model::answering(move |request| {
+        step += 1;
+        if let Some((_, rest)) = request.to_string().split_once("with grep in ") {
+            file = rest.split(' ').next().unwrap().into();
+        }
+        match step {
+            1 => call("sh", json!({"cmd": "build"})),
+            2 => call("sh", json!({"cmd": format!("grep -n needle {file}")})),
+            3 => call("search_files", json!({"pattern": "needle", "path": file})),
+            _ => say("Done."),
+        }
+    });
+    project.ask(&model, &["--allow", "build", "--no-memory"], "work").success();
+    assert!(!model.heard(1).contains("needle") && model.heard(2).starts_with("50001:needle found"));
+    assert!(model.heard(3).contains("needle found"), "{}", model.heard(3));
+    assert_eq!(project.sh("ls -A . ../tmp"), ".:\n\n../tmp:\n");
+}
+
+#[test]
 fn a_terminal_keeps_its_folder_and_variables_through_errors_and_timeouts() {
     let project = Project::with(&[("sub/a", "")]);
     let shows =

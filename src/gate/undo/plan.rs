@@ -165,7 +165,9 @@ fn survey_repositories<'a>(
             let is_doubted = wanted.doubt == Doubt::Unattended
                 || wanted.doubt != Doubt::None && doubtful == Doubtful::None;
             let is_changed = !fits(store, state, expected) && !state.is_like(wanted);
-            if (is_doubted || is_changed) && !shared.contains(&repository) {
+            // Nobody is using a repository that is gone.
+            let exists = || repository.is_none_or(|folder| folder.join("HEAD").exists());
+            if (is_doubted || is_changed) && !shared.contains(&repository) && exists() {
                 shared.push(repository);
             }
             state = wanted;

@@ -3,17 +3,6 @@
 use super::sh;
 use crate::support::*;
 
-/// Starts its arguments on a kernel that seems to have no Landlock.
-const WITHOUT_LANDLOCK: &str = r#"
-import ctypes, os, struct, sys
-steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-library = ctypes.CDLL(None)
-assert library.prctl(38, 1, 0, 0, 0) == 0
-assert library.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
-os.execv(sys.argv[1], sys.argv[1:])
-"#;
-
 fn with_outside() -> Project {
     let project = Project::with(&[("script.sh", "echo x > ../outside/kept\n")]);
     project.sh("mkdir ../outside; echo kept > ../outside/kept; ln -s ../outside link");
@@ -139,9 +128,7 @@ fn read_only_leaves_only_a_temp_folder_even_when_that_holds_the_project() {
 #[cfg(target_os = "linux")]
 fn without_a_sandbox_every_command_asks_and_modes_refuse() {
     let project = Project::with(&[("a", "a")]);
-    let start = |flags: &[&str]| {
-        run(project.program("python3").args(["-c", WITHOUT_LANDLOCK, &binary()]).args(flags))
-    };
+    let start = |flags: &[&str]| run(super::without(super::LANDLOCK, &project).args(flags));
     let list = |flags: &[&str]| start(&[flags, &["--tool", "sh", r#"{"cmd":"ls"}"#]].concat());
     list(&[]).exits(1).says("without a sandbox").says("--yes");
     list(&["--allow", "ls"]).success();

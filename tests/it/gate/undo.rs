@@ -2,13 +2,26 @@
 
 mod faults;
 mod git;
+mod model;
 mod random;
+mod saves;
 
 use super::{sh, write};
 use crate::support::*;
 
 fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
     ("edit_file", json!({"path": path, "old_string": old, "new_string": new}))
+}
+
+fn store_of(project: &Project) -> String {
+    let fold = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100000001B3);
+    let name = project.root.as_os_str().as_encoded_bytes().iter().fold(0xCBF29CE484222325, fold);
+    format!("../home/.local/state/rsagent/undo/{name:016x}")
+}
+
+/// The folder that a report names for what was replaced.
+fn kept_folder(report: &str) -> &str {
+    report.lines().find_map(|line| Some(line.split_once("replaced are in ")?.1)).expect(report)
 }
 
 fn task(project: &Project, steps: &[(&str, Value)]) {
@@ -196,9 +209,7 @@ fn old_tasks_and_their_contents_are_pruned() {
 fn the_journal_of_version_1_still_restores() {
     let project = Project::with(&[("a", "new\n"), ("d/n", "n\n"), ("m2", "moved\n")]);
     project.sh("chmod 644 a d/n m2");
-    let fold = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100000001B3);
-    let name = project.root.as_os_str().as_encoded_bytes().iter().fold(0xCBF29CE484222325, fold);
-    let stored = |file: &str| format!("../home/.local/state/rsagent/undo/{name:016x}/{file}");
+    let stored = |file: &str| format!("{}/{file}", store_of(&project));
     project.write(&stored("69505087121000"), "old\n");
     project.write(&stored("86632655314566"), "gone\n");
     project.write(
@@ -217,6 +228,38 @@ fn the_journal_of_version_1_still_restores() {
     project.run(&["--undo"]).success();
     assert_eq!(project.sh("ls; cat a gone m; readlink link"), "a\ngone\nlink\nm\nold\ngone\nmoved\na\n");
     assert_eq!(project.snapshot()[&project.path("gone")].0, 0o100640);
+}
+
+#[test]
+fn the_checkpoints_of_version_2_still_undo_and_redo() {
+    let project = Project::with(&[("a", "new\n"), ("made", "made\n")]);
+    project.sh("chmod 644 a made");
+    let stored = |file: &str| format!("{}.checkpoints/{file}", store_of(&project));
+    for content in ["old", "new", "gone", "made", "later"] {
+        let id = project.sh(&format!("echo {content} | git hash-object --stdin"));
+        project.write(&stored(&format!("objects/{}", id.trim())), format!("{content}\n"));
+    }
+    let tasks: [(&str, &[u8]); 2] = [
+        ("tasks/0000000001.done", include_bytes!("undo/version2.done")),
+        ("tasks/0000000002.undone", include_bytes!("undo/version2.undone")),
+    ];
+    for (name, bytes) in tasks {
+        // Each entry is 104 bytes, which give the length of its path, and then that path. They were made in /tmp/v2.
+        let (header, mut rest) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').unwrap() + 1);
+        let mut moved = header.to_vec();
+        while !rest.is_empty() {
+            let (entry, later) = rest.split_at(104 + usize::from(rest[56]));
+            let path = [project.root.as_os_str().as_encoded_bytes(), &entry[104 + "/tmp/v2".len()..]].concat();
+            moved.extend([&entry[..56], &(path.len() as u64).to_le_bytes(), &entry[64..104], &path].concat());
+            rest = later;
+        }
+        project.write(&stored(name), moved);
+    }
+    project.run(&["--redo"]).success();
+    assert_eq!(project.read("a"), "later\n");
+    project.run(&["--undo"]).success();
+    project.run(&["--undo"]).success().says("moved git's HEAD");
+    assert_eq!(project.sh("ls; cat a gone"), "a\ngone\nold\ngone\n");
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn always_can_be_kept_for_the_project_and_taken_back() {
     let write = |name: &str| project.tool_with(&[], "write_file", json!({"path": name, "content": "x"}));
     write("second.txt").success();
     terminal
-        .enter("/permissions", "1  tool `write_file`, kept for this project")
+        .enter("/permissions", "1  always `creating and editing files`, kept for this project")
         .enter("/permissions remove 1", "asks again");
     write("third.txt").exits(1);
 }

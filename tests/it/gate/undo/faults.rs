@@ -29,6 +29,19 @@ fn with_no_room_for_the_original_nothing_changes() {
 }
 
 #[test]
+#[ignore = "needs unshare, and leave to use it"]
+fn a_task_that_filled_the_disk_is_undone() {
+    let project = Project::new();
+    let script = r#"
+        mount -t tmpfs -o size=4m none "$PWD" && cd "$PWD" && mkdir home project && cd project || exit 9
+        export HOME="$PWD/../home"; echo old > a
+        "$0" --yes --tool sh '{"cmd": "echo new > a; cat /dev/zero > filler"}'
+        "$0" --undo; ls; cat a; find "$HOME" -name filler -size +1000k | wc -l"#;
+    let ran = run(project.program("unshare").args(["-Urm", "sh", "-c", script, &binary()]));
+    ran.success().says("No space left").says("Removed filler").says("\na\nold\n1\n");
+}
+
+#[test]
 fn a_task_killed_in_a_command_is_recovered_at_the_next_start() {
     let project = Project::with(&[("a", "old\n"), ("b", "old\n")]);
     let before = project.snapshot();

@@ -16,15 +16,15 @@ const NAMES: [&str; 9] = ["a", "b", "c.txt", "d", "d/a", "d/e", "d/e/f", "g/é h
 
 type State = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-struct Random(u64);
+pub struct Random(pub u64);
 
 impl Random {
-    fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (self.0 >> 33) as usize % bound
     }
 
-    fn tool(&mut self) -> (&'static str, Value) {
+    pub fn tool(&mut self) -> (&'static str, Value) {
         let (path, other) = (NAMES[self.below(NAMES.len())], NAMES[self.below(NAMES.len())]);
         let content = format!("text {}\n", self.below(1000));
         match self.below(6) {
@@ -36,7 +36,7 @@ impl Random {
         }
     }
 
-    fn line(&mut self) -> String {
+    pub fn line(&mut self) -> String {
         let (path, other) = (NAMES[self.below(NAMES.len())], NAMES[self.below(NAMES.len())]);
         let (path, other, number) = (format!("'{path}'"), format!("'{other}'"), self.below(1000));
         let line = match self.below(14) {
@@ -78,7 +78,7 @@ fn state(project: &Project) -> State {
 }
 
 /// Kills it at some moment after it `has_begun`; then another start recovers.
-fn kill_soon(project: &Project, command: &mut Command, random: &mut Random, has_begun: impl Fn() -> bool) {
+pub fn kill_soon(project: &Project, command: &mut Command, random: &mut Random, has_begun: impl Fn() -> bool) {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_until("its work", || has_begun() || child.try_wait().unwrap().is_some());
     std::thread::sleep(Duration::from_micros(random.below(12_000) as u64));
