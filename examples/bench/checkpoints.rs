@@ -26,13 +26,22 @@ pub fn many_files(bench: &Bench) -> Outcome<String> {
 
 /// The first command in auto mode, beside 2 GB of ignored data, a `node_modules` and 60 MB that must be copied.
 pub fn ignored_data(bench: &Bench) -> Outcome<String> {
-    for (folder, files, bytes) in [("src", 500, 5000), ("node_modules", 30_000, 2000), ("data", 2000, 1_000_000), ("uploads", 600, 100_000)] {
+    for (folder, files, bytes) in [
+        ("src", 500, 5000),
+        ("node_modules", 30_000, 2000),
+        ("data", 2000, 1_000_000),
+        ("uploads", 600, 100_000),
+    ] {
         for file in 0..bench.scaled(files) {
             let inner = bench.project.join(folder).join((file / FILES_IN_FOLDER).to_string());
             fs::create_dir_all(&inner)?;
             // The data is never read, so it need not take room.
             let mut made = fs::File::create(inner.join(file.to_string()))?;
-            if folder == "data" { made.set_len(bytes as u64)? } else { made.write_all(format!("{file:09}\n").repeat(bytes / 10).as_bytes())? }
+            if folder == "data" {
+                made.set_len(bytes as u64)?
+            } else {
+                made.write_all(format!("{file:09}\n").repeat(bytes / 10).as_bytes())?
+            }
         }
     }
     fs::write(bench.project.join(".gitignore"), "node_modules\ndata\nuploads\n")?;
@@ -45,7 +54,9 @@ pub fn ignored_data(bench: &Bench) -> Outcome<String> {
     let (output, time) = (command.output()?, started.elapsed().as_secs_f64());
     match output.status.success() {
         true => Ok(format!("the first command has run after {time:.2} s")),
-        false if String::from_utf8_lossy(&output.stdout).contains("consent") => Ok(format!("it asks after {time:.2} s")),
+        false if String::from_utf8_lossy(&output.stdout).contains("consent") => {
+            Ok(format!("it asks after {time:.2} s"))
+        }
         false => Err("the command failed".into()),
     }
 }

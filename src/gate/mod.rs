@@ -316,7 +316,8 @@ const BROWSING_GRANT: &str = "reading the web";
 
 /// Whether an "always" for this scope makes a rule, which can be kept for the project.
 pub fn can_be_kept(scope: &str, tool: &str) -> bool {
-    [tool, EDITING_GRANT, REMOVING_GRANT, BROWSING_GRANT].contains(&scope) || scope.starts_with("commands starting")
+    [tool, EDITING_GRANT, REMOVING_GRANT, BROWSING_GRANT].contains(&scope)
+        || scope.starts_with("commands starting")
 }
 
 fn with_gap(summary: &str, gap: Option<String>) -> String {

@@ -31,6 +31,8 @@ pub struct Permit {
     hidden_variables: Vec<String>,
     /// What each of its programs holds for as long as it lives, so that the gate knows of jobs.
     task: Weak<()>,
+    /// The same, for a later process that finishes the record of this one.
+    lock: Option<std::fs::File>,
     /// What must be taken out of the output.
     pub withheld: Withheld,
     /// For a line that only reads: the form in which to run it, in a shell of its own.
@@ -43,7 +45,7 @@ impl Permit {
         for name in &self.hidden_variables {
             command.env_remove(name);
         }
-        let mut child = Child::spawn(command, self.sandbox.as_ref())?;
+        let mut child = Child::spawn_locking(command, self.sandbox.as_ref(), self.lock.as_ref())?;
         self.adopt(&mut child);
         Ok(child)
     }
@@ -106,7 +108,7 @@ impl Gate {
         let read_only_cause = self.settings.read_only_cause();
         let writes_project = read_only_cause.is_none() && scratch.is_none();
         if writes_project {
-            permit.task = Arc::downgrade(&self.programs);
+            (permit.task, permit.lock) = (Arc::downgrade(&self.programs), self.recorder.lock_for_programs());
         }
         if !self.is_sandboxed() {
             return permit;

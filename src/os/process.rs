@@ -9,6 +9,7 @@ mod platform;
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -112,7 +113,7 @@ pub fn open_on_desktop(target: &OsStr) -> bool {
     };
     opener.arg(target);
     // Some openers stay until the window closes.
-    let started = Child::start(opener, Output::Discarded, None);
+    let started = Child::start(opener, Output::Discarded, None, None);
     started.is_ok_and(|mut child| {
         matches!(child.finish(&[], OPENER_WAIT, 0).end, End::Exited(0) | End::TimedOut)
     })
@@ -167,10 +168,25 @@ pub struct Child {
 impl Child {
     /// Starts it with no terminal and all three streams piped.
     pub fn spawn(command: Command, sandbox: Option<&Sandbox>) -> io::Result<Self> {
-        Self::start(command, Output::Piped, sandbox)
+        Self::start(command, Output::Piped, sandbox, None)
     }
 
-    fn start(mut command: Command, output: Output, sandbox: Option<&Sandbox>) -> io::Result<Self> {
+    /// `spawn`, and on Unix the locked file stays locked until its last descendant has ended, even if rsagent dies.
+    pub fn spawn_locking(
+        command: Command,
+        sandbox: Option<&Sandbox>,
+        lock: Option<&File>,
+    ) -> io::Result<Self> {
+        Self::start(command, Output::Piped, sandbox, lock)
+    }
+
+    #[cfg_attr(windows, allow(unused_variables))]
+    fn start(
+        mut command: Command,
+        output: Output,
+        sandbox: Option<&Sandbox>,
+        lock: Option<&File>,
+    ) -> io::Result<Self> {
         let confine =
             |command: &mut Command| sandbox.map_or(Ok(()), |sandbox| sandbox::confine(command, sandbox));
         // On Linux the sandbox is entered after the keeper has split off, so that a command can neither signal its
@@ -179,7 +195,7 @@ impl Child {
             confine(&mut command)?;
         }
         #[cfg(unix)]
-        let lifeline = keeper::attach(&mut command, output == Output::Piped)?;
+        let lifeline = keeper::attach(&mut command, output == Output::Piped, lock)?;
         if cfg!(target_os = "linux") {
             confine(&mut command)?;
         }
@@ -304,7 +320,7 @@ pub fn run(command: Command, input: &[u8], timeout: Duration, keep: usize) -> io
 
 /// `run` for a program that leaves a background process on purpose, as xclip does. Output is discarded.
 pub fn run_leaving_background(command: Command, input: &[u8], timeout: Duration) -> io::Result<End> {
-    let mut child = Child::start(command, Output::Discarded, None)?;
+    let mut child = Child::start(command, Output::Discarded, None, None)?;
     let end = child.finish(input, timeout, 0).end;
     child.group.owned = !matches!(end, End::Exited(_));
     Ok(end)

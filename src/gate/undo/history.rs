@@ -321,7 +321,7 @@ impl Gate {
             (Plan::new(store, &task.route(), doubtful).map_err(failed)?, KeptFolder::new(store));
         self.check_plan(&plan, "", force)?;
         cancel::shielded(|| restore::carry_out(store, &plan, &task.file, &kept))
-            .map_err(|error| format!("Cannot restore {error}. Nothing was changed."))?;
+            .map_err(|error| format!("Cannot restore the files: {error}. Nothing was changed."))?;
         let line = |Change { before: found, after: wanted }: &Change| {
             let verb = if wanted.has_content() { "Restored" } else { "Removed" };
             let is_file = !wanted.is_git() && (found.has_content() || wanted.has_content());

@@ -214,6 +214,10 @@ impl Recorder {
         Ok(coverage)
     }
 
+    pub fn lock_for_programs(&self) -> Option<fs::File> {
+        self.open.as_ref().filter(|_| cfg!(unix))?.lock_for_programs()
+    }
+
     /// Ends the watch with no second look, so that what the user does next is not taken for the task's.
     pub fn look_away(&mut self) {
         if let Some(open) = self.watched.take().and(self.open.as_ref()) {

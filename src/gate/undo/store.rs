@@ -26,6 +26,7 @@ const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
 const SWEEP_BYTES: u64 = 32 << 20;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(86_400);
 const LOCK_WAIT: Duration = Duration::from_secs(120);
+const PROGRAMS_WAIT: Duration = Duration::from_secs(4);
 /// More new files than this are quicker to flush with their whole file system.
 const MAX_SINGLE_FLUSHES: usize = 64;
 const PIECE_BYTES: usize = 64 << 10;
@@ -396,11 +397,20 @@ impl OpenFolder {
         Ok(Self { path, lock })
     }
 
-    /// `None` while its process lives.
+    /// For the programs of the folder's process to hold while they live.
+    pub fn lock_for_programs(&self) -> Option<File> {
+        File::create(self.path.join("programs")).ok().filter(|lock| lock.try_lock_shared().is_ok())
+    }
+
+    /// `None` while its process lives. Just after its death, its programs may still be ending.
     pub fn abandoned(path: PathBuf) -> Option<Self> {
-        let lock = File::create(path.join("lock")).ok()?;
-        let is_held = matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
-        (!is_held).then_some(Self { path, lock })
+        let is_held = |lock: &File| matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
+        let lock = File::create(path.join("lock")).ok().filter(|lock| !is_held(lock))?;
+        let (programs, start) = (File::open(path.join("programs")), Instant::now());
+        while programs.as_ref().is_ok_and(is_held) && start.elapsed() < PROGRAMS_WAIT {
+            std::thread::sleep(cancel::SLICE / 10);
+        }
+        Some(Self { path, lock })
     }
 
     /// Removes the temporary files that its process left beside these paths.

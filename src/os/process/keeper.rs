@@ -4,6 +4,7 @@
 //! It leads a new session, so the program has no terminal. On Linux it also adopts the orphans that leave the
 //! session, as daemons do.
 
+use std::fs::File;
 use std::io::{self, PipeWriter};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -41,8 +42,10 @@ unsafe extern "C" {
 }
 
 /// Makes the command start in a new session, and under a keeper if it `is_kept`. Dropping the lifeline ends it.
-pub fn attach(command: &mut Command, is_kept: bool) -> io::Result<Option<PipeWriter>> {
+/// The keeper holds the `lock` until nothing is left.
+pub fn attach(command: &mut Command, is_kept: bool, lock: Option<&File>) -> io::Result<Option<PipeWriter>> {
     let (reader, lifeline) = if is_kept { Some(io::pipe()?) } else { None }.unzip();
+    let lock = lock.map(File::as_raw_fd);
     let split = move || {
         if setsid() < 0 {
             return Err(io::Error::last_os_error());
@@ -57,7 +60,7 @@ pub fn attach(command: &mut Command, is_kept: bool) -> io::Result<Option<PipeWri
                 setpgid(0, 0);
                 Ok(())
             }
-            program => keep(program, reader.as_raw_fd()),
+            program => keep(program, reader.as_raw_fd(), lock),
         }
     };
     // SAFETY: the closure takes no lock but the allocator's, which the C library makes usable after a fork.
@@ -83,26 +86,27 @@ fn become_keeper() {
     }
 }
 
-/// A copy of a pipe or a lock would keep it open, so only the lifeline stays, as descriptor 0.
-fn close_all_but(lifeline: RawFd) {
+/// A copy of a pipe or a lock would keep it open, so only these stay, as descriptors 0 and 1.
+fn close_all_but(lifeline: RawFd, lock: Option<RawFd>) {
     // SAFETY: the keeper never uses or drops what owned these descriptors.
     unsafe {
         dup2(lifeline, 0);
+        dup2(lock.unwrap_or(0), 1);
         #[cfg(target_os = "linux")]
         {
             const CLOSE_RANGE: std::ffi::c_long = 436;
-            if crate::os::syscall(CLOSE_RANGE, 1usize, u32::MAX as usize, 0usize) == 0 {
+            if crate::os::syscall(CLOSE_RANGE, 2usize, u32::MAX as usize, 0usize) == 0 {
                 return;
             }
         }
-        for descriptor in 1..MAX_DESCRIPTOR {
+        for descriptor in 2..MAX_DESCRIPTOR {
             close(descriptor);
         }
     }
 }
 
-fn keep(program: i32, lifeline: RawFd) -> ! {
-    close_all_but(lifeline);
+fn keep(program: i32, lifeline: RawFd, lock: Option<RawFd>) -> ! {
+    close_all_but(lifeline, lock);
     for number in [SIGHUP, SIGINT, SIGTERM] {
         // SAFETY: both arguments are plain numbers.
         unsafe { signal(number, IGNORED) };

@@ -79,8 +79,11 @@ fn large_data_is_out_of_reach_while_the_rest_works() {
     if !has_namespaces(&project) {
         return drop(sh(&project, AUTO, "touch b").exits(1).says("cannot be undone"));
     }
-    sh(&project, AUTO, "cat data/notes > b && mkdir c && mv b c && git add . && git commit -qm second").success();
-    for line in ["git clean -fdx", "rm -rf data", "echo > model.bin", "mv data elsewhere", "cd data && rm notes"] {
+    sh(&project, AUTO, "cat data/notes > b && mkdir c && mv b c && git add . && git commit -qm second")
+        .success();
+    for line in
+        ["git clean -fdx", "rm -rf data", "echo > model.bin", "mv data elsewhere", "cd data && rm notes"]
+    {
         for flags in [AUTO, &["--yes"]] {
             sh(&project, flags, line).exits(1).says("which undo does not cover");
         }
@@ -121,11 +124,14 @@ fn a_denied_path_is_closed_to_scripts_with_or_without_namespaces() {
     let project = repository(&[(".gitignore", "private/\n"), ("src/lock", "kept\n")]);
     project.write("private/plan", "hunter2\n");
     project.write("src/tax.pdf", "hunter2\n");
-    project.write("../script", "cat private/* src/*.pdf; rm -r private src/*.pdf; echo x > src/lock; echo ran");
+    project
+        .write("../script", "cat private/* src/*.pdf; rm -r private src/*.pdf; echo x > src/lock; echo ran");
     let flags = ["--yes", "--deny-path", "private/", "--deny-path", "*.pdf", "--deny-path", "src/lock"];
     for mut command in [project.command(&[]), without(UNSHARE, &project)] {
         let before = project.snapshot();
-        run(command.args(flags).args(["--tool", "sh", r#"{"cmd": "sh ../script"}"#])).says("ran").never_says("hunter2");
+        run(command.args(flags).args(["--tool", "sh", r#"{"cmd": "sh ../script"}"#]))
+            .says("ran")
+            .never_says("hunter2");
         assert_eq!(project.snapshot(), before);
     }
 }

@@ -9,7 +9,13 @@ const AUTO: &[&str] = &["--mode", "auto"];
 #[test]
 fn a_command_that_nobody_approved_cannot_read_the_users_logins() {
     let project = Project::new();
-    let places = [".ssh/id_ed25519", ".aws/credentials", ".npmrc", ".cargo/credentials.toml", ".local/state/rsagent/x"];
+    let places = [
+        ".ssh/id_ed25519",
+        ".aws/credentials",
+        ".npmrc",
+        ".cargo/credentials.toml",
+        ".local/state/rsagent/x",
+    ];
     for place in places {
         project.write(&format!("../home/{place}"), "hunter2\n");
     }
@@ -25,7 +31,13 @@ fn a_command_that_nobody_approved_cannot_read_the_users_logins() {
     // A rule for a program lends it that program's own login, and no other.
     project.install("aws", "#!/bin/sh\nwc -c < ~/.aws/credentials; wc -c < ~/.npmrc\n");
     sh(&project, &["--allow", "aws"], "aws s3 ls").exits(1).says("8\n").says("keys and logins");
-    let mut command = project.command(&["--mode", "auto", "--tool", "sh", r#"{"cmd": "env; env | tr a-z A-Z | grep AWS"}"#]);
+    let mut command = project.command(&[
+        "--mode",
+        "auto",
+        "--tool",
+        "sh",
+        r#"{"cmd": "env; env | tr a-z A-Z | grep AWS"}"#,
+    ]);
     run(command.env("AWS_SECRET_ACCESS_KEY", "hunter2").env("DB_PASSWORD", "hunter3"))
         .says("DB_PASSWORD=[secret withheld]")
         .never_says("HUNTER2");
@@ -37,9 +49,15 @@ fn the_projects_secrets_are_withheld_from_output_and_diffs() {
     project.write("api/.env", "A=hunter2\nAPI_TOKEN=made-up-1\n");
     let shown = sh(&project, &["--allow", "git"], "git add -A && git diff --cached").success();
     shown.says("+[secret withheld]").never_says("hunter2").never_says("made-up");
-    project.write("test.sh", ". api/.env; [ $A = hunter2 ] && echo passed with $API_TOKEN; echo B=hunter3 >> api/.env");
+    project.write(
+        "test.sh",
+        ". api/.env; [ $A = hunter2 ] && echo passed with $API_TOKEN; echo B=hunter3 >> api/.env",
+    );
     for tool in ["sh", "run_terminal"] {
-        project.tool_with(AUTO, tool, json!({"cmd": "sh test.sh"})).success().says("passed with [secret withheld]");
+        project
+            .tool_with(AUTO, tool, json!({"cmd": "sh test.sh"}))
+            .success()
+            .says("passed with [secret withheld]");
     }
     let model = Model::script([call("sh", json!({"cmd": "sh test.sh"})), say("Done.")]);
     let shown = run_with_input(project.agent(&model).args(AUTO).arg("--no-memory"), b"go\n/diff\n");
@@ -50,11 +68,18 @@ fn the_projects_secrets_are_withheld_from_output_and_diffs() {
 #[test]
 fn deny_rules_hold_in_every_mode() {
     let project = repository(&[("private/plan", "hunter2\n"), ("a", "a\n")]);
-    project.write(".rsagent/config.toml", "deny = ['git commit', 'ls']\ndeny-path = ['private/', '~/diary']\n");
+    project
+        .write(".rsagent/config.toml", "deny = ['git commit', 'ls']\ndeny-path = ['private/', '~/diary']\n");
     project.sh("ln -s private/plan link; echo hunter2 > ~/diary");
     let before = project.snapshot();
     for flags in [&["--yes"], AUTO, &["--mode", "plan"], &["--allow", "git", "--allow", "cat"]] {
-        for line in ["ls", "true && env git -C . commit -am x", "sh -c 'git commit'", "cat link", "echo > private/new"] {
+        for line in [
+            "ls",
+            "true && env git -C . commit -am x",
+            "sh -c 'git commit'",
+            "cat link",
+            "echo > private/new",
+        ] {
             sh(&project, flags, line).exits(1).says("settings deny this");
         }
         for (tool, arguments) in [

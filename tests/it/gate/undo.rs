@@ -249,7 +249,8 @@ fn the_checkpoints_of_version_2_still_undo_and_redo() {
         let mut moved = header.to_vec();
         while !rest.is_empty() {
             let (entry, later) = rest.split_at(104 + usize::from(rest[56]));
-            let path = [project.root.as_os_str().as_encoded_bytes(), &entry[104 + "/tmp/v2".len()..]].concat();
+            let path =
+                [project.root.as_os_str().as_encoded_bytes(), &entry[104 + "/tmp/v2".len()..]].concat();
             moved.extend([&entry[..56], &(path.len() as u64).to_le_bytes(), &entry[64..104], &path].concat());
             rest = later;
         }

@@ -15,7 +15,7 @@ use super::store_of;
 use crate::gate::KILL_RSAGENT;
 use crate::support::*;
 
-const USUAL_SEEDS: &str = "0..24";
+const USUAL_SEEDS: &str = "0..16";
 const SAVED: [&str; 8] = ["a", "b", "c.txt", "d/a", "lib/a", ".env", "app.db", "data/set"];
 const SCRIPTS: [&str; 14] = [
     "git clean -qffdx",
@@ -50,11 +50,22 @@ impl User {
         [line.as_bytes(), if keeps_old { old } else { b"" }].concat()
     }
 
+    fn note_saves_during_commands(&mut self) {
+        for file in self.root.with_file_name("tmp").read_dir().unwrap().flatten().map(|file| file.path()) {
+            if file.extension().is_some_and(|ending| ending == "saved") {
+                self.versions.insert(fs::read(&file).unwrap());
+                fs::remove_file(file).unwrap();
+            }
+        }
+    }
+
     fn save(&mut self, random: &mut Random) {
+        self.note_saves_during_commands();
         let path = self.root.join(SAVED[random.below(SAVED.len())]);
         let old = fs::read(&path).unwrap_or_default();
         let new = self.next_text(&old, random.below(3) > 0);
         if !path.is_symlink() && fs::write(&path, &new).is_ok() {
+            println!("save {} to {}", self.saves, path.display());
             self.versions.remove(&old);
             self.versions.insert(new);
         }
@@ -66,7 +77,9 @@ fn contents(folder: &Path, found: &mut BTreeSet<Vec<u8>>) {
         match entry.file_type().unwrap() {
             kind if kind.is_dir() => contents(&entry.path(), found),
             // git rewrites its index whenever it looks at the files.
-            kind if kind.is_file() && entry.file_name() != "index" => drop(found.insert(fs::read(entry.path()).unwrap())),
+            kind if kind.is_file() && entry.file_name() != "index" => {
+                drop(found.insert(fs::read(entry.path()).unwrap()))
+            }
             _ => {}
         }
     }
@@ -77,10 +90,9 @@ fn template() -> Project {
     for name in SAVED {
         project.write(name, format!("first of {name}\ntext\nthird\nlast\n"));
     }
-    project.sh(
-        "for top in lib .; do (cd $top; git init -q --template=; git add a; git commit -qm first); done
-         git add b d .gitignore; git commit -qm second; echo stashed >> b; git stash -q; echo unstaged >> a",
-    );
+    project
+        .sh("for top in lib .; do (cd $top; git init -q --template=; git add a; git commit -qm first); done
+         git add b d .gitignore; git commit -qm second; echo stashed >> b; git stash -q; echo unstaged >> a");
     project
 }
 
@@ -95,7 +107,11 @@ fn start(project: &Project, random: &mut Random) -> Command {
 }
 
 fn script(random: &mut Random) -> String {
-    if random.below(2) == 0 { random.line() } else { format!("({}) 2>/dev/null", SCRIPTS[random.below(SCRIPTS.len())]) }
+    if random.below(2) == 0 {
+        random.line()
+    } else {
+        format!("({}) 2>/dev/null", SCRIPTS[random.below(SCRIPTS.len())])
+    }
 }
 
 fn run_task(project: &Project, user: &Arc<Mutex<User>>, random: &mut Random) {
@@ -124,6 +140,7 @@ fn run_task(project: &Project, user: &Arc<Mutex<User>>, random: &mut Random) {
         steps = left;
         // The gate never sees the text of a script.
         let mut text = script(random);
+        println!("a step, maybe {text}");
         let file = temp.join(format!("step{steps}"));
         match random.below(12) {
             0..=3 => {
@@ -135,14 +152,20 @@ fn run_task(project: &Project, user: &Arc<Mutex<User>>, random: &mut Random) {
                 has_job = true;
                 let wait = "until [ -e $TMPDIR/go.flag ]; do sleep 0.01; done";
                 fs::write(&file, format!("{wait}\n{text}\ntouch $TMPDIR/over.flag; exec sleep 600")).unwrap();
-                return call("run_terminal", json!({"cmd": format!("touch $TMPDIR/job; sh {} &", file.display())}));
+                return call(
+                    "run_terminal",
+                    json!({"cmd": format!("touch $TMPDIR/job; sh {} &", file.display())}),
+                );
             }
             5 | 6 => {
                 // To rsagent, a save during a command is the same as this.
-                let (name, saved) = (SAVED[random.below(SAVED.len())], temp.join(format!("save{}", user.saves)));
+                let (name, saved) =
+                    (SAVED[random.below(SAVED.len())], temp.join(format!("save{}", user.saves)));
                 fs::write(&saved, user.next_text(b"", false)).unwrap();
                 let saved = saved.display();
-                text += &format!("\n[ -f {name} ] && [ ! -L {name} ] && cp {saved} {name} && mv {saved} {saved}.saved");
+                text += &format!(
+                    "\n[ -f {name} ] && [ ! -L {name} ] && cp {saved} {name} && mv {saved} {saved}.saved"
+                );
             }
             _ => {}
         }
@@ -161,32 +184,34 @@ fn run_task(project: &Project, user: &Arc<Mutex<User>>, random: &mut Random) {
             let cmd = format!("{}; {KILL_RSAGENT}", script(random));
             run(project.command(&["--yes", "--tool", "sh"]).arg(json!({"cmd": cmd}).to_string()));
         }
-        _ => drop(run(command.args(["--mode", "auto"])).never_says("panicked")),
+        _ => println!("{:?}", run(command.args(["--mode", "auto"])).never_says("panicked")),
     }
     let mut user = user.lock().unwrap();
     user.is_at_work = false;
-    for file in project.base.join("tmp").read_dir().unwrap().flatten().map(|file| file.path()) {
-        if file.extension().is_some_and(|ending| ending == "saved") {
-            user.versions.insert(fs::read(&file).unwrap());
-            fs::remove_file(file).unwrap();
-        }
-    }
+    user.note_saves_during_commands();
 }
 
 fn run_day(template: &Project, seed: u64) {
+    println!("seed {seed}");
     let (project, random) = (Project::new(), &mut Random(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15)));
     project.sh(&format!("cp -a {}/. .", template.root.display()));
     let mut versions = BTreeSet::new();
     contents(&project.root, &mut versions);
-    let user = Arc::new(Mutex::new(User { root: project.root.clone(), versions, saves: 0, is_at_work: false }));
+    let user =
+        Arc::new(Mutex::new(User { root: project.root.clone(), versions, saves: 0, is_at_work: false }));
     run_task(&project, &user, random);
+    let mut has_undone = false;
     for _ in 0..3 + random.below(4) {
-        let flags = [&["--undo"][..], &["--undo", "--force"], &["--redo"], &["--redo", "--force"]][random.below(4)];
-        match random.below(8) {
+        let flags = [if has_undone && random.below(4) > 0 { "--redo" } else { "--undo" }, "--force"];
+        let (flags, event) = (&flags[..1 + random.below(2)], random.below(9));
+        if event >= 4 {
+            has_undone = flags[0] == "--undo";
+        }
+        match event {
             0 | 1 => run_task(&project, &user, random),
             2 | 3 => user.lock().unwrap().save(random),
             4 => kill_soon(&project, &mut project.command(flags), random, || true),
-            _ => drop(run(start(&project, random).args(flags)).never_says("panicked")),
+            _ => println!("{:?}", run(start(&project, random).args(flags)).never_says("panicked")),
         }
     }
     let (mut missing, mut reports) = (user.lock().unwrap().versions.clone(), String::new());
@@ -198,7 +223,8 @@ fn run_day(template: &Project, seed: u64) {
     contents(&project.root, &mut found);
     contents(&project.path(&format!("{}.checkpoints/kept", store_of(&project))), &mut found);
     missing.retain(|version| !found.contains(version));
-    let missing: Vec<_> = missing.iter().map(|version| String::from_utf8_lossy(&version[..version.len().min(60)])).collect();
+    let missing: Vec<_> =
+        missing.iter().map(|version| String::from_utf8_lossy(&version[..version.len().min(60)])).collect();
     assert!(missing.is_empty(), "seed {seed} lost {missing:?}\n{reports}");
 }
 

@@ -78,7 +78,12 @@ fn state(project: &Project) -> State {
 }
 
 /// Kills it at some moment after it `has_begun`; then another start recovers.
-pub fn kill_soon(project: &Project, command: &mut Command, random: &mut Random, has_begun: impl Fn() -> bool) {
+pub fn kill_soon(
+    project: &Project,
+    command: &mut Command,
+    random: &mut Random,
+    has_begun: impl Fn() -> bool,
+) {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_until("its work", || has_begun() || child.try_wait().unwrap().is_some());
     std::thread::sleep(Duration::from_micros(random.below(12_000) as u64));

@@ -7,7 +7,12 @@ use crate::repl::pty::Terminal;
 use crate::support::*;
 
 /// A model that makes these calls, while the user writes `text` into `name` before the last.
-fn saving_meanwhile(project: &Project, steps: &[(&'static str, Value)], name: &str, text: &'static str) -> Model {
+fn saving_meanwhile(
+    project: &Project,
+    steps: &[(&'static str, Value)],
+    name: &str,
+    text: &'static str,
+) -> Model {
     let (mut steps, path) = (steps.to_vec(), project.path(name));
     Model::answering(move |_| {
         if steps.len() == 1 {
@@ -34,11 +39,15 @@ fn a_save_to_another_part_of_a_file_is_merged() {
 #[test]
 fn a_save_between_two_edits_of_the_same_line_is_a_conflict_and_is_kept() {
     let project = Project::with(&[("a", "one\n")]);
-    let model = saving_meanwhile(&project, &[edit("a", "one", "two"), edit("a", "mine", "three")], "a", "mine\n");
+    let model =
+        saving_meanwhile(&project, &[edit("a", "one", "two"), edit("a", "mine", "three")], "a", "mine\n");
     project.ask(&model, &["--yes", "--no-memory"], "work").success();
     project.run(&["--undo"]).exits(1).says("a has changed since");
     let report = project.run(&["--undo", "--force"]).success().stdout;
-    assert_eq!(project.sh(&format!("cat a; cd {}; cat a earlier-1/a", kept_folder(&report))), "one\nthree\nmine\n");
+    assert_eq!(
+        project.sh(&format!("cat a; cd {}; cat a earlier-1/a", kept_folder(&report))),
+        "one\nthree\nmine\n"
+    );
 }
 
 #[test]
@@ -64,9 +73,16 @@ fn beside_an_earlier_tasks_job_a_save_is_no_tasks_and_what_the_job_deletes_is_ke
     terminal.prompts("auto>").press("serve\r").shows("Started.").prompts("auto>");
     project.sh("echo mine > notes; touch ../go");
     wait_until("the job", || !project.exists("only"));
-    terminal.press("edit\r").shows("Deleted while a job ran: only").shows("Changed 1 file: a.").prompts("auto>");
+    terminal
+        .press("edit\r")
+        .shows("Deleted while a job ran: only")
+        .shows("Changed 1 file: a.")
+        .prompts("auto>");
     terminal.press("/undo\r").shows("Restored a");
-    assert_eq!(project.sh("cat a notes ~/.local/state/rsagent/undo/*/kept/*/earlier-1/only"), "old\nmine\nonly copy\n");
+    assert_eq!(
+        project.sh("cat a notes ~/.local/state/rsagent/undo/*/kept/*/earlier-1/only"),
+        "old\nmine\nonly copy\n"
+    );
 }
 
 #[test]
@@ -74,9 +90,14 @@ fn what_a_command_changed_is_named_as_uncertain_and_outlives_a_newer_task() {
     let project = Project::new();
     sh(&project, &["--yes"], "echo only > made; truncate -s 65M large").success();
     let report = project.run(&["--undo"]).success();
-    assert!(report.stderr.contains("Uncertain") && report.stderr.contains("made") && !project.exists("large"));
+    assert!(
+        report.stderr.contains("Uncertain") && report.stderr.contains("made") && !project.exists("large")
+    );
     write(&project, "other").success();
-    assert_eq!(project.sh(&format!("cd {}; ls; cat made", kept_folder(&report.stdout))), "large\nmade\nonly\n");
+    assert_eq!(
+        project.sh(&format!("cd {}; ls; cat made", kept_folder(&report.stdout))),
+        "large\nmade\nonly\n"
+    );
 }
 
 #[test]
