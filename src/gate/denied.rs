@@ -1,5 +1,6 @@
 //! The paths that `--deny-path` names, and the search for them and for secret files before a command runs.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::{Gate, secrets, undo};
@@ -12,7 +13,7 @@ pub struct DeniedPaths {
     /// As in a `.gitignore` in the working folder.
     patterns: IgnoreRules,
     /// Those that start with `~/`, `../` or the file system's root, with links resolved.
-    pub places: Vec<PathBuf>,
+    places: Vec<PathBuf>,
 }
 
 impl DeniedPaths {
@@ -35,13 +36,6 @@ impl DeniedPaths {
     }
 }
 
-/// What the project holds that a command must be kept from.
-#[derive(Default)]
-pub struct Found {
-    pub denied: Vec<PathBuf>,
-    pub secrets: Vec<PathBuf>,
-}
-
 impl Gate {
     /// For a path without links.
     pub(super) fn is_denied(&self, absolute: &Path) -> bool {
@@ -55,31 +49,45 @@ impl Gate {
             || absolute.ancestors().take_while(is_inner).any(matches)
     }
 
-    pub(super) fn search_project(&self, wants_secrets: bool) -> Found {
-        let mut found = Found { denied: self.denied_paths.places.clone(), ..Found::default() };
-        if !wants_secrets && self.denied_paths.patterns.is_empty() {
-            return found;
-        }
-        let (mut folders, mut searched) =
-            (self.folders().cloned().collect::<std::collections::VecDeque<_>>(), 0);
-        // Shallow files first, since that is where settings are, should the limit be reached.
-        while let Some(folder) =
-            folders.pop_front().filter(|_| searched < MAX_SEARCHED_ENTRIES && !os::cancel::tick())
-        {
+    /// The denied files and folders that exist now.
+    pub(super) fn find_denied(&self) -> Vec<PathBuf> {
+        let DeniedPaths { patterns, places } = &self.denied_paths;
+        let matches = |path: &Path, is_folder| patterns.ignores(&self.shown(path), is_folder) == Some(true);
+        let found = if patterns.is_empty() { Vec::new() } else { self.search(&matches, &[]) };
+        found
+            .iter()
+            .chain(places)
+            .filter(|path| path.exists())
+            .filter_map(|path| os::fs::resolve(path).ok())
+            .collect()
+    }
+
+    /// The project's secret files, apart from those in `skipped` folders.
+    pub(super) fn find_secrets(&self, skipped: &[PathBuf]) -> Vec<PathBuf> {
+        self.search(&|path, is_folder| !is_folder && secrets::is_secret(path), skipped)
+    }
+
+    /// Shallow entries come first, since that is where settings are, should the limit be reached.
+    fn search(&self, is_wanted: &dyn Fn(&Path, bool) -> bool, skipped: &[PathBuf]) -> Vec<PathBuf> {
+        let (mut folders, mut found, mut searched) =
+            (VecDeque::from_iter(self.folders().cloned()), Vec::new(), 0);
+        while let Some(folder) = folders.pop_front() {
             for child in folder.read_dir().into_iter().flatten().flatten() {
                 let (path, is_folder) = (child.path(), child.file_type().is_ok_and(|kind| kind.is_dir()));
+                let is_skipped = || {
+                    path.ends_with(".git")
+                        || undo::is_cache(&path)
+                        || self.folders().chain(skipped).any(|other| *other == path)
+                };
                 searched += 1;
-                if self.is_denied(&path) {
-                    found.denied.extend(os::fs::resolve(&path));
-                } else if !is_folder && wants_secrets && secrets::is_secret(&path) {
-                    found.secrets.push(path);
-                } else if is_folder
-                    && !path.ends_with(".git")
-                    && !undo::is_cache(&path)
-                    && !self.folders().any(|top| *top == path)
-                {
+                if is_wanted(&path, is_folder) {
+                    found.push(path);
+                } else if is_folder && !is_skipped() {
                     folders.push_back(path);
                 }
+            }
+            if searched > MAX_SEARCHED_ENTRIES || os::cancel::tick() {
+                break;
             }
         }
         found

@@ -23,7 +23,6 @@ use std::sync::{Arc, Weak};
 
 pub use command::Request;
 pub use command::git::disarming_flags;
-pub use command::shown::is_secret_name;
 pub use mode::Mode;
 pub use permit::Permit;
 pub use undo::{ChangedFile, Tasks};
@@ -185,6 +184,9 @@ pub struct Gate {
     /// Each living program that can write in the project holds a count of its task's.
     programs: Arc<()>,
     earlier_programs: Vec<Weak<()>>,
+    /// The project's, as found in this task, and all that they have held since the start.
+    secret_files: Option<Vec<PathBuf>>,
+    withheld: Withheld,
     /// What the user has been told in this task.
     warned_of: Vec<String>,
     /// The sandbox's name, or why there is none. Found out at the first command.
@@ -219,6 +221,8 @@ impl Gate {
             call_had_effect: false,
             programs: Arc::default(),
             earlier_programs: Vec::new(),
+            secret_files: None,
+            withheld: Withheld::default(),
             warned_of: Vec::new(),
             sandbox: OnceCell::new(),
             private_temp: places::PrivateTemp::outside(&root),
@@ -274,7 +278,6 @@ impl Gate {
             ..Action::new(effect, bounds)
         };
         matches!(policy::decide(&action, &self.settings), Verdict::Allow(_))
-            || self.settings.dry_run && (self.settings.yes || action.has_rule)
     }
 
     /// Whether the user has allowed the whole tool, or this kind of action.

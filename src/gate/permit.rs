@@ -80,7 +80,7 @@ impl Gate {
     pub(super) fn reading_permit(&self) -> Permit {
         let [unreadable, _] = self.logins("", false);
         let mut sandbox = Sandbox { unreadable, ..Sandbox::default() };
-        self.close_denied(&mut sandbox, self.search_project(false).denied);
+        self.close_denied(&mut sandbox, false);
         Permit { sandbox: Some(sandbox), ..Permit::default() }
     }
 
@@ -93,14 +93,16 @@ impl Gate {
         scratch: Option<&Path>,
     ) -> Permit {
         let is_approved = matches!(basis, Basis::YesFlag | Basis::Answer);
-        let mut found = self.search_project(!is_approved);
         let mut permit = Permit { basis: Some(basis), ..Permit::default() };
         let [hidden, open] =
             if is_approved { Default::default() } else { self.logins(line, basis == Basis::Rule) };
         if !is_approved {
-            found.secrets.extend(open);
-            found.secrets.extend(hidden.iter().filter(|_| !self.is_sandboxed()).cloned());
-            permit.withheld = Withheld::gather(&found.secrets);
+            // The search takes as long as a checkpoint, so it is made once in a task.
+            let in_project =
+                self.secret_files.take().unwrap_or_else(|| self.find_secrets(&coverage.uncovered));
+            let unhidden = if self.is_sandboxed() { &[][..] } else { &hidden };
+            self.withheld.gather(&[&in_project, &open, unhidden].concat());
+            (permit.withheld, self.secret_files) = (self.withheld.clone(), Some(in_project));
         }
         if matches!(basis, Basis::AutoMode | Basis::Orchestrator) {
             permit.hidden_variables = logins::variables();
@@ -143,7 +145,10 @@ impl Gate {
         if !spare.is_empty() && spare.len() <= MAX_GUARDED && sandbox::closes_inner_places() {
             sandbox.unwritable.extend(spare);
         }
-        self.close_denied(&mut sandbox, found.denied);
+        self.close_denied(
+            &mut sandbox,
+            line.split(|letter: char| !letter.is_alphabetic()).any(|word| word == "git"),
+        );
         permit.environment.extend(private_temp.map(|folder| ("TMPDIR", folder.into())));
         let (guarded, limited_by) = (coverage.uncovered.clone(), closed_by.unwrap_or("--offline"));
         Permit { sandbox: Some(sandbox), guarded, is_guarded_in_place, limited_by, ..permit }
@@ -158,12 +163,12 @@ impl Gate {
         [hidden, open]
     }
 
-    fn close_denied(&self, sandbox: &mut Sandbox, denied: Vec<PathBuf>) {
+    fn close_denied(&self, sandbox: &mut Sandbox, runs_git: bool) {
         let tops: Vec<_> = self.folders().cloned().collect();
         let mut ignores = Ignores::new(&tops);
-        for place in denied.into_iter().filter(|place| place.exists()) {
+        for place in self.find_denied() {
             // git would take a tracked file that it cannot see for deleted, and has its content anyway.
-            if !ignores.is_tracked(&place, place.is_dir()) {
+            if !runs_git || !ignores.is_tracked(&place, place.is_dir()) {
                 sandbox.unreadable.push(place.clone());
             }
             sandbox.unwritable.push(place);

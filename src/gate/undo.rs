@@ -62,6 +62,7 @@ impl Gate {
         let is_first = self.recorder.record.started == 0;
         self.recorder.begin_task(conversation, title_of(request));
         self.warned_of.clear();
+        self.secret_files = None;
         // Nobody will be asked, so the user must hear now what commands will be kept from.
         let may_write = !self.is_read_only() && !self.settings.dry_run;
         if is_first && self.settings.yes && may_write && !self.settings.no_undo {

@@ -19,9 +19,8 @@ const MARK: &str = "[secret withheld]";
 pub struct Withheld(Vec<String>);
 
 impl Withheld {
-    /// The secrets in these files, in the secret files directly in these folders, and in the environment.
-    pub(super) fn gather(places: &[PathBuf]) -> Self {
-        let mut withheld = Self::default();
+    /// Adds the secrets in these files, in the secret files directly in these folders, and in the environment.
+    pub(super) fn gather(&mut self, places: &[PathBuf]) {
         for place in places {
             let inner = place.read_dir().into_iter().flatten().flatten().map(|file| file.path());
             for file in inner.filter(|file| secrets::reveals_secret(file)).chain([place.clone()]) {
@@ -30,16 +29,20 @@ impl Withheld {
                 } else {
                     None
                 };
-                text.unwrap_or_default().lines().for_each(|line| withheld.add_line(line.trim()));
+                text.unwrap_or_default().lines().for_each(|line| self.add_line(line.trim()));
             }
         }
         for (name, value) in
             std::env::vars_os().filter(|(name, _)| logins::is_secret_setting(&name.to_string_lossy()))
         {
-            withheld.add_value(&name.to_string_lossy(), &value.to_string_lossy());
+            self.add_value(&name.to_string_lossy(), &value.to_string_lossy());
         }
-        withheld.0.truncate(MAX_SECRETS);
-        withheld
+    }
+
+    fn add(&mut self, secret: &str) {
+        if self.0.len() < MAX_SECRETS && !self.0.iter().any(|known| known == secret) {
+            self.0.push(secret.into());
+        }
     }
 
     fn add_line(&mut self, line: &str) {
@@ -52,7 +55,7 @@ impl Withheld {
             .split_once('=')
             .is_some_and(|(name, value)| is_variable(name.trim()) && value.trim().len() > 2)
         {
-            self.0.push(line.into());
+            self.add(line);
         }
         // Each word with the one before it, as in `TOKEN=x`, `"token": "x"` and `password x`.
         let words = line.split(['=', ' ', '\t', '"', '\'', ',', '{', '}']).map(|word| word.trim_matches(':'));
@@ -71,7 +74,7 @@ impl Withheld {
         let is_mixed =
             value.contains(|letter: char| letter.is_ascii_digit()) && value.contains(char::is_alphabetic);
         if is_named || value.len() >= MIN_UNNAMED_BYTES && is_mixed && !is_plain_address {
-            self.0.push(value.into());
+            self.add(value);
         }
     }
 

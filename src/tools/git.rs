@@ -6,7 +6,7 @@ use std::process::Command;
 use super::shell::{self, EndedCommand};
 use super::{Arguments, Context, Group, Kind, Outcome, Parameter, Tool, optional, required};
 use crate::gate::command::syntax::{self as words, Dialect};
-use crate::gate::{Effect, Failure, Permit, disarming_flags, is_secret_name};
+use crate::gate::{Effect, Failure, Permit, disarming_flags};
 use crate::os::process::{self, End};
 
 const DEFAULT_COMMITS: i64 = 20;
@@ -202,8 +202,10 @@ fn diff(arguments: &Arguments, context: &mut Context) -> Outcome {
         }
         .into());
     }
-    let secrets: Vec<_> =
-        changed.split('\0').filter(|name| is_secret_name(name, &repository.folder)).collect();
+    let top =
+        repository.folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&repository.folder);
+    let is_hidden = |name: &&str| !name.is_empty() && context.gate.is_secret(&top.join(name));
+    let secrets: Vec<_> = changed.split('\0').filter(is_hidden).collect();
     let excluded: Vec<_> = secrets.iter().map(|name| format!(":(top,exclude,literal){name}")).collect();
     let scope = ["--", repository.file.as_deref().unwrap_or(":/")]
         .into_iter()

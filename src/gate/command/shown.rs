@@ -79,7 +79,7 @@ pub fn shows_secret(
 }
 
 /// git gives some names from the top of the repository, and some from the current folder.
-pub fn is_secret_name(name: &str, folder: &Path) -> bool {
+fn is_secret_name(name: &str, folder: &Path) -> bool {
     let found = folder.ancestors().map(|above| above.join(name)).find(|path| path.is_file());
     !name.is_empty() && secrets::is_secret(&found.unwrap_or_else(|| folder.join(name)))
 }

@@ -91,6 +91,9 @@ fn deny_rules_hold_in_every_mode() {
             project.tool_with(flags, tool, arguments).exits(1).says("settings deny this");
         }
         project.tool_with(flags, "search_files", json!({"pattern": "hunt"})).never_says("hunter2");
+        sh(&project, flags, "grep -r hunt .").never_says("hunter2");
     }
     assert_eq!(project.snapshot(), before);
+    project.write("private/plan", "hunter3\n");
+    project.tool("git_diff", json!({})).success().says("Not shown").never_says("hunter");
 }
