@@ -88,7 +88,8 @@ impl Endpoint {
             let Ok(mut endpoint) = Self::at(&format!("localhost:{port}/v1")) else { continue };
             let (_, list) =
                 cancel::within(PORT_LIMIT, || endpoint.document("/v1/models", None)).unwrap_or_default();
-            if items(&list["data"]).iter().any(|model| model["id"].is_string()) {
+            let is_loading = list["error"]["message"] == "Loading model";
+            if is_loading || items(&list["data"]).iter().any(|model| model["id"].is_string()) {
                 return Some(endpoint);
             }
             if list["object"] == "list" {

@@ -222,6 +222,8 @@ pub struct Client {
     user_fields: Vec<(String, Value)>,
     catalogue: Option<Result<probe::Catalogue, String>>,
     software: Option<facts::Software>,
+    /// The catalogue was last refused because the server is loading its model.
+    is_loading: bool,
     facts: Vec<facts::Facts>,
     local_server: Option<LocalServer>,
     /// Open for as long as the server is to go on reading.
@@ -247,6 +249,7 @@ impl Client {
             user_fields,
             catalogue: None,
             software: None,
+            is_loading: false,
             facts,
             local_server,
         })

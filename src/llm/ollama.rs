@@ -107,6 +107,12 @@ impl Client {
     ) -> Option<usize> {
         // Only a loaded model shows Ollama's own choice, which follows its settings and the GPU.
         let mut current = self.loaded(model);
+        // An earlier run may have found that no more fits, and trying again would empty the cache.
+        let warm =
+            current.as_ref().map(|loaded| loaded.window).filter(|window| *window >= LEAST_USEFUL_WINDOW);
+        if warm.is_some() && chosen.is_none() {
+            return warm;
+        }
         if current.is_none() && chosen.is_none() {
             current = self.load_with(model, None, frontend).ok().flatten();
         }
@@ -131,7 +137,7 @@ impl Client {
                 Err(Failure::Memory) if wanted / 2 >= SMALLEST_WINDOW => {}
                 Err(_) => return before,
             }
-            wanted /= 2;
+            wanted = (wanted / 2).max(before.filter(|window| *window < wanted).unwrap_or(0));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Asks a server what it is, which models it has, and the facts of each.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -20,6 +20,7 @@ const LOOPBACK_GUESS_LIMIT: Duration = Duration::from_secs(1);
 const REMOTE_GUESS_LIMIT: Duration = Duration::from_secs(3);
 /// For a server that is known to have the route.
 pub const PROBE_LIMIT: Duration = Duration::from_secs(5);
+const LOADING_POLL: Duration = Duration::from_millis(250);
 const MAX_CHOICES_SHOWN: usize = 30;
 /// For vLLM and SGLang, which batch any number.
 const BATCHED_REPLIES: usize = 4;
@@ -148,7 +149,18 @@ fn read_props(facts: &mut Facts, props: &Value) {
 impl Client {
     /// The catalogue, fetched once.
     pub fn models(&mut self) -> Result<&[ModelInfo], String> {
-        Ok(&self.catalogue()?.models)
+        Ok(&self.await_catalogue()?.models)
+    }
+
+    /// llama.cpp opens its port before it has loaded its model, and until then tells nothing.
+    fn await_catalogue(&mut self) -> Result<&Catalogue, String> {
+        let start = Instant::now();
+        while let Err(problem) = self.catalogue().map(drop) {
+            if !(self.is_loading && start.elapsed() < self.settings.silence && cancel::sleep(LOADING_POLL)) {
+                return Err(problem);
+            }
+        }
+        self.catalogue()
     }
 
     /// `OPENAI_MODEL`, the provider's default, or the server's only or loaded model; else lists the choices.
@@ -169,7 +181,7 @@ impl Client {
             }
             Provider::Other => {}
         }
-        let usable = self.catalogue()?.entries.iter().filter(|entry| is_usable(entry));
+        let usable = self.await_catalogue()?.entries.iter().filter(|entry| is_usable(entry));
         let mut choices: Vec<String> =
             usable.filter_map(|entry| names(entry).next()).map(String::from).collect();
         if choices.len() > 1 {
@@ -205,11 +217,13 @@ impl Client {
 
     /// The outer error may pass; the inner one is the server's lasting answer.
     fn fetch_catalogue(&mut self) -> Result<Result<Catalogue, String>, http::Error> {
+        self.is_loading = false;
         let mut response =
             self.endpoint.send("/models", b"", self.settings.silence.min(CATALOGUE_SILENCE))?;
         let advice = "check the address, or name the model with --model NAME";
         if response.status != 200 {
             let refusal = Refusal::from_response(&mut response, &self.endpoint.secrets);
+            self.is_loading = refusal.is_loading();
             let text = refusal.describe_with(&self.endpoint, advice);
             return if refusal.may_pass() { Err(http::Error::Failed(text)) } else { Ok(Err(text)) };
         }
@@ -275,7 +289,12 @@ impl Client {
             facts.is_probed = true;
             return;
         }
-        let entry = self.read_catalogue(model);
+        let mut entry = self.read_catalogue(model);
+        if self.is_loading {
+            frontend.show(Event::Waiting(&format!("loading {model}")));
+            self.await_catalogue().ok();
+            entry = self.read_catalogue(model);
+        }
         if let Some(entry) = &entry {
             self.ask_own_routes(model, entry, frontend);
         }

@@ -162,6 +162,10 @@ impl Refusal {
         has_too_many.then(|| self.number_after(BEFORE_MAX_TOOLS).unwrap_or(USUAL_MAX_TOOLS))
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.status == 503 && self.says("loading model")
+    }
+
     /// Whether a model could not be loaded for want of memory. Its process may only be known to have died.
     pub fn lacks_memory(&self) -> bool {
         self.says("memory|alloc|has terminated")

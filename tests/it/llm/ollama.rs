@@ -100,6 +100,18 @@ fn the_window_is_the_one_needed_as_far_as_the_model_and_the_memory_allow() {
 }
 
 #[test]
+fn a_second_run_does_not_load_the_model_again() {
+    let server = Machine { on_gpu: 20_000, ..machine() }.serve([]);
+    ask(&server, &[]).success();
+    let earlier = server.requests().len();
+    ask(&server, &[]).success();
+    assert_eq!(
+        server.requests()[earlier..].iter().filter(|request| request.target == "/api/chat").count(),
+        1
+    );
+}
+
+#[test]
 fn a_prompt_is_never_cut_without_a_word() {
     let too_long = || Response::json(400, json!({"error": "the input length exceeds the context length"}));
     let server = machine().serve([too_long(), too_long()]);

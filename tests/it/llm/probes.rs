@@ -130,6 +130,27 @@ fn a_routers_cold_model_is_loaded_and_asked_about_again() {
 }
 
 #[test]
+fn a_server_that_is_still_loading_is_found_and_waited_for() {
+    for flags in [&[][..], &["--model", "m"]] {
+        let mut asked = 0;
+        let server = Server::start(move |request| {
+            asked += 1;
+            match request.target.as_str() {
+                _ if asked < 5 => refuse(503, "Loading model"),
+                "/v1/models" => Response::json(200, json!({"data": [{"id": "m", "owned_by": "llamacpp"}]})),
+                "/props" => Response::json(200, props(7000, true)),
+                _ => say("Fine."),
+            }
+        });
+        assert_eq!(
+            ask_with(flags, &[("RSAGENT_LOCAL_PORTS", &server.port.to_string())]).success().stderr,
+            ""
+        );
+        assert_eq!(chats(&server)[0]["return_progress"], true);
+    }
+}
+
+#[test]
 fn llama_cpp_is_given_the_budget_of_a_thought() {
     for (flag, budget, switch) in [("off", 0, false), ("300", 300, true), ("low", 1024, true)] {
         let server = serve(json!({"/props": props(7000, true)}));
