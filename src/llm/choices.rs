@@ -33,12 +33,12 @@ pub struct Choices<'a> {
     pub short_reasoning_name: Option<bool>,
 }
 
-/// `label`, and the speed where enough has been seen to tell it.
-fn with_speed(label: &str, tokens: u64, seconds: f64) -> String {
+/// The tokens so far, and their rate where enough has been seen to tell it.
+fn tally(tokens: u64, seconds: f64) -> String {
     if seconds < MIN_MEASURED_SECONDS || tokens == 0 {
-        return label.into();
+        return String::new();
     }
-    format!("{label}, {} tokens a second", (tokens as f64 / seconds).round() as u64)
+    format!(", {tokens} tokens at {} a second", (tokens as f64 / seconds).round() as u64)
 }
 
 impl<'a> Choices<'a> {
@@ -106,8 +106,8 @@ impl<'a> Choices<'a> {
         let Some(total) = progress["total"].as_u64().filter(|total| *total > 0) else { return };
         let number = |name: &str| progress[name].as_u64().unwrap_or(0);
         let (done, cached) = (number("processed").min(total), number("cache"));
-        let label =
-            with_speed("reading the prompt", done.saturating_sub(cached), number("time_ms") as f64 / 1e3);
+        let read = tally(done.saturating_sub(cached), number("time_ms") as f64 / 1e3);
+        let label = format!("reading the prompt{read}");
         self.frontend.show(Event::Progress { label: &label, done, total: Some(total) });
     }
 
@@ -120,8 +120,7 @@ impl<'a> Choices<'a> {
         }
         self.shown = (Instant::now(), activity);
         let label = if open > 1 { format!("writing {open} replies") } else { activity.into() };
-        let label = with_speed(&label, *pieces as u64, since.elapsed().as_secs_f64());
-        self.frontend.show(Event::Progress { label: &label, done: *pieces as u64, total: None });
+        self.frontend.show(Event::Waiting(&(label + &tally(*pieces as u64, since.elapsed().as_secs_f64()))));
     }
 
     fn hand_over(&mut self, index: usize, usage: Option<Usage>) {

@@ -144,7 +144,13 @@ impl Client {
             ("tools", facts.native_tools.describe(tools)),
             ("thinking", facts.habit.describe(habit)),
             ("sampling", facts.sampling.describe(String::clone)),
-            ("replies", facts.replies_at_once.describe(|count| format!("{count} at once"))),
+            (
+                "replies",
+                facts
+                    .replies_at_once
+                    .describe(|count| format!("{count} at once"))
+                    .or(Some("one at a time".into())),
+            ),
             ("window", window.describe(|tokens| format!("{tokens} tokens"))),
         ]
     }

@@ -16,12 +16,14 @@ const PROGRAM: &str = "llama-server";
 /// llama-server's own default is the trained window, whose cache can outgrow the model many times.
 const DEFAULT_WINDOW: usize = 8192;
 const CACHE_VARIABLE: &str = "LLAMA_ARG_SLOT_SAVE_PATH";
-const DEFAULTS: [(&str, &str); 3] = [
+const DEFAULTS: [(&str, &str); 4] = [
     // An edit mostly copies what is in view, so the server can guess its tokens and check many at once.
     ("LLAMA_ARG_SPEC_TYPE", "ngram-simple"),
     // Several attempts are written together, and share one reading of the prompt and the whole window.
     ("LLAMA_ARG_N_PARALLEL", "4"),
     ("LLAMA_ARG_KV_UNIFIED", "1"),
+    // It computes this many at a time in any case, and reports progress only between batches.
+    ("LLAMA_ARG_BATCH", "512"),
 ];
 const LOAD_LIMIT: Duration = Duration::from_secs(900);
 const HEALTH_LIMIT: Duration = Duration::from_secs(2);
