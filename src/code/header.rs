@@ -200,7 +200,8 @@ impl<'a> Head<'a, '_> {
         let last = (at..self.tokens.len())
             .take_while(|&at| self.source.tokens[self.tokens[at]].span.start < start + written.len())
             .last()?;
-        (!name.is_empty() && !is_singleton).then(|| Header { name: name.into(), ..self.header(last, kind) })
+        let name = if is_singleton { "self" } else { name };
+        (!name.is_empty()).then(|| Header { name: name.into(), ..self.header(last, kind) })
     }
 
     /// `int total(int a) {`, `total = (a) => {`, `LIMIT = 3`.

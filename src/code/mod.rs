@@ -11,6 +11,8 @@ mod query;
 mod rank;
 mod references;
 mod reply;
+#[cfg(test)]
+mod samples;
 mod source;
 
 use std::ops::Range;

@@ -14,7 +14,6 @@ mod rewrite;
 use std::ops::Range;
 
 pub use elision::is_placeholder;
-pub use patch::is_patch;
 
 use super::reply::{self, Block};
 use super::source::Source;

@@ -21,14 +21,16 @@ const FILLER: &str = "a an and are as at be but by can do does for from has have
     dans de des du est et la le les que un une";
 
 fn hash(mut word: &[u8]) -> u64 {
-    // `parses`, `parsed` and `parsing` are all `pars`.
-    if let [stem @ .., b's'] = word
-        && stem.len() >= 3
-        && !stem.ends_with(b"s")
+    // `Parses`, `parsed` and `PARSING` are all `pars`, and `retries` and `retry` are `retr`.
+    if let [stem @ .., _, b'a'..=b'r' | b't'..=b'z' | b'A'..=b'R' | b'T'..=b'Z', b's' | b'S'] = word
+        && !stem.is_empty()
     {
-        word = stem;
+        word = &word[..word.len() - 1];
     }
-    if let [stem @ .., b'i', b'n', b'g'] | [stem @ .., b'e', b'd'] | [stem @ .., b'e'] = word
+    if let [stem @ .., b'i' | b'I', b'n' | b'N', b'g' | b'G']
+    | [stem @ .., b'i' | b'I', b'e' | b'E']
+    | [stem @ .., b'e' | b'E', b'd' | b'D']
+    | [stem @ .., b'e' | b'E' | b'y' | b'Y'] = word
         && stem.len() >= 3
     {
         word = stem;

@@ -1,6 +1,6 @@
 //! The code blocks of a model's reply, with the file that each names.
 
-use super::{Kind, Language, indentation, outline, place};
+use super::{Kind, Language, indentation, outline};
 use crate::text::words::is_among;
 
 const BARE_FILE_NAMES: &str = "Makefile Dockerfile Gemfile Rakefile Procfile Justfile LICENSE README";
@@ -60,7 +60,7 @@ pub fn blocks(reply: &str) -> Vec<Block> {
         let length = length(&fence, &lines[at..], is_prose);
         let body = &lines[at..length.map_or(lines.len(), |length| at + length)];
         let is_indented = body.iter().all(|line| line.trim().is_empty() || line.starts_with(fence.margin));
-        for line in body {
+        for line in body.iter().map(|line| line.trim_start_matches('\u{FEFF}')) {
             block.text += line.strip_prefix(fence.margin).filter(|_| is_indented).unwrap_or(line);
             block.text.push('\n');
         }
@@ -160,11 +160,36 @@ fn unfenced(reply: &str) -> Option<Block> {
         outline(language, text).first().is_some_and(is_block) && super::syntax_fault(language, text).is_none()
     };
     let languages = [Language::Python, Language::JavaScript, Language::Rust, Language::Go];
-    let is_code = place::is_patch(text) || languages.into_iter().any(starts_definition);
+    let is_code = is_patch(text) || languages.into_iter().any(starts_definition);
     is_code.then(|| Block {
         path: path.map(String::from),
         text: text.into(),
         is_closed: true,
         ..Block::default()
     })
+}
+
+fn is_marker(line: &str, signs: &str, words: &[&str]) -> bool {
+    let rest = line.trim().trim_start_matches(|sign| signs.contains(sign));
+    let length = line.trim().len() - rest.len();
+    length >= 3
+        && (words.contains(&rest.trim()) || rest.is_empty() && length == 7 && line.contains(['<', '>']))
+}
+
+pub(super) fn opens_search(line: &str) -> bool {
+    is_marker(line, "<-", &["SEARCH", "ORIGINAL"])
+}
+
+pub(super) fn closes_search(line: &str) -> bool {
+    is_marker(line, ">+", &["REPLACE", "UPDATED"])
+}
+
+/// Whether a text starts as a diff does, or holds a search-and-replace block.
+pub(super) fn is_patch(text: &str) -> bool {
+    let text = text.trim_start();
+    let has_header =
+        text.starts_with("--- ") && text.lines().nth(1).is_some_and(|line| line.starts_with("+++ "));
+    has_header
+        || ["@@", "diff --git ", "*** Begin Patch"].iter().any(|start| text.starts_with(start))
+        || text.lines().any(opens_search)
 }

@@ -1,13 +1,18 @@
 //! Lines that stand for text left out, such as `# ... rest unchanged`, and the text that they stand for.
 
+use std::ops::Range;
+
 use super::quoted;
 use crate::code::source::Source;
 use crate::code::{Language, indentation};
+use crate::text::diff;
 
 /// In a piece, an elision becomes a comment that holds this and then the line as it was written.
 const MARK: char = '\u{10FDFF}';
 /// Lines that agree for this long are as good as the same.
 const MAX_RUN: usize = 50;
+/// How many places a run of lines between two elisions is compared with.
+const MAX_SPANS: usize = 1000;
 
 /// A line that says in words that it stands for other text, such as `// ... rest of the code unchanged`.
 pub fn is_placeholder(line: &str) -> bool {
@@ -49,10 +54,12 @@ fn is_ellipsis(line: &str, is_comment: bool) -> bool {
 
 /// The piece with its elisions marked. Words that the file has too are no elision.
 pub fn marked(language: Language, old: &str, piece: &str) -> Result<String, String> {
-    let mut text = String::new();
+    let (mut text, mut above) = (String::new(), "");
     for line in Source::new(language, piece).lines {
         let written = line.text.trim();
         let is_new = || !old.lines().any(|known| known.trim() == written);
+        let above = std::mem::replace(&mut above, line.text);
+        let is_echo = || line.is_comment() && old.contains(&format!("{above}\n{}\n", line.text));
         let is_prose = matches!(language, Language::Markdown | Language::Plain);
         let is_elision = line.inside.is_none()
             && (is_ellipsis(written, line.is_comment()) || is_placeholder(written))
@@ -66,7 +73,7 @@ pub fn marked(language: Language, old: &str, piece: &str) -> Result<String, Stri
         {
             return Err(format!("Write out the whole list in {}.", quoted(written)));
         }
-        if is_elision && (!written.contains(char::is_alphabetic) || is_new()) {
+        if is_elision && !is_echo() && (!written.contains(char::is_alphabetic) || is_new()) {
             text += &format!("{}{}{MARK}{written}\n", indentation(line.text), language.grammar().comment);
         } else {
             text.extend([line.text, "\n"]);
@@ -111,15 +118,33 @@ pub fn longest_runs(old: &[&str], new: &[&str]) -> (Vec<usize>, usize) {
     (places, longest)
 }
 
-/// How many of `old` lie before the one place where `new` starts. Blank lines tell nothing.
-fn only_place<'a>(old: impl Iterator<Item = &'a str>, new: impl Iterator<Item = &'a str>) -> Option<usize> {
-    let (numbers, old): (Vec<usize>, Vec<&str>) =
-        old.map(str::trim_end).enumerate().filter(|(_, line)| !line.is_empty()).unzip();
-    let new: Vec<&str> = new.map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    match longest_runs(&old, &new).0[..] {
-        [only] => Some(numbers[only]),
-        _ => None,
+/// The lines of `old`, from `from` on, that `part` stands for: they start and end as it does, and no other such
+/// lines differ less from it. `fixed` gives the start or the end when that is known.
+fn locate(old: &[&str], from: usize, part: &[&str], fixed: [Option<usize>; 2]) -> Option<Range<usize>> {
+    let places = |line: &str| {
+        (from..old.len()).filter(|&at| old[at].trim_end() == line.trim_end()).collect::<Vec<_>>()
+    };
+    let starts = fixed[0].map_or(places(part.first()?), |start| vec![start]);
+    let ends = fixed[1].map_or(places(part.last()?).iter().map(|last| last + 1).collect(), |end| vec![end]);
+    let spans = starts
+        .iter()
+        .flat_map(|&start| ends.iter().map(move |&end| start..end))
+        .filter(|span| !span.is_empty());
+    let (mut best, mut least, mut compared) = (None, usize::MAX, 0);
+    for span in spans.take(MAX_SPANS * MAX_SPANS) {
+        // Lines that differ in number differ at least that much.
+        if span.len().abs_diff(part.len()) > least.min(part.len() + MAX_RUN) {
+            continue;
+        }
+        compared += 1;
+        let differences =
+            diff::differences(&old[span.clone()], Some(part).filter(|_| compared <= MAX_SPANS)?);
+        let cost = differences.iter().map(|difference| difference.old.len() + difference.new.len()).sum();
+        if cost <= least {
+            (best, least) = ((cost < least).then_some(span), cost);
+        }
     }
+    best
 }
 
 /// `new`, with each elision replaced by the old lines between its two neighbours, which must be unchanged.
@@ -131,36 +156,29 @@ pub fn expanded(old: &[&str], new: Vec<String>, heads: (usize, usize)) -> Result
     if !new.iter().any(|line| is_marked(line)) {
         return Ok(new);
     }
-    let is_empty = |part: &[String]| part.iter().all(|line| line.trim().is_empty());
+    let (mut result, mut from) = (Vec::new(), 0);
     let parts: Vec<&[String]> = new.split(|line| is_marked(line)).collect();
-    let (mut result, mut from) = (parts[0].to_vec(), 0);
-    for (index, pair) in parts.windows(2).enumerate() {
-        let (above, below) = (pair[0], pair[1]);
-        let start = if is_empty(above) {
-            Some(from)
-        } else if index == 0 && heads.1 > 0 && is_empty(above.get(heads.1..).unwrap_or_default()) {
+    for (index, part) in parts.iter().enumerate() {
+        // The blank lines beside an elision are the file's.
+        let is_written = |line: &String| !line.trim().is_empty();
+        let (Some(first), Some(last)) = (part.iter().position(is_written), part.iter().rposition(is_written))
+        else {
+            continue;
+        };
+        let part: Vec<&str> = part[first..=last].iter().map(String::as_str).collect();
+        let is_head = index == 0 && part.len() <= heads.1;
+        let end = if is_head {
             Some(heads.0.min(old.len()))
         } else {
-            only_place(old[from..].iter().rev().copied(), above.iter().rev().map(String::as_str))
-                .map(|rest| old.len() - rest)
+            (index + 1 == parts.len()).then_some(old.len())
         };
-        let start = start.ok_or_else(|| question(above.iter().rev()))?;
-        let end = if is_empty(below) {
-            Some(old.len())
-        } else {
-            only_place(old[start..].iter().copied(), below.iter().map(String::as_str))
-                .map(|length| start + length)
-        };
-        from = end.ok_or_else(|| question(below.iter()))?;
-        // The blank lines at both ends are the file's.
-        while result.pop_if(|line| line.trim().is_empty()).is_some() && !is_empty(above) {}
-        result.extend(old[start..from].iter().map(|line| String::from(*line)));
-        result.extend(below.iter().skip_while(|line| line.trim().is_empty()).cloned());
+        let span = locate(old, from, &part, [(index == 0).then_some(0), end]).ok_or_else(|| {
+            let line = quoted(part[if index == 0 { part.len() - 1 } else { 0 }]);
+            format!("I cannot tell which lines are left out near {line}. Write them out, with no `...`.")
+        })?;
+        result.extend(old[from..span.start].iter().chain(&part).map(|line| String::from(*line)));
+        from = span.end;
     }
+    result.extend(old[from..].iter().map(|line| String::from(*line)));
     Ok(result)
-}
-
-fn question<'a>(mut lines: impl Iterator<Item = &'a String>) -> String {
-    let line = lines.find(|line| !line.trim().is_empty()).map_or("", String::as_str);
-    format!("I cannot tell which lines are left out next to {}. Write them out, with no `...`.", quoted(line))
 }

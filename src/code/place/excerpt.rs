@@ -128,6 +128,9 @@ fn widened(file: &Source, shown: &Range<usize>, new: &[&str]) -> Range<usize> {
 /// The rows of `old` that `new` stands for.
 fn find<'a>(task: &Task, old: &[&'a str], new: &[&'a str]) -> Result<Option<Range<usize>>, String> {
     let [old_back, new_back] = [old, new].map(|keys| keys.iter().rev().copied().collect::<Vec<_>>());
+    if new.iter().any(|line| is_marked(line)) && old.first() == new.first() && old.last() == new.last() {
+        return Ok(Some(0..old.len()));
+    }
     if covers(old, new) {
         let differences = diff::differences(old, new);
         // Lines that are missing at an edge were left out, unless their loss is the whole change and was asked for.

@@ -201,7 +201,13 @@ impl Task<'_> {
         }
         match candidates[..] {
             [] => Ok(None),
-            [only] if is_bare => self.unless_meant_for_another(only, new),
+            [only] if is_bare && new.kind == Kind::Function => self.unless_meant_for_another(only, new),
+            _ if is_bare
+                && new.kind == Kind::Function
+                && candidates.iter().all(|&index| self.unless_meant_for_another(index, new) == Ok(None)) =>
+            {
+                Ok(None)
+            }
             [only] => Ok(Some(only)),
             // Any `impl` of a type can take a new method.
             [first, ..] if new.kind == Kind::Type && self.file.source.language == Language::Rust => {
@@ -239,6 +245,7 @@ impl Task<'_> {
             class.kind == Kind::Type
                 && has_word(self.request, &class.name)
                 && lacks_it(class)
+                && !has_word(&known.owner, &class.name)
                 && !(has_word(&class.signature, &owner.name) && self.is_singled_out(known))
         };
         let Some(rival) = definitions.iter().find(is_rival).filter(|_| !self.names_in_full(known)) else {

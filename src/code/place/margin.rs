@@ -49,9 +49,17 @@ fn code_lines<'a>(source: &'a Source, from: usize) -> impl Iterator<Item = &'a L
     lines.filter(|line| line.inside.is_none() && !line.tokens.is_empty()).take(MAX_SAMPLED_LINES)
 }
 
-/// The most usual depth of a block below its opening line, from line `from` on.
-pub fn step(source: &Source, from: usize) -> Option<usize> {
+/// The most usual depth of a block below its opening line, in `count` lines from line `from` on.
+fn step(source: &Source, from: usize, count: usize) -> Option<usize> {
     let (lines, mut counts) = (code_lines(source, from), [0; 9]);
+    let count = source
+        .lines
+        .iter()
+        .skip(from)
+        .take(count)
+        .filter(|line| line.inside.is_none() && !line.tokens.is_empty())
+        .count();
+    let lines = lines.take(count);
     for (above, line) in lines.clone().zip(lines.skip(1)) {
         let opens = matches!(source.sign(above.tokens.end - 1), b':' | b'{')
             || source.word(above.tokens.start) == "def";
@@ -78,8 +86,11 @@ pub fn fit(
         .map(|line| line.text.starts_with('\t'))
         .filter(|&tabs| if tabs { !has(piece, '\t') } else { !has(file, '\t') && has(piece, '\t') });
     let shifted = Margin { theirs: pair.0, ours: pair.1, steps: (1, 1), uses_tabs };
+    let our_step = step(file, near.start, near.len())
+        .or_else(|| step(file, near.start, MAX_SAMPLED_LINES))
+        .or_else(|| step(file, 0, MAX_SAMPLED_LINES));
     let scaled =
-        Margin { steps: step(piece, lines.start).zip(step(file, near.start)).unwrap_or((1, 1)), ..shifted };
+        Margin { steps: step(piece, lines.start, lines.len()).zip(our_step).unwrap_or((1, 1)), ..shifted };
     let known = file.texts(near.start..near.end.min(near.start + MAX_SAMPLED_LINES));
     let lines = &piece.lines[lines];
     let echoes = |texts: &[String]| {

@@ -7,12 +7,14 @@ use super::elision::{self, is_marked};
 use super::excerpt::resembles;
 use super::{Parsed, Splice, Task, margin, overlap, owned, quoted};
 use crate::code::source::Source;
-use crate::code::{Kind, Language, has_word, identifiers, indentation};
+use crate::code::{Definition, Kind, Language, has_word, identifiers, indentation};
 use crate::text::diff;
 use crate::text::words::is_among;
 
 /// More changed statements than this would each be compared with all the others.
 const MAX_CHANGED_UNITS: usize = 500;
+/// A piece that repeats fewer statements than this may be an excerpt, so what it lacks is not removed.
+const MIN_ECHOES: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -45,7 +47,7 @@ pub fn units(side: &Parsed, lines: Range<usize>, parent: Option<usize>) -> Vec<U
     let (source, mut code) = (&side.source, Vec::new());
     let mut members =
         (0..side.definitions.len()).filter(|&index| side.definitions[index].parent == parent).peekable();
-    let is_prose = matches!(source.language, Language::Markdown | Language::Plain);
+    let has_elisions = is_marked(source.text);
     for statement in source.statements(lines.clone()) {
         if code.last().is_some_and(|last: &Unit| statement.start < last.lines.end) {
             continue;
@@ -53,26 +55,24 @@ pub fn units(side: &Parsed, lines: Range<usize>, parent: Option<usize>) -> Vec<U
         while members.next_if(|&index| side.definitions[index].head.start < statement.start).is_some() {}
         let first = source.lines[statement.start].tokens.start;
         let head = source.line_of(source.after_decorators(first));
-        code.push(
-            match members.next_if(|&index| {
-                is_prose && side.definitions[index].head.start == statement.start
-                    || side.definitions[index].head.start == head
-            }) {
-                Some(index) => {
-                    let whole = side.definitions[index].lines.clone();
-                    let elision =
-                        (whole.start..statement.start).rfind(|&number| is_marked(source.lines[number].text));
-                    Unit {
-                        lines: elision.map_or(whole.start.max(lines.start), |number| number + 1)..whole.end,
-                        role: Role::Definition(index),
-                    }
+        code.push(match members.next_if(|&index| side.definitions[index].head.start == head) {
+            Some(index) => {
+                let mut whole = side.definitions[index].lines.clone();
+                if has_elisions && side.definitions[index].kind == Kind::Function {
+                    whole.end = whole.end.max(end_by_indentation(source, head..lines.end));
                 }
-                None => Unit {
-                    lines: statement,
-                    role: if is_import(source, first) { Role::Import } else { Role::Statement },
-                },
+                let elision =
+                    (whole.start..statement.start).rfind(|&number| is_marked(source.lines[number].text));
+                Unit {
+                    lines: elision.map_or(whole.start.max(lines.start), |number| number + 1)..whole.end,
+                    role: Role::Definition(index),
+                }
+            }
+            None => Unit {
+                lines: statement,
+                role: if is_import(source, first) { Role::Import } else { Role::Statement },
             },
-        );
+        });
     }
     let (mut code, mut units, mut at) = (code.into_iter().peekable(), Vec::<Unit>::new(), lines.start);
     while at < lines.end {
@@ -90,6 +90,22 @@ pub fn units(side: &Parsed, lines: Range<usize>, parent: Option<usize>) -> Vec<U
         at = units.last().map_or(0, |last| last.lines.end).max(at + 1);
     }
     units
+}
+
+/// Where the block that starts `lines` ends. An elision may have taken the partner of a bracket with it.
+fn end_by_indentation(source: &Source, lines: Range<usize>) -> usize {
+    let (indent, mut end) = (source.lines[lines.start].indent, lines.start + 1);
+    for number in (end..lines.end).filter(|&number| !source.lines[number].is_blank()) {
+        let line = &source.lines[number];
+        if line.indent <= indent && line.inside.is_none() {
+            let is_closer = line.indent == indent
+                && is_among(source.word(line.tokens.start), "} end")
+                && !line.tokens.is_empty();
+            return if is_closer { number + 1 } else { end };
+        }
+        end = number + 1;
+    }
+    end
 }
 
 pub fn file(task: &Task) -> Result<Vec<Splice>, String> {
@@ -250,13 +266,31 @@ impl Merge<'_> {
         start..self.links[index..].iter().find_map(unit).unwrap_or(self.ours.len())
     }
 
-    /// A definition that the piece lacks is to go when the request names it and the piece no longer does.
+    /// A definition that the piece lacks goes only when that is plainly the point: the request names it, the piece
+    /// no longer does, and the piece either renames it or repeats the rest, changing only what used it.
     fn is_removed(&self, unit: &Unit) -> bool {
         let Role::Definition(index) = unit.role else { return false };
-        let (task, name) = (self.task, &self.task.file.definitions[index].name);
-        has_word(task.request, name)
-            && !has_word(task.piece.source.text, name)
+        let (task, known) = (self.task, &self.task.file.definitions[index]);
+        let (mut echoes, mut has_other_change, mut is_renamed) = (0, false, false);
+        let own = key(&task.file, unit);
+        for (theirs, link) in self.theirs.iter().zip(&self.links) {
+            let (old, new) = (
+                self.lines_of(*link).map(|lines| key(&task.file, &Unit { lines, ..*theirs })),
+                key(&task.piece, theirs),
+            );
+            match (old, theirs.role) {
+                (Some(old), _) if old == new => echoes += 1,
+                (Some(old), _) => has_other_change |= !has_word(&old, &known.name),
+                (None, Role::Definition(added)) => {
+                    is_renamed |= own.replace(&known.name, &task.piece.definitions[added].name) == new
+                }
+                (None, _) => {}
+            }
+        }
+        has_word(task.request, &known.name)
+            && !has_word(task.piece.source.text, &known.name)
             && task.shown.iter().any(|shown| overlap(shown, &unit.lines))
+            && (is_renamed || echoes >= MIN_ECHOES && !has_other_change)
     }
 
     /// Whether the piece stands for all of the level: it lacks no definition, and few other statements.
@@ -406,7 +440,13 @@ impl Merge<'_> {
         let (task, Role::Definition(new)) = (self.task, self.theirs[index].role) else { return false };
         let new = &task.piece.definitions[new];
         let is_indented = task.piece.source.lines[new.head.start].indent > 0 && self.margin().is_empty();
-        let is_in_class = task.main_function().is_some_and(|main| main.parent.is_some());
+        let holds_main = |class: &Definition| {
+            task.shown
+                .first()
+                .is_some_and(|main| class.lines.start <= main.start && main.end <= class.lines.end)
+        };
+        let is_in_class =
+            task.file.definitions.iter().any(|class| class.kind == Kind::Type && holds_main(class));
         let is_method = task
             .piece
             .is_method(new)

@@ -4,8 +4,9 @@
 use std::ops::Range;
 
 use super::{Splice, joined, margin, overlap, owned, quoted, spliced};
+use crate::code::reply::{self, closes_search, is_patch, opens_search};
 use crate::code::source::Source;
-use crate::code::{Language, indentation, reply};
+use crate::code::{Language, indentation};
 use crate::text::diff;
 
 #[derive(Default)]
@@ -26,31 +27,6 @@ struct Hunk<'a> {
     new: Vec<&'a str>,
     /// Other ways to read it, when `=======` is also a line of the text.
     readings: Vec<Hunk<'a>>,
-}
-
-fn is_marker(line: &str, signs: &str, words: &[&str]) -> bool {
-    let rest = line.trim().trim_start_matches(|sign| signs.contains(sign));
-    let length = line.trim().len() - rest.len();
-    length >= 3
-        && (words.contains(&rest.trim()) || rest.is_empty() && length == 7 && line.contains(['<', '>']))
-}
-
-fn opens_search(line: &str) -> bool {
-    is_marker(line, "<-", &["SEARCH", "ORIGINAL"])
-}
-
-fn closes_search(line: &str) -> bool {
-    is_marker(line, ">+", &["REPLACE", "UPDATED"])
-}
-
-/// Whether a text starts as a diff does, or holds a search-and-replace block.
-pub fn is_patch(text: &str) -> bool {
-    let text = text.trim_start();
-    let has_header =
-        text.starts_with("--- ") && text.lines().nth(1).is_some_and(|line| line.starts_with("+++ "));
-    has_header
-        || ["@@", "diff --git ", "*** Begin Patch"].iter().any(|start| text.starts_with(start))
-        || text.lines().any(opens_search)
 }
 
 /// Refuses the marks of a way to edit that is not understood, which would otherwise reach the file.

@@ -154,13 +154,16 @@ fn statements_beside_definitions_land_too() {
             .as_deref(),
         Ok(labelled)
     );
-    lands(
-        "a.py",
-        "def f():\n    pass\n\n\ndef g():\n    pass\n",
-        "Remove g",
-        "def f():\n    pass\n",
-        ("\n\ndef g():\n    pass\n", ""),
-    );
+}
+
+#[test]
+fn a_definition_that_is_left_out_goes_only_when_that_is_the_point() {
+    let [f, g, h] = ["f", "g", "h"].map(|name| format!("def {name}():\n    return '{name}{name}'\n"));
+    let (two, three) = ([&*f, &g].join("\n\n"), [&*f, &g, &h].join("\n\n"));
+    assert_eq!(placed("a.py", &three, None, "Remove h", &two), Ok(two.clone()));
+    assert_eq!(placed("a.py", &three, None, "Tidy up", &two), Ok(three.clone()));
+    assert_eq!(placed("a.py", &two, None, "g is wrong", &f), Ok(two.clone()));
+    lands("a.py", &three, "h is wrong", &two.replace("ff", "x"), ("ff", "x"));
 }
 
 #[test]
