@@ -68,6 +68,8 @@ pub fn blocks(reply: &str) -> Vec<Block> {
         blocks.push(Block { is_closed: length.is_some(), ..block });
         (at, lead) = (at + body.len() + 1, "");
     }
+    // Models often close their last block twice.
+    blocks.retain(|block| block.path.is_some() || !block.text.trim().is_empty());
     if blocks.is_empty() {
         blocks.extend(unfenced(reply.trim_start_matches(['\r', '\n'])));
     }

@@ -249,7 +249,8 @@ impl<'a> Source<'a> {
             Language::Python => {
                 opens_block && (is_deeper || is_clause && is_among(next, "else elif except finally"))
             }
-            _ if is_clause && !is_among(head.text.trim(), "private protected public") => true,
+            Language::Ruby if is_among(head.text.trim(), "private protected public") => false,
+            _ if is_clause => true,
             _ if self.language.needs_semicolons() => {
                 let is_directive = self.sign(head.tokens.start) == b'#';
                 let is_label = last == b':' && head.tokens.len() <= 3;
@@ -264,11 +265,13 @@ impl<'a> Source<'a> {
                 last != b';' && (is_deeper && !follows_blank || next == "{" && last != b'}')
             }
             Language::Ruby => {
-                // Some put `private`, or a here-document's opening, at the margin.
-                let is_section = is_among(next, "private protected")
-                    && is_among(self.word(head.tokens.start), "class module");
-                let is_label = is_among(head.text.trim(), "private protected public");
-                !is_label && (is_deeper || is_section && line.indent == head.indent || next.starts_with("<<"))
+                // Some put `private`, or a here-document, at the margin, so a class goes on to its `end`.
+                let has_ended = |line: &Line| {
+                    line.indent <= head.indent && self.word(line.tokens.end.wrapping_sub(1)) == "end"
+                };
+                let is_open_class =
+                    is_among(self.word(head.tokens.start), "class module") && !has_ended(above);
+                is_deeper || is_open_class || next.starts_with("<<")
             }
             _ => is_deeper || next == "{",
         }

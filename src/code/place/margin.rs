@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::elision::is_marked;
 use crate::code::source::{Line, Source, TAB_WIDTH, columns};
 use crate::code::{Language, TokenKind, indentation};
 
@@ -44,23 +45,22 @@ impl Margin<'_> {
     }
 }
 
+/// An elision counts, or the lines on its two sides would pass for neighbours.
+fn is_code(line: &&Line) -> bool {
+    line.inside.is_none() && (!line.tokens.is_empty() || is_marked(line.text))
+}
+
 fn code_lines<'a>(source: &'a Source, from: usize) -> impl Iterator<Item = &'a Line<'a>> + Clone {
     let lines = source.lines.iter().skip(from).chain(&source.lines[..from.min(source.lines.len())]);
-    lines.filter(|line| line.inside.is_none() && !line.tokens.is_empty()).take(MAX_SAMPLED_LINES)
+    lines.filter(is_code).take(MAX_SAMPLED_LINES)
 }
 
 /// The most usual depth of a block below its opening line, in `count` lines from line `from` on.
 fn step(source: &Source, from: usize, count: usize) -> Option<usize> {
     let (lines, mut counts) = (code_lines(source, from), [0; 9]);
-    let count = source
-        .lines
-        .iter()
-        .skip(from)
-        .take(count)
-        .filter(|line| line.inside.is_none() && !line.tokens.is_empty())
-        .count();
+    let count = source.lines.iter().skip(from).take(count).filter(is_code).count();
     let lines = lines.take(count);
-    for (above, line) in lines.clone().zip(lines.skip(1)) {
+    for (above, line) in lines.clone().zip(lines.skip(1)).filter(|(above, _)| !above.tokens.is_empty()) {
         let opens = matches!(source.sign(above.tokens.end - 1), b':' | b'{')
             || source.word(above.tokens.start) == "def";
         if let Some(count) = counts.get_mut(line.indent.saturating_sub(above.indent)).filter(|_| opens) {

@@ -217,7 +217,11 @@ fn fences_and_paths_are_read_as_models_write_them() {
         (format!("README.md\n```markdown\n{readme}```\n"), "README.md", readme),
         (format!("**README.md**\n````\n{readme}````\nDone."), "README.md", readme),
         ("1. Write `a.py`:\n   ```python\n   if a:\n       b()\n   ```\n".into(), "a.py", "if a:\n    b()\n"),
-        ("reset.sh\n~~~bash\nrm -r data\n~~~\n```sh\nsh reset.sh\n```".into(), "reset.sh", "rm -r data\n"),
+        (
+            "reset.sh\n~~~bash\nrm -r data\n~~~\n```sh\nsh reset.sh\n```\n```".into(),
+            "reset.sh",
+            "rm -r data\n",
+        ),
         ("### app/[id]/page.js\n```js\na();\n```".into(), "app/[id]/page.js", "a();\n"),
         ("```js title=\"app/(shop)/a.js\"\na();\n```".into(), "app/(shop)/a.js", "a();\n"),
     ] {
