@@ -46,7 +46,7 @@ impl User {
     fn next_text(&mut self, old: &[u8], keeps_old: bool) -> Vec<u8> {
         self.saves += 1;
         // Some are too long for the full disk.
-        let line = format!("save {}\n", self.saves).repeat(if self.saves % 5 == 0 { 2000 } else { 1 });
+        let line = format!("save {}\n", self.saves).repeat(if self.saves.is_multiple_of(5) { 2000 } else { 1 });
         [line.as_bytes(), if keeps_old { old } else { b"" }].concat()
     }
 
