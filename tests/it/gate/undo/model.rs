@@ -46,7 +46,8 @@ impl User {
     fn next_text(&mut self, old: &[u8], keeps_old: bool) -> Vec<u8> {
         self.saves += 1;
         // Some are too long for the full disk.
-        let line = format!("save {}\n", self.saves).repeat(if self.saves.is_multiple_of(5) { 2000 } else { 1 });
+        let line =
+            format!("save {}\n", self.saves).repeat(if self.saves.is_multiple_of(5) { 2000 } else { 1 });
         [line.as_bytes(), if keeps_old { old } else { b"" }].concat()
     }
 
@@ -78,7 +79,7 @@ fn contents(folder: &Path, found: &mut BTreeSet<Vec<u8>>) {
             kind if kind.is_dir() => contents(&entry.path(), found),
             // git rewrites its index whenever it looks at the files.
             kind if kind.is_file() && entry.file_name() != "index" => {
-                drop(found.insert(fs::read(entry.path()).unwrap()))
+                found.insert(fs::read(entry.path()).unwrap());
             }
             _ => {}
         }
