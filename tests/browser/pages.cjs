@@ -316,33 +316,82 @@ test("a retried reply shows once, and /clear keeps the one under way", async () 
 });
 
 test("commands work or say that they do not, and a name with a space is attached", async () => {
-  await page.locator("#prompt").fill("/compact");
+  await page.locator("#prompt").fill("/compcat");
   await page.keyboard.press("Enter");
-  await page.getByRole("alert").getByText("/compact does not work on this page").waitFor();
+  await page.getByRole("alert").getByText("did you mean /compact?").waitFor();
+  await send("/usage");
+  await shown(".note").getByText("model: local").waitFor();
   await send("please quote @my notes.txt now");
   await answered("a pecan");
 });
 
-test("in auto mode a task's changes are shown, undone and redone", async () => {
-  const note = path.join(PROJECT, "note.txt");
+/** Has a file written in auto mode. */
+async function create(name) {
   await page.getByLabel("Mode").selectOption("auto");
-  await send("please write a note");
-  await press("Review changes");
-  await page.locator("#panel .added").getByText("hello").waitFor();
-  await look("changes");
-  await press("Undo");
-  await page.getByRole("button", { name: "Redo", disabled: false }).waitFor();
-  assert.equal(fs.existsSync(note), false);
-  await press("Redo");
-  await page.getByRole("button", { name: "Redo", disabled: true }).waitFor();
-  fs.writeFileSync(note, "mine");
-  await press("Undo");
-  await page.getByRole("button", { name: "Undo anyway" }).waitFor();
-  await press("Close");
-  await send("/undo --force");
-  assert.equal(fs.existsSync(note), false);
-  await send("/mode ask");
+  await shown(".note").getByText("auto:").first().waitFor();
+  await send(`please create ${name}`);
+  await answered(name);
+}
+
+test("Review and Undo act on their own task, once, and its conversation is told", async () => {
+  const exist = () => ["a.txt", "b.txt", "c.txt"].filter((name) => fs.existsSync(path.join(PROJECT, name))).join(" ");
+  const opened = page.locator("#panel details[open]");
+  await create("a.txt");
+  await create("b.txt");
+  assert.deepEqual(await shown(".log > .changes .added").allInnerTexts(), ["+hello", "+hello"]);
+  await send("/new second");
   assert.equal(await page.getByLabel("Mode").inputValue(), "ask");
+  await create("c.txt");
+  await look("edit");
+  await restartServer();
+  await page.reload();
+
+  await page.getByRole("tab", { name: "please create a.txt" }).click();
+  await shown(".review").first().click();
+  await opened.getByText("b/a.txt").waitFor();
+  await look("changes");
+  await opened.getByRole("button", { name: "Undo" }).dblclick({ delay: 150 });
+  await opened.getByRole("button", { name: "Redo" }).waitFor();
+  await press("Close");
+  await page.waitForFunction(() => document.activeElement.matches("#prompt, .review"));
+  assert.equal(exist(), "b.txt c.txt");
+
+  await page.getByRole("tab", { name: "second" }).click();
+  await press("Changes");
+  const other = page.locator("#panel details", { hasText: "please create b.txt" });
+  await other.locator("summary").click();
+  await other.getByRole("button", { name: "Undo" }).click();
+  await other.getByRole("button", { name: "Redo" }).waitFor();
+  await press("Close");
+  assert.equal(exist(), "c.txt");
+  assert.equal(await shown(".note").getByText("Undone").count(), 0);
+
+  fs.writeFileSync(path.join(PROJECT, "c.txt"), "mine");
+  await send("/undo");
+  assert.doesNotMatch(await page.getByRole("alert").innerText(), /--force/);
+  await look("conflict");
+  await press("Go ahead anyway");
+  await shown(".note").getByText("Undone").waitFor();
+  assert.equal(exist(), "");
+
+  await page.getByRole("tab", { name: "please create a.txt" }).click();
+  await shown(".note").getByText("Undone").nth(1).waitFor();
+  await send("please quote what you were told");
+  await answered("as before it: b.txt");
+});
+
+test("plan mode outlives a restart, and a button carries the plan out", async () => {
+  await send("/mode plan");
+  await send("please echo almond");
+  await answered("almond.");
+  await restartServer();
+  await page.reload();
+  await page.getByRole("button", { name: "Carry out the plan" }).waitFor();
+  assert.equal(await page.getByLabel("Mode").inputValue(), "plan");
+  await look("plan");
+  await press("Carry out the plan");
+  await shown(".prompt").getByText("The plan is accepted").waitFor();
+  await page.waitForFunction(() => document.getElementById("mode").value === "ask");
 });
 
 test("a message joins the running task, or comes back; Esc only leaves the reason's field", async () => {

@@ -42,7 +42,7 @@ fn reply(request: &Value, root: &Path) -> Response {
     let (prompt, last) = (prompts.last().unwrap(), messages.last().unwrap());
     let words = [
         "refuse", "hang", "explain", "markup", "fix the", "write a", "describe", "echo", "quote", "stumble",
-        "pause", "syntax",
+        "pause", "syntax", "create",
     ];
     let word = words.into_iter().find(|word| prompt.contains(&format!("please {word}")));
     match (word.unwrap_or_default(), last["role"] == "tool") {
@@ -61,6 +61,9 @@ fn reply(request: &Value, root: &Path) -> Response {
                 ("read_file", json!({"path": "cart.py"})),
                 ("edit_file", json!({"path": "cart.py", "edits": edits})),
             ])
+        }
+        ("create", false) => {
+            call("write_file", json!({"path": prompt.rsplit(' ').next(), "content": "hello\n"}))
         }
         ("write a", false) => write_note(),
         (_, true) => say(&format!("The tool said: {}", text(last))),
