@@ -165,8 +165,16 @@ fn compact(agent: &mut Agent, focus: &str, frontend: &mut dyn Frontend) -> Outco
     Ok(saved.map_or(Reply::Text("There is nothing to compact yet.".into()), |saved| agent.done(&saved)))
 }
 
-fn usage(agent: &mut Agent, _: &str, _: &mut dyn Frontend) -> Outcome {
-    let Status { model, protocol, context_used, window, window_is_known, usage, .. } = agent.status();
+/// A conversation that has just been opened has no model yet.
+fn status(agent: &mut Agent, frontend: &mut dyn Frontend) -> Result<Status, String> {
+    if agent.conversation.model.is_empty() {
+        agent.connect(frontend)?;
+    }
+    Ok(agent.status())
+}
+
+fn usage(agent: &mut Agent, _: &str, frontend: &mut dyn Frontend) -> Outcome {
+    let Status { model, protocol, context_used, window, window_is_known, usage, .. } = status(agent, frontend)?;
     let window = match window_is_known {
         true => format!("of {window} ({}%)", context_used * 100 / window),
         false => "of a window that the server does not tell; --context sets it".into(),
@@ -194,7 +202,7 @@ fn mode(agent: &mut Agent, name: &str, _: &mut dyn Frontend) -> Outcome {
     let mode =
         Mode::named(name).ok_or_else(|| format!("there is no mode {name}; choose ask, auto or plan"))?;
     agent.gate().set_mode(mode);
-    Ok(agent.done(&format!("* {name}: {}", mode.about())))
+    Ok(agent.done(&format!("Mode {name}: {}.", mode.about())))
 }
 
 fn accept(agent: &mut Agent, typed: &str, _: &mut dyn Frontend) -> Outcome {
@@ -226,7 +234,7 @@ fn model(agent: &mut Agent, name: &str, frontend: &mut dyn Frontend) -> Outcome 
         agent.workspace.router.force(None);
         return Ok(agent.done("The model is chosen for each message again."));
     }
-    let current = agent.status().model;
+    let current = status(agent, frontend).map(|status| status.model).unwrap_or_default();
     let catalogue = agent.client(frontend)?.models().unwrap_or_default();
     let listed: Vec<&str> =
         catalogue.iter().filter(|model| model.usable).map(|model| model.id.as_str()).collect();

@@ -338,7 +338,7 @@ test("Review and Undo act on their own task, once, and its conversation is told"
   const opened = page.locator("#panel details[open]");
   await create("a.txt");
   await create("b.txt");
-  assert.deepEqual(await shown(".log > .changes .added").allInnerTexts(), ["+hello", "+hello"]);
+  assert.deepEqual(await shown(".log > .changes .added").allInnerTexts(), ["+hello\n", "+hello\n"]);
   await send("/new second");
   assert.equal(await page.getByLabel("Mode").inputValue(), "ask");
   await create("c.txt");

@@ -87,9 +87,10 @@ export async function resume(tabs, id) {
  * @param {() => Promise<unknown>} force
  */
 export function offerForce(problem, force) {
-  if (!(problem instanceof Error && hasStatus(problem, NOT_DONE) && /[Aa]dd --force/.test(problem.message))) throw problem;
+  const advice = /Add --force to go ahead\. ?/;
+  if (!(problem instanceof Error && hasStatus(problem, NOT_DONE) && advice.test(problem.message))) throw problem;
   const anyway = button("Go ahead anyway", () => (report(), force().catch(report)), "forced");
-  report(problem.message.replace(/[Aa]dd --force[^.\n]*\.? ?/, ""), anyway);
+  report(problem.message.replace(advice, ""), anyway);
   anyway.focus();
 }
 
