@@ -174,7 +174,8 @@ fn status(agent: &mut Agent, frontend: &mut dyn Frontend) -> Result<Status, Stri
 }
 
 fn usage(agent: &mut Agent, _: &str, frontend: &mut dyn Frontend) -> Outcome {
-    let Status { model, protocol, context_used, window, window_is_known, usage, .. } = status(agent, frontend)?;
+    let Status { model, protocol, context_used, window, window_is_known, usage, .. } =
+        status(agent, frontend)?;
     let window = match window_is_known {
         true => format!("of {window} ({}%)", context_used * 100 / window),
         false => "of a window that the server does not tell; --context sets it".into(),

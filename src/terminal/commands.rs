@@ -172,7 +172,13 @@ fn last(_: &mut Agent, _: &str, console: &mut Console) -> Outcome {
 fn show_memory(agent: &mut Agent, argument: &str, console: &mut Console) -> Outcome {
     match argument {
         "" => say(&agent.describe_memory(console)),
-        "forget" => agent.forget().and_then(|()| say("The memory and this conversation are forgotten.")),
+        "forget" => {
+            agent.forget()?;
+            let has_old =
+                agent.gate().settings.root.join(memory::FOLDER_NAME).join("conversation.json").exists();
+            let rest = if has_old { " The project's own agent_memory/ is yours to delete." } else { "" };
+            say(&format!("The memory and this conversation are forgotten.{rest}"))
+        }
         _ => Err("usage: /memory [forget]".into()),
     }
 }

@@ -364,18 +364,18 @@ test("Review and Undo act on their own task, once, and its conversation is told"
   await other.getByRole("button", { name: "Redo" }).waitFor();
   await press("Close");
   assert.equal(exist(), "c.txt");
-  assert.equal(await shown(".note").getByText("Undone").count(), 0);
+  assert.equal(await shown(".note").getByText("Undone:").count(), 0);
 
   fs.writeFileSync(path.join(PROJECT, "c.txt"), "mine");
   await send("/undo");
   assert.doesNotMatch(await page.getByRole("alert").innerText(), /--force/);
   await look("conflict");
   await press("Go ahead anyway");
-  await shown(".note").getByText("Undone").waitFor();
+  await shown(".note").getByText("Undone:").waitFor();
   assert.equal(exist(), "");
 
   await page.getByRole("tab", { name: "please create a.txt" }).click();
-  await shown(".note").getByText("Undone").nth(1).waitFor();
+  await shown(".note").getByText("Undone:").nth(1).waitFor();
   await send("please quote what you were told");
   await answered("as before it: b.txt");
 });

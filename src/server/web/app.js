@@ -114,6 +114,13 @@ async function start() {
     runCommand(tabs, `/mode ${mode.value}`).catch(report);
   });
   onClick("accept", () => runCommand(tabs, "/accept"));
+  // The second click of a double one would land on whatever the first has put there, such as Redo.
+  const dropRepeat = (/** @type {MouseEvent} */ event) => {
+    if (event.detail < 2) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  find("panel", HTMLElement).addEventListener("click", dropRepeat, { capture: true });
   // The browser gives the keyboard back to what opened the panel, unless that has been drawn anew.
   find("panel", HTMLElement).addEventListener("close", () => {
     if (document.activeElement === document.body || document.activeElement?.closest("dialog")) composer.focus();

@@ -193,7 +193,7 @@ export class Conversation {
       case "plan":
         return this.#showNote("plan", data);
       case "step":
-        this.#step = `${data.n}/${data.m}`;
+        this.#step = String(data.n);
         this.#draft = this.#reply = this.#reasoning = null;
         return;
       case "status":

@@ -15,7 +15,7 @@ export function make(tag, className = "", ...children) {
 
 /**
  * @param {string} label
- * @param {(event: MouseEvent) => unknown} action
+ * @param {() => unknown} action
  */
 export function button(label, action, className = "") {
   const element = make("button", className, label);

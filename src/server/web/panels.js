@@ -130,10 +130,8 @@ function taskCard(tabs, { id, title, undone, count, files }, isOpen) {
     const done = await ask("POST", undone ? "redo" : "undo", query).catch(explainBusy);
     await Promise.all([tabs.update(), showChanges(tabs, id, done.report)]);
   };
-  const action = button(undone ? "Redo" : "Undo", ({ detail }) => {
-    // The second click of a double one could land on the button that has taken this one's place.
-    if (detail <= 1) cross(false).catch((problem) => offerForce(problem, () => cross(true))).catch(report);
-  });
+  const act = () => cross(false).catch((problem) => offerForce(problem, () => cross(true)));
+  const action = button(undone ? "Redo" : "Undo", () => act().catch(report));
   const body = [make("div", "actions", action), make("dl", "", ...rows)];
   const card = make("details", undone ? "step declined" : "step", summary, ...body);
   const addDiff = async () => {
