@@ -109,7 +109,6 @@ impl Body<'_> {
             set("cache_control", json!({"type": "ephemeral"}));
         }
         set("n", (self.wanted > 1).then_some(self.wanted).into());
-        set("stop", (!request.stop.is_empty()).then_some(request.stop).into());
         set("grammar", self.grammar.into());
         if let Some(schema) = request.reply_schema.filter(|_| self.grammar.is_none()) {
             set(

@@ -93,7 +93,6 @@ impl Client {
     pub fn capabilities(&mut self, model: &str) -> Capabilities {
         self.load(model, &mut crate::event::Silent);
         let (window, is_local) = (self.window(model).value, self.is_local_engine(model));
-        let can_be_steered = self.software == Some(Software::LlamaCpp);
         let facts = self.facts(model);
         Capabilities {
             window,
@@ -102,7 +101,6 @@ impl Client {
             needs_plain_schemas: facts.needs_plain_schemas || is_local,
             parameters: facts.parameters.value,
             is_local,
-            can_be_steered,
             slots: facts.replies_at_once.value.unwrap_or(1),
         }
     }

@@ -90,8 +90,6 @@ pub struct Capabilities {
     pub parameters: Option<u64>,
     /// llama.cpp, Ollama or LM Studio, where reading a prompt again is most of the wait.
     pub is_local: bool,
-    /// It takes a request's `grammar` and `opening`.
-    pub can_be_steered: bool,
     /// Read through `replies_at_once`.
     slots: usize,
 }
@@ -130,8 +128,6 @@ pub struct Request<'a> {
     /// The reply's first words, where the server continues them; the reply's text then includes them.
     /// Not sent, nor the grammar that follows them, when the user has asked the model to think first.
     pub opening: &'a str,
-    /// The server ends the reply before the first of these.
-    pub stop: &'a [&'a str],
     /// Our estimate of the prompt, to notice a server that cuts it silently.
     pub estimated_tokens: usize,
     /// Sees the text so far after each delta; true ends the reply there, as complete.

@@ -3,10 +3,9 @@
 use super::refusal::Refusal;
 
 /// Fields of ours that a request can do without. `stream` is last: other errors mention it in passing.
-const OPTIONAL_FIELDS: [&str; 19] = [
+const OPTIONAL_FIELDS: [&str; 18] = [
     "think",
     "thinking",
-    "stop",
     "grammar",
     "reasoning_effort",
     "chat_template_kwargs",

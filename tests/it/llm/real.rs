@@ -75,6 +75,21 @@ impl Engine {
 
         run(self.plain_agent().arg(QUESTION)).success().says("Paris");
 
+        // This model is too small to choose an edit, so the server is given a schema that allows no other reply.
+        let arguments = json!({"path": "greeting.py", "old_string": "Hello", "new_string": "Goodbye"});
+        let schema = json!({"const": {"name": "edit_file", "arguments": arguments}});
+        let format = json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
+        let forced = format!("response_format={format}");
+        run(self.plain_agent().args([
+            "--yes",
+            "--max-steps",
+            "1",
+            "--request-field",
+            &forced,
+            "Say Goodbye instead.",
+        ]));
+        assert_eq!(self.project.read("greeting.py"), "def greeting():\n    return \"Goodbye\"\n");
+
         // The server's refusal is understood, and a conversation that outgrows the window goes on.
         // Single letters are a token each, which is more than rsagent reckons.
         let letters = "z q x j ".repeat(550);
