@@ -30,6 +30,7 @@ pub enum Reply {
 
 impl Reply {
     /// For a front end that lays out no table.
+    #[cfg(any(feature = "server", feature = "acp"))]
     pub fn text(self) -> String {
         match self {
             Self::Text(text) | Self::Done(text) | Self::Diff(text) | Self::Send(text) => text,
