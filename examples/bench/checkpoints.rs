@@ -94,27 +94,35 @@ fn measure(bench: &Bench, files: usize, file_bytes: usize) -> Outcome<String> {
     // A command that may write is checkpointed before and after.
     let task =
         |line: &str, watch| bench.run(&["--no-memory"], &[("sh", json!({"cmd": line}))], "finished", watch);
-    let reading = task("echo finished", false)?.time;
+    task("echo finished", false)?;
     if store.exists() {
         return Err("a task that only read left a checkpoint".into());
     }
     let writing = "echo x >> run.log; echo finished";
     let first = task(writing, false)?.time.as_secs_f64();
     let stored = bytes_in(&store);
-    let pairs = repeat(REPEATS, || {
-        Ok((task(writing, false)?.time.saturating_sub(reading) / 2, git(bench, "status --short")?))
-    })?;
-    let (later, status) = (median(pairs.iter().map(|pair| pair.0)), median(pairs.iter().map(|pair| pair.1)));
+    let compare = || -> Outcome<String> {
+        let pairs = repeat(REPEATS, || {
+            let reading = task("echo finished", false)?.time;
+            Ok((task(writing, false)?.time.saturating_sub(reading) / 2, git(bench, "status --short")?))
+        })?;
+        let (later, status) =
+            (median(pairs.iter().map(|pair| pair.0)), median(pairs.iter().map(|pair| pair.1)));
+        Ok(format!("{later:.0} ms, git status {status:.0} ms ({:.2} times)", later / status))
+    };
+    let loose = compare()?;
+    // As a clone is, and as git leaves any repository once it has some thousand loose objects.
+    git(bench, "repack -adq --window=0")?;
+    let packed = compare()?;
     fs::remove_dir_all(&store)?;
     let peak = task(writing, true)?
         .peak_kib
         .max(task("echo x >> module0/source0.rs; echo finished", true)?.peak_kib);
     Ok(format!(
         "{files} files, {} MB: the first task takes {first:.2} s and {:.1} MB of store; a later checkpoint \
-         {later:.0} ms, git status {status:.0} ms ({:.2} times); peak {:.1} MiB",
+         {packed}, or with loose objects {loose}; peak {:.1} MiB",
         files * file_bytes / 1_000_000,
         stored as f64 / 1e6,
-        later / status,
         peak as f64 / 1024.0
     ))
 }

@@ -13,7 +13,7 @@ const WRITE_REFUSALS: &[&str] = &[
     "operation not permitted",
     "eacces",
     "accessdenied",
-    CROSS_DEVICE,
+    "cross-device link",
     "unable to create temporary",
     "could not create",
     "readonly database",
@@ -23,7 +23,6 @@ const WRITE_REFUSALS: &[&str] = &[
 /// What a place that is mounted read-only gives.
 const MOUNT_REFUSALS: &[&str] =
     &["read-only file system", "erofs", "resource busy", "ebusy", "readonly database"];
-const CROSS_DEVICE: &str = "cross-device link";
 const NETWORK_REFUSALS: &[&str] = &[
     "not resolve",
     "n't resolve",
@@ -47,6 +46,12 @@ fn shows(output: &str, signs: &[&str]) -> bool {
     signs.iter().any(|sign| output.contains(sign))
 }
 
+/// Whether the output shows a rename into another folder, which the first Landlock always refuses.
+fn is_refused_rename(output: &str) -> bool {
+    shows(output, &["cross-device", "exdev", "os error 18)", "errno 18]"])
+        && !sandbox::moves_between_folders()
+}
+
 impl Permit {
     /// Whether the output shows a write to what undo does not cover.
     fn has_hit_guard(&self, output: &str) -> bool {
@@ -68,7 +73,7 @@ impl Permit {
     /// What to say when the output shows a refusal that may be the sandbox's.
     pub fn explain(&self, output: &str) -> Option<String> {
         let sandbox = self.sandbox.as_ref().filter(|sandbox| !sandbox.writable.is_empty())?;
-        if shows(output, &[CROSS_DEVICE]) && !sandbox::moves_between_folders() {
+        if is_refused_rename(output) {
             return Some(
                 "The sandbox refused this: before Linux 5.19 it cannot let a program rename a file into another \
                  folder. Use mv or move_file, which do not need that, or ask the user to pass --no-sandbox."
@@ -120,6 +125,10 @@ impl Gate {
         else {
             return Ok(None);
         };
+        // No right would help, and `explain` names the cause.
+        if is_refused_rename(output) {
+            return Ok(None);
+        }
         let (hit_login, mut basis) = (permit.has_hit_login(output), permit.basis.unwrap_or(Basis::AutoMode));
         let place = if hit_login { None } else { self.denied_place(output, folder, sandbox) };
         let lifts_guard = place.is_none() && !hit_login && permit.has_hit_guard(output);

@@ -170,7 +170,7 @@ impl Recorder {
         if let Some(reason) = self.objection(scope) {
             return Ok(Coverage::none(scope, reason));
         }
-        let Some(walk) = Walk::over(scope, &[], Look::Fresh) else { return self.past_limits(scope) };
+        let Some(walk) = Walk::over(scope, &[], Look::Survey) else { return self.past_limits(scope) };
         let is_large = |entry: &Entry| {
             entry.kind == Kind::Guarded || entry.size > store::MAX_FILE_BYTES && !entry.is_git()
         };

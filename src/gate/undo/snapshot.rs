@@ -204,7 +204,7 @@ impl Snapshot {
         let stamps: Vec<_> = repositories.iter().map(|repository| repository.stamp).collect();
         let index_stamp = match look {
             Look::Fresh if borrows => entry::mix(&stamps),
-            Look::Fresh => 0,
+            Look::Fresh | Look::Survey => 0,
             Look::Again | Look::Partial => latest.index_stamp,
         };
         let lent = |entry: &Entry| {

@@ -46,6 +46,8 @@ pub struct Scope {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Look {
     Fresh,
+    /// Only to see what a fresh look would not cover, so repositories are not entered.
+    Survey,
     /// At the same things as `known`: a change to `.gitignore` must not pass for files made or deleted.
     Again,
     /// Only at the entries of `known`, since the folders have outgrown the limits.
@@ -130,7 +132,7 @@ impl<'a> Walk<'a> {
         }
         let mut children = Vec::new();
         for child in folder.read_dir().into_iter().flatten().flatten() {
-            let Some(child) = self.entry_of(&child, is_git) else { continue };
+            let Some(child) = self.entry_of(folder, &child, is_git) else { continue };
             if let Some(room) = &mut self.folder_room {
                 *room = room
                     .checked_sub(child.size.saturating_add(FILE_COST))
@@ -158,10 +160,12 @@ impl<'a> Walk<'a> {
         waiting.into_iter().rev().try_for_each(|index| self.descend(index))
     }
 
-    fn entry_of(&mut self, child: &DirEntry, is_git: bool) -> Option<Entry> {
+    fn entry_of(&mut self, folder: &Path, child: &DirEntry, is_git: bool) -> Option<Entry> {
         let name = child.file_name();
         let is_passing = os::fs::is_temporary(&name) || is_git && name.as_encoded_bytes().ends_with(b".lock");
-        let path = child.path();
+        // Allocated once: this runs for every file of every checkpoint.
+        let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+        path.extend([folder.as_os_str(), &name]);
         if is_passing || self.look == Look::Partial && self.earlier(&path).is_none() {
             return None;
         }
@@ -204,7 +208,11 @@ impl<'a> Walk<'a> {
             return Ok(());
         }
         if role == Role::GitState {
-            return if self.repeats_loose_objects(index) { Ok(()) } else { self.list(&path, true) };
+            return if self.look == Look::Survey || self.repeats_loose_objects(index) {
+                Ok(())
+            } else {
+                self.list(&path, true)
+            };
         }
         if was.is_some() {
             return self.list(&path, false);
