@@ -142,6 +142,37 @@ pub fn search(bench: &Bench) -> Outcome<String> {
     Ok(format!("{ours:.1} ms over {} MB in {files} files; {beside}", files * FILE_BYTES / 1_000_000))
 }
 
+pub fn find(bench: &Bench) -> Outcome<String> {
+    const REPORT: &str = "Ledger.reconcile loses the last record\nAfter a request to the client, the result lacks \
+        a record, and the reader's buffer has the wrong length. The config and the index seem right.";
+    let words = ["request", "buffer", "index", "result", "config", "reader", "length", "record", "client"];
+    let files = bench.scaled(2500);
+    for file in 0..files {
+        let line = |line: usize| {
+            let [first, second] = [0, 1].map(|shift| words[(file + (line + shift) * line / 7) % words.len()]);
+            match line % 10 {
+                0 if line == 0 && file == files / 2 => "class Ledger:\n    def reconcile(self):".into(),
+                0 if line == 0 => format!("class Store{file}:"),
+                0 | 1 => format!("    def {first}_{line}(self, {second}):"),
+                _ => format!("        {first} = self.get_{second}({file}, {line})"),
+            }
+        };
+        fs::create_dir_all(bench.project.join(format!("module{}", file / 50)))?;
+        write_lines(bench, &format!("module{}/source{file}.py", file / 50), (0..400).map(line))?;
+    }
+    let run = bench.run(&[], &[("find_code", json!({"query": REPORT}))], "Ledger.reconcile", true)?;
+    let started = Instant::now();
+    let beside =
+        match bench.program("rg".as_ref()).args(["-j1", "-i", "-c", "-w", &words.join("|"), "."]).output() {
+            Ok(_) => format!(
+                "rg -j1 counts the lines with nine of its words in {} ms",
+                started.elapsed().as_millis()
+            ),
+            Err(error) => format!("rg did not run: {error}"),
+        };
+    Ok(format!("{} for a bug report over {} lines; {beside}", time_and_peak(&run), files * 400))
+}
+
 pub fn output(bench: &Bench) -> Outcome<String> {
     let bytes = bench.scaled(GIGABYTE);
     let command = format!("yes 'a line of output' | head -c {bytes}; echo finished");

@@ -20,12 +20,12 @@ use std::ops::Range;
 pub use language::{Language, is_test};
 pub use lexer::{Token, TokenKind, tokens};
 pub use outline::{Definition, Kind, enclosing, outline};
-pub use place::{Edit, Scene, Shown, is_placeholder, place};
+pub use place::{Edit, Scene, Shown, diffs, is_placeholder, place, refitted};
 pub use query::words;
 pub use rank::{Hit, Ranker};
 pub use references::{references, renamed};
 pub use reply::{Block, blocks};
-pub use source::{broken, syntax_fault};
+pub use source::{Source, broken, syntax_fault};
 
 pub fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]

@@ -14,6 +14,7 @@ mod rewrite;
 use std::ops::Range;
 
 pub use elision::is_placeholder;
+pub use patch::{diffs, refitted};
 
 use super::reply::{self, Block};
 use super::source::Source;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::rank::tune;
 use super::{Definition, has_word, identifiers, is_word_letter};
 use crate::text::words::is_among;
 use crate::text::{self, glob};
@@ -16,6 +15,11 @@ const MAX_PHRASES: usize = 200;
 const PHRASE_WORDS: usize = 4;
 /// A longer text is a report, which mentions tests and docs without asking for them.
 const MAX_REQUEST_WORDS: usize = 20;
+/// How much more a word counts in the first line, and when it is written as code.
+const TITLE_WEIGHT: f32 = 2.5;
+const NAME_WEIGHT: f32 = 1.3;
+/// Lines that the user selected in an editor outweigh any words.
+const SELECTION_STRENGTH: f32 = 10.0;
 const FILLER: &str = "a an and are as at be but by can do does for from has have how i if in is it its me my not \
     of on or please should so that the then there this to was we what when where which will with would you \
     dans de des du est et la le les que un une";
@@ -120,9 +124,10 @@ impl Pointer<'_> {
     /// A frame's function counts for more than its line, which may be of another version.
     pub fn strength_at(&self, lines: &Range<usize>, definition: Option<&Definition>) -> f32 {
         let strength = |&(line, text, strength): &(usize, &str, f32)| {
-            let is_named = definition.is_some_and(|definition| {
-                has_word(text, &definition.name) && !text.contains(&format!("{}.", definition.name))
-            });
+            let is_named = strength < SELECTION_STRENGTH
+                && definition.is_some_and(|definition| {
+                    has_word(text, &definition.name) && !text.contains(&format!("{}.", definition.name))
+                });
             let holds =
                 lines.contains(&line) && (is_named || !text.contains(", in ") || text.contains("<module>"));
             let is_class = definition.is_some_and(|definition| definition.kind == super::Kind::Type);
@@ -173,9 +178,9 @@ impl<'a> Query<'a> {
             }
         }
         for (term, (count, is_in_title)) in counts.into_iter().enumerate() {
-            let emphasis = if is_in_title { tune(12, 2.5) } else { 1.0 }
-                * if query.is_name[term] { tune(13, 1.3) } else { 1.0 };
-            query.weights[term] = (1.0 + tune(14, 0.5) * count.ln()) * emphasis;
+            let emphasis = if is_in_title { TITLE_WEIGHT } else { 1.0 }
+                * if query.is_name[term] { NAME_WEIGHT } else { 1.0 };
+            query.weights[term] = (1.0 + 0.5 * count.ln()) * emphasis;
         }
         for line in text.lines() {
             let words: Vec<&str> = line.split_whitespace().collect();
@@ -250,7 +255,7 @@ impl<'a> Query<'a> {
         let (name, mut pointer) = (glob::file_name(path), Pointer::default());
         let stem = name.split('.').next().unwrap_or(name);
         let is_traceback = |line: &str| line.contains("\", line ");
-        let frames = self.paths.iter().filter(|(_, line)| is_traceback(line)).count();
+
         for (index, &(word, line)) in
             self.paths.iter().enumerate().filter(|(_, (word, _))| word.contains(stem))
         {
@@ -264,21 +269,26 @@ impl<'a> Query<'a> {
             let is_path = ends(&written, path.trim_start_matches("src/"))
                 || ends(path, written.trim_start_matches("./"));
             let after = &line[word.as_ptr().addr() - line.as_ptr().addr() + word.len()..];
-            let number =
-                [":", "\", line ", "(", " line ", "#L"].iter().find_map(|mark| after.strip_prefix(mark));
+            let number = [":", "\", line ", "(", " line ", "#L", "\" (L"]
+                .iter()
+                .find_map(|mark| after.strip_prefix(mark));
             let number =
                 number.and_then(|rest| identifiers(rest).next()?.parse::<usize>().ok()).filter(|_| is_path);
             // Python lists the innermost frame last, and the others list it first.
             let others = if is_traceback(line) { &self.paths[index + 1..] } else { &self.paths[..0] };
-            let deeper = others.iter().filter(|(_, line)| is_traceback(line)).count().min(frames);
+            let deeper = others.iter().filter(|(_, line)| is_traceback(line)).count();
+            let is_selection = number.is_some()
+                && (after.starts_with("#L") || after.starts_with("\" (L"))
+                && !word.starts_with("//");
             let strength = match (is_path, written.contains('/') || written == path) {
-                (true, true) => 1.0 / (1.0 + tune(15, 0.3) * deeper as f32),
+                (true, true) if is_selection => SELECTION_STRENGTH,
+                (true, true) => 1.0 / (1.0 + 0.3 * deeper as f32),
                 (true, false) => 0.5,
                 _ if module.contains('.') && has_word(word, &module) => {
                     if line.contains("import ") {
-                        tune(16, 0.2)
+                        0.2
                     } else {
-                        tune(17, 0.7)
+                        0.7
                     }
                 }
                 _ => 0.0,

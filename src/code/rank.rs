@@ -15,6 +15,14 @@ const MAX_RUN_LINES: usize = 20;
 /// BM25's constants: how soon repeats of a term stop counting, and how much length counts against a text.
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.75;
+/// Beside a file's words: a name that it defines, and a word of its path.
+const DEFINED_WEIGHT: f32 = 1.5;
+const PATH_WEIGHT: f32 = 1.5;
+/// Beside a definition's words, where the best has 1: its file's score, a frame or path that points to it, and a
+/// quotation from it.
+const FILE_WEIGHT: f32 = 1.25;
+const POINTER_WEIGHT: f32 = 0.3;
+const QUOTE_WEIGHT: f32 = 0.3;
 const ASIDE_FOLDERS: &str =
     "doc docs example examples bench benches benchmarks dist build vendor third_party locale locales";
 
@@ -165,14 +173,14 @@ impl<'a> Ranker<'a> {
             });
             let stem = path.rsplit_once('.').map_or(&**path, |(stem, _)| stem);
             self.corpus.score(counts, &|term| self.worth(term))
-                + tune(0, 1.5) * defined.sum::<f32>()
-                + tune(1, 1.5) * self.shared(stem)
+                + DEFINED_WEIGHT * defined.sum::<f32>()
+                + PATH_WEIGHT * self.shared(stem)
         };
         let scores: Vec<f32> = self.files.iter().map(|file| score(file) * self.prior(&file.0)).collect();
         let top = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let mut best = Vec::new();
         for ((path, _), score) in self.files.iter().zip(scores) {
-            let score = score / top + tune(2, 0.3) * self.query.pointer(path).strength * self.prior(path);
+            let score = score / top + POINTER_WEIGHT * self.query.pointer(path).strength * self.prior(path);
             keep_best(&mut best, (score, path.as_str()), MAX_OUTLINED);
         }
         best
@@ -190,13 +198,13 @@ impl<'a> Ranker<'a> {
                 let name = block.definition.map_or("-".into(), Definition::full_name);
                 let named = block.definition.map_or(0.0, |definition| self.naming(definition));
                 let evidence = pointer.strength_at(&block.lines, block.definition)
-                    + tune(3, 0.5) * self.query.quoted_in(&block.text);
+                    + QUOTE_WEIGHT * self.query.quoted_in(&block.text);
                 let prior = match block.definition {
                     Some(inner) if inner.owner.split('.').any(|outer| outer == "tests") => {
                         self.prior("tests/")
                     }
                     Some(inner) if inner.kind != Kind::Function && Language::of(path).is_code() => {
-                        self.prior(path) * tune(4, 0.7)
+                        self.prior(path) * 0.7
                     }
                     None if !definitions.is_empty() => self.prior(path) * 0.5,
                     _ => self.prior(path),
@@ -215,7 +223,7 @@ impl<'a> Ranker<'a> {
         for ((hit, _, _, evidence, prior), score) in blocks.into_iter().zip(scores) {
             let is_pointed_at = self.query.pointer(&hit.path).strength > 0.0 && hit.lines.start == 0;
             if score > 0.0 || evidence > 0.0 || is_pointed_at {
-                let score = hit.score * tune(5, 1.0) + score / top + tune(6, 0.3) * evidence * prior;
+                let score = hit.score * FILE_WEIGHT + score / top + POINTER_WEIGHT * evidence * prior;
                 keep_best(&mut best, (score, Hit { score, ..hit }), limit);
             }
         }
@@ -234,16 +242,12 @@ impl<'a> Ranker<'a> {
         } else {
             0.0
         };
-        tune(7, 1.0) * self.shared(&definition.name)
-            + tune(8, 2.0) * spelled(&definition.name)
-            + tune(9, 0.5) * self.shared(owner)
-            + tune(10, 1.0) * spelled(owner)
-            + tune(11, 1.0) * in_full
+        self.shared(&definition.name)
+            + 2.0 * spelled(&definition.name)
+            + 0.5 * self.shared(owner)
+            + spelled(owner)
+            + in_full
     }
-}
-
-pub fn tune(_index: usize, usual: f32) -> f32 {
-    usual //TUNE
 }
 
 fn keep_best<T>(best: &mut Vec<(f32, T)>, entry: (f32, T), limit: usize) {

@@ -271,7 +271,9 @@ impl<'a> Source<'a> {
                 };
                 let is_open_class =
                     is_among(self.word(head.tokens.start), "class module") && !has_ended(above);
-                is_deeper || is_open_class || next.starts_with("<<")
+                is_deeper && !(follows_blank && self.is(line.tokens.start - 1, TokenKind::String))
+                    || is_open_class
+                    || next.starts_with("<<")
             }
             _ => is_deeper || next == "{",
         }

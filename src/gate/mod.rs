@@ -25,7 +25,7 @@ pub use command::Request;
 pub use command::git::disarming_flags;
 pub use mode::Mode;
 pub use permit::Permit;
-pub use undo::{ChangedFile, Tasks};
+pub use undo::{ChangedFile, Ignores, Tasks};
 pub use withheld::Withheld;
 
 use crate::event::{Approval, Consent, Frontend};

@@ -1,5 +1,6 @@
 //! Line differences, by Myers's algorithm, and unified diffs.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// Past either limit the differing middle counts as replaced whole, which is longer but still true.
@@ -89,14 +90,14 @@ fn trace_back(rounds: &[Vec<u32>], mut added: usize, offset: usize) -> Vec<Diffe
 }
 
 /// Every place where `wanted` starts in `lines`, in linear time, by Knuth, Morris and Pratt's search.
-pub fn runs(lines: &[&str], wanted: &[&str]) -> Vec<usize> {
+pub fn runs(lines: &[Cow<str>], wanted: &[Cow<str>]) -> Vec<usize> {
     // For each start of `wanted`, the length of the longest shorter start that it ends with.
     let (mut fallbacks, mut starts) = (vec![0; wanted.len().min(1)], Vec::new());
-    let advance = |fallbacks: &[usize], mut matched: usize, line: &str| {
-        while matched > 0 && wanted.get(matched) != Some(&line) {
+    let advance = |fallbacks: &[usize], mut matched: usize, line: &Cow<str>| {
+        while matched > 0 && wanted.get(matched) != Some(line) {
             matched = fallbacks[matched - 1];
         }
-        matched + usize::from(wanted.get(matched) == Some(&line))
+        matched + usize::from(wanted.get(matched) == Some(line))
     };
     for line in wanted.iter().skip(1) {
         fallbacks.push(advance(&fallbacks, fallbacks[fallbacks.len() - 1], line));

@@ -1,4 +1,4 @@
-//! Caseless regular expressions over one line. All paths advance together, so time is linear in the line.
+//! Regular expressions over one line. All paths advance together, so time is linear in the line.
 
 mod parse;
 pub mod scan;
@@ -11,7 +11,8 @@ const MAX_STEPS: usize = 5000;
 const STOP_CHECK_BYTES: usize = 1024;
 
 enum Step {
-    Letter(char),
+    /// As written, and in lower case.
+    Letter(char, char),
     Class(Class),
     Assert(Assertion),
     /// Goes on both at the next step and at this one.
@@ -27,6 +28,7 @@ pub struct Regex {
     /// For each step, the last round that reached it.
     reached: Vec<u64>,
     round: u64,
+    minds_case: bool,
 }
 
 /// A step, and where in the line its match began.
@@ -34,7 +36,7 @@ type Path = (usize, usize);
 
 impl Regex {
     /// The error completes "it is not a regular expression, as …".
-    pub fn new(pattern: &str) -> Result<Self, &'static str> {
+    pub fn new(pattern: &str, minds_case: bool) -> Result<Self, &'static str> {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err("it is too long");
         }
@@ -42,7 +44,13 @@ impl Regex {
         let mut steps = Vec::new();
         compile(&node, &mut steps)?;
         steps.push(Step::Accept);
-        Ok(Self { reached: vec![0; steps.len()], steps, required_texts: required_texts(&node), round: 0 })
+        Ok(Self {
+            reached: vec![0; steps.len()],
+            steps,
+            required_texts: required_texts(&node),
+            round: 0,
+            minds_case,
+        })
     }
 
     /// The start of the match that ends first. Gives up, with `None`, once `stop` says so.
@@ -52,7 +60,7 @@ impl Regex {
         loop {
             let at = line.len() - letters.as_str().len();
             let letter = letters.next();
-            let cases = letter.map(cases);
+            let cases = letter.map(|letter| if self.minds_case { [letter; 2] } else { cases(letter) });
             self.round += 1;
             // Paths that began earlier come off the stack first.
             pending.push((0, at));
@@ -73,7 +81,9 @@ impl Regex {
                     (Step::Assert(assertion), _) if holds(*assertion, previous, letter) => {
                         pending.push((step + 1, start));
                     }
-                    (Step::Letter(wanted), Some([lower, _])) if *wanted == lower => {
+                    (Step::Letter(written, lower), Some([seen, _]))
+                        if seen == if self.minds_case { *written } else { *lower } =>
+                    {
                         advanced.push((step + 1, start))
                     }
                     (Step::Class(class), Some(cases)) if class.holds(cases) => {
@@ -133,7 +143,7 @@ fn compile(node: &Node, steps: &mut Vec<Step>) -> Result<(), &'static str> {
         steps.len() - 1
     };
     match node {
-        Node::Letter(letter) => steps.push(Step::Letter(cases(*letter)[0])),
+        Node::Letter(letter) => steps.push(Step::Letter(*letter, cases(*letter)[0])),
         Node::Class(class) => steps.push(Step::Class(class.clone())),
         Node::Assert(assertion) => steps.push(Step::Assert(*assertion)),
         // Even an empty group takes a step, so that repeating it meets the limit.
@@ -201,7 +211,7 @@ mod tests {
     use crate::formats::mutation::{self, Random};
 
     fn find(pattern: &str, line: &str) -> Option<usize> {
-        Regex::new(pattern).unwrap().find(line, &|| false)
+        Regex::new(pattern, false).unwrap().find(line, &|| false)
     }
 
     fn random_pattern(random: &mut Random, depth: usize) -> String {
@@ -225,7 +235,7 @@ mod tests {
         for _ in 0..1500 {
             let pattern = random_pattern(&mut random, 2);
             let reference = regex_lite::Regex::new(&format!("(?i){pattern}")).unwrap();
-            let mut ours = Regex::new(&pattern).unwrap();
+            let mut ours = Regex::new(&pattern, false).unwrap();
             for _ in 0..12 {
                 let line: String =
                     (0..random.below(8)).map(|_| b"aAbBc1 ._"[random.below(9)] as char).collect();
@@ -252,15 +262,15 @@ mod tests {
     #[test]
     fn hostile_patterns_are_quick_or_refused() {
         assert_eq!(find("(a*)*(a+)+b", &"a".repeat(20_000)), None);
-        assert_eq!(Regex::new("b").unwrap().find(&("a".repeat(5000) + "b"), &|| true), None);
+        assert_eq!(Regex::new("b", false).unwrap().find(&("a".repeat(5000) + "b"), &|| true), None);
         for pattern in ["((a{999}){999}){999}", "(((){999}){999}){999}", &"(".repeat(999), "a{2,1}", r"(a)\1"]
         {
-            assert!(Regex::new(pattern).is_err(), "{pattern}");
+            assert!(Regex::new(pattern, false).is_err(), "{pattern}");
         }
         mutation::each(&[br"^(?:a|[^\d[:alpha:]x-z]{2,3}?)+\u00e9\x{41}(?<n>.*)\b$"], 3000, |bytes| {
             let line = "aé漢A 12";
-            let found =
-                Regex::new(&String::from_utf8_lossy(bytes)).map(|mut regex| regex.find(line, &|| false));
+            let found = Regex::new(&String::from_utf8_lossy(bytes), false)
+                .map(|mut regex| regex.find(line, &|| false));
             assert!(line.is_char_boundary(found.ok().flatten().unwrap_or(0)));
         });
     }

@@ -169,7 +169,7 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
         .into());
     }
     if !source.absolute().exists() {
-        return Err(super::search::missing(context.gate, &source));
+        return Err(files::list::missing(context.gate, &source));
     }
     let (path, metadata) = packable(context.gate, source.absolute().into())
         .map_err(|reason| format!("cannot zip {source}: {reason}"))?;

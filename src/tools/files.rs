@@ -2,6 +2,7 @@
 
 pub mod blocks;
 pub mod edit;
+pub mod list;
 mod names;
 mod overwrite;
 pub mod patch;
@@ -10,6 +11,7 @@ mod rename;
 pub mod source;
 mod symbols;
 mod transfer;
+pub mod walk;
 mod write;
 
 use std::fs::Metadata;
@@ -22,7 +24,7 @@ pub use rename::renamed;
 use source::ENCODING;
 
 use super::Kind::{Boolean, Integer, Objects, Text};
-use super::{Group, Parameter, Tool, optional, required, search};
+use super::{Group, Parameter, Tool, optional, required};
 use crate::gate::{Caller, Effect, Failure, Gate, ProjectPath};
 use crate::message::Work;
 
@@ -41,6 +43,8 @@ pub const TOOLS: &[Tool] = &[
             PATH,
             optional("start_line", Integer, ""),
             optional("end_line", Integer, ""),
+            optional("limit", Integer, "A number of lines").advanced(),
+            optional("line_numbers", Boolean, "").advanced(),
             optional("symbol", Text, "A function or class"),
             ENCODING,
         ],
@@ -173,7 +177,7 @@ fn file_if_any(path: &ProjectPath) -> Result<Option<Metadata>, Failure> {
 
 /// A regular file that must exist. The error names the paths most like a missing one.
 pub fn existing_file(gate: &Gate, path: &ProjectPath) -> Result<Metadata, Failure> {
-    file_if_any(path)?.ok_or_else(|| search::missing(gate, path))
+    file_if_any(path)?.ok_or_else(|| list::missing(gate, path))
 }
 
 /// The whole of a regular file of at most `limit` bytes.

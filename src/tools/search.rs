@@ -2,17 +2,14 @@
 
 mod content;
 mod find;
-mod list;
-
-mod walk;
 
 #[allow(unused_imports)]
-pub use find::{Use, find, uses};
-pub use list::{listing, missing, only_meaning, shape};
+pub use super::files::{list::shape, walk::project_files};
 #[allow(unused_imports)]
-pub use walk::{files_with_word, project_files};
+pub use find::{find, uses};
 
 use super::Kind::{Boolean, Integer, Text};
+use super::files::list;
 use super::{Group, Parameter, Tool, optional, required};
 use crate::gate::Effect;
 use crate::message::Work;
@@ -28,6 +25,8 @@ pub const TOOLS: &[Tool] = &[
             required("pattern", Text, ""),
             PATH,
             optional("glob", Text, ""),
+            optional("context", Integer, "Lines around each match").advanced(),
+            optional("case_sensitive", Boolean, "").advanced(),
             super::files::source::ENCODING,
         ],
         effect: Effect::Reads,

@@ -309,3 +309,22 @@ fn no_change_happens_without_consent() {
     }
     assert_eq!(project.snapshot(), before);
 }
+
+#[test]
+fn a_model_with_room_sees_line_numbers_and_may_copy_them() {
+    let project = Project::with(&[("a.txt", &numbered(20))]);
+    project
+        .tool("read_file", json!({"path": "a.txt", "limit": 2}))
+        .success()
+        .says("line 1\nline 2\n[Lines 1-2 of 20.");
+    let steps = [
+        ("read_file", json!({"path": "a.txt", "offset": 5, "limit": 2})),
+        (
+            "edit_file",
+            json!({"path": "a.txt", "old_string": "5\tline 5\n6\tline 6", "new_string": "line 5\nsix"}),
+        ),
+    ];
+    let results = converse(&project, &["--yes", "--context", "200000"], &steps);
+    assert!(results[0].starts_with("5\tline 5\n6\tline 6\n[Lines 5-6 of 20."), "{results:?}");
+    assert!(results[1].ends_with("5\tline 5\n6\tsix\n7\tline 7"), "{results:?}");
+}

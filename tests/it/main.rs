@@ -11,6 +11,7 @@ mod audio;
 mod calendar;
 mod cli;
 mod clipboard;
+mod code;
 mod context;
 mod conversations;
 mod data;

@@ -146,3 +146,27 @@ fn ignore_rules_agree_with_git() {
     found.sort();
     assert_eq!(found, listed.lines().map(|name| format!("{name}:1")).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_search_can_mind_case_and_show_context() {
+    let project = Project::with(&[("a", "1\nFoo\n3\nfoo\n5\n6\n7\n8\n  foo\n")]);
+    let run = |arguments| project.tool("search_files", arguments).success().stdout;
+    for pattern in ["Foo", "^F[a-z]+"] {
+        assert_eq!(run(json!({"pattern": pattern, "case_sensitive": true})).trim_end(), "a:2: Foo");
+    }
+    let expected = "a-1- 1\na:2: Foo\na-3- 3\na:4: foo\na-5- 5\n--\na-8- 8\na:9:   foo";
+    assert_eq!(run(json!({"pattern": "foo", "context": 1})).trim_end(), expected);
+}
+
+#[test]
+fn the_rules_above_the_working_folder_hold() {
+    let project = Project::with(&[
+        (".gitignore", "*.log\n/sub/out/\n"),
+        ("sub/a.log", "x\n"),
+        ("sub/out/b", "x\n"),
+        ("sub/c", "x\n"),
+    ]);
+    project.write(".git/HEAD", "ref: refs/heads/main\n");
+    let mut command = project.command(&["--tool", "search_files", r#"{"pattern": "x"}"#]);
+    assert_eq!(places(run(command.current_dir(project.path("sub"))).success()), ["c:1"]);
+}

@@ -67,7 +67,7 @@ fn step(source: &Source, from: usize, count: usize) -> Option<usize> {
             *count += 1;
         }
     }
-    let has_blocks = !matches!(source.language, Language::Markdown | Language::Plain);
+    let has_blocks = source.language != Language::Markdown;
     (1..counts.len()).filter(|&step| has_blocks && counts[step] > 0).max_by_key(|&step| counts[step])
 }
 

@@ -1,20 +1,24 @@
 //! Changes that quote the old text: unified diffs, `*** Begin Patch`, and search-and-replace blocks.
 //! Line numbers only choose between equal places, since models cannot count.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Splice, joined, margin, overlap, owned, quoted, spliced};
 use crate::code::reply::{self, closes_search, is_patch, opens_search};
 use crate::code::source::Source;
 use crate::code::{Language, indentation};
-use crate::text::diff;
+use crate::text::{diff, lookalike};
+
+/// How far from a new line an old one still tells its indentation.
+const NEAR_LINES: usize = 40;
 
 #[derive(Default)]
 pub struct Patch<'a> {
     pub path: Option<&'a str>,
     pub moves_to: Option<&'a str>,
-    creates: bool,
-    deletes: bool,
+    pub creates: bool,
+    pub deletes: bool,
     hunks: Vec<Hunk<'a>>,
 }
 
@@ -103,7 +107,8 @@ fn side(line: &str) -> Option<&str> {
     (path != "/dev/null").then(|| path.strip_prefix("a/").or(path.strip_prefix("b/")).unwrap_or(path))
 }
 
-fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
+/// The files of a unified diff or of a `*** Begin Patch` text.
+pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
     const NOTES: [&str; 9] = [
         "diff ",
         "index ",
@@ -183,7 +188,7 @@ impl Patch<'_> {
         let only_adds = !self.hunks.is_empty()
             && self.hunks.iter().all(|hunk| hunk.old.iter().all(|line| line.is_empty()));
         match old {
-            Some(_) if self.creates => return Err("It exists. Change it, or delete it first.".into()),
+            Some(_) if self.creates => return Err("It exists. Update it, or delete it first.".into()),
             None if !self.creates && !only_adds => return Err("It does not exist.".into()),
             _ if self.deletes => return Ok(None),
             _ => {}
@@ -275,18 +280,20 @@ impl Hunk<'_> {
 }
 
 /// Where `old` stands as whole lines, from its first to its last that is not blank: exactly, or else but for
-/// indentation and blank lines.
+/// indentation, blank lines and characters that look the same.
 fn places(file: &Source, old: &[&str]) -> Vec<Range<usize>> {
-    let find = |key: &dyn Fn(&str) -> &str| {
+    let find = |key: fn(&str) -> Cow<str>| {
         let rows = file.lines.iter().enumerate().filter(|(_, line)| !line.text.trim().is_empty());
-        let (numbers, keys): (Vec<usize>, Vec<&str>) =
+        let (numbers, keys): (Vec<usize>, Vec<Cow<str>>) =
             rows.map(|(number, line)| (number, key(line.text))).unzip();
-        let wanted: Vec<&str> =
+        let wanted: Vec<Cow<str>> =
             old.iter().filter(|line| !line.trim().is_empty()).map(|line| key(line)).collect();
         let starts = diff::runs(&keys, &wanted).into_iter();
         starts.map(|start| numbers[start]..numbers[start + wanted.len() - 1] + 1).collect::<Vec<_>>()
     };
-    Some(find(&str::trim_end)).filter(|found| !found.is_empty()).unwrap_or_else(|| find(&str::trim))
+    let keys: [fn(&str) -> Cow<str>; 3] =
+        [|line| line.trim_end().into(), |line| line.trim().into(), |line| lookalike::fold(line.trim())];
+    keys.into_iter().map(find).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
 /// `new` as it will stand in place of the file's `lines`, which are `old` but for spacing and the blank lines
@@ -305,22 +312,33 @@ pub fn refitted(file: &Source, lines: Range<usize>, old: &[&str], new: &[&str]) 
     let text = [old, new].concat().join("\n") + "\n";
     let piece = Source::new(file.language, &text);
     let pair = (indentation(old[0]), indentation(saved[0]));
-    let mut fitted = margin::fit(file, lines, &piece, 0..piece.lines.len(), pair).split_off(old.len());
+    let fitted = margin::fit(file, lines, &piece, 0..piece.lines.len(), pair).split_off(old.len());
     let mut rows = (0..saved.len()).filter(|&row| !saved[row].trim().is_empty());
     let twins: Vec<Option<usize>> =
         old.iter().map(|line| if is_blank(&line) { None } else { rows.next() }).collect();
     let origins = diff::origins(old, new);
-    for (row, line) in fitted.iter_mut().enumerate() {
-        let level = (0..old.len())
-            .filter(|&at| twins[at].is_some() && indentation(old[at]) == indentation(new[row]))
-            .min_by_key(|at| at.abs_diff(row));
-        if let Some(twin) = origins[row].and_then(|kept| twins[kept]) {
-            *line = saved[twin].into();
-        } else if let Some(twin) =
-            level.and_then(|at| twins[at]).filter(|_| *line != new[row] && !line.is_empty())
-        {
-            *line = [indentation(saved[twin]), new[row].trim_start()].concat();
+    let mut result = Vec::new();
+    // After a kept line: the next row of `old` and of `saved`, and the length of the result there.
+    let mut unbroken: Option<(usize, usize, usize)> = None;
+    for (row, line) in fitted.into_iter().enumerate() {
+        unbroken = unbroken.filter(|&(expected, ..)| origins[row] == Some(expected));
+        if let Some((kept, twin)) = origins[row].and_then(|kept| Some((kept, twins[kept]?))) {
+            // The blank lines between two kept ones are the file's too.
+            let (_, from, length) = unbroken.unwrap_or((0, twin, result.len()));
+            result.truncate(length);
+            result.extend(owned(saved[from..=twin].into()));
+            unbroken = Some((kept + 1, twin + 1, result.len()));
+            continue;
         }
+        unbroken = unbroken.map(|(expected, from, length)| (expected + 1, from, length));
+        let is_level = |at: &usize| twins[*at].is_some() && indentation(old[*at]) == indentation(new[row]);
+        let nearby = row.saturating_sub(NEAR_LINES)..old.len().min(row + NEAR_LINES);
+        let level = nearby.filter(is_level).min_by_key(|at| at.abs_diff(row)).and_then(|at| twins[at]);
+        let is_in_string = piece.lines[old.len() + row].inside.is_some();
+        result.push(match level.filter(|_| !is_in_string && !line.trim().is_empty()) {
+            Some(twin) => [indentation(saved[twin]), new[row].trim_start()].concat(),
+            None => line,
+        });
     }
-    fitted
+    result
 }

@@ -125,6 +125,16 @@ pub fn replace(context: &mut Context, summary: &str, changes: Vec<Change>) -> Re
 
 /// Refuses new text that only stands for the old.
 pub fn refuse_placeholder(context: &Context, old: &str, new: &str) -> Result<(), Failure> {
+    let repeats_a_line = |bare: String| {
+        bare.lines().any(|line| !line.trim().is_empty() && old.lines().any(|known| known == line))
+    };
+    if context.in_conversation
+        && new.lines().count() > 1
+        && read::without_numbers(new).is_some_and(repeats_a_line)
+        && read::without_numbers(old).is_none()
+    {
+        return Err("nothing was changed: the new text has line numbers. Send it without them.".into());
+    }
     let notice =
         || new.lines().map(str::trim).find(|line| read::is_truncation_notice(line) && !old.contains(line));
     match edit::added_placeholder(old, new).or_else(notice).filter(|_| context.in_conversation) {

@@ -9,10 +9,12 @@ use crate::gate::{Failure, ProjectPath};
 use crate::text;
 use crate::text::counted;
 use crate::text::regex::scan;
-use crate::tools::{Arguments, Context, Outcome, search};
+use crate::tools::{Arguments, Context, Outcome};
 
 const MAX_BYTES: usize = 512_000;
 const MAX_RANGE_LINES: usize = 2000;
+/// With less room for a result than this, the model is a small one, and would copy line numbers into its edits.
+const MIN_NUMBERED_ROOM: usize = 8000;
 /// Kept free in a result for the notice that ends a partial read.
 const NOTICE_BYTES: usize = 220;
 
@@ -33,7 +35,7 @@ pub fn read_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     }
     let path = context.viewable(arguments.text("path"))?;
     let is_missing = inspect(&path)?.is_none() && context.skills.text_at(path.relative()).is_none();
-    if is_missing && let Some(meant) = search::only_meaning(context.gate, &path) {
+    if is_missing && let Some(meant) = super::list::only_meaning(context.gate, &path) {
         let meant = context.readable(&meant)?;
         return Ok(format!(
             "[{path} does not exist, so this is {meant}.]\n{}",
@@ -46,6 +48,8 @@ pub fn read_file(arguments: &Arguments, context: &mut Context) -> Outcome {
 /// The lines that the arguments ask for, by number or by symbol.
 fn read_part(path: ProjectPath, arguments: &Arguments, context: &mut Context) -> Outcome {
     let (start, end) = (arguments.integer("start_line"), arguments.integer("end_line"));
+    let limit = arguments.integer("limit").filter(|limit| *limit > 0 && start.is_none_or(|start| start >= 0));
+    let end = end.or(limit.map(|limit| start.unwrap_or(1).max(1).saturating_add(limit - 1)));
     let Some(symbol) = arguments.optional_text("symbol").filter(|_| start.is_none()) else {
         return read_lines(path, (start, end), arguments, context);
     };
@@ -63,13 +67,13 @@ fn read_lines(
 ) -> Outcome {
     let limit = context.output_limit.min(MAX_BYTES);
     match inspect(&path)? {
-        Some(found) if found.is_dir() => return search::listing(context, &path, false),
+        Some(found) if found.is_dir() => return super::list::listing(context, &path, false),
         Some(_) => {}
         None => {
             return context
                 .skills
                 .text_at(path.relative())
-                .ok_or_else(|| search::missing(context.gate, &path));
+                .ok_or_else(|| super::list::missing(context.gate, &path));
         }
     }
     let size = existing_file(context.gate, &path)?.len();
@@ -97,7 +101,7 @@ fn read_lines(
     let number = |line: i64| usize::try_from(line.unsigned_abs()).unwrap_or(usize::MAX);
     let first = match start.unwrap_or(1) {
         from_end @ ..0 => {
-            Excerpt::read(&path, converted, 0..=0, 0, None)?.total.saturating_sub(number(from_end)) + 1
+            Excerpt::read(&path, converted, 0..=0, 0, false, None)?.total.saturating_sub(number(from_end)) + 1
         }
         line => number(line).max(1),
     };
@@ -110,8 +114,10 @@ fn read_lines(
     let last =
         if fits_whole { wanted_last } else { wanted_last.min(first.saturating_add(MAX_RANGE_LINES - 1)) };
     let mut shapes = (is_whole && size > limit as u64).then(Shapes::default);
+    let is_numbered =
+        arguments.boolean("line_numbers").unwrap_or(context.in_conversation && limit >= MIN_NUMBERED_ROOM);
     let Excerpt { text, total, is_clipped, is_guessed } =
-        Excerpt::read(&path, converted, first..=last, limit, shapes.as_mut())?;
+        Excerpt::read(&path, converted, first..=last, limit, is_numbered, shapes.as_mut())?;
     if is_guessed {
         note = source::guess_note();
     }
@@ -169,6 +175,17 @@ fn is_binary(path: &ProjectPath) -> bool {
     matches!(Blocks::open(path.absolute(), &mut blocks::buffer()), Ok(None))
 }
 
+/// A text without the numbers that a read put before its lines. `None` unless every line has the next one.
+pub fn without_numbers(text: &str) -> Option<String> {
+    let first: usize = text.split_once('\t')?.0.trim().parse().ok()?;
+    let lines = text.split_inclusive('\n').enumerate();
+    lines
+        .map(|(index, line)| {
+            line.trim_start_matches(' ').strip_prefix(&format!("{}\t", first.checked_add(index)?))
+        })
+        .collect()
+}
+
 /// Whether a line is one of the notices that stand where a tool left text out.
 pub fn is_truncation_notice(line: &str) -> bool {
     let numbered = |opening: &str| {
@@ -192,7 +209,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn whole(path: &ProjectPath, limit: usize) -> Option<Self> {
-        Self::read(path, None, 1..=usize::MAX, limit, None)
+        Self::read(path, None, 1..=usize::MAX, limit, false, None)
             .ok()
             .filter(|excerpt| !excerpt.is_clipped && !excerpt.is_guessed)
     }
@@ -202,6 +219,7 @@ impl Excerpt {
         converted: Option<&str>,
         lines: RangeInclusive<usize>,
         limit: usize,
+        is_numbered: bool,
         mut shapes: Option<&mut Shapes>,
     ) -> Result<Self, Failure> {
         let failed = |error: io::Error| cannot_read(path, error);
@@ -228,6 +246,9 @@ impl Excerpt {
                 let (line, after) = rest.split_at(scan::line_length(rest));
                 if lines.contains(&number) && text.len() <= limit {
                     is_guessed |= blocks::is_guessed(line);
+                    if is_numbered {
+                        text += &format!("{number}\t");
+                    }
                     text += &blocks::decode_line(line);
                     text += if after.is_empty() && *lines.start() == 1 { "" } else { "\n" };
                 }

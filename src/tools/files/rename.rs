@@ -5,7 +5,7 @@ use super::{MAX_SOURCE_BYTES, load, write};
 use crate::code::{self, Edit, is_word_letter};
 use crate::gate::{Change, Gate};
 use crate::text::counted;
-use crate::tools::{Arguments, Context, Outcome, search};
+use crate::tools::{Arguments, Context, Outcome};
 
 const MAX_FILES: usize = 500;
 
@@ -20,7 +20,7 @@ pub fn renamed(gate: &Gate, old: &str, new: &str, scope: &[String]) -> Result<Ve
             "give two different names of letters, digits and _. To rename a file, call move_file.".into()
         );
     }
-    let paths = search::files_with_word(gate, name);
+    let paths = super::walk::files_with_word(gate, name);
     if paths.len() > MAX_FILES {
         return Err(format!("{name} is in over {MAX_FILES} files, which is too many to rename in."));
     }

@@ -8,7 +8,7 @@ use super::{blocks, existing_file, inspect, load};
 use crate::gate::{Change, Failure, Gate, ProjectPath};
 use crate::os;
 use crate::text::glob;
-use crate::tools::{Arguments, Context, Outcome, search};
+use crate::tools::{Arguments, Context, Outcome};
 
 /// A copy up to this size is shown as a diff; a larger one is streamed in pieces of this size.
 const PIECE_BYTES: usize = 1 << 20;
@@ -63,7 +63,7 @@ fn entry(gate: &Gate, path: &ProjectPath, command: &str) -> Result<Metadata, Fai
             Err(format!("{path} is a folder, and this tool takes files only. Use sh with `{command}`.")
                 .into())
         }
-        found => found.ok_or_else(|| search::missing(gate, path)),
+        found => found.ok_or_else(|| super::list::missing(gate, path)),
     }
 }
 

@@ -10,7 +10,7 @@ use super::{file_if_any, load, source};
 use crate::code::{self, Edit};
 use crate::gate::{Change, Failure, Gate, ProjectPath};
 use crate::text::{self, diff};
-use crate::tools::{Arguments, Context, Outcome, search};
+use crate::tools::{Arguments, Context, Outcome};
 
 /// How much of a file a result shows.
 const MAX_SHOWN_LINES: usize = 12;
@@ -62,7 +62,7 @@ fn decoded(path: &ProjectPath, bytes: &[u8], arguments: &Arguments) -> Result<Do
 }
 
 fn create(context: &mut Context, path: &ProjectPath, content: &str, arguments: &Arguments) -> Outcome {
-    let namesake = search::only_meaning(context.gate, path);
+    let namesake = super::list::only_meaning(context.gate, path);
     let result = save(context, path, ["create", "created"], &decoded(path, b"", arguments)?, content)?;
     context.state.seen_files.note_whole(path);
     Ok(result
@@ -157,6 +157,11 @@ fn apply_edit(
     if new.lines().count() < old.lines().count() {
         refuse_placeholder(context, text, new)?;
     }
+    // Models copy lines with the numbers that they were shown.
+    let bare =
+        super::read::without_numbers(old).filter(|_| !text.contains(old.lines().next().unwrap_or(old)));
+    let bare_new = bare.as_ref().and_then(|_| super::read::without_numbers(new));
+    let (old, new) = (bare.as_deref().unwrap_or(old), bare_new.as_deref().unwrap_or(new));
     edit::replace(text, old, new, all).map_err(|miss| explain(path, text, miss).into())
 }
 
@@ -201,7 +206,7 @@ pub(super) fn explain(path: &ProjectPath, text: &str, miss: Miss) -> String {
     }
 }
 
-/// `lines 3-5 are:` and those lines, unnumbered so that they can be copied into an edit.
+/// `lines 3-5 are:` and those lines, each after its number.
 fn quote(lines: &[&str], range: Range<usize>) -> String {
     let range = range.start.min(lines.len())..range.end.min(lines.len());
     let mut quoted = match range.len() {
@@ -210,8 +215,8 @@ fn quote(lines: &[&str], range: Range<usize>) -> String {
         1 => format!("line {} is:", range.end),
         _ => format!("lines {}-{} are:", range.start + 1, range.end),
     };
-    for line in lines[range.clone()].iter().take(MAX_SHOWN_LINES) {
-        quoted += &format!("\n{}", text::shorten(line, MAX_SHOWN_LINE_BYTES));
+    for number in range.clone().take(MAX_SHOWN_LINES) {
+        quoted += &format!("\n{}\t{}", number + 1, text::shorten(lines[number], MAX_SHOWN_LINE_BYTES));
     }
     if range.len() > MAX_SHOWN_LINES {
         quoted += &format!("\n[… {} more …]", range.len() - MAX_SHOWN_LINES);

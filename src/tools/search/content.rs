@@ -1,14 +1,15 @@
 //! search_files: the lines that hold a text or match a regular expression.
 
 use std::io;
+use std::ops::Range;
 
-use super::list::missing;
-use super::walk::{Entry, MAX_FOLDER_ENTRIES};
 use crate::code::{self, Definition, Kind, Language};
 use crate::gate::{Failure, Gate};
 use crate::os::iconv;
 use crate::text::counted;
 use crate::text::glob::Filter;
+use crate::tools::files::list::missing;
+use crate::tools::files::walk::{Entry, MAX_FOLDER_ENTRIES, Walker};
 
 use crate::text::regex::scan::{self, Needle};
 use crate::text::regex::{self, Regex};
@@ -22,6 +23,7 @@ const MAX_SHOWN: usize = 200;
 const MAX_COUNTED: usize = 10_000;
 const MAX_LINE_BYTES: usize = 240;
 const MAX_SKIPPED_NAMES: usize = 4;
+const MAX_CONTEXT_LINES: i64 = 20;
 const MAX_NAMES: usize = 20;
 /// With more alternatives than this, scanning for each costs more than matching every line.
 const MAX_NEEDLES: usize = 16;
@@ -39,7 +41,7 @@ pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
     let gate = &*context.gate;
     // Models also put a glob where the path goes.
     let (start, glob) = match files::inspect(&path)? {
-        Some(_) => (Entry::start(gate, &path), glob),
+        Some(_) => (Entry::start(&path), glob),
         None if path.relative().contains('*') => (Entry::root(gate), path.relative()),
         None => return Err(missing(gate, &path)),
     };
@@ -55,26 +57,30 @@ pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
     if let Some(label) = encoding {
         iconv::decode(label, b"").map_err(|cause| format!("cannot search as {label}: {cause}."))?;
     }
-    let (filter, pattern) = (Filter::new(glob), Pattern::new(pattern));
+    let minds_case = arguments.boolean("case_sensitive") == Some(true);
+    let (filter, pattern) = (Filter::new(glob), Pattern::new(pattern, minds_case));
     let room = context.output_limit.saturating_sub(NOTICE_BYTES);
     let run = |pattern| {
         let mut search = Search {
             gate,
             pattern,
             room,
+            context: arguments.integer("context").unwrap_or(0).clamp(0, MAX_CONTEXT_LINES) as usize,
             hits: Hits::default(),
             names: Vec::new(),
             searched: 0,
             unreadable: 0,
             skipped: Vec::new(),
             owners: Default::default(),
+            neighbours: Vec::new(),
             encoding,
             is_guessed: false,
         };
         search.walk(start.clone(), &filter).map(|()| search)
     };
     // A pass for the text alone is cheap, and spares a slow expression if it finds anything.
-    let quick = (pattern.prefers_text && pattern.is_slow).then(|| run(Pattern::plain(pattern.text)));
+    let quick =
+        (pattern.prefers_text && pattern.is_slow).then(|| run(Pattern::plain(pattern.text, minds_case)));
     let search = match quick.transpose()? {
         Some(search) if search.hits.count > 0 => search,
         _ => run(pattern)?,
@@ -96,10 +102,11 @@ struct Pattern<'a> {
     needles: Vec<Needle>,
     /// The needles are so short that most lines reach the expression.
     is_slow: bool,
+    minds_case: bool,
 }
 
 impl<'a> Pattern<'a> {
-    fn plain(text: &'a str) -> Self {
+    fn plain(text: &'a str, minds_case: bool) -> Self {
         Self {
             text,
             regex: None,
@@ -107,6 +114,7 @@ impl<'a> Pattern<'a> {
             flaw: None,
             needles: Needle::for_text(text),
             is_slow: false,
+            minds_case,
             folded: None,
         }
         .with_lookalikes()
@@ -126,8 +134,11 @@ impl<'a> Pattern<'a> {
 
     /// Where the text itself, or a look-alike, stands in `line`.
     fn find_text(&self, line: &str) -> Option<usize> {
-        let lookalike = || regex::find_text(&lookalike::fold(line), self.folded.as_ref()?);
-        regex::find_text(line, self.text).or_else(|| Some(text::head(line, lookalike()?).len()))
+        let find = |line: &str, text: &str| {
+            if self.minds_case { line.find(text) } else { regex::find_text(line, text) }
+        };
+        let lookalike = || find(&lookalike::fold(line), self.folded.as_ref()?);
+        find(line, self.text).or_else(|| Some(text::head(line, lookalike()?).len()))
     }
 
     fn find_expression(&mut self, line: &str) -> Option<usize> {
@@ -140,7 +151,7 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    fn new(text: &'a str) -> Self {
+    fn new(text: &'a str, minds_case: bool) -> Self {
         let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         let is_expression = has(&[".*", ".+", "\\b", "\\d", "\\s", "\\w", "(?"])
             || has(&["|"]) && !has(&[" | ", "||"]) && !text.starts_with('|') && !text.ends_with('|')
@@ -148,7 +159,7 @@ impl<'a> Pattern<'a> {
         let is_code = has(&["||", "()"]) || text.starts_with('|') || text.ends_with('|');
         let may_be_expression =
             is_expression || !is_code && text.contains(|sign| ".*+?[({^$|\\".contains(sign));
-        let (regex, flaw) = match may_be_expression.then(|| Regex::new(text)) {
+        let (regex, flaw) = match may_be_expression.then(|| Regex::new(text, minds_case)) {
             Some(Ok(regex)) => (Some(regex), None),
             Some(Err(flaw)) if is_expression => (None, Some(flaw)),
             _ => (None, None),
@@ -163,7 +174,7 @@ impl<'a> Pattern<'a> {
             texts.push(text);
         }
         let needles = texts.into_iter().flat_map(Needle::for_text).collect();
-        Self { text, regex, prefers_text: !is_expression, flaw, needles, is_slow, folded: None }
+        Self { text, regex, prefers_text: !is_expression, flaw, needles, is_slow, minds_case, folded: None }
             .with_lookalikes()
     }
 }
@@ -174,6 +185,8 @@ struct Hits {
     shown: usize,
     count: usize,
     files: usize,
+    /// The file of the last hit, its number, and the length of `lines` before the context that follows it.
+    last: (String, usize, usize),
 }
 
 struct Search<'a> {
@@ -181,6 +194,8 @@ struct Search<'a> {
     pattern: Pattern<'a>,
     /// The bytes that hits may take.
     room: usize,
+    /// How many lines are shown before and after each hit.
+    context: usize,
     hits: Hits,
     /// Files whose name matches, for when no line does.
     names: Vec<String>,
@@ -190,6 +205,8 @@ struct Search<'a> {
     skipped: Vec<String>,
     /// The file of the last hit, and its definitions.
     owners: (String, Vec<Definition>),
+    /// That file's lines, when context is wanted.
+    neighbours: Vec<String>,
     /// That of the files which are not UTF-8.
     encoding: Option<&'a str>,
     /// A guess at an encoding may have garbled a hit or hidden one.
@@ -200,12 +217,13 @@ impl Search<'_> {
     fn walk(&mut self, start: Entry, filter: &Filter) -> Result<(), Failure> {
         let prefix = start.relative.len() + usize::from(!start.relative.is_empty());
         let by_name = Filter::new(self.pattern.text);
+        let mut walker = Walker::new(self.gate, &start);
         let (mut pending, mut buffer) = (vec![start], blocks::buffer());
         while let Some(entry) = pending.pop().filter(|_| !self.is_finished()) {
             let is_allowed =
                 || entry.depth == 0 || filter.allows(&[&entry.relative, &entry.relative[prefix..]]);
             let outcome = if entry.is_folder {
-                match entry.children(self.gate, MAX_FOLDER_ENTRIES) {
+                match walker.children(&entry, MAX_FOLDER_ENTRIES) {
                     Ok(children) => {
                         let (ignored, kept): (Vec<_>, Vec<_>) =
                             children.into_iter().partition(|child| child.is_ignored);
@@ -249,9 +267,10 @@ impl Search<'_> {
     /// Such as ` [in Cart.total]`, for a line inside a definition.
     fn owner(&mut self, entry: &Entry, number: usize) -> String {
         let language = Language::of(&entry.relative);
-        if self.owners.0 != entry.relative && language.is_code() {
+        if self.owners.0 != entry.relative && (language.is_code() || self.context > 0) {
             let text = files::text_of(self.gate, &entry.relative).unwrap_or_default();
             self.owners = (entry.relative.clone(), code::outline(language, &text));
+            self.neighbours = text.lines().take_while(|_| self.context > 0).map(String::from).collect();
         }
         let holds = |inner: &&Definition| {
             language.is_code()
@@ -324,7 +343,7 @@ impl Search<'_> {
                     return Ok(());
                 }
                 if exact.is_some() && self.is_tentative() {
-                    self.pattern = Pattern::plain(self.pattern.text);
+                    self.pattern = Pattern::plain(self.pattern.text, self.pattern.minds_case);
                     (self.hits, last_hit) = (Hits::default(), 0);
                     candidates.clear();
                 }
@@ -372,16 +391,34 @@ impl Search<'_> {
         let ellipsis = if lead.len() < before.len() { "…" } else { "" };
         let excerpt = [ellipsis, lead, &text::shorten(after, MAX_LINE_BYTES - lead.len())].concat();
         let cut = if before.len() + after.len() > MAX_LINE_BYTES { " [line cut]" } else { "" };
-        let hit = format!("{}:{number}: {}{cut}{owner}\n", entry.relative, excerpt.trim());
-        if hits.shown == 0 || hits.lines.len() + hit.len() <= self.room {
-            hits.lines += &hit;
-            hits.shown += 1;
+        let margin = if self.context > 0 { code::indentation(text::head(line, MAX_LINE_BYTES)) } else { "" };
+        let hit = format!("{}:{number}: {margin}{}{cut}{owner}\n", entry.relative, excerpt.trim());
+        let context = |numbers: Range<usize>| -> String {
+            let row = |number: usize| {
+                let line = text::shorten(self.neighbours.get(number - 1)?, MAX_LINE_BYTES);
+                Some(format!("{}-{number}- {line}\n", entry.relative))
+            };
+            numbers.filter_map(row).collect()
+        };
+        // The context after the last hit is written again, up to this one.
+        let follows = hits.last.0 == entry.relative && number <= hits.last.1 + 2 * self.context + 1;
+        let (kept, first) = if follows {
+            (hits.last.2, hits.last.1 + 1)
+        } else {
+            (hits.lines.len(), number.saturating_sub(self.context).max(1))
+        };
+        let rule = if self.context > 0 && hits.shown > 0 && !follows { "--\n" } else { "" };
+        let (above, below) =
+            ([rule, &context(first..number), &hit].concat(), context(number + 1..number + 1 + self.context));
+        if hits.shown == 0 || kept + above.len() + below.len() <= self.room {
+            hits.lines.replace_range(kept.., &[above.as_str(), &below].concat());
+            (hits.shown, hits.last) = (hits.shown + 1, (entry.relative.clone(), number, kept + above.len()));
         }
     }
 
     fn report(self, place: &str, glob: &str) -> String {
         let is_tentative = self.is_tentative();
-        let Hits { mut lines, shown, count, files } = self.hits;
+        let Hits { mut lines, shown, count, files, .. } = self.hits;
         if count == 0 {
             lines = format!("No matches for `{}` in {place}.", text::shorten(self.pattern.text, 100));
             if let Some(flaw) = self.pattern.flaw {

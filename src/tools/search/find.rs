@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::walk::{self, Entry};
 use crate::code::{self, Hit, Language, Ranker};
 use crate::gate::{Failure, Gate};
 use crate::os::cancel;
 use crate::text;
+use crate::tools::files::walk::{self, Entry};
 use crate::tools::files::{self, blocks};
 use crate::tools::{Arguments, Context, Outcome};
 
@@ -32,7 +32,7 @@ pub struct Use {
 pub fn find(gate: &Gate, query: &str, limit: usize) -> Vec<Hit> {
     let mut ranker = Ranker::new(query);
     cancel::within(TIME_LIMIT, || {
-        for entry in walk::sources(Entry::root(gate), gate) {
+        for entry in walk::sources(gate) {
             if ranker.prior(&entry.relative) > 0.0
                 && let Some(bytes) = entry.text_bytes()
             {
@@ -48,7 +48,7 @@ pub fn uses(gate: &Gate, name: &str) -> Vec<Use> {
     let (name, mut uses) = (name.rsplit(['.', ':']).next().unwrap_or(name), Vec::<Use>::new());
     let is_code = |entry: &Entry| Language::of(&entry.relative).is_code();
     cancel::within(TIME_LIMIT, || {
-        for entry in walk::sources(Entry::root(gate), gate).filter(is_code) {
+        for entry in walk::sources(gate).filter(is_code) {
             let Some(text) = entry.text_with_word(name) else { continue };
             let lines: Vec<&str> = text.lines().collect();
             let mut references = code::references(Language::of(&entry.relative), &text, name);

@@ -39,7 +39,7 @@ impl Sources {
     /// A file or folder that the model names.
     pub fn add_project_path(&mut self, path: &str, context: &mut Context) -> Result<(), Failure> {
         let path = context.readable(path)?;
-        files::inspect(&path)?.ok_or_else(|| search::missing(context.gate, &path))?;
+        files::inspect(&path)?.ok_or_else(|| files::list::missing(context.gate, &path))?;
         self.add_path(path.absolute(), &context.gate.settings.root)
     }
 

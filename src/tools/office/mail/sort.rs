@@ -76,7 +76,7 @@ struct Folders<'a> {
 
 impl<'a> Folders<'a> {
     fn in_directory(gate: &'a Gate, directory: &'a ProjectPath) -> Result<Self, Failure> {
-        files::inspect(directory)?.ok_or_else(|| search::missing(gate, directory))?;
+        files::inspect(directory)?.ok_or_else(|| files::list::missing(gate, directory))?;
         let (mut mails, mut entries) = (BTreeSet::new(), BTreeMap::new());
         for entry in
             directory.absolute().read_dir().map_err(|error| files::cannot_read(directory, error))?.flatten()

@@ -1,6 +1,6 @@
 //! Lists of files: list_dir, tree, the first prompt's, and the paths most like a missing one.
 
-use super::walk::{Entry, MAX_FOLDER_ENTRIES};
+use super::walk::{Entry, MAX_FOLDER_ENTRIES, Walker};
 use crate::gate::{Failure, Gate, ProjectPath};
 use crate::text::{self, glob};
 use crate::tools::files::{self, blocks};
@@ -47,8 +47,8 @@ fn list(
     if !found.is_dir() {
         return Ok(format!("{path} is a file of {} bytes. read_file shows it.", found.len()));
     }
-    let (mut pending, mut listed, mut count) = (vec![Entry::start(context.gate, path)], String::new(), 0);
-    let mut hidden = 0;
+    let (mut pending, mut listed, mut count) = (vec![Entry::start(path)], String::new(), 0);
+    let (mut walker, mut hidden) = (Walker::new(context.gate, &pending[0]), 0);
     while let Some(entry) = pending.pop() {
         if blocks::is_cancelled() {
             return Err(Failure::Cancelled);
@@ -66,7 +66,7 @@ fn list(
             count += 1;
         }
         if entry.is_folder && entry.depth < depth && !entry.is_ignored {
-            match entry.children(context.gate, MAX_FOLDER_ENTRIES) {
+            match walker.children(&entry, MAX_FOLDER_ENTRIES) {
                 Ok(children) => {
                     hidden += children.len();
                     pending.extend(children.into_iter().rev().filter(|child| !child.name().starts_with('.')));
@@ -87,9 +87,10 @@ fn list(
 /// The flag says that there may be more.
 fn survey(gate: &Gate, max_files: usize) -> (Vec<Entry>, bool) {
     let (mut entries, mut file_count, mut seen, mut next) = (vec![Entry::root(gate)], 0, 0, 0);
+    let mut walker = Walker::new(gate, &entries[0]);
     while next < entries.len() && file_count <= max_files && seen < MAX_SURVEYED {
         if entries[next].is_folder {
-            for child in entries[next].children(gate, MAX_SURVEYED - seen).unwrap_or_default() {
+            for child in walker.children(&entries[next], MAX_SURVEYED - seen).unwrap_or_default() {
                 seen += 1;
                 if !child.is_ignored {
                     file_count += usize::from(child.is_file);

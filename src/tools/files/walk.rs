@@ -1,0 +1,148 @@
+//! The one walk over a project's tree, with what git ignores. No link is followed.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::{MAX_SOURCE_BYTES, blocks};
+use crate::gate::{Gate, Ignores, ProjectPath};
+use crate::text::glob;
+use crate::{code, text};
+
+/// Not the project's own source, even where no `.gitignore` says so.
+const TOOLING_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", "site-packages", "target"];
+const MAX_PROJECT_FILES: usize = 50_000;
+pub const MAX_FOLDER_ENTRIES: usize = 1_000_000;
+
+#[derive(Clone)]
+pub struct Entry {
+    pub absolute: PathBuf,
+    /// From the working folder, for which it is empty.
+    pub relative: String,
+    pub is_folder: bool,
+    /// A regular file: not a link, a pipe or a device.
+    pub is_file: bool,
+    pub is_ignored: bool,
+    /// 0 where the walk began.
+    pub depth: usize,
+}
+
+impl Entry {
+    pub fn root(gate: &Gate) -> Self {
+        Self::at(&gate.settings.root, "")
+    }
+
+    pub fn start(path: &ProjectPath) -> Self {
+        Self::at(path.absolute(), if path.relative() == "." { "" } else { path.relative() })
+    }
+
+    fn at(absolute: &Path, relative: &str) -> Self {
+        let (is_folder, is_file) = (absolute.is_dir(), absolute.is_file());
+        Self {
+            absolute: absolute.into(),
+            relative: relative.into(),
+            is_folder,
+            is_file,
+            is_ignored: false,
+            depth: 0,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        glob::file_name(&self.relative)
+    }
+
+    /// `None` for a file that is binary, too large to be source, or unreadable.
+    pub fn text_bytes(&self) -> Option<Vec<u8>> {
+        self.absolute.metadata().ok().filter(|found| found.len() <= MAX_SOURCE_BYTES as u64)?;
+        let bytes = std::fs::read(&self.absolute).ok().filter(|bytes| !text::is_binary(bytes))?;
+        Some(if text::Encoding::detect(&bytes).1 > 0 {
+            text::decode(&bytes).as_bytes().into()
+        } else {
+            bytes
+        })
+    }
+
+    pub fn text_with_word(&self, word: &str) -> Option<String> {
+        let bytes = self.text_bytes()?;
+        let text = text::decode(&bytes);
+        (text.contains(word) && code::has_word(&text, word)).then(|| text.into())
+    }
+
+    /// Whether a search must keep quiet about this file. Asked late, as it costs more than a name's test.
+    pub fn is_private(&self, gate: &Gate) -> bool {
+        gate.is_secret(&self.absolute) || gate.is_protected(&self.absolute)
+    }
+}
+
+/// Lists folders. It remembers the ignore rules that it has read, which include those above the working folder.
+pub struct Walker<'a> {
+    gate: &'a Gate,
+    /// `None` in a folder that is ignored itself: someone asked for it, so all of it counts.
+    ignores: Option<Ignores<'a>>,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(gate: &'a Gate, start: &Entry) -> Self {
+        let mut ignores = Ignores::new(std::slice::from_ref(&gate.settings.root));
+        let is_ignored = !start.relative.is_empty() && ignores.is_ignored(&start.absolute, start.is_folder);
+        Self { gate, ignores: (!is_ignored).then_some(ignores) }
+    }
+
+    /// Up to `max` entries by name, without protected folders such as `.git`.
+    pub fn children(&mut self, folder: &Entry, max: usize) -> io::Result<Vec<Entry>> {
+        let mut children = Vec::new();
+        for found in folder.absolute.read_dir()?.take(max) {
+            let found = found?;
+            let Ok(kind) = found.file_type() else { continue };
+            let (absolute, is_folder) = (found.path(), kind.is_dir());
+            if is_folder && self.gate.is_protected(&absolute) {
+                continue;
+            }
+            let separator = if folder.relative.is_empty() { "" } else { "/" };
+            children.push(Entry {
+                relative: [&folder.relative, separator, &found.file_name().to_string_lossy()].concat(),
+                is_ignored: self
+                    .ignores
+                    .as_mut()
+                    .is_some_and(|ignores| ignores.is_ignored(&absolute, is_folder)),
+                absolute,
+                is_folder,
+                is_file: kind.is_file(),
+                depth: folder.depth + 1,
+            });
+        }
+        children.sort_unstable_by(|left, right| left.relative.cmp(&right.relative));
+        Ok(children)
+    }
+}
+
+/// The project's own files, shallow ones first, until cancelled.
+pub fn sources(gate: &Gate) -> impl Iterator<Item = Entry> {
+    let mut pending = VecDeque::from([Entry::root(gate)]);
+    let mut walker = Walker::new(gate, &pending[0]);
+    let entries = std::iter::from_fn(move || {
+        let entry = pending.pop_front().filter(|_| !blocks::is_cancelled())?;
+        let is_tooling = |child: &Entry| {
+            let is_hidden = child.name().starts_with('.') && child.name() != ".github";
+            child.is_folder && (is_hidden || TOOLING_FOLDERS.contains(&child.name()))
+        };
+        if entry.is_folder {
+            let children = walker.children(&entry, MAX_FOLDER_ENTRIES).unwrap_or_default();
+            pending.extend(children.into_iter().filter(|child| !child.is_ignored && !is_tooling(child)));
+        }
+        Some(entry)
+    });
+    entries.filter(|entry| entry.is_file && !entry.is_private(gate))
+}
+
+/// The paths of the files that are not ignored, secret or protected, shallow ones first.
+#[allow(dead_code)]
+pub fn project_files(gate: &Gate) -> Vec<String> {
+    sources(gate).take(MAX_PROJECT_FILES).map(|entry| entry.relative).collect()
+}
+
+pub fn files_with_word(gate: &Gate, word: &str) -> Vec<String> {
+    let holders = sources(gate).filter(|entry| entry.text_with_word(word).is_some());
+    holders.map(|entry| entry.relative).collect()
+}
