@@ -135,7 +135,7 @@ fn edits_and_overwrites_change_no_other_byte() {
         (&utf16("one\r\ntwo\r\né\r\n"), &utf16("one\r\n2\r\né\r\n")),
     ] {
         project.write("a.txt", before);
-        edit(&project, "a.txt", "one\ntwo", "one\n2").success().says("one\n2\né");
+        edit(&project, "a.txt", "one\ntwo", "one\n2").success().says("1\tone\n2\t2\n3\té");
         assert_eq!(project.bytes("a.txt"), after);
         project.write("a.txt", before);
         project.tool("write_file", json!({"path": "a.txt", "content": "one\n2\né\n"})).success();
@@ -199,7 +199,10 @@ fn edits_apply_in_order_and_show_the_lines_as_they_are() {
     let edits =
         json!([{"old_string": "line 20", "new_string": "x"}, {"old_string": "x", "new_string": "y y"}]);
     let run = project.tool("edit_file", json!({"path": "a.txt", "edits": edits})).success();
-    assert_eq!(run.stdout.trim_end(), "OK: edited a.txt. Now lines 19-21 are:\nline 19\ny y\nline 21");
+    assert_eq!(
+        run.stdout.trim_end(),
+        "OK: edited a.txt. Now lines 19-21 are:\n19\tline 19\n20\ty y\n21\tline 21"
+    );
     let all = json!({"path": "a.txt", "old_string": "y", "new_string": "z", "replace_all": true});
     project.tool("edit_file", all).success().says("z z");
     edit(&project, "new/b.txt", "", "fresh\n").success();
