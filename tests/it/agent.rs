@@ -210,7 +210,7 @@ fn groups_appear_on_demand_and_any_tool_works_unoffered() {
         Model::script([call("tree", json!({})), call("enable_tools", json!({"group": "git"})), say("Done.")]);
     project.ask(&model, &[], "Look around").success();
     let requests = model.requests();
-    assert_eq!(tool_names(&requests[1]).len(), 10);
+    assert_eq!(tool_names(&requests[1]).len(), 11);
     assert!(model.heard(1).contains("a.txt") && model.heard(2).contains("git_log"));
 
     let offered = |flags: &[&str], prompt: &str, name: &str| {

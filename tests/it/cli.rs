@@ -41,7 +41,7 @@ fn every_tool_of_csagent_is_listed_with_a_schema() {
         transcribe_audio read_clipboard write_clipboard switch_model list_models enable_tools";
     let tools: Vec<Value> =
         serde_json::from_str(&Project::new().run(&["--list-tools"]).success().stdout).unwrap();
-    assert_eq!(tools.len(), 48);
+    assert_eq!(tools.len(), 49);
     for name in names.split(' ') {
         let tool = tools.iter().find(|tool| tool["function"]["name"] == name).expect(name);
         assert!(tool["type"] == "function" && tool["function"]["parameters"]["properties"].is_object());

@@ -222,7 +222,7 @@ fn appending_needs_no_read_and_follows_the_file() {
         ("write_file", json!({"path": "new", "content": "y", "mode": "a"})),
     ];
     let told = converse(&project, &["--yes"], &steps);
-    assert!(told[1].contains("only the new lines") && told[2].contains("a\nb\nc\nd"), "{told:?}");
+    assert!(told[1].contains("only the new lines") && told[2].contains("b\n3\tc\n4\td"), "{told:?}");
     assert_eq!(
         ["open.txt", "dos.txt", "new"].map(|name| project.read(name)),
         ["a\nb", "a\r\nb\r\nc\r\nd\r\n", "x\ny"]

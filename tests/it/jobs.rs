@@ -88,5 +88,5 @@ fn the_repository_and_added_folders_can_be_reached() {
     run_with_input(&mut project.agent(&model), b"/add-dir absent\n/add-dir ../lib\nlook\n")
         .success()
         .says("not a folder");
-    assert!(model.heard(0).contains("also work in") && model.heard(1) == "beside");
+    assert!(model.heard(0).contains("also work in") && model.heard(1) == "1\tbeside");
 }

@@ -147,7 +147,7 @@ fn a_large_file_reads_as_an_outline_and_a_symbol_as_its_lines() {
     let project =
         Project::with(&[("a.py", &format!("class Walk:\n{}", (0..20).map(function).collect::<String>()))]);
     let read = |arguments| project.tool_with(&["--context", "4096"], "read_file", arguments);
-    read(json!({"path": "a.py"})).success().says("34-64   def step_1(self):").never_says("self.value");
+    read(json!({"path": "a.py"})).success().says("34-64   def step_1(self)").never_says("self.value");
     read(json!({"path": "a.py", "symbol": "Walk.step_1"}))
         .success()
         .says("[Lines 34-64 of")
