@@ -210,3 +210,20 @@ pub struct Silent;
 impl Frontend for Silent {
     fn show(&mut self, _: Event) {}
 }
+
+/// The front end of a command that the user gave beforehand, which needs no question.
+pub struct Approving<'a>(pub &'a mut dyn Frontend);
+
+impl Frontend for Approving<'_> {
+    fn show(&mut self, event: Event) {
+        self.0.show(event);
+    }
+
+    fn approve(&mut self, _: &Approval) -> Consent {
+        Consent::Yes
+    }
+
+    fn can_ask(&self) -> bool {
+        false
+    }
+}

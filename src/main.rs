@@ -3,6 +3,7 @@
 #[cfg(feature = "acp")]
 mod acp;
 mod agent;
+mod checks;
 mod cli;
 mod code;
 mod event;
@@ -19,6 +20,7 @@ mod routing;
 #[cfg(feature = "server")]
 mod server;
 mod skills;
+mod solve;
 mod terminal;
 mod text;
 mod tools;

@@ -145,7 +145,7 @@ def main() -> None:
         rows.append((verdict, after[0] - before[0], after[1] - before[1]))
         cost = f"{seconds:4.0f} s {rows[-1][1]:5} read {rows[-1][2]:4} written"
         print(f"{verdict:5} {cost}  {task['name']}", flush=True)
-    read, written = (statistics.median(row[column] for row in rows) for column in (1, 2))
+    read, written = statistics.median(row[1] for row in rows), statistics.median(row[2] for row in rows)
     counts = ", ".join(f"{sum(row[0] == verdict for row in rows)} {verdict}" for verdict in VERDICTS)
     print(f"Of {len(rows)}: {counts}; medians: {read:.0f} read, {written:.0f} written")
     print(f"Each task's project, answer and log are in {CACHE / 'work' / args.set}")

@@ -8,7 +8,7 @@ use super::editor::{Editor, as_code};
 use super::prompt;
 use super::wire::{Error, INVALID_PARAMS};
 use crate::agent::commands::{self, Reply};
-use crate::agent::{self, Agent, Stop, Task};
+use crate::agent::{self, Agent, Protocol, Stop, Task};
 use crate::{mcp, os};
 
 pub struct Session {
@@ -81,7 +81,11 @@ impl Session {
             Some(Stop::Failed(problem)) => return Err(problem.into()),
             Some(Stop::Unfinished(reason)) => {
                 self.editor.say(&as_code("", &reason));
-                "max_turn_requests"
+                if self.agent.status().protocol == Protocol::Solver {
+                    "end_turn"
+                } else {
+                    "max_turn_requests"
+                }
             }
             Some(Stop::Answered(_)) | None => "end_turn",
         };

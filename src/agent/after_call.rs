@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::briefing;
 use super::progress::{Job, Watcher};
+use crate::event::Approving;
 use crate::memory::Step;
 use crate::message::{Ending, ToolCall, Work};
 use crate::text;
@@ -54,7 +55,7 @@ pub fn check_edits(job: &mut Job, edited: &[String]) {
     }
     let line = command.replace(FILES, &files.join(" "));
     let call = ToolCall::new("sh", json!({"cmd": line}).to_string());
-    let mut watcher = Watcher { frontend: *frontend, progress, approves: true };
+    let mut watcher = Watcher { frontend: &mut Approving(*frontend), progress };
     let result = workspace.toolbox.call(&call, &mut conversation.tools, &mut watcher);
     if result.ending == Ending::Failed {
         conversation.hint(&format!("After your edit, the user's check `{line}` says:\n{}", result.text));

@@ -215,9 +215,11 @@ pub fn send(
 
 /// Has a local server read the opening while the user types.
 pub fn read_ahead(workspace: &mut Workspace, conversation: &Conversation) {
+    let is_solvers = conversation.protocol == Protocol::Solver;
+    let opening = if is_solvers { &crate::solve::opening() } else { &conversation.frame.opening };
     let request = llm::Request {
         model: &conversation.model,
-        messages: &conversation.frame.opening.iter().collect::<Vec<_>>(),
+        messages: &opening.iter().collect::<Vec<_>>(),
         tools: &conversation.frame.tools,
         sampling: conversation.sampling(),
         ..llm::Request::default()

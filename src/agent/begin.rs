@@ -82,17 +82,19 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     }
     context.extend(briefing::new_day(conversation));
     context.extend(guides);
-    if !is_first {
+    // The solver looks for itself, at the files as they are.
+    let is_solvers = conversation.protocol == super::Protocol::Solver;
+    if !is_first && !is_solvers {
         task.attachments.extend(commands::back::news(&workspace.toolbox.gate, conversation));
     }
     attach_files(workspace, conversation, &mut task, progress, frontend);
     context.extend(attachment_blocks(conversation, &task, frontend));
     let announcements = conversation.frame.announcements.iter();
     context.extend(announcements.filter(|tools| !conversation.has_in_view(tools)).cloned());
-    if is_first {
-        context.extend(listing(workspace));
+    if !is_solvers {
+        context.extend(is_first.then(|| listing(workspace)).flatten());
+        named_files(workspace, conversation, &task.text, &mut context);
     }
-    named_files(workspace, conversation, &task.text, &mut context);
 
     for (_, name) in mentions(&task.text).take(MAX_EXAMINED_WORDS).filter(|(_, name)| name.contains('/')) {
         let mut rules = briefing::nested_rules(workspace, conversation, name);

@@ -39,6 +39,13 @@ pub fn write(workspace: &Workspace, conversation: &Conversation) -> String {
     sections.join("\n\n")
 }
 
+/// Only what the user has laid down, for the solver.
+pub fn rules(workspace: &Workspace, conversation: &Conversation) -> String {
+    let mut sections = standing_rules(workspace, conversation);
+    sections.extend(workspace.behaviour.instructions.iter().chain(&conversation.instructions).cloned());
+    sections.join("\n\n")
+}
+
 /// Every word costs a small model time, and it would copy a whole path into its calls.
 fn is_terse(conversation: &Conversation) -> bool {
     conversation.protocol.is_text() || conversation.budget.is_small()

@@ -73,6 +73,8 @@ pub struct Conversation {
     /// Files seen, terminals, trusted addresses and "always" grants.
     pub tools: tools::State,
     pub protocol: Protocol,
+    /// What the solver's last task changed.
+    pub recent_files: Vec<String>,
     pub capabilities: crate::llm::Capabilities,
     pub frame: Frame,
     /// The mode and the forced model, while another conversation has the gate and the router.

@@ -21,6 +21,7 @@ mod recover;
 mod relay;
 mod review;
 mod schema;
+mod solving;
 mod stream;
 mod text_protocol;
 mod work;
@@ -45,6 +46,7 @@ use workspace::Workspace;
 /// The most that a direct call returns: no window limits it.
 const DIRECT_OUTPUT_BYTES: usize = 512_000;
 
+const PLAN_RULE_NAME: &str = "rule of plan mode";
 const PLAN_RULE: &str = "For this message only: change nothing. Read what you need, then answer with a short \
                          numbered plan that names the files to change and how to check the result.";
 
@@ -88,6 +90,10 @@ pub struct Behaviour {
     pub max_tokens: Option<usize>,
     pub output_schema: Option<Schema>,
     pub verify: Option<String>,
+    /// The solver starts no attempt after this time.
+    pub budget: std::time::Duration,
+    /// It takes over when the solver's attempts run out.
+    pub stronger_model: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -139,6 +145,8 @@ pub struct Report {
     pub usage: llm::Usage,
     /// An action was declined because there was nobody to ask.
     pub lacked_consent: bool,
+    /// For a task of the solver, and any other that changed files.
+    pub evidence: Option<crate::checks::Evidence>,
     pub changed_files: Vec<String>,
     /// Under an orchestrator: the arguments of the model's `report` calls.
     pub statements: Vec<serde_json::Value>,
@@ -215,7 +223,7 @@ impl Agent {
             Err(problem) => Stop::Failed(problem),
         };
         let changed = workspace.toolbox.gate.end_task(frontend);
-        if let Some(line) = progress.last_line(changed) {
+        if let Some(line) = review::outcome(&mut progress, changed) {
             frontend.show(Event::Outcome(&line));
         }
         let changed_files = workspace.toolbox.gate.changed_files();
@@ -232,7 +240,14 @@ impl Agent {
         });
         let changed_files =
             changed_files.into_iter().flat_map(|file| file.from.into_iter().chain([file.path])).collect();
-        Report { stop, usage, lacked_consent: progress.lacked_consent, changed_files, statements }
+        Report {
+            stop,
+            usage,
+            lacked_consent: progress.lacked_consent,
+            evidence: progress.evidence,
+            changed_files,
+            statements,
+        }
     }
 
     /// Enters the task in the ledger and the log, with all that has waited for it. Gives its id.
@@ -253,7 +268,7 @@ impl Agent {
         let gate = &mut workspace.toolbox.gate;
         task.attachments.splice(..0, conversation.attachments.clone());
         if gate.mode() == gate::Mode::Plan {
-            task.attachments.push(Attachment { name: "rule of plan mode".into(), text: PLAN_RULE.into() });
+            task.attachments.push(Attachment { name: PLAN_RULE_NAME.into(), text: PLAN_RULE.into() });
         }
         let id = gate.begin_task(&conversation.log.id(), &task.text, frontend);
         conversation.record(

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::{Conversation, Stop, Workspace};
+use crate::checks::{self, Evidence, Standing};
 use crate::event::{Approval, Consent, Event, FileAction, Frontend};
 use crate::gate::Effect;
 use crate::message::{Ending, Message, ToolCall, Work};
@@ -17,6 +18,7 @@ const REPEATS_TO_WARN: usize = 2;
 const REPEATS_TO_STOP: usize = 5;
 /// Replies in a row without a call that are empty, cut off or fail `--verify`.
 const MAX_FRUITLESS_REPLIES: usize = 3;
+const MAX_QUOTED_BYTES: usize = 100;
 
 /// All that one task works on.
 pub struct Job<'a> {
@@ -51,6 +53,12 @@ pub struct Progress {
     call_changed_a_file: bool,
     fruitless_replies: usize,
     pub doubted: bool,
+    /// What the solver saw. A strong model's evidence is `latest_check`.
+    pub evidence: Option<Evidence>,
+    /// The running call's command, and how it ended.
+    command: Option<(String, Option<i32>)>,
+    /// The latest test run since the last edit, or else the latest command.
+    pub latest_check: Option<Evidence>,
     /// The start of an answer that the output limit cut.
     pub cut_answer: String,
 }
@@ -77,7 +85,10 @@ impl Progress {
                 self.call_changed_a_file = true;
                 self.edited.extend((diff.is_some() && action != FileAction::Deleted).then(|| path.into()));
             }
-            Event::CommandRun { .. } => self.has_unseen_effects = true,
+            Event::CommandRun { command, exit_code } => {
+                self.has_unseen_effects = true;
+                self.command = Some((command.into(), exit_code));
+            }
             _ => {}
         }
     }
@@ -91,6 +102,7 @@ impl Progress {
     /// Counts the call, and gives a warning when it is a repeat.
     pub fn note_call(&mut self, call: &ToolCall, entry: Option<&Entry>, result: &Message) -> Option<String> {
         let (hash, ending) = (fingerprint(call), result.ending);
+        self.note_check(&result.text);
         let result = text::stable_hash(result.text.as_bytes());
         let changed = std::mem::take(&mut self.call_changed_a_file);
         let stuttered = self.last_change == Some(hash);
@@ -142,9 +154,30 @@ impl Progress {
         }
     }
 
-    /// What the task changed, and what was checked.
-    pub fn last_line(&self, changed: Option<String>) -> Option<String> {
-        changed.map(|changed| changed + ".")
+    fn note_check(&mut self, output: &str) {
+        if self.call_changed_a_file {
+            self.latest_check = None;
+        }
+        let Some((line, exit_code)) = self.command.take() else { return };
+        let command = text::shorten(line.lines().next().unwrap_or_default(), MAX_QUOTED_BYTES);
+        let ended = exit_code.map_or("had not ended".into(), |code| format!("exited {code}"));
+        let has_tested = self.latest_check.as_ref().is_some_and(|check| check.standing == Standing::Checked);
+        let (standing, reason) = if checks::is_test_command(&line) {
+            // Behind a pipe the status is not the runner's, and its last words are then all that tells.
+            let is_own = |line: &&str| line.contains(char::is_alphanumeric) && !line.contains("exit status");
+            let said = output
+                .trim_start_matches("Error: ")
+                .lines()
+                .rfind(is_own)
+                .unwrap_or("no output")
+                .trim_matches(['=', ' ']);
+            (Standing::Checked, format!("`{command}` {ended} ({})", text::shorten(said, MAX_QUOTED_BYTES)))
+        } else if has_tested || self.call_changed_a_file {
+            return;
+        } else {
+            (Standing::Unchecked, format!("no test ran after the last edit, only `{command}`, which {ended}"))
+        };
+        self.latest_check = Some(Evidence::new(standing, reason).of_check(&command, "", &ended));
     }
 
     /// The model's calls have changed no file, as far as we can see.
@@ -157,8 +190,6 @@ impl Progress {
 pub struct Watcher<'a> {
     pub frontend: &'a mut dyn Frontend,
     pub progress: &'a mut Progress,
-    /// The call is the user's own, so it needs no question.
-    pub approves: bool,
 }
 
 impl Frontend for Watcher<'_> {
@@ -168,11 +199,13 @@ impl Frontend for Watcher<'_> {
     }
 
     fn approve(&mut self, approval: &Approval) -> Consent {
-        if self.approves { Consent::Yes } else { self.frontend.approve(approval) }
+        let consent = self.frontend.approve(approval);
+        self.progress.lacked_consent |= consent == Consent::NobodyToAsk;
+        consent
     }
 
     fn can_ask(&self) -> bool {
-        !self.approves && self.frontend.can_ask()
+        self.frontend.can_ask()
     }
 
     fn take_wish_to_keep(&mut self) -> bool {

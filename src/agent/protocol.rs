@@ -29,9 +29,10 @@ impl Protocol {
             Some(size) => size < SMALL_MODEL || lacks_tools && size < LARGE_MODEL,
             None => model.native_tools == Some(false),
         };
+        let is_stronger = workspace.behaviour.stronger_model.as_ref() == Some(&conversation.model);
         match (workspace.behaviour.assist, workspace.behaviour.tool_mode) {
-            (AssistMode::On, _) => Self::Solver,
-            (AssistMode::Auto, ToolMode::Auto) if is_weak => Self::Solver,
+            (AssistMode::On, _) if !is_stronger => Self::Solver,
+            (AssistMode::Auto, ToolMode::Auto) if is_weak && !is_stronger => Self::Solver,
             (_, ToolMode::Auto) if lacks_tools => Self::Text,
             (_, ToolMode::Text) => Self::Text,
             (_, ToolMode::Auto | ToolMode::Native) => Self::Native,

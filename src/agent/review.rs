@@ -1,14 +1,18 @@
-//! Holds an answer to what happened: empty and cut replies, false claims and `--verify`.
+//! The one exit of a task. It holds an answer to what happened: empty and cut replies, false claims and `--verify`.
 
 use serde_json::json;
 
 use super::mentions::claims_a_change;
-use super::progress::{Job, Progress, Verdict, Watcher};
-use super::{Conversation, Stop, Workspace, compact};
-use crate::event::{Event, Frontend};
-use crate::gate::Mode;
+use super::progress::{Job, Progress, Verdict};
+use super::{Stop, compact};
+use crate::checks::{self, Evidence, Standing};
+use crate::event::{Approving, Event};
+use crate::gate::{Caller, Mode};
 use crate::llm::Reply;
 use crate::message::{Ending, ToolCall};
+use crate::{text, tools};
+
+const UNFIT: &str = "the answer does not fit --output-schema";
 
 /// Decides what a reply without calls means.
 pub fn review(job: &mut Job, reply: &Reply) -> Verdict {
@@ -38,40 +42,85 @@ pub fn review(job: &mut Job, reply: &Reply) -> Verdict {
         }
         job.frontend.show(Event::Warning("no file was changed, whatever the answer says"));
     }
-    let answer = match job.workspace.behaviour.output_schema.as_ref().map(|schema| schema.conform(&answer)) {
-        Some(Err(problem)) => {
+    let answer = match conform(job, answer) {
+        Ok(answer) => answer,
+        Err(problem) => {
             let note =
                 format!("Your answer does not fit the schema: {problem}. Answer again, with only the JSON.");
-            return job.progress.again(note, format!("the answer does not fit --output-schema: {problem}"));
+            return job.progress.again(note, format!("{UNFIT}: {problem}"));
         }
-        Some(Ok(document)) => document,
-        None => answer,
     };
-    verify(job.workspace, job.conversation, job.progress, job.frontend)
-        .unwrap_or(Verdict::Stop(Stop::Answered(answer)))
-}
-
-/// Runs `--verify` in the sandbox, since it runs what the model wrote. `None` when it passes.
-fn verify(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    progress: &mut Progress,
-    frontend: &mut dyn Frontend,
-) -> Option<Verdict> {
-    let command =
-        workspace.behaviour.verify.clone().filter(|_| workspace.toolbox.gate.mode() != Mode::Plan)?;
-    let call = ToolCall::new("sh", json!({"cmd": command}).to_string());
-    let mut watcher = Watcher { frontend, progress, approves: true };
-    let result = workspace.toolbox.call(&call, &mut conversation.tools, &mut watcher);
-    match (result.text, result.ending) {
-        (_, Ending::Succeeded) => None,
-        (_, Ending::Simulated) => {
-            frontend.show(Event::Warning("--verify was not run, since this is a dry run"));
-            None
-        }
-        (output, _) => Some(progress.again(
+    match verify(job) {
+        Ok(()) => Verdict::Stop(Stop::Answered(answer)),
+        Err((command, output)) => job.progress.again(
             format!("The check `{command}` failed. Fix the cause, then answer.\n{output}"),
             format!("the check `{command}` still fails:\n{output}"),
-        )),
+        ),
     }
+}
+
+/// The solver's way out. It has run its checks, `--verify` among them.
+pub fn conclude(job: &mut Job, answer: String, evidence: Evidence) -> Stop {
+    if !evidence.is_success() {
+        let has_changed = !job.workspace.toolbox.gate.changed_files().is_empty();
+        let undo = if job.workspace.behaviour.is_one_shot { "`rsagent --undo`" } else { "/undo" };
+        let advice =
+            if has_changed { format!(" The change stays; {undo} takes it back.") } else { String::new() };
+        let line = job.progress.evidence.insert(evidence).line();
+        return Stop::Unfinished(format!("{answer}\n{line}{advice}").trim_start().into());
+    }
+    job.progress.evidence = Some(evidence);
+    match conform(job, answer) {
+        Ok(answer) => {
+            job.frontend.show(Event::Thought { text: &answer, streamed: false });
+            Stop::Answered(answer)
+        }
+        Err(problem) => Stop::Unfinished(format!("{UNFIT}: {problem}")),
+    }
+}
+
+/// The line before a task's end, from the ledger's sentence and the evidence, which it settles.
+pub fn outcome(progress: &mut Progress, changed: Option<String>) -> Option<String> {
+    if progress.evidence.is_none() && changed.is_some() {
+        let nothing_ran = Evidence::new(Standing::Unchecked, "nothing ran after the last edit");
+        progress.evidence = Some(progress.latest_check.take().unwrap_or(nothing_ran));
+    }
+    // Without success, the evidence is the task's last word.
+    let seen = progress.evidence.as_ref().filter(|evidence| evidence.is_success()).map(Evidence::line);
+    [changed.map(|changed| changed + "."), seen]
+        .into_iter()
+        .flatten()
+        .reduce(|changed, seen| format!("{changed} {seen}"))
+}
+
+fn conform(job: &Job, answer: String) -> Result<String, String> {
+    match &job.workspace.behaviour.output_schema {
+        Some(schema) => schema.conform(&answer),
+        None => Ok(answer),
+    }
+}
+
+/// Runs `--verify` in the sandbox, since it runs what the model wrote. Fails with the command and its output.
+fn verify(job: &mut Job) -> Result<(), (String, String)> {
+    let Job { workspace, conversation, progress, frontend } = job;
+    let gate = &mut workspace.toolbox.gate;
+    let Some(command) = workspace.behaviour.verify.clone().filter(|_| gate.mode() != Mode::Plan) else {
+        return Ok(());
+    };
+    let call = ToolCall::new("sh", json!({"cmd": command}).to_string());
+    frontend.show(Event::Call { id: &call.id, name: &call.name, arguments: &call.arguments });
+    let caller = &mut Caller { call_id: &call.id, tool: &call.name, frontend: &mut Approving(*frontend) };
+    let outcome = checks::verify(gate, caller, &command).and_then(|run| {
+        progress.latest_check =
+            Some(Evidence::new(Standing::Checked, run.summary()).of_check(&command, "", &run.totals()));
+        let output = text::clip_middle(&run.output, conversation.tools.output_limit);
+        let told = format!("{output}\n({})", run.totals()).trim().to_owned();
+        if run.passes() { Ok(told) } else { Err(told.into()) }
+    });
+    let (text, ending) = tools::describe(outcome);
+    frontend.show(Event::Result { id: &call.id, name: &call.name, text: &text, ending });
+    if ending == Ending::Simulated {
+        frontend.show(Event::Warning("--verify was not run, since this is a dry run"));
+    }
+    if matches!(ending, Ending::Succeeded | Ending::Simulated) { Ok(()) } else { Err((command, text)) }
 }

@@ -25,6 +25,10 @@ impl Schema {
         Ok(Self(root))
     }
 
+    pub fn as_json(&self) -> &Value {
+        &self.0
+    }
+
     pub fn instruction(&self) -> String {
         format!("Your final answer must be only JSON that fits this schema:\n{}", self.0)
     }

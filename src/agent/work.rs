@@ -1,13 +1,21 @@
 //! The loop: ask the model, run its calls, and review its answer. It prints nothing.
 
 use super::progress::{Job, Verdict, Watcher};
-use super::{Stop, Task, after_call, ask, begin, review};
+use super::{Protocol, Stop, Task, after_call, ask, begin, review, solving};
 use crate::event::Event;
 use crate::message::{Message, NOTE, Role, ToolCall};
 
 pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
     let (request, mut max) = (task.text.clone(), job.workspace.behaviour.max_steps);
-    begin::begin(job, task)?;
+    let has_pictures =
+        |job: &Job| job.conversation.messages.last().is_some_and(|last| !last.images.is_empty());
+    let attachments = begin::begin(job, task)?;
+    if job.conversation.protocol == Protocol::Solver
+        && !has_pictures(job)
+        && let Some(stop) = solving::solve(job, &request, &attachments)
+    {
+        return Ok(stop);
+    }
     for number in 1.. {
         if number > max {
             if !job.frontend.allows_more_steps(max) {
@@ -66,7 +74,7 @@ fn run_call(job: &mut Job, call: &ToolCall) -> Vec<String> {
     let call = &ToolCall { name: name.clone(), ..call.clone() };
     let fault = call.fault.clone().or_else(|| progress.refusal(call));
     let checked = ToolCall { fault, ..call.clone() };
-    let mut watcher = Watcher { frontend, progress, approves: false };
+    let mut watcher = Watcher { frontend, progress };
     conversation.tools.is_models_call = true;
     let result = workspace.toolbox.call(&checked, &mut conversation.tools, &mut watcher);
     conversation.tools.is_models_call = false;

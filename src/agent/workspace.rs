@@ -136,11 +136,7 @@ impl Workspace {
     }
 
     pub fn count(&mut self, usage: llm::Usage) {
-        for total in [&mut self.usage, &mut self.task_usage] {
-            total.input = total.input.saturating_add(usage.input);
-            total.output = total.output.saturating_add(usage.output);
-            total.cached = total.cached.saturating_add(usage.cached);
-            total.cost = [total.cost, usage.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
-        }
+        self.usage.add(usage);
+        self.task_usage.add(usage);
     }
 }

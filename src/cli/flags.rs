@@ -111,6 +111,8 @@ pub const SECTIONS: &[(&str, &[Flag])] = &[
         flag("model", "NAME", "Use this model; FILE.gguf starts llama-server on it"),
         flag("tool-mode", "auto|native|text", "How tools reach the model (auto)").harmless(),
         flag("assist", "auto|on|off", "Help a small model find, edit and check (auto)").harmless(),
+        flag("budget", "SECONDS", "Start no attempt of a small model's after this time (240)").harmless(),
+        flag("stronger-model", "NAME", "It takes over when a small model's attempts run out"),
         flag("think", "WHEN", "off, on, low, medium, high, or a budget in tokens").harmless(),
         flag("all-tools", "", "Offer every tool from the start").harmless(),
         flag("context", "TOKENS", "The context window: set with Ollama or a GGUF file").harmless(),

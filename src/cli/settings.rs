@@ -12,6 +12,7 @@ const SILENCE_SECONDS: u64 = 900;
 /// Of one task: where a user sees it and can stop it, and where a program runs it.
 const WATCHED_STEPS: u32 = 500;
 const UNWATCHED_STEPS: u32 = 30;
+const SOLVER_SECONDS: u32 = 240;
 const MAX_SCHEMA_BYTES: u64 = 256 << 10;
 const MAX_CONTEXT: u32 = 100_000_000;
 
@@ -219,6 +220,10 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
             max_tokens: options.number("max-tokens", 1..=u32::MAX)?.map(|tokens| tokens as usize),
             output_schema: options.path("output-schema").map(|path| output_schema(&path)).transpose()?,
             verify: options.text("verify"),
+            budget: Duration::from_secs(
+                options.number("budget", 0..=86_400)?.unwrap_or(SOLVER_SECONDS).into(),
+            ),
+            stronger_model: options.text("stronger-model"),
         },
         llm: llm(options)?,
         routing: routing(options),

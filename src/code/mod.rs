@@ -1,6 +1,5 @@
 //! What we know of source code, as pure functions: languages, tokens, outlines, references, ranking, and where
 //! a model's reply belongs. Nothing here touches the system.
-#![allow(dead_code, unused_imports)]
 
 mod header;
 mod language;
@@ -18,13 +17,13 @@ mod source;
 use std::ops::Range;
 
 pub use language::{Language, is_test};
-pub use lexer::{Token, TokenKind, tokens};
+pub use lexer::{TokenKind, tokens};
 pub use outline::{Definition, Kind, enclosing, outline};
 pub use place::{Edit, Scene, Shown, diffs, is_placeholder, place, refitted};
 pub use query::words;
 pub use rank::{Hit, Ranker};
 pub use references::{references, renamed};
-pub use reply::{Block, blocks};
+pub use reply::blocks;
 pub use source::{Source, broken, syntax_fault};
 
 pub fn indentation(line: &str) -> &str {

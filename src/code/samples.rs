@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use super::lexer::Token;
 use super::*;
 use crate::formats::mutation::{self, Random};
 use crate::text::diff;

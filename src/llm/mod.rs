@@ -146,6 +146,15 @@ pub struct Usage {
     pub cost: Option<f64>,
 }
 
+impl Usage {
+    pub fn add(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.cost = [self.cost, more.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
+    }
+}
+
 pub struct Reply {
     /// Native calls have an id, a cleaned name, and repaired arguments or a `fault`.
     pub message: Message,

@@ -9,6 +9,7 @@ use super::markdown::{CODE_BLOCK, Markdown};
 use super::screen::{self, BOLD, CYAN, DIM, Device, PLAIN, RED, Stream, Style, YELLOW};
 use super::{Settings, approval, editor, width};
 use crate::agent::{Agent, Report, Task};
+use crate::checks::Evidence;
 use crate::event::{Approval, Consent, Event, Frontend, INTERRUPTION};
 use crate::message::Ending;
 use crate::os::{cancel, terminal};
@@ -108,6 +109,12 @@ impl Console {
             frame["conversation"] = agent.conversation_id().into();
             frame["usage"] =
                 json!({"input_tokens": report.usage.input, "output_tokens": report.usage.output});
+            frame["evidence"] = report.evidence.as_ref().map(Evidence::to_json).into();
+            if report.lacked_consent && frame["type"] == "done" {
+                frame["type"] = "error".into();
+                frame["data"] =
+                    "An action needed consent, and nobody could be asked (--yes gives it).".into();
+            }
             frame["changed_files"] = report.changed_files.clone().into();
             self.write_frame(frame);
             self.stop_if_unread();

@@ -6,7 +6,7 @@ mod query;
 
 pub use compact::indented;
 use parse::Document;
-pub use parse::parse_json;
+pub use parse::{parse_json, records};
 pub use query::select;
 
 use super::Kind::Text;

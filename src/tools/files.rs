@@ -203,7 +203,6 @@ pub fn text_of(gate: &Gate, path: &str) -> Option<String> {
 }
 
 /// Makes all of the edits or none, as one change of the task.
-#[allow(dead_code)]
 pub fn write_edits(
     gate: &mut Gate,
     caller: &mut Caller,

@@ -6,7 +6,7 @@ pub mod audio;
 mod catalogue;
 mod clipboard;
 mod control;
-mod data;
+pub mod data;
 pub mod delegate;
 mod door;
 pub mod files;

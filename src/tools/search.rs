@@ -6,7 +6,7 @@ mod find;
 #[allow(unused_imports)]
 pub use super::files::{list::shape, walk::project_files};
 #[allow(unused_imports)]
-pub use find::{find, uses};
+pub use find::{Use, find, uses};
 
 use super::Kind::{Boolean, Integer, Text};
 use super::files::list;

@@ -106,9 +106,5 @@ fn no_two_modules_import_each_other() {
         .iter()
         .filter(|(from, to)| from < to && imports.contains(&(to.clone(), from.clone())))
         .collect();
-    let being_undone = "code::query";
-    assert!(
-        circles.iter().all(|(from, _)| being_undone.split(' ').any(|known| known == from)),
-        "{circles:?}"
-    );
+    assert!(circles.is_empty(), "{circles:?}");
 }

@@ -41,5 +41,6 @@ mod settings;
 mod shell;
 mod skills;
 mod soak;
+mod solve;
 mod support;
 mod web;

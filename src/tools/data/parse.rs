@@ -36,6 +36,19 @@ pub fn parse(source: &str, format: &str) -> Result<Document, String> {
     }
 }
 
+/// The rows of a CSV table or of a JSON list, as objects. A table that is cut off is refused.
+pub fn records(source: &str) -> Result<Vec<Value>, String> {
+    let is_json = source.trim_start().starts_with(['[', '{']);
+    let document = if is_json { parse_json(source)? } else { parse_table(source)? };
+    if let Some(cause) = document.cut {
+        return Err(cause);
+    }
+    match serde_json::from_str(&document.json) {
+        Ok(Value::Array(rows)) if rows.first().is_some_and(Value::is_object) => Ok(rows),
+        _ => Err("there are no rows".into()),
+    }
+}
+
 /// Also takes JSON Lines, as a list, and JSON that a script assigns or passes to a function.
 pub fn parse_json(source: &str) -> Result<Document, String> {
     let source = text::unfenced(source);

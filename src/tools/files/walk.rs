@@ -137,7 +137,6 @@ pub fn sources(gate: &Gate) -> impl Iterator<Item = Entry> {
 }
 
 /// The paths of the files that are not ignored, secret or protected, shallow ones first.
-#[allow(dead_code)]
 pub fn project_files(gate: &Gate) -> Vec<String> {
     sources(gate).take(MAX_PROJECT_FILES).map(|entry| entry.relative).collect()
 }

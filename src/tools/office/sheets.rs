@@ -22,8 +22,11 @@ pub const TOOLS: &[Tool] = &[
         group: Group::Office,
         about: "Work on an .xlsx, one command a line: open F.xlsx, new, import F.csv, read, set B2 VALUE, \
             set D2:D =B2*C2, format D euro, header, chart bar A D, save F.xlsx, help.",
-        parameters: &[required("command", Kind::Text, ""), optional("session", Kind::Text, "")],
+        parameters: &[required("command", Kind::Text, ""), optional("session", Kind::Text, "").advanced()],
         effect: Effect::Reads,
+        short_form: "excel_command(command): a script with one command a line, such as \
+            {\"command\": \"import sales.csv\\nheader\\nsave sales.xlsx\"}. Others: open F.xlsx, read, set B2 VALUE, \
+            set D2:D =B2*C2, format D euro, chart bar A D",
         run: excel_command,
         ..Tool::USUAL
     },
@@ -31,7 +34,7 @@ pub const TOOLS: &[Tool] = &[
         name: "close_excel",
         group: Group::Office,
         about: "Close the workbook.",
-        parameters: &[optional("session", Kind::Text, "")],
+        parameters: &[optional("session", Kind::Text, "").advanced()],
         effect: Effect::Reads,
         run: close_excel,
         ..Tool::USUAL

@@ -11,7 +11,7 @@ use crate::gate::Failure;
 use crate::os::{cancel, clock};
 use crate::text;
 use crate::tools::office::mail;
-use crate::tools::{Context, files, search, untrusted, web};
+use crate::tools::{Context, files, untrusted, web};
 
 /// The most that all the calendars of one call may hold.
 const MAX_BYTES: usize = 64 << 20;

@@ -8,7 +8,7 @@ use super::read;
 use crate::gate::{Change, Failure, Gate, ProjectPath};
 use crate::text::counted;
 use crate::tools::files;
-use crate::tools::{Arguments, Context, Outcome, search, untrusted};
+use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 const MAX_MAILS: usize = 10_000;
 

@@ -1,0 +1,230 @@
+"""Reports from inside Python: as a pytest plugin, as a unittest runner, or on one example.
+
+It runs on the project's own interpreter, so it keeps to what Python 3.8 has.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import io
+import itertools
+import json
+import os
+import reprlib
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import Any, Iterator
+
+ROOT = os.getcwd() + os.sep
+MAX_TRACED_EVENTS = 20000
+EXAMPLE_SECONDS = 8
+USUAL_MODULES = ("datetime", "collections", "itertools", "functools", "decimal", "fractions", "pathlib", "copy", "io")
+# A pytest that a test starts is no part of this run.
+os.environ.pop("PYTEST_PLUGINS", None)
+
+tests: dict[str, list[str]] = {}
+executed: dict[tuple[str, int], str] = {}
+events = itertools.count()
+
+
+def report(**fields: Any) -> None:
+    spots = [[path, line, values] for (path, line), values in executed.items()]
+    os.write(1, b"\n")
+    with open(1, "w", closefd=False) as out:
+        print("rsagent-probe", json.dumps({**fields, "executed": spots}), file=out)
+
+
+def in_project(path: str) -> bool:
+    return path.startswith(ROOT) and "site-packages" not in path
+
+
+def is_plain(value: Any) -> bool:
+    """Whether showing it runs none of the project's code."""
+    if type(value) in (list, tuple, set, dict):
+        parts = value.items() if isinstance(value, dict) else value
+        return all(is_plain(part) for part in itertools.islice(parts, 8))
+    return value is None or type(value) in (str, bytes, int, float, bool) or type(value).__module__ == "datetime"
+
+
+def trace(frame: Any, event: str, result: Any) -> None:
+    code = frame.f_code
+    if event not in ("call", "return") or code.co_name[0] == "<" or not in_project(code.co_filename):
+        return
+    caller = frame.f_back
+    while caller is not None and "importlib._bootstrap" not in caller.f_code.co_filename:
+        caller = caller.f_back
+    if caller is not None:
+        return
+    place = (code.co_filename[len(ROOT) :].replace(os.sep, "/"), code.co_firstlineno)
+    executed.setdefault(place, "")
+    if event == "return":
+        with contextlib.suppress(RecursionError):
+            variables = [item for item in frame.f_locals.items() if is_plain(item[1])][:8]
+            executed[place] = ", ".join(f"{name} = {reprlib.repr(value)}" for name, value in variables)
+    if next(events) > MAX_TRACED_EVENTS:
+        sys.setprofile(None)
+
+
+def limit_time(seconds: int) -> None:
+    """Ends an endless loop with a traceback. Only the processor's time counts, so a test may wait."""
+
+    def stop(*_: Any) -> None:
+        raise KeyboardInterrupt if __name__ == "__main__" else TimeoutError("it never ends: an endless loop")
+
+    if hasattr(signal, "setitimer") and (seconds or signal.getitimer(signal.ITIMER_VIRTUAL)[0]):
+        signal.signal(signal.SIGVTALRM, stop)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+
+
+def pytest_runtest_setup() -> None:
+    limit_time(int(os.environ.get("RSAGENT_TEST_SECONDS", "0")))
+    if "RSAGENT_TRACE" in os.environ:
+        sys.setprofile(trace)
+
+
+def pytest_runtest_teardown() -> None:
+    limit_time(0)
+    if "RSAGENT_TRACE" in os.environ:
+        sys.setprofile(None)
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    has_failed = tests.get(report.nodeid, ["", ""])[1] == "failed"
+    if not has_failed and (report.when == "call" or not report.passed):
+        tests[report.nodeid] = [report.nodeid, report.outcome, report.longreprtext]
+
+
+def pytest_collectreport(report: Any) -> None:
+    name = report.nodeid
+    if not report.passed:
+        tests[name] = [name, "broken" if report.failed else "skipped", report.longreprtext]
+    elif not report.result and os.path.isfile(name) and b"\nassert " in Path(name).read_bytes():
+        # A file of bare assertions has passed by loading.
+        tests[name] = [name, "passed", ""]
+
+
+def pytest_sessionfinish(session: Any) -> None:
+    if session.exitstatus == 5 and tests:
+        session.exitstatus = 0
+
+
+def pytest_unconfigure(config: Any) -> None:
+    if not hasattr(config, "workerinput"):
+        sys.stdout.flush()
+        report(tests=list(tests.values()))
+
+
+def run_unittest() -> None:
+    import unittest
+
+    class Result(unittest.TestResult):
+        def startTest(self, test: Any) -> None:
+            super().startTest(test)
+            tests[test.id()] = [test.id(), "passed", ""]
+
+    result = Result()
+    # Discovery enters only packages, so each other folder of tests is a start of its own.
+    for folder in (".", "src", "test", "tests"):
+        if os.path.isdir(folder) and (folder == "." or not Path(folder, "__init__.py").exists()):
+            unittest.TestLoader().discover(folder).run(result)
+    for outcome, cases in (("skipped", result.skipped), ("failed", result.failures + result.errors)):
+        for case, detail in cases:
+            name = getattr(case, "test_case", case).id()
+            tests[name] = [name, "broken" if "_FailedTest" in name else outcome, detail]
+    sys.stdout.flush()
+    report(tests=list(tests.values()))
+    sys.exit(not result.wasSuccessful())
+
+
+def module_names(path: str) -> list[str]:
+    """A file's packages, the outermost first, and then the file itself."""
+    parts = Path(path).with_suffix("").parts
+    start = len(parts) - 1
+    while start > 0 and Path(*parts[:start], "__init__.py").exists():
+        start -= 1
+    sys.path.append(str(Path(ROOT, *parts[:start])))
+    return [".".join(parts[start : end + 1]) for end in range(start, len(parts)) if parts[end] != "__init__"]
+
+
+class Names(dict):  # type: ignore[type-arg]
+    """The example's variables. A name that it lacks is imported from the project, or from Python's library."""
+
+    def __init__(self, source: str, paths: list[str]) -> None:
+        super().__init__(__name__="example")
+        self.source = source
+        self.modules = [name for path in paths for name in module_names(path)]
+        self.imports: list[str] = []
+
+    def statements(self, name: str) -> Iterator[str]:
+        own = [f"from {module} import {name}" for module in self.modules]
+        is_used_as_module = f"{name}." in self.source and f"{name}(" not in self.source
+        yield from [f"import {name}", *own] if is_used_as_module else own
+        yield from (f"from {module} import {name}" for module in USUAL_MODULES)
+        yield f"import {name}"
+
+    def __missing__(self, name: str) -> Any:
+        if hasattr(builtins, name):
+            return getattr(builtins, name)
+        for statement in self.statements(name):
+            found: dict[str, Any] = {}
+            with contextlib.suppress(ImportError):
+                exec(statement, found)
+                self.imports.append(statement)
+                self[name] = found[name]
+                return found[name]
+        raise KeyError(name)
+
+
+def expectation(text: str, names: Names) -> tuple[bool, Any]:
+    """Whether the text is a value in Python, and that value."""
+    try:
+        if "(" in text or text[:1].isupper():
+            return True, eval(text, names)
+        return True, ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except Exception:
+        return False, None
+
+
+def run_example() -> None:
+    spec = json.loads(Path(__file__).with_name("example.json").read_bytes())
+    setup, call, expected = spec["setup"], spec["call"], spec["expected"]
+    names, printed = Names(f"{setup}\n{call}", spec["sources"]), io.StringIO()
+    is_value, wanted = expectation(expected, names)
+    wants_error = isinstance(wanted, type) and issubclass(wanted, BaseException)
+    limit_time(EXAMPLE_SECONDS)
+    sys.setprofile(trace)
+    try:
+        with contextlib.redirect_stdout(printed):
+            exec(compile(setup, "<example>", "exec"), names)
+            value = eval(call, names)
+            if isinstance(value, Iterator):
+                value = list(itertools.islice(value, 100))
+    except BaseException as error:
+        sys.setprofile(None)
+        frames = traceback.extract_tb(error.__traceback__)
+        inside = [frame for frame in frames if in_project(frame.filename)]
+        told = "an endless loop" if isinstance(error, KeyboardInterrupt) else f"{type(error).__name__}: {error}"
+        if inside:
+            told += f"\n{inside[-1].filename[len(ROOT) :]}:{inside[-1].lineno}: {inside[-1].line}"
+        passes = wants_error and isinstance(error, wanted)
+        report(passes=passes, error=told, in_project=bool(inside), imports="\n".join(names.imports))
+        return
+    sys.setprofile(None)
+    if value is None and printed.getvalue():
+        value = printed.getvalue().rstrip("\n")
+    is_equal = is_value and value == wanted and isinstance(value, bool) == isinstance(wanted, bool)
+    # In a sentence, 14 may mean "14", and '1.5.0' a version.
+    reads_the_same = expected in (str(value), repr(value)) or is_value and wanted == str(value) != repr(value)
+    report(
+        passes=not expected or is_equal is True or reads_the_same,
+        value=repr(value),
+        imports="\n".join(names.imports),
+    )
+
+
+if __name__ == "__main__":
+    run_unittest() if sys.argv[1] == "unittest" else run_example()

@@ -1,0 +1,256 @@
+//! Answers come from looking. The program looks and shows the result, and the model only words it.
+
+use serde_json::json;
+
+use super::excerpt::{self, Excerpt};
+use super::places::Aim;
+use super::{Solution, Solver, figures};
+use crate::checks::Standing;
+use crate::code;
+use crate::gate::Failure;
+use crate::message::Ending;
+use crate::text;
+use crate::tools::{UNTRUSTED_RULE, search};
+
+const SENTENCE_TOKENS: usize = 80;
+const EXPLANATION_TOKENS: usize = 400;
+const EXPLAINED_BYTES: usize = 1400;
+/// How much of a result the model reads, and how much the user gets.
+const WORDED_BYTES: usize = 500;
+const SHOWN_BYTES: usize = 8000;
+const MAX_LINE_BYTES: usize = 200;
+const MAX_MATCHES: usize = 2000;
+const UNSEEN_FIGURE: &str = "the model gave a figure that nothing I read holds";
+const UNKNOWN: &str = "UNKNOWN";
+
+/// A line of the project: its file, its number from 1, and its text.
+pub type Match = (String, usize, String);
+
+fn not_found(cause: &str) -> Solution {
+    Solution::failed(format!("I could not find out: {cause}"))
+}
+
+impl Solver<'_> {
+    /// The model's words, unless they hold a figure that neither `seen` nor the request does.
+    fn word(
+        &mut self,
+        seen: &str,
+        instruction: &str,
+        max_tokens: usize,
+    ) -> Result<Result<String, String>, Failure> {
+        let question =
+            format!("{seen}\n\n{instruction} {}", text::clip_middle(&self.request, EXPLAINED_BYTES));
+        let answer =
+            self.talk.word((&mut self.toolbox.model, self.frontend), question.trim_start(), max_tokens)?;
+        let is_no_answer = answer.is_empty()
+            || answer.contains(UNKNOWN) && !self.request.contains(UNKNOWN)
+            || answer.starts_with("{\"is\"");
+        let known = format!("{seen}\n{}\n{}", self.request, self.task.background);
+        Ok(match figures::unseen(&answer, &known) {
+            _ if is_no_answer => Err("what I read does not say".into()),
+            Some(_) => Err(UNSEEN_FIGURE.into()),
+            None => Ok(answer),
+        })
+    }
+
+    /// A look-up's result is the answer. The model's sentence comes before it when it is true to it.
+    pub(super) fn word_result(&mut self, source: &str, result: &str) -> Result<Solution, Failure> {
+        let separator = if result.contains('\n') { "\n" } else { " " };
+        let shown = |limit: usize| format!("{source}:{separator}{}", text::shorten(result, limit));
+        let instruction = "Answer in words:";
+        let sentence = self.word(&shown(WORDED_BYTES), instruction, SENTENCE_TOKENS)?.unwrap_or_default();
+        let answer = format!("{}\n\n{}", sentence.lines().next().unwrap_or_default(), shown(SHOWN_BYTES));
+        Ok(Solution::new(answer.trim(), Standing::Answered, format!("from {source}")))
+    }
+
+    pub(super) fn explain(&mut self) -> Result<Solution, Failure> {
+        if !self.task.attachments.is_empty() {
+            return self.explain_attachments();
+        }
+        let excerpts =
+            excerpt::pack(&mut self.places(Aim::Reading, &self.request.clone(), &[]), EXPLAINED_BYTES);
+        let seen = match excerpts.is_empty() {
+            true => format!("Files: {}", search::shape(&self.toolbox.gate, EXPLAINED_BYTES / 4)),
+            false => excerpt::show(&excerpts),
+        };
+        let instruction = format!("Answer in words, or say {UNKNOWN}:");
+        let answer = match self.word(&seen, &instruction, EXPLANATION_TOKENS)? {
+            Ok(answer) => answer,
+            Err(cause) => return Ok(not_found(&cause)),
+        };
+        let said = code::words(&answer);
+        let in_common = |excerpt: &&Excerpt| {
+            let read = code::words(&format!("{} {}", excerpt.path, excerpt.text));
+            said.iter().filter(|word| read.contains(word)).count()
+        };
+        let source =
+            excerpts.iter().rev().max_by_key(in_common).map_or("the list of files".into(), Excerpt::address);
+        Ok(Solution::new(format!("{answer}\n\n({source})"), Standing::Answered, format!("from {source}")))
+    }
+
+    /// The answer stands alone, since a script may use it as it is.
+    fn explain_attachments(&mut self) -> Result<Solution, Failure> {
+        let attachments = &self.task.attachments;
+        let room = self.task.room / attachments.len();
+        let seen: Vec<String> = attachments
+            .iter()
+            .map(|(name, content)| format!("[Attached {name}]\n{}", text::clip_middle(content, room)))
+            .collect();
+        let names: Vec<&str> = attachments.iter().map(|(name, _)| *name).collect();
+        Ok(match self.word(&seen.join("\n\n"), "Answer in words:", EXPLANATION_TOKENS)? {
+            Ok(answer) => Solution::new(answer, Standing::Answered, format!("from {}", names.join(", "))),
+            Err(cause) => not_found(&cause),
+        })
+    }
+
+    pub(super) fn chat(&mut self) -> Result<Solution, Failure> {
+        if !self.named_files().is_empty() || !self.task.attachments.is_empty() {
+            return self.explain();
+        }
+        Ok(match self.word("", "Answer in words:", EXPLANATION_TOKENS)? {
+            Ok(answer) => Solution::new(
+                answer,
+                Standing::Answered,
+                "from the model's own knowledge; nothing was looked up",
+            ),
+            Err(cause) => not_found(&cause),
+        })
+    }
+
+    /// For a change that plan mode or `--read-only` forbids.
+    pub(super) fn propose(&mut self) -> Result<Solution, Failure> {
+        let excerpts =
+            excerpt::pack(&mut self.places(Aim::Reading, &self.request.clone(), &[]), EXPLAINED_BYTES);
+        let question = format!(
+            "{}\n\nChange nothing yet. Say in a short numbered plan what to change.",
+            excerpt::show(&excerpts)
+        );
+        let plan = self.talk.word((&mut self.toolbox.model, self.frontend), &question, EXPLANATION_TOKENS)?;
+        let source = excerpts.first().map_or("the request".into(), Excerpt::address);
+        Ok(Solution::new(
+            plan,
+            Standing::Answered,
+            format!("a plan from {source}, with nothing changed or tried"),
+        ))
+    }
+
+    pub(super) fn list_uses(&mut self, name: &str) -> Result<Solution, Failure> {
+        let name = name.trim_end_matches("()");
+        let uses = search::uses(&self.toolbox.gate, name);
+        if uses.is_empty() || !self.request.contains(name) {
+            return self.explain();
+        }
+        let line = |found: &search::Use| {
+            let role = match found.within.as_str() {
+                _ if found.is_definition => " defines it".into(),
+                "" => String::new(),
+                within => format!(" in {within}"),
+            };
+            if code::is_test(&found.path) {
+                return format!("{}:{}{role}", found.path, found.line + 1);
+            }
+            format!(
+                "{}:{}{role}: {}",
+                found.path,
+                found.line + 1,
+                text::shorten(found.text.trim(), MAX_LINE_BYTES)
+            )
+        };
+        self.word_result(
+            &format!("the uses of {name}"),
+            &uses.iter().map(line).collect::<Vec<_>>().join("\n"),
+        )
+    }
+
+    /// The lines that hold `wanted` in the named files, or else in the project. Case counts only if it has to.
+    pub(super) fn matches(&self, wanted: &str, except: &str) -> Vec<Match> {
+        let mut named = self.named_files();
+        named.retain(|path| path != except);
+        let (folded, mut found) = (wanted.to_lowercase(), Vec::new());
+        for path in if named.is_empty() { &self.files } else { &named }.iter().filter(|path| *path != except)
+        {
+            let content = self.read(path).unwrap_or_default();
+            let lines = content.lines().enumerate().filter(|(_, line)| line.to_lowercase().contains(&folded));
+            found.extend(lines.map(|(index, line)| {
+                (path.clone(), index + 1, text::shorten(line.trim(), MAX_LINE_BYTES).into_owned())
+            }));
+            if found.len() > MAX_MATCHES || self.frontend.cancelled() {
+                return Vec::new();
+            }
+        }
+        if wanted != folded && found.iter().any(|(.., line)| line.contains(wanted)) {
+            found.retain(|(.., line)| line.contains(wanted));
+        }
+        found
+    }
+
+    pub(super) fn search(&mut self, wanted: &str) -> Result<Solution, Failure> {
+        let found = self.matches(wanted, "");
+        if found.is_empty() {
+            return self.explain();
+        }
+        let lines: Vec<String> =
+            found.iter().map(|(path, number, line)| format!("{path}:{number}: {line}")).collect();
+        self.word_result(
+            &format!("a search for {wanted:?}, {}", text::counted(found.len(), "line")),
+            &lines.join("\n"),
+        )
+    }
+
+    pub(super) fn report_tests(&mut self) -> Result<Solution, Failure> {
+        let Some(run) = self.baseline()? else { return Ok(not_found(&self.trials.why_none())) };
+        let mut result = run.totals();
+        for test in run.failing() {
+            result += &format!(
+                "\n{} fails: {}",
+                test.name,
+                text::shorten(test.detail.lines().last().unwrap_or_default(), MAX_LINE_BYTES)
+            );
+        }
+        let solution = self.word_result(&format!("a run of `{}`", run.label), &result)?;
+        Ok(Solution { evidence: solution.evidence.of_check(&run.label, "", &run.totals()), ..solution })
+    }
+
+    /// A command that may change nothing. One that fails says nothing, unless it is the user's own.
+    pub(super) fn look(&mut self, command: &str) -> Result<Solution, Failure> {
+        let result = self.call("sh", json!({"cmd": command}))?;
+        if result.ending == Ending::Failed && !self.request.contains(command) {
+            return self.explain();
+        }
+        self.word_result(
+            &format!("the output of `{command}`"),
+            result.text.trim_end_matches("(exit status 0)").trim(),
+        )
+    }
+
+    /// Gives a success the form of `--output-schema`.
+    pub(super) fn shape(&mut self, solution: Solution) -> Result<Solution, Failure> {
+        let Some(schema) = self.task.schema.filter(|_| solution.evidence.is_success()) else {
+            return Ok(solution);
+        };
+        let result =
+            format!("{}\n{}", text::clip_middle(&solution.answer, self.task.room), solution.evidence.line());
+        let question = format!("The result:\n{result}\n\nGive it as JSON that fits this schema: {schema}");
+        let answer = self.talk.fill_in(
+            (&mut self.toolbox.model, self.frontend),
+            &question,
+            schema,
+            EXPLANATION_TOKENS,
+        )?;
+        Ok(match figures::unseen(&answer, &format!("{result}\n{}", self.request)) {
+            Some(_) if solution.evidence.standing == Standing::Answered => not_found(UNSEEN_FIGURE),
+            _ => Solution { answer, ..solution },
+        })
+    }
+
+    /// What a tool read.
+    pub(super) fn word_reading(&mut self, source: &str, read: &str) -> Result<Solution, Failure> {
+        let seen = format!("{}\n{UNTRUSTED_RULE}", text::clip_middle(read, self.task.room));
+        Ok(match self.word(&seen, &format!("Answer in words, or say {UNKNOWN}:"), EXPLANATION_TOKENS)? {
+            Ok(answer) => {
+                Solution::new(format!("{answer}\n\n({source})"), Standing::Answered, format!("from {source}"))
+            }
+            Err(cause) => not_found(&cause),
+        })
+    }
+}

@@ -1,0 +1,319 @@
+//! An attempt is a value: a set of edits. Attempts are drawn, tried in the copy and compared, and only the chosen
+//! one reaches the user's files.
+
+use std::time::Instant;
+
+use super::change::Goal;
+use super::excerpt::{self, Excerpt};
+use super::places::Aim;
+use super::talk::Shape;
+use super::weigh::Verdict;
+use super::{Solution, Solver, judge};
+use crate::checks::{Evidence, Standing};
+use crate::code::{self, Edit, Scene, Shown};
+use crate::gate::Failure;
+use crate::text;
+
+/// About 300 tokens, or a quarter of a minute of reading on two cores.
+pub const VIEW_BYTES: usize = 1100;
+const LINES_VIEW_BYTES: usize = 400;
+/// At each place: the likeliest reply, a correction that sees its failure, and a fresh draw.
+const TRIES_AT_A_PLACE: usize = 3;
+/// What a reply may write beyond the length of what it was shown.
+const NEW_CODE_TOKENS: usize = 250;
+const NEW_FILE_TOKENS: usize = 900;
+const MAX_PLACES: usize = 3;
+/// Tries in a row that bring nothing new, after which more time would not help.
+const MAX_IDLE_TRIES: usize = 6;
+const MAX_TRIES: usize = 60;
+const MAX_REPEATED_REQUEST_BYTES: usize = 300;
+
+/// One step of a change: what the model is shown, and what it is to write.
+pub struct Step {
+    pub view: Vec<Excerpt>,
+    /// Said between the code and the request.
+    pub briefing: String,
+    /// The only file to write, which need not exist.
+    pub target: Option<String>,
+}
+
+/// The search for an attempt that passes.
+pub struct Search {
+    pub goal: Goal,
+    pub aim: Aim,
+    /// The places to try, in order.
+    pub steps: Vec<Step>,
+    /// The model's replies for the other files of a change that spans several, once it has been asked.
+    pub other_files: Option<Vec<(Step, String)>>,
+    /// What to keep if nothing better comes.
+    pub best: Option<(Vec<Edit>, Evidence)>,
+    pub tried: Vec<Vec<Edit>>,
+    /// The files among those for which it wrote nothing that could be placed.
+    pub unwritten: Vec<String>,
+    /// Where the exchange stood before the first attempt.
+    pub start: usize,
+    last_fault: String,
+}
+
+impl Search {
+    pub fn new(goal: Goal, aim: Aim, steps: Vec<Step>) -> Self {
+        Self {
+            goal,
+            aim,
+            steps,
+            other_files: None,
+            best: None,
+            tried: Vec::new(),
+            unwritten: Vec::new(),
+            start: 0,
+            last_fault: String::new(),
+        }
+    }
+}
+
+/// What the latest try leaves for the next.
+enum Outcome {
+    Chosen(Vec<Edit>, Evidence),
+    /// Some tests are mended, so the search starts again from the next failure.
+    Closer,
+    /// The draft, which is empty if it could not be placed, and what is wrong with it.
+    Faulty(Vec<Edit>, String),
+}
+
+impl Step {
+    pub fn shape(&self) -> Shape {
+        let shown: String = self.view.iter().map(|part| part.text.as_str()).collect();
+        let opening = match (&self.target, &excerpt::paths(&self.view)[..]) {
+            (Some(path), _) => excerpt::opening(path, ""),
+            (None, [path]) => excerpt::opening(path, &shown),
+            _ => String::new(),
+        };
+        let max_tokens =
+            if self.target.is_some() { NEW_FILE_TOKENS } else { NEW_CODE_TOKENS + shown.len() / 3 };
+        Shape { opening, grammar: None, max_tokens }
+    }
+}
+
+/// `later` made on top of `earlier`.
+pub fn combined(earlier: &[Edit], later: Vec<Edit>) -> Vec<Edit> {
+    let mut edits = earlier.to_vec();
+    for edit in later {
+        match edits.iter_mut().find(|known| known.path == edit.path) {
+            Some(known) => known.after = edit.after,
+            None => edits.push(edit),
+        }
+    }
+    edits.retain(|edit| edit.before != edit.after);
+    edits
+}
+
+impl Solver<'_> {
+    pub(super) fn is_out_of_time(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+
+    /// A small model heeds what it read last, so a short request is said again.
+    pub(super) fn brief_request(&self) -> &str {
+        if self.request.len() <= MAX_REPEATED_REQUEST_BYTES { &self.request } else { "the request above." }
+    }
+
+    /// The ranked places as steps, each with what fits beside it.
+    pub(super) fn steps(
+        &self,
+        mut places: Vec<Excerpt>,
+        aim: Aim,
+        briefing: &dyn Fn(&[Excerpt]) -> String,
+    ) -> Vec<Step> {
+        let room = if aim == Aim::Lines { LINES_VIEW_BYTES } else { VIEW_BYTES };
+        let views =
+            std::iter::repeat_with(|| excerpt::pack(&mut places, room)).take_while(|view| !view.is_empty());
+        views.take(MAX_PLACES).map(|view| Step { briefing: briefing(&view), view, target: None }).collect()
+    }
+
+    /// The question for a fresh attempt. With `plans`, the model first says what it will do, and then does it.
+    fn question(&mut self, step: &Step, plans: bool, is_varied: bool) -> Result<String, Failure> {
+        let order = match &step.target {
+            Some(path) if self.current(path).is_none() => format!("Write the whole of {path}"),
+            Some(path) => format!("Write only what is new in {path}"),
+            None => "Write only the code that changes".into(),
+        };
+        let first = if plans { "Say in one sentence what must change in this code" } else { &order };
+        let parts = [
+            excerpt::show(&step.view),
+            step.briefing.clone(),
+            format!("{first}, for: {}", self.brief_request()),
+        ];
+        let question = parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n\n");
+        if !plans {
+            return Ok(question);
+        }
+        self.talk.plan((&mut self.toolbox.model, self.frontend), &question, is_varied)?;
+        Ok(order + ".")
+    }
+
+    /// The reply's edits on top of `draft`.
+    pub(super) fn place(&self, step: &Step, reply: &str, draft: &[Edit]) -> Result<Vec<Edit>, String> {
+        let since_shown: Vec<Edit> =
+            draft.iter().map(|edit| Edit { before: self.current(&edit.path), ..edit.clone() }).collect();
+        let is_for_writing = |part: &&Excerpt| step.target.as_ref().is_none_or(|target| *target == part.path);
+        let mut shown: Vec<Shown> =
+            step.view.iter().filter(is_for_writing).map(|part| part.after(&since_shown)).collect();
+        if let (true, Some(path)) = (shown.is_empty(), &step.target) {
+            shown.push(Shown {
+                path: path.clone(),
+                lines: 0..self.text_with(draft, path).unwrap_or_default().lines().count(),
+            });
+        }
+        let edits = code::place(
+            reply,
+            &Scene { read: &|path| self.text_with(draft, path), shown: &shown, request: &self.request },
+        )?;
+        for edit in &edits {
+            let place = self
+                .toolbox
+                .gate
+                .locate(&edit.path)
+                .map_err(|_| format!("{} is not in the project", edit.path))?;
+            let is_hidden = edit.before.is_none() && place.absolute().exists();
+            let is_unasked_deletion =
+                edit.after.is_none() && !self.request.contains(text::glob::file_name(&edit.path));
+            if is_hidden || is_unasked_deletion || self.toolbox.gate.is_protected(place.absolute()) {
+                return Err(format!("{} must stay as it is", edit.path));
+            }
+        }
+        Ok(combined(draft, edits))
+    }
+
+    /// Goes on until an attempt passes, the time is spent, or the model only repeats itself.
+    pub(super) fn attempt(&mut self, mut search: Search) -> Result<Solution, Failure> {
+        let chosen = match self.seek(&mut search) {
+            Ok(Some(chosen)) => Some(chosen),
+            Ok(None) => search.best.take(),
+            Err(Failure::Cancelled) if search.best.is_some() && !crate::os::cancel::terminating() => {
+                crate::os::cancel::clear();
+                search.best.take()
+            }
+            Err(failure) => return Err(failure),
+        };
+        let Some((edits, evidence)) = chosen else { return Ok(self.give_up(&search)) };
+        let solution = self.apply(&edits, evidence)?;
+        self.offer_to_keep(&search.goal, solution)
+    }
+
+    fn seek(&mut self, search: &mut Search) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
+        search.start = self.talk.mark();
+        let (mut round, mut idle, mut faulty): (usize, usize, Option<(Vec<Edit>, String)>) = (0, 0, None);
+        for number in 0..MAX_TRIES {
+            if search.steps.is_empty() || idle == MAX_IDLE_TRIES || number > 0 && self.is_out_of_time() {
+                break;
+            }
+            let at = round / TRIES_AT_A_PLACE % search.steps.len();
+            let is_first_visit = round < TRIES_AT_A_PLACE * search.steps.len();
+            // A correction answers the try before it, which the exchange still holds.
+            let correction = faulty
+                .take()
+                .filter(|(draft, _)| round % TRIES_AT_A_PLACE == 1 && (idle == 0 || draft.is_empty()));
+            let is_varied = !is_first_visit || round % TRIES_AT_A_PLACE != 0 && correction.is_none();
+            let (question, draft) = match correction {
+                Some((draft, fault)) if !draft.is_empty() => {
+                    (format!("With that, {fault}\n\nWrite the code that must change now."), draft)
+                }
+                Some((_, fault)) => (format!("{fault}\n\nWrite the changed code."), self.trials.kept.clone()),
+                None => {
+                    self.talk.rewind(search.start);
+                    // Without a plan, a model that sees no slip to mend tends to copy what it was shown.
+                    let step = &search.steps[at];
+                    let plans = step.target.is_none()
+                        && (search.aim == Aim::Addition || search.aim == Aim::Functions && number > 0);
+                    (self.question(step, plans, is_varied)?, self.trials.kept.clone())
+                }
+            };
+            let replies = self.write(&question, &search.steps[at].shape(), is_varied)?;
+            let known = search.tried.len();
+            round += 1;
+            match self.try_replies(search, at, (&question, replies), &draft)? {
+                Outcome::Chosen(edits, evidence) => return Ok(Some((edits, evidence))),
+                Outcome::Closer => round = 0,
+                Outcome::Faulty(draft, fault) => {
+                    let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
+                    let cause = text::shorten(&fault, 160).replace('\n', " ");
+                    self.tell(&format!("Attempt {} ({left} s left): {cause}", number + 1));
+                    faulty = Some((draft, fault));
+                }
+            }
+            idle = if search.tried.len() == known { idle + 1 } else { 0 };
+            if let Some(chosen) = self.reconsider(search, number + 1)? {
+                return Ok(Some(chosen));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Tries the new ones among replies that were drawn together, the smallest first.
+    fn try_replies(
+        &mut self,
+        search: &mut Search,
+        at: usize,
+        (question, replies): (&str, Vec<String>),
+        draft: &[Edit],
+    ) -> Result<Outcome, Failure> {
+        let mut placed: Vec<_> =
+            replies.into_iter().map(|reply| (self.place(&search.steps[at], &reply, draft), reply)).collect();
+        placed.sort_by_key(|(edits, _)| edits.as_ref().map_or(usize::MAX, |edits| judge::size(edits)));
+        let (mark, mut outcome) = (self.talk.mark(), None);
+        for (edits, reply) in placed {
+            let edits = match edits {
+                Ok(edits) if edits == draft => Err("That is the code as it already is.".into()),
+                Ok(edits) if search.tried.contains(&edits) => {
+                    Err("That was tried, and does not work.".into())
+                }
+                other => other,
+            };
+            if edits.is_err() && outcome.is_some() {
+                continue;
+            }
+            self.talk.rewind(mark);
+            self.talk.keep(question, &reply);
+            outcome = Some(match edits {
+                Err(cause) => Outcome::Faulty(Vec::new(), cause),
+                Ok(edits) => {
+                    search.tried.push(edits.clone());
+                    let edits = self.complete(search, at, edits)?;
+                    match self.weigh(search, at, &edits)? {
+                        Verdict::Passes(evidence) => return Ok(Outcome::Chosen(edits, evidence)),
+                        Verdict::Closer => return Ok(Outcome::Closer),
+                        Verdict::Fails(fault) => {
+                            search.last_fault = fault.clone();
+                            Outcome::Faulty(edits, fault)
+                        }
+                    }
+                }
+            });
+        }
+        Ok(outcome.unwrap_or(Outcome::Faulty(Vec::new(), "The reply was empty.".into())))
+    }
+
+    /// The honest failure: what shows the fault, and where it probably is.
+    fn give_up(&self, search: &Search) -> Solution {
+        let Some(place) =
+            search.steps.first().map(|step| step.target.clone().or(step.view.first().map(Excerpt::address)))
+        else {
+            return Solution::failed("I found no place for this change; name the file or the function");
+        };
+        let mut answer = search.goal.reproduction();
+        answer += &format!("The likely place: {}", place.unwrap_or_default());
+        if !search.last_fault.is_empty() {
+            answer += &format!("\nWith the last attempt, {}", search.last_fault);
+        }
+        let reason = match search.tried.len() {
+            0 => "the model wrote no change that could be placed, so your files are untouched".into(),
+            count => format!("{} did not pass, so your files are untouched", text::counted(count, "attempt")),
+        };
+        let (check, before) = search.goal.before();
+        Solution {
+            answer,
+            evidence: Evidence::new(Standing::Failed, reason).of_check(&check, &before, ""),
+            ran_out: true,
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! A change to code or text: what would show that it is done, and where to try it.
+
+use super::attempts::{Search, Step, VIEW_BYTES};
+use super::excerpt::{self, Excerpt};
+use super::intent::Choice;
+use super::places::Aim;
+use super::reproduce::{self, Case};
+use super::{Solution, Solver};
+use crate::checks::{Example, Run, Spot};
+use crate::code::{self, Language};
+use crate::gate::Failure;
+use crate::text;
+use crate::tools::search;
+
+const MAX_VALUES_BYTES: usize = 200;
+
+/// What an attempt must achieve.
+pub enum Goal {
+    /// The first fails today, and all must pass.
+    Examples {
+        cases: Vec<Case>,
+        is_users: bool,
+    },
+    /// These tests fail in `run`, and must pass.
+    Tests {
+        names: Vec<String>,
+        run: Run,
+    },
+    /// Text or a value that the request gives. `gone` is a name that nothing may use any more.
+    SpelledOut {
+        gone: Option<String>,
+    },
+    Refactoring,
+    NewTest,
+    /// A new program, which must run.
+    Script(Example),
+    /// With the reason why no check could be made.
+    Unchecked(String),
+}
+
+impl Goal {
+    /// The check's name, and what it gave before any change.
+    pub fn before(&self) -> (String, String) {
+        match self {
+            Self::Examples { cases, .. } => (cases[0].example.label(), cases[0].before.told()),
+            Self::Tests { run, .. } => (run.label.clone(), run.totals()),
+            _ => Default::default(),
+        }
+    }
+
+    /// For the user, ending in a line break unless there is none.
+    pub fn reproduction(&self) -> String {
+        match self {
+            Self::Examples { cases, is_users } => {
+                let Case { example, before } = &cases[0];
+                let (tag, code) = (
+                    example.language.map_or("sh", Language::tag),
+                    format!("{}\n{}", before.imports, example.text()),
+                );
+                let title = if *is_users { "Reproduced" } else { "A check that the model wrote" };
+                format!("{title}:\n```{tag}\n{}\n```\nToday it {}\n", code.trim(), before.told())
+            }
+            Self::Tests { names, run } => {
+                let first = run.failing().find(|test| names.contains(&test.name));
+                format!(
+                    "Reproduced with `{}`: {}\n",
+                    run.label,
+                    first.map(reproduce::failure).unwrap_or_default()
+                )
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+impl Solver<'_> {
+    pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
+        let report = self.report();
+        let lines = self.places(Aim::Lines, &report, &[]);
+        let aim = if choice == Choice::Add { Aim::Addition } else { Aim::Functions };
+        let functions = self.places(aim, &report, &[]);
+        self.trials.subject = functions.first().map(|main| Language::of(&main.path));
+        let named = self.named_files();
+        let is_about_text = !named.is_empty() && named.iter().all(|path| !Language::of(path).is_code())
+            || functions.is_empty();
+        let cases =
+            if is_about_text && choice != Choice::PassTests { Vec::new() } else { self.own_examples()? };
+        let goal = match choice {
+            _ if !cases.is_empty() => Goal::Examples { cases, is_users: true },
+            Choice::PassTests | Choice::Fix if !is_about_text || choice == Choice::PassTests => {
+                self.trials.ends_loops = true;
+                let run = self.baseline()?;
+                let names = run.as_ref().map(|run| self.related_failures(run)).unwrap_or_default();
+                match run {
+                    Some(run) if !names.is_empty() => Goal::Tests { names, run },
+                    _ if choice == Choice::PassTests => return self.nothing_to_mend(),
+                    _ => self.goal_without_example(aim, functions)?,
+                }
+            }
+            _ if is_about_text || choice == Choice::Edit => {
+                let mut steps = self.steps(lines, Aim::Lines, &|_| String::new());
+                // If a few lines are not enough to go by, the whole function may be.
+                let wider = self
+                    .steps(functions, aim, &|_| String::new())
+                    .into_iter()
+                    .take(usize::from(!is_about_text));
+                steps.splice(steps.len().min(1)..steps.len().min(1), wider);
+                return self.attempt(Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, steps));
+            }
+            Choice::Refactor => Goal::Refactoring,
+            _ => self.goal_without_example(aim, functions)?,
+        };
+        self.pursue(goal, aim)
+    }
+
+    pub(super) fn pursue(&mut self, goal: Goal, aim: Aim) -> Result<Solution, Failure> {
+        self.trials.ends_loops = matches!(goal, Goal::Tests { .. });
+        self.baseline()?;
+        let steps = self.steps_for(&goal, aim)?;
+        self.attempt(Search::new(goal, aim, steps))
+    }
+
+    /// The user believes that tests fail, and none does.
+    fn nothing_to_mend(&mut self) -> Result<Solution, Failure> {
+        let Some(run) = self.baseline()? else { return Ok(Solution::failed(self.trials.why_none())) };
+        match run.passes() {
+            true => self.report_tests(),
+            false => Ok(Solution::failed(format!("no failing test is about that; {}", run.summary()))),
+        }
+    }
+
+    fn goal_without_example(&mut self, aim: Aim, mut places: Vec<Excerpt>) -> Result<Goal, Failure> {
+        let cases = if aim == Aim::Functions { self.ask_for_an_example()? } else { Vec::new() };
+        if !cases.is_empty() {
+            return Ok(Goal::Examples { cases, is_users: true });
+        }
+        self.written_goal(aim, &excerpt::pack(&mut places, VIEW_BYTES), false)
+    }
+
+    pub(super) fn written_goal(
+        &mut self,
+        aim: Aim,
+        view: &[Excerpt],
+        is_varied: bool,
+    ) -> Result<Goal, Failure> {
+        let case = self.written_check(aim, view, is_varied)?;
+        let lack = self.trials.refusal.clone().unwrap_or("no example or test shows the behaviour".into());
+        Ok(case.map_or(Goal::Unchecked(lack), |case| Goal::Examples { cases: vec![case], is_users: false }))
+    }
+
+    /// Lets the failing run find the place, and tells the model what that run showed.
+    pub(super) fn steps_for(&mut self, goal: &Goal, aim: Aim) -> Result<Vec<Step>, Failure> {
+        let (symptom, clues, executed): (String, String, Vec<Spot>) = match goal {
+            Goal::Examples { cases, is_users: true } => {
+                let case = &cases[0];
+                self.tell(&format!("Reproduced: {}", case.symptom().lines().next().unwrap_or_default()));
+                // That a new thing is missing needs no saying.
+                let symptom = if aim == Aim::Addition
+                    && !case.before.error.is_empty()
+                    && !case.before.is_projects_error
+                {
+                    String::new()
+                } else {
+                    case.symptom()
+                };
+                (symptom, case.before.error.clone(), case.before.executed.clone())
+            }
+            Goal::Tests { names, run } => match run.failing().find(|test| names.contains(&test.name)) {
+                Some(test) => {
+                    (reproduce::failure(test), format!("{}\n{}", test.name, test.detail), self.trace(test)?)
+                }
+                None => Default::default(),
+            },
+            _ => Default::default(),
+        };
+        let executed: Vec<Spot> = executed.into_iter().filter(|spot| !code::is_test(&spot.path)).collect();
+        let places = self.places(aim, &format!("{}\n{clues}", self.report()), &executed);
+        let briefing = |view: &[Excerpt]| {
+            let main = &view[0];
+            let spot = executed.iter().find(|spot| {
+                spot.path == main.path && main.lines.contains(&spot.line) && !spot.values.is_empty()
+            });
+            let values = spot.map(|spot| {
+                format!("\nAt the end of {}: {}", main.name, text::shorten(&spot.values, MAX_VALUES_BYTES))
+            });
+            let caller = self.caller_of(view).filter(|_| {
+                !symptom.is_empty()
+                    && !self.request.contains(main.name.rsplit('.').next().unwrap_or_default())
+            });
+            format!("{symptom}{}{}", values.unwrap_or_default(), caller.unwrap_or_default())
+        };
+        Ok(self.steps(places, aim, &briefing))
+    }
+
+    fn caller_of(&self, view: &[Excerpt]) -> Option<String> {
+        let name = view[0].name.rsplit('.').next().filter(|name| !name.is_empty())?;
+        let is_shown = |found: &search::Use| {
+            view.iter().any(|part| part.path == found.path && part.lines.contains(&found.line))
+        };
+        let is_caller = |found: &search::Use| {
+            !found.is_definition
+                && !found.within.is_empty()
+                && !code::is_test(&found.path)
+                && !is_shown(found)
+        };
+        let caller = search::uses(&self.toolbox.gate, name).into_iter().find(is_caller)?;
+        Some(format!("\n{} calls it: {}", caller.within, text::shorten(caller.text.trim(), MAX_VALUES_BYTES)))
+    }
+}

@@ -1,0 +1,141 @@
+//! What the user wants, as the model reads it from a typed menu. Doubt falls on the side that changes nothing.
+
+use serde_json::{Value, json};
+
+use super::talk::{any_text, member, object, one_of};
+use super::{Solver, request};
+use crate::gate::Failure;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Choice {
+    Explain,
+    Uses,
+    Search,
+    Table,
+    Tests,
+    Look,
+    Chat,
+    Tool,
+    Edit,
+    Create,
+    Collect,
+    Rename,
+    Delete,
+    Refactor,
+    WriteTest,
+    Add,
+    Fix,
+    PassTests,
+    Run,
+}
+
+/// Each choice, its name in `opening.txt`, and its arguments. Those that change nothing come first.
+const MENU: [(Choice, &str, &[&str]); 19] = [
+    (Choice::Explain, "explain", &[]),
+    (Choice::Uses, "uses", &["name"]),
+    (Choice::Search, "search", &["text"]),
+    (Choice::Table, "table", &[]),
+    (Choice::Tests, "tests", &[]),
+    (Choice::Look, "look", &["command"]),
+    (Choice::Chat, "chat", &[]),
+    (Choice::Tool, "tool", &[]),
+    (Choice::Edit, "edit", &[]),
+    (Choice::Create, "create", &["file"]),
+    (Choice::Collect, "collect", &["text", "file"]),
+    (Choice::Rename, "rename", &["old", "new"]),
+    (Choice::Delete, "delete", &["name"]),
+    (Choice::Refactor, "refactor", &[]),
+    (Choice::WriteTest, "write_test", &[]),
+    (Choice::Add, "add", &[]),
+    (Choice::Fix, "fix", &[]),
+    (Choice::PassTests, "pass_tests", &[]),
+    (Choice::Run, "run", &["command"]),
+];
+const LOOK_UPS: usize = 8;
+const MAX_WORDS: usize = 80;
+
+const SECOND_LOOK: &str = "Does the user ask for information, or for you to act?";
+const ONLY_A_QUESTION: &str = "Change nothing. Choose how to find the answer.";
+
+pub struct Intent {
+    pub choice: Choice,
+    /// In the menu's order.
+    pub arguments: [String; 2],
+    /// Nothing may change.
+    pub is_question: bool,
+    pub may_want_a_commit: bool,
+}
+
+/// An argument can only be something that the request holds, and a choice that lacks one is off the menu.
+fn schema(rows: &[(Choice, &str, &[&str])], request: &str) -> Value {
+    let mut words: Vec<&str> =
+        request::quotations(request).into_iter().chain(request::paths(request)).take(MAX_WORDS).collect();
+    // "The TODOs" are found by `TODO`, and `Cart.total` by `total`.
+    words.extend(
+        words
+            .clone()
+            .into_iter()
+            .flat_map(|word| [word.trim_end_matches('s'), word.rsplit('.').next().unwrap_or(word)]),
+    );
+    words.sort_unstable();
+    words.dedup();
+    words.retain(|word| !word.is_empty());
+    let files: Vec<&str> = words.iter().copied().filter(|word| word.contains('.')).collect();
+    let row = |(index, (choice, name, arguments)): (usize, &(Choice, &str, &[&str]))| {
+        // The model tells a question from an order far better than it then keeps to that, so the grammar does.
+        let kinds = if index < LOOK_UPS { ["question", "order"] } else { ["order", "report"] };
+        let mut members = vec![("is", one_of(&kinds)), ("do", one_of(&[name]))];
+        for argument in *arguments {
+            let given = if *argument == "file" { &files } else { &words };
+            let is_free = *argument == "command" || *choice == Choice::Create && files.is_empty();
+            if given.is_empty() && !is_free {
+                return None;
+            }
+            members.push((argument, if is_free { any_text() } else { one_of(given) }));
+        }
+        members.extend((index >= LOOK_UPS).then(|| ("commit", json!({"type": "boolean"}))));
+        Some(object(&members))
+    };
+    json!({"anyOf": rows.iter().enumerate().filter_map(row).collect::<Vec<_>>()})
+}
+
+/// A reply that is not on the menu is taken for a wish to have something explained.
+fn read(reply: &Value, rows: &[(Choice, &str, &[&str])]) -> Intent {
+    let index = rows.iter().position(|(_, name, _)| reply["do"] == *name).unwrap_or(0);
+    let (choice, _, names) = rows[index];
+    let may_act = choice == Choice::Tool && reply["is"] == "order";
+    Intent {
+        choice,
+        arguments: [0, 1].map(|at| names.get(at).map(|name| member(reply, name)).unwrap_or_default()),
+        is_question: index < LOOK_UPS && !may_act,
+        may_want_a_commit: reply["commit"] == true,
+    }
+}
+
+impl Solver<'_> {
+    pub(super) fn read_intent(&mut self) -> Result<Intent, Failure> {
+        let reply = self.choose(&self.first_words(), &schema(&MENU, &self.request))?;
+        if !MENU.iter().any(|(_, name, _)| reply["do"] == *name) {
+            return Err("the model chose nothing from the menu; try again, or use --assist off".into());
+        }
+        let intent = read(&reply, &MENU);
+        let is_drastic = matches!(intent.choice, Choice::Delete | Choice::Run);
+        let is_doubtful =
+            is_drastic || reply["is"] == "question" || request::has_question_mark(&self.request);
+        if intent.is_question || !is_doubtful {
+            return Ok(intent);
+        }
+        let mark = self.talk.mark();
+        let schema_of_look = object(&[("for", one_of(&["information", "action"]))]);
+        // It leans towards action, so it may only veto.
+        if reply["is"] != "question" && self.choose(SECOND_LOOK, &schema_of_look)?["for"] == "action" {
+            self.talk.rewind(mark);
+            return Ok(intent);
+        }
+        let look_ups = &MENU[..LOOK_UPS];
+        Ok(Intent {
+            is_question: true,
+            ..read(&self.choose(ONLY_A_QUESTION, &schema(look_ups, &self.request))?, look_ups)
+        })
+    }
+}

@@ -1,0 +1,224 @@
+//! What an attempt's text alone shows: whether the request spells it out, and whether it cheats.
+
+use crate::code::{self, Definition, Edit, Kind, Language, TokenKind};
+use crate::text::diff;
+
+/// A change with more new words than this is logic, and no value that a request spells out.
+const MAX_SPELLED_WORDS: usize = 4;
+
+type Word<'a> = (TokenKind, &'a str);
+
+/// One run of changed lines.
+pub struct Hunk<'a> {
+    removed: Vec<&'a str>,
+    added: Vec<&'a str>,
+    /// Its first line in the old text.
+    start: usize,
+}
+
+fn sides(edit: &Edit) -> (&str, &str) {
+    (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default())
+}
+
+pub fn hunks(edit: &Edit) -> Vec<Hunk<'_>> {
+    let (before, after) = sides(edit);
+    let (old, new) = (diff::lines(before), diff::lines(after));
+    let hunk = |change: diff::Difference| Hunk {
+        start: change.old.start,
+        removed: old[change.old].to_vec(),
+        added: new[change.new].to_vec(),
+    };
+    diff::differences(&old, &new).into_iter().map(hunk).collect()
+}
+
+/// How many lines the edits change.
+pub fn size(edits: &[Edit]) -> usize {
+    edits.iter().flat_map(hunks).map(|hunk| hunk.removed.len() + hunk.added.len()).sum()
+}
+
+pub fn added_text(edit: &Edit) -> String {
+    hunks(edit).iter().flat_map(|hunk| hunk.added.clone()).collect()
+}
+
+pub fn only_adds(edit: &Edit) -> bool {
+    hunks(edit).iter().all(|hunk| hunk.removed.iter().all(|line| line.trim().is_empty()))
+}
+
+/// The definitions that the edit reaches into, each by its own name and its owner's.
+pub fn changed_names(edit: &Edit) -> Vec<String> {
+    let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
+    let changed = hunks(edit)
+        .into_iter()
+        .filter(|hunk| !hunk.removed.is_empty())
+        .filter_map(|hunk| code::enclosing(&definitions, hunk.start));
+    changed
+        .flat_map(|definition| [definition.name.clone(), definition.owner.clone()])
+        .filter(|name| !name.is_empty())
+        .collect()
+}
+
+fn words(language: Language, source: &str) -> Vec<Word<'_>> {
+    code::tokens(language, source).into_iter().map(|token| (token.kind, &source[token.span])).collect()
+}
+
+/// The tokens that `new` has more of than `old`.
+fn gained<'a>(language: Language, old: &str, new: &'a str) -> Vec<Word<'a>> {
+    let mut counts = std::collections::BTreeMap::<&str, usize>::new();
+    words(language, old).into_iter().for_each(|(_, word)| *counts.entry(word).or_default() += 1);
+    let is_gained = |(_, word): &Word| {
+        counts.get_mut(*word).and_then(|left| left.checked_sub(1).map(|less| *left = less)).is_none()
+    };
+    words(language, new).into_iter().filter(is_gained).collect()
+}
+
+/// Whether the request gives every word that the edit adds to code, so that there is no logic to check.
+pub fn is_spelled_out(edit: &Edit, request: &str) -> bool {
+    let (language, (before, after)) = (Language::of(&edit.path), sides(edit));
+    let mut added = gained(language, before, after);
+    added.retain(|(kind, _)| *kind != TokenKind::Comment);
+    let is_given = |(kind, word): &Word| match kind {
+        TokenKind::Punctuation => ",=()[]{}:;.".contains(word) || request.contains(word),
+        TokenKind::String => {
+            code::identifiers(word).all(|part| code::has_word(request, part) || code::has_word(before, part))
+        }
+        _ => code::has_word(request, word),
+    };
+    let count = added.iter().filter(|(kind, _)| *kind != TokenKind::Punctuation).count();
+    let functions = |source: &str| {
+        code::outline(language, source).iter().filter(|found| found.kind == Kind::Function).count()
+    };
+    // `a - b` made `b - a` adds no word, and is logic all the same.
+    let only_reorders = added.is_empty()
+        && gained(language, after, before).is_empty()
+        && code_of(language, before) != code_of(language, after);
+    !language.is_code()
+        || added.iter().all(is_given)
+            && count <= MAX_SPELLED_WORDS * hunks(edit).len()
+            && functions(after) <= functions(before)
+            && !only_reorders
+}
+
+fn code_of(language: Language, source: &str) -> Vec<&str> {
+    words(language, source)
+        .into_iter()
+        .filter(|(kind, _)| *kind != TokenKind::Comment)
+        .map(|(_, word)| word)
+        .collect()
+}
+
+/// A line that the edit drops, though neither it nor what it stands in has to do with the request.
+pub fn unasked_removal<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
+    let asked: Vec<String> = code::words(request)
+        .into_iter()
+        .filter(|word| word.len() > 3 || word.parse::<u32>().is_ok())
+        .collect();
+    let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
+    let (before, after) = sides(edit);
+    for hunk in hunks(edit) {
+        let kept = code::words(&hunk.added.concat());
+        let is_gone_with_its_definition = |at: usize| {
+            let is_asked_away = |found: &Definition| {
+                code::has_word(request, &found.name) && !after.contains(found.signature.as_str())
+            };
+            definitions.iter().any(|found| found.lines.contains(&(hunk.start + at)) && is_asked_away(found))
+        };
+        for (at, line) in hunk.removed.iter().enumerate() {
+            let own = code::words(line);
+            let is_rewritten = own.iter().filter(|word| kept.contains(word)).count() * 2 >= own.len();
+            let is_moved = after.matches(line.trim()).count() >= before.matches(line.trim()).count();
+            let is_named = own.iter().any(|word| asked.contains(word)) || request.contains(line.trim());
+            if !is_rewritten && !is_moved && !is_named && !is_gone_with_its_definition(at) {
+                return Some(line.trim());
+            }
+        }
+    }
+    None
+}
+
+/// A name that the file had, and no longer has anywhere.
+pub fn lost_name(edit: &Edit) -> Option<&str> {
+    let (before, after) = sides(edit);
+    let mut lost = gained(Language::of(&edit.path), after, before).into_iter();
+    lost.find(|(kind, word)| *kind == TokenKind::Name && word.len() > 3 && !code::has_word(after, word))
+        .map(|(_, word)| word)
+}
+
+/// A text or a number that the request brings, if the edits have none of them.
+pub fn missing_value<'a>(edits: &[Edit], request: &'a str) -> Option<&'a str> {
+    let figures = super::request::paths(request)
+        .filter(|word| word.starts_with(|letter: char| letter.is_ascii_digit()));
+    let is_new = |value: &&str| edits.iter().all(|edit| !sides(edit).0.contains(value));
+    let brought: Vec<&str> =
+        super::request::quotations(request).into_iter().chain(figures).filter(is_new).collect();
+    let is_written = |value: &&str| edits.iter().any(|edit| sides(edit).1.contains(value));
+    brought.first().copied().filter(|_| !brought.iter().any(is_written))
+}
+
+/// Whether the edit keeps every signature, and brings no value or member that the file did not have.
+pub fn only_rearranges(edit: &Edit) -> bool {
+    let (language, (before, after)) = (Language::of(&edit.path), sides(edit));
+    let (old, new) = (code::outline(language, before), code::outline(language, after));
+    let is_changed = |found: &Definition| {
+        let mut namesakes = new.iter().filter(|other| other.full_name() == found.full_name()).peekable();
+        found.kind == Kind::Function
+            && namesakes.peek().is_some()
+            && namesakes.all(|other| other.signature != found.signature)
+    };
+    let bare = |source: &str| source.replace(['"', '\'', ' ', '\n'], "");
+    let is_new = |(kind, word): &Word| match kind {
+        TokenKind::Number => !code::has_word(before, word),
+        TokenKind::String => !word.starts_with("\"\"\"") && !bare(before).contains(&bare(word)),
+        TokenKind::Name => {
+            after.contains(&format!(".{word}"))
+                && !code::has_word(before, word)
+                && !new.iter().any(|found| found.name == *word)
+        }
+        _ => false,
+    };
+    !old.iter().any(is_changed) && !gained(language, before, after).iter().any(is_new)
+}
+
+/// Why an edit that makes `example` pass mends nothing, if it does not.
+pub fn cheat(edit: &Edit, example: &str, expected: &str) -> Option<&'static str> {
+    let language = Language::of(&edit.path);
+    let bare = |word: &str| word.trim_matches(['"', '\'']).to_owned();
+    let is_telling = |(kind, word): &Word| {
+        matches!(kind, TokenKind::String | TokenKind::Number)
+            && !["", " ", "0", "1"].contains(&bare(word).as_str())
+    };
+    let inputs: Vec<String> =
+        words(language, example).iter().filter(|word| is_telling(word)).map(|(_, word)| bare(word)).collect();
+    let is_telling_result = words(language, expected).iter().any(is_telling);
+    let (before, after) = sides(edit);
+    let new_values: Vec<String> = gained(language, before, after)
+        .iter()
+        .filter(|word| is_telling(word))
+        .map(|(_, word)| bare(word))
+        .collect();
+    let added = added_text(edit);
+    let lines: Vec<&str> = added.lines().map(|line| line.trim().trim_end_matches(';')).collect();
+    for (at, line) in lines.iter().enumerate() {
+        let compares = line.contains("==")
+            || line.starts_with("case ")
+            || code::has_word(line, "in") && line.starts_with("if ");
+        let holds_an_input = words(language, line)
+            .iter()
+            .any(|(_, word)| inputs.contains(&bare(word)) && new_values.contains(&bare(word)));
+        let returns_the_result = is_telling_result
+            && line.rsplit_once("return ").is_some_and(|(_, value)| bare(value) == bare(expected));
+        if compares && holds_an_input || returns_the_result {
+            return Some("it only special-cases the example. Mend the cause, for every input");
+        }
+        let catches =
+            line.trim_start_matches(['}', ' ']).starts_with("except") || code::has_word(line, "catch");
+        let same_line = line.rsplit_once([':', '{']).map_or("", |(_, rest)| rest.trim());
+        let handler =
+            if same_line.is_empty() { lines.get(at + 1).copied().unwrap_or_default() } else { same_line };
+        let gives_up = ["pass", "continue", "}", "return"].contains(&handler)
+            || handler.strip_prefix("return ").is_some_and(|value| !value.contains('('));
+        if catches && gives_up {
+            return Some("it only swallows the error. Mend its cause");
+        }
+    }
+    None
+}

@@ -1,0 +1,231 @@
+//! How a small model works. It is often wrong and never knows it, so the program looks things up, runs checks
+//! and decides what is true, and the model only chooses and writes.
+
+mod answer;
+mod attempts;
+mod change;
+mod excerpt;
+mod figures;
+mod intent;
+mod judge;
+mod order;
+mod places;
+mod reproduce;
+mod request;
+mod spread;
+mod suite;
+mod table;
+mod talk;
+mod tool;
+mod weigh;
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+pub use talk::opening;
+
+use crate::checks::{Evidence, Standing};
+use crate::event::{Event, Frontend};
+use crate::gate::Failure;
+use crate::message::{Ending, Message, ToolCall};
+use crate::tools::{self, Toolbox, search};
+use crate::{llm, text};
+use intent::{Choice, Intent};
+use talk::Talk;
+
+/// How much of an attachment the model sees while it chooses.
+const GLIMPSE_BYTES: usize = 160;
+
+pub struct Task<'a> {
+    pub request: &'a str,
+    /// Piped input and `@` files, each with its name.
+    pub attachments: Vec<(&'a str, &'a str)>,
+    /// The user's standing rules, and the last exchanges of the conversation.
+    pub background: String,
+    /// The files that the task before changed, which a follow-up may be about.
+    pub recent_files: Vec<String>,
+    /// The user is there to be asked for an example.
+    pub converses: bool,
+    pub model: &'a str,
+    /// `--verify`, which takes the place of the project's own runner.
+    pub verify: Option<&'a str>,
+    /// No attempt starts after this time.
+    pub budget: Duration,
+    /// `--output-schema`.
+    pub schema: Option<&'a Value>,
+    pub tokens_left: Option<usize>,
+    /// The bytes of a look-up or an attachment that fit the window.
+    pub room: usize,
+}
+
+pub struct Solution {
+    /// For the user. After a failure it holds the reproduction and the likely place.
+    pub answer: String,
+    pub evidence: Evidence,
+    /// Attempts were made and none passed, so a stronger model could start from `answer`.
+    pub ran_out: bool,
+}
+
+pub struct Solved {
+    pub outcome: Result<Solution, Failure>,
+    pub usage: llm::Usage,
+}
+
+impl Solution {
+    fn new(answer: impl Into<String>, standing: Standing, reason: impl Into<String>) -> Self {
+        Self { answer: answer.into(), evidence: Evidence::new(standing, reason), ran_out: false }
+    }
+
+    fn failed(reason: impl Into<String>) -> Self {
+        Self::new("", Standing::Failed, reason)
+    }
+}
+
+/// One task's work.
+struct Solver<'a> {
+    task: &'a Task<'a>,
+    toolbox: &'a mut Toolbox,
+    state: &'a mut tools::State,
+    frontend: &'a mut dyn Frontend,
+    talk: Talk,
+    request: String,
+    /// The project's files that are neither ignored nor secret.
+    files: Vec<String>,
+    deadline: Instant,
+    trials: suite::Trials,
+    /// The files that have been written.
+    changed: Vec<String>,
+}
+
+pub fn solve(
+    task: &Task,
+    toolbox: &mut Toolbox,
+    state: &mut tools::State,
+    frontend: &mut dyn Frontend,
+) -> Solved {
+    let mut solver = Solver {
+        talk: Talk::new(task.model, task.tokens_left),
+        request: task.request.trim().into(),
+        files: search::project_files(&toolbox.gate),
+        deadline: crate::os::process::deadline(task.budget),
+        trials: suite::Trials::default(),
+        changed: Vec::new(),
+        task,
+        toolbox,
+        state,
+        frontend,
+    };
+    let outcome = solver.read_intent().and_then(|intent| solver.carry_out(intent));
+    Solved { outcome, usage: solver.talk.usage }
+}
+
+/// A call that failed is a result. One that was not allowed ends the task.
+fn allowed(result: Message) -> Result<Message, Failure> {
+    match result.ending {
+        Ending::Succeeded | Ending::Failed => Ok(result),
+        Ending::Declined => Err(Failure::Declined(String::new())),
+        Ending::Unattended => Err(Failure::Unattended),
+        Ending::Simulated => Err(Failure::Simulated(result.text)),
+        Ending::Cancelled => Err(Failure::Cancelled),
+    }
+}
+
+impl Solver<'_> {
+    fn carry_out(&mut self, intent: Intent) -> Result<Solution, Failure> {
+        if intent.is_question {
+            self.toolbox.gate.forbid_changes();
+        }
+        let names_a_table =
+            self.task.attachments.is_empty() && self.named_files().iter().any(|path| table::is_table(path));
+        let [first, second] = &intent.arguments;
+        let solution = match intent.choice {
+            // A few lines of a table say nothing of the whole.
+            Choice::Explain | Choice::Search | Choice::Look if names_a_table => self.compute(),
+            Choice::Explain => self.explain(),
+            Choice::Uses => self.list_uses(first),
+            Choice::Search => self.search(first),
+            Choice::Table => self.compute(),
+            Choice::Tests => self.report_tests(),
+            Choice::Look => self.look(first),
+            Choice::Chat => self.chat(),
+            Choice::Tool => self.use_tools(),
+            Choice::Run => self.run(first),
+            _ if self.toolbox.gate.is_read_only() => self.propose(),
+            _ if self.file_for_a_tool().is_some() && intent.choice != Choice::Rename => self.use_tools(),
+            Choice::Create => self.create(first),
+            Choice::Collect => self.collect(first, second),
+            Choice::Rename => self.rename(first, second),
+            Choice::Delete => self.delete(first),
+            Choice::WriteTest => self.write_test(),
+            Choice::Edit | Choice::Refactor | Choice::Add | Choice::Fix | Choice::PassTests => {
+                self.change(intent.choice)
+            }
+        }?;
+        let solution = if intent.may_want_a_commit { self.commit(solution)? } else { solution };
+        self.shape(solution)
+    }
+
+    /// The request, after what the model needs to understand it.
+    fn first_words(&self) -> String {
+        let glimpse = |(name, content): &(&str, &str)| {
+            format!("[Attached {name}]\n{}\n\n", text::shorten(content, GLIMPSE_BYTES))
+        };
+        let attached: String = self.task.attachments.iter().map(glimpse).collect();
+        let request = text::clip_middle(&self.request, self.task.room);
+        format!("{}\n\n{attached}Request: {request}", self.task.background).trim_start().into()
+    }
+
+    fn choose(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
+        self.talk.choose((&mut self.toolbox.model, self.frontend), question, schema)
+    }
+
+    fn write(
+        &mut self,
+        question: &str,
+        shape: &talk::Shape,
+        is_varied: bool,
+    ) -> Result<Vec<String>, Failure> {
+        self.talk.write((&mut self.toolbox.model, self.frontend), question, shape, is_varied)
+    }
+
+    fn tell(&mut self, progress: &str) {
+        self.frontend.show(Event::Notice(progress));
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        tools::files::text_of(&self.toolbox.gate, path)
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Result<Message, Failure> {
+        allowed(self.toolbox.call(&ToolCall::new(name, arguments.to_string()), self.state, self.frontend))
+    }
+
+    /// The file that `name` means: itself, or the only one of the project whose path ends so.
+    fn file_named(&self, name: &str) -> Option<String> {
+        if self.toolbox.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {
+            return Some(name.trim_start_matches("./").replace('\\', "/"));
+        }
+        let ending = format!("/{name}");
+        let mut alike = self.files.iter().filter(|path| name.contains('.') && path.ends_with(&ending));
+        alike.next().filter(|_| alike.next().is_none()).cloned()
+    }
+
+    /// The existing files that the request names or has attached.
+    fn named_files(&self) -> Vec<String> {
+        let attached = self.task.attachments.iter().map(|(name, _)| *name);
+        let names = attached.chain(request::quotations(&self.request)).chain(request::paths(&self.request));
+        let mut named = Vec::new();
+        for path in names.take(1000).filter_map(|name| self.file_named(name)) {
+            if !named.contains(&path) {
+                named.push(path);
+            }
+        }
+        named
+    }
+
+    /// The request with what was piped in, such as a traceback.
+    fn report(&self) -> String {
+        let piped = self.task.attachments.iter().filter(|(name, _)| self.file_named(name).is_none());
+        piped.fold(self.request.clone(), |report, (_, text)| format!("{report}\n{text}"))
+    }
+}

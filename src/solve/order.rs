@@ -1,0 +1,355 @@
+//! Orders that need little or no writing, and the one place where the solver changes the user's files.
+
+use serde_json::json;
+
+use super::attempts::{Search, Step, VIEW_BYTES};
+use super::change::Goal;
+use super::excerpt::{self, Excerpt};
+use super::intent::Choice;
+use super::places::Aim;
+use super::talk::{any_text, member, object, one_of};
+use super::weigh::Verdict;
+use super::{Solution, Solver, request};
+use crate::checks::{Evidence, Example, PYTHON, Standing};
+use crate::code::{self, Edit, Language};
+use crate::event::Event;
+use crate::gate::{Caller, Failure};
+use crate::message::{Ending, Message, ToolCall};
+use crate::text::{self, glob::file_name};
+use crate::tools::{self, search};
+
+const INTERPRETERS: [(&str, &str); 5] =
+    [(".py", PYTHON), (".js", "node"), (".mjs", "node"), (".sh", "sh"), (".rb", "ruby")];
+const DATA_LINES: usize = 3;
+const MAX_USES: usize = 6;
+
+impl Solver<'_> {
+    /// Makes the chosen edits, with the consent that any edit needs.
+    pub(super) fn apply(&mut self, edits: &[Edit], evidence: Evidence) -> Result<Solution, Failure> {
+        let paths = edits.iter().map(|edit| edit.path.as_str()).collect::<Vec<_>>().join(", ");
+        let name = if edits.iter().all(|edit| edit.before.is_none()) { "write_file" } else { "edit_file" };
+        let call = ToolCall::new(name, json!({"path": paths}).to_string());
+        self.frontend.show(Event::Call { id: &call.id, name, arguments: &call.arguments });
+        let caller = &mut Caller { call_id: &call.id, tool: name, frontend: self.frontend };
+        let written =
+            tools::files::write_edits(&mut self.toolbox.gate, caller, &format!("change {paths}"), edits);
+        let answer = format!("Changed {paths}.");
+        let (text, ending) = tools::describe(written.map(|()| answer.clone()));
+        self.frontend.show(Event::Result { id: &call.id, name, text: &text, ending });
+        if super::allowed(Message::result(&call.id, text.clone(), ending))?.ending == Ending::Failed {
+            return Ok(Solution::new(
+                text,
+                Standing::Failed,
+                "the change could not be made, so your files are untouched",
+            ));
+        }
+        self.changed.extend(edits.iter().map(|edit| edit.path.clone()));
+        Ok(Solution { answer, evidence, ran_out: false })
+    }
+
+    /// For edits that the program wrote, which need no second attempt.
+    fn apply_if_harmless(&mut self, edits: &[Edit]) -> Result<Solution, Failure> {
+        self.trials.subject =
+            edits.iter().map(|edit| Language::of(&edit.path)).find(|language| language.is_code());
+        let mut search = Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, Vec::new());
+        match self.run_goal(&mut search, 0, edits)? {
+            Verdict::Passes(evidence) => self.apply(edits, evidence),
+            Verdict::Fails(fault) => Ok(Solution::new(
+                format!("With that, {fault}"),
+                Standing::Failed,
+                "a test would break, so your files are untouched",
+            )),
+            Verdict::Closer => unreachable!("only failing tests can be mended in part"),
+        }
+    }
+
+    /// One call that is the whole of the order.
+    fn order(&mut self, tool: &str, arguments: serde_json::Value, done: &str) -> Result<Solution, Failure> {
+        let result = self.call(tool, arguments)?;
+        Ok(match result.ending {
+            Ending::Succeeded => Solution::new(result.text, Standing::SpelledOut, done),
+            _ => Solution::new(result.text, Standing::Failed, format!("{tool} did not succeed")),
+        })
+    }
+
+    pub(super) fn run(&mut self, command: &str) -> Result<Solution, Failure> {
+        let mut solution =
+            self.order("sh", json!({"cmd": command}), &format!("`{command}` exited with status 0"))?;
+        // Nothing shows that a command of the model's own does what was meant.
+        let is_given =
+            code::identifiers(command).all(|word| self.request.contains(word)) || command.starts_with("git ");
+        if solution.evidence.is_success() && !is_given {
+            solution.evidence = Evidence::new(
+                Standing::Unproven,
+                format!("the model's own command `{command}` ran, and nothing checked its effect"),
+            );
+        }
+        Ok(solution)
+    }
+
+    pub(super) fn rename(&mut self, old: &str, new: &str) -> Result<Solution, Failure> {
+        let (old, new) = (old.trim_end_matches("()"), new.trim_end_matches("()"));
+        if old.is_empty() || !self.request.contains(old) || !self.request.contains(new.trim_end_matches('/'))
+        {
+            return self.change(Choice::Edit);
+        }
+        if let Some(source) = self
+            .entry_named(old)
+            .filter(|_| old.contains(['.', '/']) || search::uses(&self.toolbox.gate, old).is_empty())
+        {
+            let folder = source.strip_suffix(old).filter(|_| !new.contains('/')).unwrap_or_default();
+            let arguments = json!({"source": source, "destination": format!("{folder}{new}")});
+            return self.order("move_file", arguments, &format!("{source} is now {folder}{new}"));
+        }
+        let new = new.rsplit('.').next().unwrap_or(new);
+        match tools::files::renamed(&self.toolbox.gate, old, new, &self.named_files()) {
+            // A name that the language gives, such as `__init__`, is only where the change is.
+            _ if old.ends_with("__") => self.change(Choice::Refactor),
+            Ok(edits) if !edits.is_empty() => self.apply_if_harmless(&edits),
+            _ => self.change(Choice::Edit),
+        }
+    }
+
+    /// A file, or a folder below the working one.
+    fn entry_named(&self, name: &str) -> Option<String> {
+        let folder = self
+            .toolbox
+            .gate
+            .locate(name)
+            .ok()
+            .filter(|place| place.absolute().is_dir() && place.relative() != ".");
+        self.file_named(name).or(folder.map(|folder| folder.relative().into()))
+    }
+
+    pub(super) fn delete(&mut self, name: &str) -> Result<Solution, Failure> {
+        let name = name.trim_end_matches("()");
+        if name.is_empty() || !self.request.contains(name) {
+            return self.change(Choice::Edit);
+        }
+        let own_name = name.rsplit('.').next().unwrap_or(name);
+        let uses = search::uses(&self.toolbox.gate, own_name);
+        let mut defining =
+            uses.iter().filter(|found| found.is_definition && Language::of(&found.path).is_code());
+        let (defined, None) = (defining.next(), defining.next()) else { return self.change(Choice::Edit) };
+        let Some(defined) = defined.filter(|_| self.file_named(name).is_none()) else {
+            return self.delete_entry(name);
+        };
+        let source = self.read(&defined.path).unwrap_or_default();
+        let definitions = code::outline(Language::of(&defined.path), &source);
+        let Some(definition) = definitions.iter().find(|found| found.is_named(name)) else {
+            return self.change(Choice::Edit);
+        };
+        let mut lines = text::diff::lines(&source);
+        let blank_before =
+            lines[..definition.lines.start].iter().rev().take_while(|line| line.trim().is_empty()).count();
+        lines.drain(definition.lines.start - blank_before..definition.lines.end);
+        let edits = vec![Edit {
+            path: defined.path.clone(),
+            after: Some(lines.concat()),
+            before: Some(source.clone()),
+        }];
+        self.trials.kept = edits.clone();
+        let mut view = Vec::new();
+        for path in uses.iter().map(|found| &found.path).filter(|path| Language::of(path).is_code()) {
+            let source = self.current(path).unwrap_or_default();
+            let using = source.lines().enumerate().filter(|(_, line)| code::has_word(line, own_name));
+            for excerpt in using.map(|(at, _)| {
+                Excerpt::of_lines(
+                    path,
+                    &source,
+                    at.saturating_sub(1)..source.lines().count().min(at + 2),
+                    0.0,
+                )
+            }) {
+                if !view.iter().any(|known| excerpt.overlaps(known)) {
+                    view.push(excerpt);
+                }
+            }
+        }
+        if view.len() > MAX_USES {
+            return Ok(Solution::failed(format!(
+                "{name} is still used in {} places, so your files are untouched",
+                view.len()
+            )));
+        }
+        if view.is_empty() {
+            return self.apply_if_harmless(&edits);
+        }
+        let step = Step {
+            view,
+            briefing: format!("{name} itself is deleted. These lines still name it."),
+            target: None,
+        };
+        self.attempt(Search::new(Goal::SpelledOut { gone: Some(own_name.into()) }, Aim::Lines, vec![step]))
+    }
+
+    fn delete_entry(&mut self, name: &str) -> Result<Solution, Failure> {
+        let Some(path) = self.entry_named(name) else { return self.change(Choice::Edit) };
+        // "Remove the title from a.md" names a file, too.
+        let question = format!("Is that to delete all of {path}, or only to take something out of it?");
+        let extent =
+            self.choose(&question, &object(&[("delete", one_of(&["all of it", "something in it"]))]))?;
+        match (extent["delete"] == "all of it", self.file_named(name)) {
+            (false, _) => self.change(Choice::Edit),
+            (true, Some(_)) => {
+                self.order("delete_file", json!({"path": path}), &format!("{path} is deleted"))
+            }
+            (true, None) => {
+                let remover = if cfg!(windows) { "rmdir /s /q" } else { "rm -r --" };
+                self.order(
+                    "sh",
+                    json!({"cmd": format!("{remover} {}", text::quote(&path))}),
+                    &format!("{path} is deleted"),
+                )
+            }
+        }
+    }
+
+    pub(super) fn collect(&mut self, wanted: &str, path: &str) -> Result<Solution, Failure> {
+        // A list never goes into code or data, whatever the model took for its file.
+        if Language::of(path).is_code() || super::table::is_table(path) {
+            return self.change(Choice::Edit);
+        }
+        let found = if wanted.is_empty() { Vec::new() } else { self.matches(wanted, path) };
+        if found.is_empty() || path.is_empty() {
+            return Ok(Solution::failed(format!(
+                "no line holds {wanted:?}, or too many do, so nothing was written"
+            )));
+        }
+        let before = self.read(path);
+        let mut list =
+            before.clone().map_or(format!("# {wanted}\n"), |kept| kept.trim_end().to_owned() + "\n");
+        for lines in found.chunk_by(|left, right| left.0 == right.0) {
+            list += &format!("\n## {}\n\n", lines[0].0);
+            list.extend(lines.iter().map(|(_, number, line)| format!("- line {number}: {line}\n")));
+        }
+        let reason = format!("{} from a search for {wanted:?}", text::counted(found.len(), "line"));
+        self.apply(
+            &[Edit { path: path.into(), before, after: Some(list) }],
+            Evidence::new(Standing::SpelledOut, reason),
+        )
+    }
+
+    pub(super) fn create(&mut self, path: &str) -> Result<Solution, Failure> {
+        let is_asked_for = !path.is_empty() && self.request.contains(file_name(path));
+        if super::tool::family_for(path).is_some() {
+            return self.use_tools();
+        }
+        if !is_asked_for && !self.task.attachments.is_empty() {
+            return self.explain();
+        }
+        if code::is_test(path) && Language::of(path).is_code() {
+            return self.write_test();
+        }
+        if path.is_empty() || self.file_named(path).is_some() {
+            return self.change(Choice::Add);
+        }
+        let mut view = Vec::new();
+        for named in self.named_files() {
+            let source = self.read(&named).unwrap_or_default();
+            let is_data = !Language::of(&named).is_code() && Language::of(path).is_code();
+            let count = if is_data { DATA_LINES } else { text::head(&source, VIEW_BYTES).lines().count() };
+            view.push(Excerpt::of_lines(&named, &source, 0..count, 0.0));
+        }
+        let interpreter = INTERPRETERS.iter().find(|(ending, _)| path.ends_with(ending));
+        let (goal, briefing) = match interpreter {
+            Some((_, program)) => {
+                let goal = Goal::Script(Example::command(&format!("{program} {}", text::quote(path))));
+                (goal, "Keep it short, and use only the standard library.".into())
+            }
+            None if Language::of(path).is_code() => {
+                (Goal::Unchecked("I know no way to run it".into()), String::new())
+            }
+            None => (
+                Goal::SpelledOut { gone: None },
+                text::clip_middle(&self.report()[self.request.len()..], self.task.room).trim().into(),
+            ),
+        };
+        self.attempt(Search::new(
+            goal,
+            Aim::Addition,
+            vec![Step { view, briefing, target: Some(path.into()) }],
+        ))
+    }
+
+    pub(super) fn write_test(&mut self) -> Result<Solution, Failure> {
+        let mut view = excerpt::pack(&mut self.places(Aim::Functions, &self.request, &[]), 0);
+        let Some(main) = view.first() else {
+            return Ok(Solution::failed("I found no code to test; name the function"));
+        };
+        let language = Language::of(&main.path);
+        self.trials.subject = Some(language);
+        // A request whose example fails today needs the code to change, whatever the model took it for.
+        let cases = self.own_examples()?;
+        if !cases.is_empty() && !request::file_names(&self.request).any(code::is_test) {
+            return self.pursue(Goal::Examples { cases, is_users: true }, Aim::Addition);
+        }
+        let named = request::file_names(&self.request).find(|name| code::is_test(name));
+        let named = named.map(|name| self.file_named(name).unwrap_or(name.into()));
+        let like = self.nearest_test(&view, named.as_deref());
+        let (stem, ending) = main.path.rsplit_once('.').unwrap_or_default();
+        let new_file = match language {
+            Language::Python => format!("test_{}", file_name(&main.path).trim_start_matches('_')),
+            Language::Go => format!("{stem}_test.go"),
+            Language::Rust => main.path.clone(),
+            _ => format!("{stem}.test.{ending}"),
+        };
+        let target = named.or(like.as_ref().map(|test| test.path.clone())).unwrap_or(new_file);
+        view.extend(like);
+        self.baseline()?;
+        let step = Step {
+            view,
+            briefing: "Write one new, short test with a name of its own.".into(),
+            target: Some(target),
+        };
+        self.attempt(Search::new(Goal::NewTest, Aim::Addition, vec![step]))
+    }
+
+    /// In a conversation, the user's example can become one of the project's tests.
+    pub(super) fn offer_to_keep(&mut self, goal: &Goal, mut solution: Solution) -> Result<Solution, Failure> {
+        let Goal::Examples { cases, is_users: true } = goal else { return Ok(solution) };
+        let can_offer =
+            self.task.converses && solution.evidence.is_success() && cases[0].example.language.is_some();
+        if can_offer
+            && self
+                .frontend
+                .ask("Keep the example as a test? [y/N]")
+                .is_some_and(|said| said.trim().eq_ignore_ascii_case("y"))
+        {
+            self.request = format!("Add a test of this:\n{}", cases[0].example.text());
+            (self.trials, self.deadline) =
+                (Default::default(), crate::os::process::deadline(self.task.budget));
+            solution.answer += &format!("\n{}", self.write_test()?.evidence.line());
+        }
+        Ok(solution)
+    }
+
+    /// Commits what the task changed and nothing else, if a second look agrees that the request says so.
+    pub(super) fn commit(&mut self, mut solution: Solution) -> Result<Solution, Failure> {
+        if !solution.evidence.is_success() || self.changed.is_empty() {
+            return Ok(solution);
+        }
+        let mark = self.talk.mark();
+        let question = format!("The request was: {}\n\nWhat does it say about git?", self.brief_request());
+        let said =
+            self.choose(&question, &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]))?;
+        self.talk.rewind(mark);
+        if said["it says"] != "commit" {
+            return Ok(solution);
+        }
+        let reply = self.choose("Write a short commit message.", &object(&[("message", any_text())]))?;
+        let message = Some(member(&reply, "message"))
+            .filter(|message| !message.is_empty())
+            .unwrap_or(solution.answer.clone());
+        let paths = self.changed.iter().map(|path| text::quote(path)).collect::<Vec<_>>().join(" ");
+        let result = self.call("sh", json!({"cmd": format!("git add -- {paths} && git commit -q -m {} -- {paths}", text::quote(&message))}))?;
+        if result.ending == Ending::Succeeded {
+            solution.evidence.reason += "; committed";
+        } else {
+            solution.answer += &format!("\n{}", result.text);
+            solution.evidence =
+                Evidence::new(Standing::Unproven, "the change is made, but the commit failed");
+        }
+        Ok(solution)
+    }
+}

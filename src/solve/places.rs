@@ -1,0 +1,278 @@
+//! Where to look: the search's hits, weighed by what the request names and by what a failing run executed.
+
+use std::ops::Range;
+
+use super::Solver;
+use super::excerpt::{Excerpt, best_window};
+use crate::checks::Spot;
+use crate::code::{self, Definition, Kind, Language};
+use crate::tools::search;
+
+const FEW_FILES: usize = 10;
+const HITS: usize = 24;
+/// A file this small is shown whole.
+const SMALL_FILE_BYTES: usize = 350;
+/// A longer function is shown, and written, in part.
+const MAX_WHOLE_LINES: usize = 30;
+const PART_LINES: usize = 13;
+const WINDOW_LINES: usize = 5;
+const MAX_SIBLING_LINES: usize = 12;
+const MAX_CONSTANT_LINES: usize = 2;
+const MAX_CONSTANTS: usize = 6;
+/// What a score is multiplied by when the request names the place, or the task before changed it.
+const NAMED_FILE: f32 = 3.0;
+const NAMED_DEFINITION: f32 = 2.0;
+const RECENT_FILE: f32 = 1.5;
+/// The search's best hit scores 1. These are added to that.
+const UNMATCHED: f32 = 0.3;
+const EXECUTED: f32 = 0.6;
+const IN_TRACEBACK: f32 = 2.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    /// To answer a question.
+    Reading,
+    /// A few lines around what the request spells out.
+    Lines,
+    /// Whole functions, with the constants that they use.
+    Functions,
+    /// Where something new belongs, with a sibling to imitate.
+    Addition,
+}
+
+struct Candidate {
+    path: String,
+    lines: Range<usize>,
+    score: f32,
+}
+
+impl Solver<'_> {
+    /// Best first. `query` is the request, with any failure.
+    pub(super) fn places(&self, aim: Aim, query: &str, executed: &[Spot]) -> Vec<Excerpt> {
+        let mut candidates = self.candidates(query, executed);
+        let named = self.named_files();
+        candidates.retain(|Candidate { path, .. }| match aim {
+            Aim::Reading => true,
+            Aim::Lines => named.contains(path) || named.is_empty() && !code::is_test(path),
+            Aim::Functions | Aim::Addition => Language::of(path).is_code() && !code::is_test(path),
+        });
+        let mut places = Vec::new();
+        for candidate in candidates.iter().take(HITS) {
+            if let Some(source) = self.current(&candidate.path) {
+                places.extend(self.excerpts(candidate, &source, aim, query));
+            }
+        }
+        places
+    }
+
+    fn candidates(&self, query: &str, executed: &[Spot]) -> Vec<Candidate> {
+        let hits = search::find(&self.toolbox.gate, query, HITS);
+        let best = hits.first().map_or(1.0, |hit| hit.score.max(f32::MIN_POSITIVE));
+        // What the request names as code is what it is about. A class's name alone says less than a method's.
+        let naming = |name: &str| {
+            let own = name.rsplit('.').next().unwrap_or(name);
+            let is_code = own.contains('_')
+                || own.chars().skip(1).any(char::is_uppercase) && own.starts_with(char::is_lowercase);
+            let is_named = [format!("{own}("), format!(".{own}"), format!("`{own}`")]
+                .iter()
+                .any(|form| self.request.contains(form));
+            if code::has_word(&self.request, own) && (is_code || is_named) { NAMED_DEFINITION } else { 1.0 }
+        };
+        let weight = if executed.is_empty() { 1.0 } else { 0.6 };
+        let mut candidates: Vec<Candidate> = hits
+            .into_iter()
+            .map(|hit| Candidate {
+                score: weight * naming(&hit.name) * hit.score / best,
+                path: hit.path,
+                lines: hit.lines,
+            })
+            .collect();
+        let frames = self
+            .frames(query)
+            .into_iter()
+            .rev()
+            .enumerate()
+            .map(|(at, spot)| (spot, IN_TRACEBACK / (1 + at) as f32));
+        // What started last is nearest to the wrong value.
+        let ran = executed
+            .iter()
+            .cloned()
+            .enumerate()
+            .map(|(at, spot)| (spot, EXECUTED * (1.0 + 0.5 / (1 + at) as f32)));
+        for (spot, bonus) in frames.chain(ran) {
+            let definitions =
+                code::outline(Language::of(&spot.path), &self.current(&spot.path).unwrap_or_default());
+            let Some(definition) = code::enclosing(&definitions, spot.line) else { continue };
+            let is_same =
+                |known: &&mut Candidate| known.path == spot.path && known.lines.end == definition.lines.end;
+            match candidates.iter_mut().find(is_same) {
+                Some(known) => known.score += bonus,
+                None => candidates.push(Candidate {
+                    path: spot.path,
+                    lines: definition.lines.clone(),
+                    score: bonus,
+                }),
+            }
+        }
+        // In a project of a few files, a request that shares no word with them is still about one of them.
+        if candidates.is_empty() && self.files.len() <= FEW_FILES {
+            candidates.extend(self.files.iter().map(|path| Candidate {
+                path: path.clone(),
+                lines: 0..usize::MAX,
+                score: UNMATCHED,
+            }));
+        }
+        let named = self.named_files();
+        let recent = if named.is_empty() { &self.task.recent_files[..] } else { &[] };
+        for (path, factor) in
+            named.iter().map(|path| (path, NAMED_FILE)).chain(recent.iter().map(|path| (path, RECENT_FILE)))
+        {
+            if !candidates.iter().any(|known| known.path == *path) {
+                candidates.push(Candidate { path: path.clone(), lines: 0..usize::MAX, score: UNMATCHED });
+            }
+            candidates.iter_mut().filter(|known| known.path == *path).for_each(|known| known.score *= factor);
+        }
+        candidates.sort_by(|left, right| right.score.total_cmp(&left.score));
+        candidates
+    }
+
+    /// The project's own lines that a traceback names, as `a.py:12` or `"a.py", line 12`. The deepest is last.
+    fn frames(&self, failure: &str) -> Vec<Spot> {
+        let frame = |line: &str| {
+            let name = super::request::file_names(line).next()?;
+            let after =
+                line.split_once(name)?.1.trim_start_matches([':', '"', ',', ' ']).trim_start_matches("line ");
+            let number: usize = after.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
+            let path = self.files.iter().find(|path| name == *path || name.ends_with(&format!("/{path}")))?;
+            Some(Spot { path: path.clone(), line: number.saturating_sub(1), values: String::new() })
+        };
+        let mut frames: Vec<Spot> =
+            failure.lines().filter_map(frame).filter(|spot| !code::is_test(&spot.path)).collect();
+        // Only Python lists its frames from the outside in.
+        if frames.first().is_some_and(|first| Language::of(&first.path) != Language::Python) {
+            frames.reverse();
+        }
+        frames
+    }
+
+    /// The candidate as the model is to see it, followed by what belongs to it.
+    fn excerpts(&self, candidate: &Candidate, source: &str, aim: Aim, query: &str) -> Vec<Excerpt> {
+        let Candidate { path, score, .. } = candidate;
+        let count = source.lines().count();
+        let lines = candidate.lines.start.min(count)..candidate.lines.end.min(count);
+        let of_lines = |lines: Range<usize>| Excerpt::of_lines(path, source, lines, *score);
+        let window = |size: usize| of_lines(best_window(path, source, lines.clone(), query, size));
+        let definitions = code::outline(Language::of(path), source);
+        let is_hit = |definition: &&Definition| {
+            definition.lines.end == lines.end && definition.lines.contains(&lines.start)
+        };
+        let definition = definitions.iter().rfind(is_hit).filter(|_| Language::of(path).is_code());
+        if source.len() <= SMALL_FILE_BYTES {
+            return vec![Excerpt {
+                name: definition.map(Definition::full_name).unwrap_or_default(),
+                ..of_lines(0..count)
+            }];
+        }
+        let Some(definition) = definition else {
+            return vec![window(if aim == Aim::Lines { WINDOW_LINES } else { MAX_SIBLING_LINES })];
+        };
+        let whole = |definition: &Definition| Excerpt::of_definition(path, source, definition, *score);
+        let named = |excerpt: Excerpt| Excerpt { name: definition.full_name(), ..excerpt };
+        let members = || {
+            definitions
+                .iter()
+                .filter(|member| member.owner == definition.full_name() && member.kind == Kind::Function)
+        };
+        let mut wider = None;
+        let mut excerpts = match aim {
+            Aim::Lines => return vec![named(window(WINDOW_LINES))],
+            Aim::Reading if lines.len() <= MAX_SIBLING_LINES => return vec![named(of_lines(lines))],
+            Aim::Reading if definition.kind == Kind::Type => return vec![named(window(MAX_SIBLING_LINES))],
+            _ if definition.kind == Kind::Type
+                && members().next().is_none()
+                && !code::has_word(query, &definition.name) =>
+            {
+                return Vec::new();
+            }
+            _ if definition.kind == Kind::Type && members().next().is_some() => {
+                // The first method is usually the constructor, which shows what an instance holds.
+                let short = members()
+                    .skip(1)
+                    .map(whole)
+                    .filter(|member| member.text.lines().count() <= MAX_SIBLING_LINES);
+                let public = short.filter(|member| !member.name.contains("._"));
+                let sibling = public.min_by_key(|member| member.text.len());
+                let first = members()
+                    .take(1)
+                    .map(whole)
+                    .filter(|first| first.text.lines().count() <= MAX_WHOLE_LINES);
+                [named(of_lines(definition.head.clone()))].into_iter().chain(first).chain(sibling).collect()
+            }
+            // Writing is most of the wait, so a long function is tried in a small part first.
+            _ if whole(definition).text.lines().count() > MAX_WHOLE_LINES => {
+                let fits = whole(definition).text.lines().count() <= MAX_WHOLE_LINES * 2;
+                wider = Some(if fits { whole(definition) } else { named(window(PART_LINES * 3)) });
+                vec![named(window(PART_LINES)), of_lines(definition.head.clone())]
+            }
+            _ => {
+                let owner = definition
+                    .parent
+                    .map(|parent| &definitions[parent])
+                    .filter(|owner| owner.kind == Kind::Type);
+                [whole(definition)]
+                    .into_iter()
+                    .chain(owner.map(|owner| of_lines(owner.head.clone())))
+                    .collect()
+            }
+        };
+        let shown = super::excerpt::show(&excerpts);
+        let sibling = excerpts
+            .last()
+            .map(|last| last.name.rsplit('.').next().unwrap_or_default().to_owned())
+            .unwrap_or_default();
+        // A sibling's alias or registration shows how the new one is to be made known.
+        let is_related = |value: &&Definition| match aim {
+            Aim::Addition if !sibling.is_empty() && code::has_word(&whole(value).text, &sibling) => true,
+            _ => code::has_word(&shown, &value.name),
+        };
+        let values = definitions.iter().filter(|value| value.kind == Kind::Value && value.owner.is_empty());
+        let constants =
+            values.filter(|value| whole(value).lines.len() <= MAX_CONSTANT_LINES).filter(is_related);
+        excerpts.extend(
+            constants.take(MAX_CONSTANTS).map(|value| Excerpt { name: String::new(), ..whole(value) }),
+        );
+        excerpts.iter_mut().skip(1).for_each(|excerpt| excerpt.is_companion = true);
+        excerpts.extend(wider);
+        excerpts
+    }
+
+    /// A test that uses one of these places, to imitate.
+    pub(super) fn nearest_test(&self, view: &[Excerpt], within: Option<&str>) -> Option<Excerpt> {
+        let names: Vec<&str> = view.iter().map(|place| place.name.as_str()).collect();
+        let is_candidate = |path: &&String| {
+            within.is_none_or(|within| within == *path)
+                && code::is_test(path)
+                && view.first().is_none_or(|main| Language::of(path).is_akin(Language::of(&main.path)))
+        };
+        let wanted = code::words(&names.join(" "));
+        let mut tests = Vec::new();
+        for path in self.files.iter().filter(is_candidate).take(HITS * 10) {
+            let source = self.read(path).unwrap_or_default();
+            let definitions = code::outline(Language::of(path), &source);
+            let is_test = |test: &&Definition| {
+                test.kind == Kind::Function && test.signature.to_lowercase().contains("test")
+            };
+            tests.extend(
+                definitions
+                    .iter()
+                    .filter(is_test)
+                    .map(|test| Excerpt::of_definition(path, &source, test, 0.0)),
+            );
+        }
+        tests.retain(|test| test.lines.len() <= MAX_SIBLING_LINES);
+        tests.into_iter().max_by_key(|test| {
+            let words = code::words(&format!("{} {}", test.path, test.text));
+            (wanted.iter().filter(|word| words.contains(word)).count(), usize::MAX - test.text.len())
+        })
+    }
+}

@@ -1,0 +1,298 @@
+//! A check that fails today: the request's own example, a failing test, or an example that the model writes.
+
+use super::excerpt::{self, Excerpt};
+use super::places::Aim;
+use super::talk::{Shape, any_text, member, object, one_of};
+use super::{Solver, request};
+use crate::checks::{Example, Observed, Run, Test};
+use crate::code::{self, Language};
+use crate::gate::Failure;
+use crate::os::process;
+use crate::text;
+use crate::tools::search;
+
+const MAX_SOURCES: usize = 8;
+const MAX_FAILURE_LINES: usize = 10;
+const EXAMPLE_TOKENS: usize = 140;
+/// A few statements and one value. Left free, a small model writes the change, or assertions for ever.
+const EXAMPLE: &str = r#"root ::= statement{0,4} printer [^\n)] [^\n]{1,140} "\n```"
+statement ::= ("const " | "let " | "let mut ")? [a-z_] [a-z0-9_]{0,20} (" = " | " := " | "." | "[") [^\n]{1,100} "\n"
+printer ::= "print(" | "console.log(" | "fmt.Println(" | "println!(\"{:?}\", ""#;
+const PRINTERS: [&str; 4] = ["print(", "console.log(", "fmt.Println(", "println!(\"{:?}\", "];
+const ASK_FOR_AN_EXAMPLE: &str =
+    "An example lets me check the change. Give a call and its right result, or press Enter";
+
+/// An example, and what it gives before the change.
+#[derive(Clone)]
+pub struct Case {
+    pub example: Example,
+    pub before: Observed,
+}
+
+impl Case {
+    pub fn symptom(&self) -> String {
+        symptom(&self.example, &self.before)
+    }
+}
+
+/// Such as "`area(2)` gives 2, but must give 4".
+pub fn symptom(example: &Example, seen: &Observed) -> String {
+    match (example.call.as_str(), example.expected.as_str()) {
+        (call, "") => format!("`{call}` {}", seen.told()),
+        (call, expected) => format!("`{call}` must give {expected}, but {}", seen.told()),
+    }
+}
+
+/// A test's failure without the runner's own frames.
+pub fn failure(test: &Test) -> String {
+    let is_noise = |line: &&str| {
+        let foreign = [
+            "node_modules",
+            "node:",
+            "site-packages",
+            "/lib/python",
+            "duration_ms",
+            "RUST_BACKTRACE",
+            "Use -v",
+            "rsagent_probe",
+        ];
+        // pytest's diff of two values does not say which is the right one, and misleads.
+        let is_diff = line
+            .strip_prefix("E ")
+            .is_some_and(|rest| rest.trim_start().starts_with(['-', '+', '?']) && !rest.contains("where"));
+        is_diff
+            || !line.trim_start_matches('E').contains(char::is_alphanumeric)
+            || foreign.iter().any(|sign| line.contains(sign))
+    };
+    let mut lines: Vec<&str> = Vec::new();
+    let mut is_in_foreign_frame = false;
+    for line in test.detail.lines() {
+        // Python gives a frame's code on the lines below it, further in.
+        let is_its_code = is_in_foreign_frame && line.starts_with("    ");
+        is_in_foreign_frame = is_its_code || is_noise(&line) && line.contains(".py");
+        lines.extend((!is_its_code && !is_noise(&line)).then_some(line.trim()));
+    }
+    if lines.len() > MAX_FAILURE_LINES {
+        lines.drain(MAX_FAILURE_LINES / 2..lines.len() - MAX_FAILURE_LINES / 2);
+    }
+    let lines: Vec<_> = lines.iter().map(|line| text::shorten(line, 160)).collect();
+    format!(
+        "{} fails:\n{}",
+        text::shorten(test.name.rsplit("::").next().unwrap_or_default(), 80),
+        lines.join("\n")
+    )
+}
+
+impl Solver<'_> {
+    /// The files in which an example's names are looked up: those that define them, then the search's hits.
+    fn sources(&self, code: &str) -> Vec<String> {
+        let gate = &self.toolbox.gate;
+        let called = code::identifiers(code).filter(|name| code.contains(&format!("{name}(")));
+        let defining = called
+            .take(MAX_SOURCES)
+            .flat_map(|name| search::uses(gate, name))
+            .filter(|found| found.is_definition);
+        let hits = search::find(gate, &self.request, MAX_SOURCES * 3).into_iter().map(|hit| hit.path);
+        let mut sources = Vec::new();
+        for path in self.named_files().into_iter().chain(defining.map(|found| found.path)).chain(hits) {
+            let is_akin = self.trials.subject.is_some_and(|subject| subject.is_akin(Language::of(&path)));
+            if is_akin && !code::is_test(&path) && !sources.contains(&path) && sources.len() < MAX_SOURCES {
+                sources.push(path);
+            }
+        }
+        sources
+    }
+
+    /// The request's examples with what they must give, if today's run shows one of them to be wrong.
+    pub(super) fn own_examples(&mut self) -> Result<Vec<Case>, Failure> {
+        let (report, mut cases) = (self.report(), Vec::new());
+        let examples = match self.command_in_request()? {
+            Some(command) => vec![Example::command(&command)],
+            None => self.trials.subject.filter(|subject| Example::can_run(*subject)).map_or(
+                Vec::new(),
+                |language| {
+                    let example = |request::Snippet { setup, call }| {
+                        let sources = self.sources(&format!("{setup}\n{call}"));
+                        Example { language: Some(language), setup, call, expected: String::new(), sources }
+                    };
+                    request::snippets(&self.request, language).into_iter().map(example).collect()
+                },
+            ),
+        };
+        for mut example in examples {
+            let Some(today) = self.observe(&example, &[])? else { break };
+            let error = today.error.lines().next().unwrap_or_default();
+            let (kind, _) = error.split_once(':').unwrap_or_default();
+            let is_reported = today.is_projects_error
+                && (example.language.is_none() || report.contains(kind) || kind.is_empty());
+            let lacks_something = !today.is_projects_error && self.names_what_is_asked_for(&today.error);
+            // `count()` that does not exist yet is a name, and no example.
+            let is_a_mere_name =
+                lacks_something && example.call.ends_with("()") && example.call.matches('(').count() == 1;
+            if !today.error.is_empty() && !today.is_projects_error && !lacks_something || is_a_mere_name {
+                continue;
+            }
+            let mark = self.talk.mark();
+            let wanted = self.wanted_value(&example, &today)?;
+            self.talk.rewind(mark);
+            // The example's own arguments, and the error that is complained of, are not what it must give.
+            let stated = request::stated_value(&self.request.replace(&example.call, " "), &wanted);
+            example.expected =
+                stated.filter(|value| !today.error.contains(&format!("{value}:"))).unwrap_or_default();
+            if !example.expected.is_empty() {
+                cases.extend(self.observe(&example, &[])?.map(|before| Case { example, before }));
+            } else if is_reported {
+                cases.push(Case { example, before: today });
+            }
+        }
+        cases.sort_by_key(|case| case.before.passes);
+        Ok(if cases.first().is_some_and(|case| !case.before.passes) { cases } else { Vec::new() })
+    }
+
+    pub(super) fn command_in_request(&mut self) -> Result<Option<String>, Failure> {
+        let is_program = |name: &str| {
+            process::find_program(name).is_some() || name.starts_with("./") && self.file_named(name).is_some()
+        };
+        let mut commands =
+            request::commands(&self.request, &is_program, &|name| self.file_named(name).is_some());
+        if commands.len() > 1 {
+            let mark = self.talk.mark();
+            let chosen = self.choose(
+                "Copy the command, without the words after it.",
+                &object(&[("command", one_of(&commands))]),
+            )?;
+            self.talk.rewind(mark);
+            commands.retain(|command| chosen["command"] == *command);
+        }
+        Ok(commands.pop())
+    }
+
+    /// Whether an error is about a name that the request has and the project lacks, as when a feature is missing.
+    fn names_what_is_asked_for(&self, error: &str) -> bool {
+        let is_missing = |name: &&str| {
+            let is_cited = [
+                format!("'{name}'"),
+                format!("`{name}`"),
+                format!("{name} is not"),
+                format!("undefined: {name}"),
+            ];
+            is_cited.iter().any(|form| error.contains(form)) && code::has_word(&self.request, name)
+        };
+        // A method that is called as a function exists, but the example cannot run.
+        let exists =
+            |name: &str| search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition);
+        let is_name_error = error.starts_with("NameError") || error.starts_with("ReferenceError");
+        code::identifiers(error)
+            .filter(is_missing)
+            .any(|name| !is_name_error || !exists(name) && self.request.contains(&format!("{name}(")))
+    }
+
+    /// The failing tests that a report may be about: those that name what it names, or all if it names nothing.
+    pub(super) fn related_failures(&self, run: &Run) -> Vec<String> {
+        let is_defined =
+            |name: &&str| search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition);
+        let looks_like_code = |name: &&str| name.contains('_') || self.request.contains(&format!("{name}("));
+        let names: Vec<&str> = code::identifiers(&self.request)
+            .filter(looks_like_code)
+            .take(MAX_SOURCES)
+            .filter(is_defined)
+            .collect();
+        let is_related = |test: &&Test| {
+            names.is_empty()
+                || names.iter().any(|name| test.name.contains(name) || test.detail.contains(name))
+        };
+        run.failing().filter(is_related).map(|test| test.name.clone()).collect()
+    }
+
+    /// In a conversation, the user may know an example.
+    pub(super) fn ask_for_an_example(&mut self) -> Result<Vec<Case>, Failure> {
+        let given =
+            self.task.converses.then(|| self.frontend.ask(ASK_FOR_AN_EXAMPLE)).flatten().unwrap_or_default();
+        if given.trim().is_empty() {
+            return Ok(Vec::new());
+        }
+        self.request += &format!("\n{given}");
+        self.talk.keep(&format!("An example: {given}"), "Noted.");
+        self.own_examples()
+    }
+
+    /// What the model says the call must give, once it has seen what it gives today.
+    fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
+        let brief = if today.error.is_empty() { today.told() } else { "fails".into() };
+        let question = format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
+        Ok(member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give"))
+    }
+
+    /// An example that the model writes like the nearest test. It counts only if it is wrong today.
+    pub(super) fn written_check(
+        &mut self,
+        aim: Aim,
+        view: &[Excerpt],
+        is_varied: bool,
+    ) -> Result<Option<Case>, Failure> {
+        let language = view.first().map(|main| Language::of(&main.path));
+        let Some(language) = language.filter(|language| Example::can_run(*language)) else { return Ok(None) };
+        let like = self
+            .nearest_test(view, None)
+            .map(|test| format!("A test of today:\n{}\n\n", excerpt::show(&[test])));
+        let question = format!(
+            "{}\n\n{}Do not write the change yet. Write a tiny example that prints one value, which will differ once \
+             this is done: {}",
+            excerpt::show(view),
+            like.unwrap_or_default(),
+            self.brief_request()
+        );
+        let shape = Shape {
+            opening: format!("```{}\n", language.tag()),
+            grammar: Some(EXAMPLE),
+            max_tokens: EXAMPLE_TOKENS,
+        };
+        let mark = self.talk.mark();
+        for is_varied in [is_varied, true] {
+            if self.trials.refusal.is_some() || self.is_out_of_time() {
+                break;
+            }
+            for reply in self.write(&question, &shape, is_varied)? {
+                let Some((setup, call)) =
+                    code::blocks(&reply).first().and_then(|block| printed_call(&block.text))
+                else {
+                    continue;
+                };
+                let sources =
+                    excerpt::paths(view).into_iter().map(String::from).chain(self.sources(&reply)).collect();
+                let mut example =
+                    Example { language: Some(language), setup, call, expected: String::new(), sources };
+                let Some(today) = self.observe(&example, &[])? else { break };
+                let kind = today.error.split(':').next().unwrap_or_default();
+                let is_reported = today.is_projects_error && self.report().contains(kind);
+                let is_missing = aim == Aim::Addition
+                    && (today.is_projects_error || self.names_what_is_asked_for(&today.error));
+                if !today.error.is_empty() && !is_reported && !is_missing {
+                    continue;
+                }
+                self.talk.keep(&question, &reply);
+                example.expected = self.wanted_value(&example, &today)?;
+                self.talk.rewind(mark);
+                let before = self
+                    .observe(&example, &[])?
+                    .filter(|before| !before.passes && !example.expected.is_empty());
+                if let Some(before) = before {
+                    return Ok(Some(Case { example, before }));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The statements of a written example, without the imports that models invent, and the value that it prints.
+fn printed_call(block: &str) -> Option<(String, String)> {
+    let is_import =
+        |line: &&str| line.starts_with("import ") || line.starts_with("from ") || line.contains("require(");
+    let lines: Vec<&str> = block.lines().filter(|line| !is_import(line)).collect();
+    let printed = |line: &'_ str| {
+        PRINTERS.iter().find_map(|printer| Some(line.strip_prefix(printer)?.rsplit_once(')')?.0.to_owned()))
+    };
+    let last = lines.iter().position(|line| printed(line).is_some())?;
+    Some((lines[..last].join("\n"), printed(lines[last])?))
+}

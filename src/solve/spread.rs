@@ -1,0 +1,155 @@
+//! A change that spans files: one step for each other file, and the imports that new code needs.
+
+use super::Solver;
+use super::attempts::{Search, Step};
+use super::excerpt::{self, Excerpt};
+use super::places::Aim;
+use super::talk::{member, object, one_of};
+use crate::code::{self, Edit, Kind, Language};
+use crate::gate::Failure;
+use crate::text;
+use crate::tools::search;
+
+const MAX_OTHER_FILES: usize = 2;
+const MAX_OFFERED_FILES: usize = 5;
+const SMALL_FILE_BYTES: usize = 350;
+const OTHER_FILE_LINES: usize = 9;
+
+impl Solver<'_> {
+    /// Adds to an attempt what the request asks for in other files. The model writes each of those once.
+    pub(super) fn complete(
+        &mut self,
+        search: &mut Search,
+        at: usize,
+        mut edits: Vec<Edit>,
+    ) -> Result<Vec<Edit>, Failure> {
+        if search.other_files.is_none() {
+            let mark = self.talk.mark();
+            let mut written = Vec::new();
+            for path in self.other_files(search, at, &edits)? {
+                let source = self.current(&path).unwrap_or_default();
+                let lines = excerpt::best_window(
+                    &path,
+                    &source,
+                    0..usize::MAX,
+                    &self.request,
+                    if source.len() < SMALL_FILE_BYTES { usize::MAX / 2 } else { OTHER_FILE_LINES },
+                );
+                let step = Step {
+                    view: vec![Excerpt::of_lines(&path, &source, lines, 0.0)],
+                    briefing: String::new(),
+                    target: None,
+                };
+                let question = format!(
+                    "{}\n\nNow write these lines again, with what is new.",
+                    excerpt::show(&step.view)
+                );
+                for is_varied in [false, true] {
+                    let replies = self.write(&question, &step.shape(), is_varied)?;
+                    if let Some(reply) =
+                        replies.into_iter().find(|reply| self.place(&step, reply, &[]).is_ok())
+                    {
+                        written.push((step, reply));
+                        break;
+                    }
+                    search.unwritten.extend(is_varied.then(|| path.clone()));
+                }
+            }
+            self.talk.rewind(mark);
+            search.other_files = Some(written);
+        }
+        for (step, reply) in search.other_files.iter().flatten() {
+            if !edits.iter().any(|edit| edit.path == step.view[0].path) {
+                edits = self.place(step, reply, &edits).unwrap_or(edits);
+            }
+        }
+        Ok(self.with_imports(&search.steps[at].view, edits))
+    }
+
+    /// The files that the request names, and those with exports or types that know the same names, as far as the model picks them.
+    fn other_files(&mut self, search: &Search, at: usize, edits: &[Edit]) -> Result<Vec<String>, Failure> {
+        let is_feature = search.aim == Aim::Addition && search.steps[at].target.is_none();
+        let is_open = |path: &String| edits.iter().all(|edit| edit.path != *path);
+        let mut offered: Vec<String> = self.named_files().into_iter().filter(is_open).collect();
+        if is_feature {
+            let names = search.steps[at]
+                .view
+                .iter()
+                .flat_map(|part| part.name.split('.'))
+                .filter(|name| !name.is_empty());
+            let users = names
+                .flat_map(|name| search::uses(&self.toolbox.gate, name))
+                .filter(|found| found.within.is_empty());
+            let hits = search::find(&self.toolbox.gate, &self.request, MAX_OFFERED_FILES * 2)
+                .into_iter()
+                .map(|hit| hit.path);
+            for path in users.map(|found| found.path).chain(hits).filter(is_open) {
+                if self.only_declares(&path) && !offered.contains(&path) {
+                    offered.push(path);
+                }
+            }
+        } else if search.aim != Aim::Lines {
+            offered.clear();
+        }
+        offered.truncate(MAX_OFFERED_FILES);
+        let mut chosen = Vec::new();
+        while !offered.is_empty() && chosen.len() < MAX_OTHER_FILES {
+            let question = format!(
+                "Does the request ask for a change in another file too: {}? If not, say none.",
+                offered.join(", ")
+            );
+            let choices: Vec<&str> = offered.iter().map(String::as_str).chain(["none"]).collect();
+            let file = member(&self.choose(&question, &object(&[("file", one_of(&choices))]))?, "file");
+            let Some(index) = offered.iter().position(|path| *path == file) else { break };
+            chosen.push(offered.remove(index));
+            offered.retain(|path| self.request.contains(text::glob::file_name(path)));
+        }
+        Ok(chosen)
+    }
+
+    /// Whether a file holds only exports or types. Asked about any other, a small model says yes to all.
+    fn only_declares(&self, path: &str) -> bool {
+        let definitions = code::outline(Language::of(path), &self.read(path).unwrap_or_default());
+        let is_header = [".d.ts", ".pyi", ".h", ".hpp"].iter().any(|ending| path.ends_with(ending));
+        let is_index = ["__init__.py", "index.js", "index.ts", "lib.rs", "mod.rs"]
+            .contains(&text::glob::file_name(path));
+        !code::is_test(path)
+            && (is_header || is_index && definitions.iter().all(|found| found.kind != Kind::Function))
+    }
+
+    /// Python code that uses a definition from another file that it was shown gets the import for it.
+    fn with_imports(&self, view: &[Excerpt], mut edits: Vec<Edit>) -> Vec<Edit> {
+        for edit in edits.iter_mut().filter(|edit| edit.path.ends_with(".py")) {
+            let is_another =
+                |path: &&str| *path != edit.path && path.ends_with(".py") && !code::is_test(path);
+            for path in excerpt::paths(view).into_iter().filter(is_another).collect::<Vec<_>>() {
+                let module =
+                    path.trim_start_matches("src/").trim_end_matches(".py").trim_end_matches("/__init__");
+                let definitions = code::outline(Language::Python, &self.current(path).unwrap_or_default());
+                for definition in
+                    definitions.iter().filter(|found| found.parent.is_none() && found.kind != Kind::Value)
+                {
+                    import(edit, &module.replace('/', "."), &definition.name);
+                }
+            }
+        }
+        edits
+    }
+}
+
+/// Imports `name` after the file's other imports, if the edit is the first to use it.
+fn import(edit: &mut Edit, module: &str, name: &str) {
+    let Some(source) = &mut edit.after else { return };
+    let is_import = |line: &str| line.starts_with("import ") || line.starts_with("from ");
+    let brings_it = |line: &str| (is_import(line) || line.starts_with("def ")) && code::has_word(line, name);
+    let is_known = code::has_word(edit.before.as_deref().unwrap_or_default(), name)
+        || source.lines().any(|line| brings_it(line.trim_start()));
+    if is_known || code::word_places(source, name).all(|at| source[..at.start].ends_with('.')) {
+        return;
+    }
+    let lines = text::diff::lines(source);
+    let last = lines.iter().rposition(|line| is_import(line) && !line.trim_end().ends_with(['(', '\\']));
+    let (above, below) = lines.split_at(last.map_or(0, |last| last + 1));
+    let end = if source.contains("\r\n") { "\r\n" } else { "\n" };
+    *source = format!("{}from {module} import {name}{end}{}", above.concat(), below.concat());
+}

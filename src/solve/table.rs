@@ -1,0 +1,280 @@
+//! A count, a sum, an average or an extreme over a table. The model picks the column, and the program counts.
+
+use serde_json::{Value, json};
+
+use super::figures::Decimal;
+use super::talk::{any_text, member, object, one_of};
+use super::{Solution, Solver};
+use crate::gate::Failure;
+use crate::{code, text, tools};
+
+const EXTENSIONS: [&str; 4] = [".csv", ".tsv", ".json", ".jsonl"];
+const OPERATIONS: [&str; 7] = ["count", "sum", "average", "highest", "lowest", "distinct", "rows"];
+const MAX_LISTED_FILES: usize = 15;
+const MAX_COLUMNS: usize = 40;
+/// A column with no more values than this has them all shown.
+const MAX_LISTED_VALUES: usize = 8;
+const MAX_GROUPS: usize = 30;
+const AVERAGE_PLACES: u32 = 4;
+
+type Row = Vec<String>;
+
+struct Table {
+    columns: Vec<String>,
+    rows: Vec<Row>,
+}
+
+pub fn is_table(path: &str) -> bool {
+    EXTENSIONS.iter().any(|ending| path.to_lowercase().ends_with(ending))
+}
+
+impl Solver<'_> {
+    pub(super) fn compute(&mut self) -> Result<Solution, Failure> {
+        let Some(path) = self.choose_table()? else { return self.explain() };
+        let source = self.read(&path).ok_or(format!("{path} cannot be read as text"))?;
+        let table = match tools::data::records(&source) {
+            Ok(records) => Table::new(&records),
+            Err(_) if path.ends_with(".json") => return self.explain(),
+            Err(cause) => {
+                return Ok(Solution::failed(format!("I could not find out, since in {path} {cause}")));
+            }
+        };
+        let filters: Vec<String> = table.columns.iter().map(|column| format!("{column}?")).collect();
+        let filters: Vec<(&str, Value)> = filters.iter().map(|name| (name.as_str(), any_text())).collect();
+        let schema = object(&[
+            ("where", object(&filters)),
+            ("compute", one_of(&OPERATIONS)),
+            ("of", one_of(&table.columns)),
+            ("for each?", one_of(&table.columns)),
+        ]);
+        let example = json!({"where": {"COLUMN": "VALUE"}, "compute": "sum", "of": "COLUMN"});
+        let mut question = format!(
+            "{path} has these columns:\n{}\nWhich rows, and what to compute? Reply as {example}. Compute one of: {}. \
+             A value may start with > or <.",
+            table.described(&self.request),
+            OPERATIONS.join(", ")
+        );
+        let mut fault = String::new();
+        for _ in 0..2 {
+            match table.answer(&self.choose(&question, &schema)?) {
+                Ok((what, result)) => return self.word_result(&format!("{what} in {path}"), &result),
+                Err(cause) => (question, fault) = (format!("{cause}. Try again."), cause),
+            }
+        }
+        Ok(Solution::failed(format!("I could not find out, since in {path} {fault}")))
+    }
+
+    fn choose_table(&mut self) -> Result<Option<String>, Failure> {
+        let mut tables: Vec<String> = self.named_files().into_iter().filter(|path| is_table(path)).collect();
+        if tables.is_empty() {
+            let asked = code::words(&self.request);
+            tables = self.files.iter().filter(|path| is_table(path)).cloned().collect();
+            tables.sort_by_cached_key(|path| {
+                usize::MAX - code::words(path).iter().filter(|word| asked.contains(word)).count()
+            });
+            tables.truncate(MAX_LISTED_FILES);
+        }
+        if tables.len() > 1 {
+            let question = format!("Which file holds that: {}?", tables.join(", "));
+            let chosen = member(&self.choose(&question, &object(&[("file", one_of(&tables))]))?, "file");
+            tables.retain(|path| *path == chosen);
+        }
+        Ok(tables.pop())
+    }
+}
+
+impl Table {
+    fn new(records: &[Value]) -> Self {
+        let mut columns: Vec<String> = Vec::new();
+        for name in records.iter().filter_map(Value::as_object).flat_map(|record| record.keys()) {
+            if columns.len() < MAX_COLUMNS && !columns.contains(name) {
+                columns.push(name.clone());
+            }
+        }
+        let rows =
+            records.iter().map(|record| columns.iter().map(|name| member(record, name)).collect()).collect();
+        Self { columns, rows }
+    }
+
+    /// Each column with a few of its values, first those that the request names.
+    fn described(&self, request: &str) -> String {
+        let (folded, mut lines) = (text::fold(request), Vec::new());
+        // A short code such as `IN` or `OR` would otherwise match a word of the sentence.
+        let is_alike = |value: &str| value.len() > 3 && code::has_word(&folded, &text::fold(value));
+        for (index, name) in self.columns.iter().enumerate() {
+            let values = distinct(self.rows.iter().map(|row| row[index].as_str()));
+            let is_open_ended = values.len() > MAX_GROUPS;
+            let is_meant = |value: &&str| code::has_word(request, value) || !is_open_ended && is_alike(value);
+            let mut shown: Vec<&str> = values.iter().copied().filter(is_meant).take(2).collect();
+            if shown.is_empty() {
+                shown = values
+                    .iter()
+                    .copied()
+                    .take(if values.len() <= MAX_LISTED_VALUES { values.len() } else { 1 })
+                    .collect();
+            }
+            let more = if shown.len() < values.len() { ", …" } else { "" };
+            lines.push(format!("{name}: {}{more}", text::shorten(&shown.join(", "), 120)));
+        }
+        lines.join("\n")
+    }
+
+    fn column(&self, name: &str) -> Result<usize, String> {
+        self.columns
+            .iter()
+            .position(|column| text::fold(column) == text::fold(name))
+            .ok_or(format!("there is no column {name:?}"))
+    }
+
+    /// What was computed, and its result.
+    fn answer(&self, query: &Value) -> Result<(String, String), String> {
+        let (mut rows, mut conditions): (Vec<&Row>, Vec<String>) = (self.rows.iter().collect(), Vec::new());
+        for name in query["where"].as_object().into_iter().flat_map(|filters| filters.keys()) {
+            let wanted = member(&query["where"], name);
+            if !wanted.is_empty() {
+                conditions.push(self.filter(&mut rows, self.column(name)?, &wanted)?);
+            }
+        }
+        let operation = member(query, "compute");
+        let (of, mut what) = match operation.as_str() {
+            "count" => (0, "count of rows".into()),
+            "rows" => (0, "the rows".into()),
+            _ => {
+                let of = self.column(&member(query, "of"))?;
+                (of, format!("{operation} of {}", self.columns[of]))
+            }
+        };
+        if !conditions.is_empty() {
+            what += &format!(" where {}", conditions.join(" and "));
+        }
+        let mut result = self.figure(&operation, of, &rows)?;
+        if let Ok(by) = self.column(&member(query, "for each")) {
+            let groups = distinct(rows.iter().map(|row| row[by].as_str()));
+            for group in groups.iter().filter(|_| (2..=MAX_GROUPS).contains(&groups.len())) {
+                let members: Vec<&Row> = rows.iter().copied().filter(|row| row[by] == *group).collect();
+                result += &format!(
+                    "\n{group}: {}",
+                    self.figure(&operation, of, &members).unwrap_or_else(|cause| cause)
+                );
+            }
+        }
+        Ok((what, result))
+    }
+
+    /// Keeps the rows that meet the condition, and says it in words.
+    fn filter(&self, rows: &mut Vec<&Row>, column: usize, wanted: &str) -> Result<String, String> {
+        let (name, value) = (&self.columns[column], wanted.trim_start_matches(['<', '>', '=', '!', ' ']));
+        let sign = wanted[..wanted.len() - value.len()].trim();
+        if sign.contains(['<', '>']) {
+            let limit = Decimal::read(value, '.');
+            let mark = if limit.is_some() { self.decimal_mark(column)? } else { '.' };
+            // As text, only dates that start with the year are in order.
+            let is_date = |cell: &str| cell.get(..4).is_some_and(|year| year.parse::<u16>().is_ok());
+            if limit.is_none()
+                && !(is_date(value) && rows.iter().all(|row| row[column].is_empty() || is_date(&row[column])))
+            {
+                return Err(format!("{name} cannot be compared with {value:?}"));
+            }
+            let order = |cell: &str| match limit {
+                Some(limit) => Some(Decimal::read(cell, mark)?.cmp(&limit)),
+                None => (!cell.is_empty()).then(|| cell.replace('/', "-").cmp(&value.replace('/', "-"))),
+            };
+            let signs = |order: std::cmp::Ordering| ['<', '=', '>'][(order as i8 + 1) as usize];
+            rows.retain(|row| order(&row[column]).is_some_and(|order| sign.contains(signs(order))));
+            return Ok(format!("{name} {sign} {value}"));
+        }
+        let folded = text::fold(value);
+        let is_whole = self.rows.iter().any(|row| text::fold(&row[column]) == folded);
+        let matches = |row: &Row| {
+            if is_whole {
+                text::fold(&row[column]) == folded
+            } else {
+                code::has_word(&text::fold(&row[column]), &folded)
+            }
+        };
+        if !self.rows.iter().any(matches) {
+            let values = distinct(self.rows.iter().map(|row| row[column].as_str())).join(", ");
+            return Err(format!(
+                "no row has {name} {value:?}; its values are {}",
+                text::shorten(&values, 200)
+            ));
+        }
+        let is_negated = sign.contains('!');
+        rows.retain(|row| matches(row) != is_negated);
+        Ok(format!(
+            "{name} {}{} {value}",
+            if is_negated { "never " } else { "" },
+            if is_whole { "is" } else { "holds" }
+        ))
+    }
+
+    /// The mark with which every filled cell of the column is a number.
+    fn decimal_mark(&self, column: usize) -> Result<char, String> {
+        let cells = || {
+            self.rows
+                .iter()
+                .map(|row| row[column].as_str())
+                .filter(|cell| cell.contains(|letter: char| letter.is_ascii_digit()))
+        };
+        let misread = |mark: char| cells().find(|cell| Decimal::read(cell, mark).is_none());
+        let name = &self.columns[column];
+        match (misread('.'), misread(',')) {
+            (None, None) => match cells().find(|cell| cell.contains(',')) {
+                Some(cell) => Err(format!("the comma in {name}'s {cell:?} may mark decimals or thousands")),
+                None => Ok('.'),
+            },
+            (None, Some(_)) => Ok('.'),
+            (Some(_), None) => Ok(','),
+            (Some(cell), Some(_)) => Err(format!("{name} holds {cell:?}, which is no number")),
+        }
+    }
+
+    fn figure(&self, operation: &str, column: usize, rows: &[&Row]) -> Result<String, String> {
+        match operation {
+            "count" => return Ok(rows.len().to_string()),
+            "rows" => {
+                let lines = [&self.columns].into_iter().chain(rows.iter().copied().take(MAX_LISTED_VALUES));
+                let lines: Vec<String> = lines.map(|row| row.join(", ")).collect();
+                return Ok(format!(
+                    "{}, starting with\n{}",
+                    text::counted(rows.len(), "row"),
+                    lines.join("\n")
+                ));
+            }
+            "distinct" => {
+                let values = distinct(rows.iter().map(|row| row[column].as_str()));
+                return Ok(format!("{} ({})", values.len(), text::shorten(&values.join(", "), 400)));
+            }
+            _ => {}
+        }
+        let mark = self.decimal_mark(column)?;
+        let numbers: Vec<(Decimal, &Row)> =
+            rows.iter().filter_map(|row| Some((Decimal::read(&row[column], mark)?, *row))).collect();
+        let sum: i128 = numbers.iter().map(|(number, _)| number.0).sum();
+        let with_row = |(number, row): &(Decimal, &Row)| {
+            let cells = self.columns.iter().zip(*row).map(|(name, cell)| format!("{name} {cell}"));
+            format!("{number} ({})", text::shorten(&cells.collect::<Vec<_>>().join(", "), 300))
+        };
+        let figure = match operation {
+            _ if numbers.is_empty() => None,
+            "sum" => Some(Decimal(sum).to_string()),
+            "average" => Some(Decimal(sum / numbers.len() as i128).rounded(AVERAGE_PLACES).to_string()),
+            "highest" => numbers.iter().max_by_key(|(number, _)| *number).map(with_row),
+            "lowest" => numbers.iter().min_by_key(|(number, _)| *number).map(with_row),
+            _ => return Err(format!("{operation:?} is not one of {}", OPERATIONS.join(", "))),
+        };
+        let figure = figure.ok_or(format!("those rows have no number in {}", self.columns[column]))?;
+        Ok(match rows.len() - numbers.len() {
+            0 => figure,
+            left_out => format!("{figure}, leaving out {} without a number", text::counted(left_out, "row")),
+        })
+    }
+}
+
+/// The filled values, each once.
+fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut values: Vec<&str> = values.filter(|value| !value.is_empty()).collect();
+    values.sort_unstable();
+    values.dedup();
+    values
+}

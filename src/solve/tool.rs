@@ -1,0 +1,125 @@
+//! Work for the tools that no edit replaces: the model picks a family, and then each call under its schema.
+
+use serde_json::{Value, json};
+
+use super::talk::{member, object, one_of};
+use super::{Solution, Solver};
+use crate::checks::Standing;
+use crate::gate::{Effect, Failure};
+use crate::message::Ending;
+use crate::text;
+use crate::tools::{Entry, Group};
+
+const MAX_CALLS: usize = 6;
+const RESULT_BYTES: usize = 700;
+const DONE: &str = "done";
+
+/// The family of tools that writes such a file, if it is no plain text.
+pub fn family_for(path: &str) -> Option<&'static str> {
+    let families = [
+        (".xlsx", Group::Office),
+        (".zip", Group::Archive),
+        (".ics", Group::Calendar),
+        (".eml", Group::Mail),
+    ];
+    families
+        .into_iter()
+        .find(|(ending, _)| path.to_lowercase().ends_with(ending))
+        .map(|(_, family)| family.name())
+}
+
+impl Solver<'_> {
+    pub(super) fn use_tools(&mut self) -> Result<Solution, Failure> {
+        let target = self.file_for_a_tool();
+        let target = target.as_deref();
+        let known = target.and_then(family_for).map(String::from);
+        let tools = self.choose_family(known)?;
+        let described: Vec<String> = tools.iter().map(Entry::short_form).collect();
+        let call_of =
+            |tool: &Entry| object(&[("name", one_of(&[&tool.name])), ("arguments", tool.schema.clone())]);
+        let mut calls: Vec<Value> = tools.iter().map(call_of).collect();
+        let mut question = format!(
+            "Tools:\n{}\n\nMake one call, as {{\"name\": …, \"arguments\": {{…}}}}, for: {}",
+            described.join("\n"),
+            self.request
+        );
+        let (mut made, mut read, mut fault, mut has_acted) = (Vec::new(), String::new(), None, false);
+        for _ in 0..MAX_CALLS {
+            let call = self.choose(&question, &json!({"anyOf": calls}))?;
+            let Some(tool) = tools.iter().find(|tool| call["name"] == *tool.name) else { break };
+            if made.contains(&call) {
+                break;
+            }
+            let result = self.call(&tool.name, call["arguments"].clone())?;
+            fault = (result.ending == Ending::Failed).then(|| format!("{}: {}", tool.name, result.text));
+            if fault.is_none() {
+                read = result.text.clone();
+                has_acted |= !matches!(tool.effect, Effect::Reads | Effect::UsesNetwork);
+            }
+            made.push(call);
+            let next = match target.filter(|path| self.file_named(path).is_none()) {
+                Some(path) => format!("{path} does not exist yet. Make the next call."),
+                None if fault.is_some() => "Correct the call.".into(),
+                None => {
+                    calls.truncate(tools.len());
+                    calls.push(object(&[("name", one_of(&[DONE]))]));
+                    format!("Make the next call, or reply {{\"name\": \"{DONE}\"}}.")
+                }
+            };
+            question = format!("{}\n\n{next}", text::clip_middle(&result.text, RESULT_BYTES));
+        }
+        let mut used: Vec<String> = made.iter().map(|call| member(call, "name")).collect();
+        used.dedup();
+        has_acted |= !self.toolbox.gate.changed_files().is_empty();
+        let missing =
+            target.filter(|path| self.file_named(path).is_none()).map(|path| format!("{path} was not made"));
+        let shortfall = fault.or(missing).or(made.is_empty().then(|| "the model called no tool".into()));
+        Ok(match shortfall {
+            Some(cause) => {
+                let standing = if has_acted { Standing::Unproven } else { Standing::Failed };
+                Solution::new(
+                    "",
+                    standing,
+                    text::shorten(
+                        cause.lines().next().unwrap_or_default().trim_end_matches('.'),
+                        RESULT_BYTES,
+                    ),
+                )
+            }
+            None if has_acted => {
+                Solution::new(read, Standing::SpelledOut, format!("{} succeeded", used.join(", ")))
+            }
+            None => self.word_reading(&used.join(", "), &read)?,
+        })
+    }
+
+    /// A workbook or the like that the request names, and that does not exist yet.
+    pub(super) fn file_for_a_tool(&self) -> Option<String> {
+        let is_new = |name: &&str| family_for(name).is_some() && self.file_named(name).is_none();
+        super::request::paths(&self.request).find(is_new).map(String::from)
+    }
+
+    fn choose_family(&mut self, known: Option<String>) -> Result<Vec<Entry>, Failure> {
+        let mut entries = self.toolbox.entries();
+        entries.retain(|entry| !entry.is_core());
+        let families = self.toolbox.groups();
+        let with_tools = |family: &String| {
+            let tools =
+                entries.iter().filter(|entry| entry.group == *family).map(|entry| entry.name.as_str());
+            format!("{family} ({})", tools.take(2).collect::<Vec<_>>().join(", "))
+        };
+        let listed: Vec<String> = families.iter().map(with_tools).collect();
+        let mark = self.talk.mark();
+        let question = format!("Which family of tools does that need: {}?", listed.join(", "));
+        let family = match known.filter(|family| families.contains(family)) {
+            Some(family) => family,
+            None => member(&self.choose(&question, &object(&[("family", one_of(&families))]))?, "family"),
+        };
+        self.talk.rewind(mark);
+        entries.retain(|entry| entry.group == family);
+        if entries.is_empty() {
+            return Err("the model chose no family of tools; name the tool in your request".into());
+        }
+        Ok(entries.into_iter().map(Entry::without_advanced_parameters).collect())
+    }
+}

@@ -1,0 +1,366 @@
+//! Whether an attempt meets its goal, and the evidence that says so.
+
+use super::attempts::{Search, VIEW_BYTES};
+use super::change::Goal;
+use super::places::Aim;
+use super::reproduce::{self, Case};
+use super::suite::Regression;
+use super::{Solver, excerpt, figures, judge};
+use crate::checks::{Evidence, Example, Outcome, Run, Standing};
+use crate::code::{self, Edit, Language};
+use crate::gate::Failure;
+use crate::text;
+use crate::tools::search;
+
+/// Tries after which a check that the model wrote is itself in doubt.
+const TRIES_FOR_A_WRITTEN_CHECK: usize = 2;
+
+pub enum Verdict {
+    Passes(Evidence),
+    /// It mends some of the tests, and the next attempts build on it.
+    Closer,
+    /// Completes "With that, …".
+    Fails(String),
+}
+
+impl Solver<'_> {
+    /// Whether the attempt meets the goal, by its text and by running it.
+    pub(super) fn weigh(
+        &mut self,
+        search: &mut Search,
+        at: usize,
+        edits: &[Edit],
+    ) -> Result<Verdict, Failure> {
+        if let Some(fault) = self
+            .syntax_fault(edits)?
+            .map(|fault| format!("the syntax is wrong. {fault}"))
+            .or_else(|| self.objection(search, edits))
+        {
+            return Ok(Verdict::Fails(fault));
+        }
+        let is_logic = match search.goal {
+            Goal::SpelledOut { .. } => !edits.iter().all(|edit| judge::is_spelled_out(edit, &self.request)),
+            Goal::Refactoring => !edits.iter().all(judge::only_rearranges),
+            _ => false,
+        };
+        if is_logic && edits.iter().all(judge::only_rearranges) && edits.iter().any(defines_more) {
+            search.goal = Goal::Refactoring;
+        } else if is_logic {
+            // The model must not see its own change while it writes the check for it.
+            let aside = self.talk.set_aside(search.start);
+            let view = excerpt::pack(&mut self.places(Aim::Functions, &self.report(), &[]), VIEW_BYTES);
+            self.trials.subject = view.first().map(|main| Language::of(&main.path));
+            search.goal = self.written_goal(Aim::Addition, &view, false)?;
+            self.talk.take_up(search.start, aside);
+        }
+        let verdict = self.run_goal(search, at, edits)?;
+        Ok(match (verdict, search.unwritten.first()) {
+            (Verdict::Passes(evidence), Some(path)) if edits.iter().all(|edit| edit.path != *path) => {
+                let reason =
+                    format!("the model wrote no change for {path}; for the rest, {}", evidence.reason);
+                Verdict::Passes(Evidence { standing: Standing::Unproven, reason, ..evidence })
+            }
+            (verdict, _) => verdict,
+        })
+    }
+
+    /// What is wrong with the attempt's text, without running anything.
+    fn objection(&self, search: &Search, edits: &[Edit]) -> Option<String> {
+        let is_mending = search.aim == Aim::Functions && !matches!(search.goal, Goal::Refactoring);
+        for edit in edits {
+            let bends_a_test = code::is_test(&edit.path)
+                && search.aim != Aim::Lines
+                && (is_mending || !judge::only_adds(edit));
+            let objection = match &search.goal {
+                Goal::NewTest if search.steps[0].target.as_ref() != Some(&edit.path) => {
+                    Some(format!("{} changes, and only the test may.", edit.path))
+                }
+                Goal::NewTest | Goal::Script(_) => None,
+                _ if bends_a_test => {
+                    Some(format!("{} changes, but the tests must stay as they are.", edit.path))
+                }
+                Goal::Examples { cases, .. } => cases.iter().find_map(|Case { example, .. }| {
+                    let inputs = if is_mending && example.language.is_some() {
+                        format!("{}\n{}", example.setup, example.call)
+                    } else {
+                        String::new()
+                    };
+                    judge::cheat(edit, &inputs, &example.expected).map(String::from)
+                }),
+                Goal::Tests { run, .. } => {
+                    run.failing().find_map(|test| judge::cheat(edit, &test.detail, "").map(String::from))
+                }
+                Goal::SpelledOut { gone: None } => judge::unasked_removal(edit, &self.request)
+                    .map(|line| format!("this line is lost, and must stay: {line}")),
+                _ => None,
+            };
+            let is_feature = search.aim == Aim::Addition && !matches!(search.goal, Goal::Script(_));
+            let loss = judge::lost_name(edit).filter(|_| is_feature);
+            let objection =
+                objection.or(loss.map(|name| {
+                    format!("{name} is lost. Keep all that the code does today, and add to it.")
+                }));
+            if objection.is_some() {
+                return objection;
+            }
+        }
+        match &search.goal {
+            Goal::SpelledOut { gone: None } => {
+                judge::missing_value(edits, &self.request).map(|value| format!("{value} is missing."))
+            }
+            Goal::SpelledOut { gone: Some(name) } => {
+                let users = search::uses(&self.toolbox.gate, name).into_iter().map(|found| found.path);
+                let mut users = users.filter(|path| {
+                    self.text_with(edits, path).is_some_and(|source| code::has_word(&source, name))
+                });
+                users
+                    .find(|path| Language::of(path).is_code())
+                    .map(|path| format!("{path} still uses {name}."))
+            }
+            Goal::Refactoring => {
+                // A name that the request coins must be defined, and used.
+                let is_coined =
+                    |name: &&str| name.contains('_') && search::uses(&self.toolbox.gate, name).is_empty();
+                let count = |name: &str| {
+                    edits
+                        .iter()
+                        .map(|edit| {
+                            code::word_places(edit.after.as_deref().unwrap_or_default(), name).count()
+                        })
+                        .sum::<usize>()
+                };
+                code::identifiers(&self.request)
+                    .filter(is_coined)
+                    .find(|name| count(name) < 2)
+                    .map(|name| format!("{name} is not both defined and used."))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn run_goal(
+        &mut self,
+        search: &mut Search,
+        at: usize,
+        edits: &[Edit],
+    ) -> Result<Verdict, Failure> {
+        let (check, before) = search.goal.before();
+        let unproven = |reason: &str| Evidence::new(Standing::Unproven, reason).of_check(&check, &before, "");
+        let mut printed = String::new();
+        let examples: Vec<Example> = match &search.goal {
+            Goal::Examples { cases, .. } => cases.iter().map(|case| case.example.clone()).collect(),
+            Goal::Script(example) => vec![example.clone()],
+            _ => Vec::new(),
+        };
+        for example in examples.iter().rev() {
+            let Some(seen) = self.observe(example, edits)? else {
+                return Ok(Verdict::Passes(unproven(&self.trials.why_none())));
+            };
+            if !seen.passes {
+                // A check that the model wrote may be the wrong one of the two.
+                let only_disagrees = seen.error.is_empty() && search.aim != Aim::Functions;
+                if only_disagrees
+                    && matches!(search.goal, Goal::Examples { is_users: false, .. })
+                    && search.best.is_none()
+                    && let Regression::None(_) = self.regression(edits)?
+                {
+                    search.best = Some((
+                        edits.to_vec(),
+                        unproven("it breaks no test, but the model's own check of it does not pass"),
+                    ));
+                }
+                return Ok(Verdict::Fails(reproduce::symptom(example, &seen)));
+            }
+            printed = seen.told();
+        }
+        let earlier = search.best.clone();
+        if !examples.is_empty() {
+            search.best =
+                Some((edits.to_vec(), unproven("the check passes, but the tests were interrupted")));
+        }
+        let is_prose = |edit: &Edit| {
+            !Language::of(&edit.path).is_code()
+                && [".md", ".rst", ".txt"].iter().any(|end| edit.path.ends_with(end))
+        };
+        let needs_tests = self.task.verify.is_some()
+            || !edits.iter().all(is_prose) && !matches!(search.goal, Goal::Script(_));
+        let regression = if needs_tests { self.regression(edits)? } else { Regression::None(None) };
+        search.best = earlier;
+        let run = match regression {
+            Regression::Breaks(test) => {
+                return Ok(Verdict::Fails(format!("a test breaks. {}", reproduce::failure(&test))));
+            }
+            Regression::None(run) => run,
+        };
+        if let Some(refusal) = self.trials.refusal.as_ref().filter(|_| needs_tests) {
+            return Ok(Verdict::Passes(unproven(refusal)));
+        }
+        let tests = match &run {
+            Some(run) if run.passes() => format!("; {}", run.summary()),
+            Some(run) => format!("; {}, no worse than before", run.summary()),
+            None if needs_tests => "; no tests were found".into(),
+            None => String::new(),
+        };
+        let of_run = |evidence: Evidence| match &run {
+            Some(run) => evidence.of_check(&run.label, "", &run.totals()),
+            None => evidence,
+        };
+        Ok(Verdict::Passes(match &search.goal {
+            Goal::Examples { is_users, .. } => {
+                let subject =
+                    if *is_users { format!("`{check}`") } else { format!("the model's check `{check}`") };
+                Evidence::new(Standing::Verified, format!("{subject} failed before and {printed} now{tests}"))
+                    .of_check(&check, &before, &printed)
+            }
+            Goal::Script(example) if printed == "passes" => {
+                unproven(&format!("`{}` runs, but prints nothing", example.call))
+            }
+            Goal::Script(example) => {
+                let first = printed.lines().next().unwrap_or_default();
+                Evidence::new(Standing::Verified, format!("`{}` runs and {first}", example.call)).of_check(
+                    &example.call,
+                    "",
+                    &printed,
+                )
+            }
+            Goal::Tests { .. } => return self.weigh_mending(search, edits, run),
+            Goal::NewTest => return self.weigh_new_tests(run),
+            Goal::Unchecked(reason) => of_run(Evidence::new(Standing::Unproven, format!("{reason}{tests}"))),
+            Goal::Refactoring
+                if run.as_ref().is_some_and(Run::passes) && !self.tests_near(edits).is_empty() =>
+            {
+                of_run(Evidence::new(
+                    Standing::SpelledOut,
+                    format!("a refactoring of code that the tests use{tests}"),
+                ))
+            }
+            Goal::Refactoring => of_run(Evidence::new(
+                Standing::Unproven,
+                format!("no passing suite uses the refactored code{tests}"),
+            )),
+            Goal::SpelledOut { .. } => {
+                let seen = format!(
+                    "{}\n{}",
+                    self.report(),
+                    excerpt::show(search.steps.get(at).map_or(&[], |step| &step.view))
+                );
+                let added: String = edits.iter().map(judge::added_text).collect();
+                of_run(
+                    match figures::unseen(&added, &seen)
+                        .filter(|_| search.steps.iter().any(|step| step.target.is_some()))
+                    {
+                        Some(figure) => Evidence::new(
+                            Standing::Unproven,
+                            format!("nothing that I read holds the figure {figure}"),
+                        ),
+                        None => {
+                            Evidence::new(Standing::SpelledOut, format!("the result is well formed{tests}"))
+                        }
+                    },
+                )
+            }
+        }))
+    }
+
+    fn weigh_mending(
+        &mut self,
+        search: &mut Search,
+        edits: &[Edit],
+        after: Option<Run>,
+    ) -> Result<Verdict, Failure> {
+        let (Goal::Tests { names, run: latest }, Some(after), Some(first)) =
+            (&search.goal, after, self.baseline()?)
+        else {
+            return Ok(Verdict::Fails("the tests do not run.".into()));
+        };
+        let is_asked = |name: &String| names.contains(name) || first.failing().all(|test| test.name != *name);
+        let left: Vec<String> = after.failing().map(|test| test.name.clone()).filter(is_asked).collect();
+        let gained = after.mended(latest).iter().filter(|test| names.contains(&test.name)).count();
+        if let Some(test) = after
+            .worse_than(latest)
+            .or(after.failing().find(|test| gained == 0 && left.contains(&test.name)).cloned())
+        {
+            return Ok(Verdict::Fails(reproduce::failure(&test)));
+        }
+        if gained == 0 || left.is_empty() && gained < names.len() {
+            return Ok(Verdict::Fails("a failing test no longer runs.".into()));
+        }
+        let mended = text::counted(after.mended(&first).len(), "test");
+        let evidence = |standing, reason| {
+            Evidence::new(standing, reason).of_check(&first.label, &first.totals(), &after.totals())
+        };
+        if left.is_empty() {
+            return Ok(Verdict::Passes(evidence(
+                Standing::Verified,
+                format!("what failed before passes now ({mended}); {}", after.summary()),
+            )));
+        }
+        let reason = format!("it mends {mended}, but others still fail; {}", after.summary());
+        search.best = Some((edits.to_vec(), evidence(Standing::Unproven, reason.clone())));
+        self.tell(&format!("Closer: {reason}"));
+        self.trials.kept = edits.to_vec();
+        search.goal = Goal::Tests { names: left, run: after };
+        search.steps = self.steps_for(&search.goal, search.aim)?;
+        Ok(Verdict::Closer)
+    }
+
+    fn weigh_new_tests(&mut self, after: Option<Run>) -> Result<Verdict, Failure> {
+        let Some(after) = after else {
+            return Ok(Verdict::Passes(Evidence::new(Standing::Unproven, self.trials.why_none())));
+        };
+        let before = self.baseline()?.map(|run| run.tests).unwrap_or_default();
+        let new: Vec<_> =
+            after.tests.iter().filter(|test| before.iter().all(|known| known.name != test.name)).collect();
+        Ok(
+            match (
+                new.iter().find(|test| test.fails()),
+                new.iter().find(|test| test.outcome == Outcome::Passed),
+            ) {
+                (Some(test), _) => Verdict::Fails(reproduce::failure(test)),
+                (None, None) => Verdict::Fails("no new test runs. Give it a new name.".into()),
+                (None, Some(test)) => {
+                    let reason = format!("the new test {} passes; {}", test.name, after.summary());
+                    Verdict::Passes(Evidence::new(Standing::SpelledOut, reason).of_check(
+                        &after.label,
+                        "",
+                        &after.totals(),
+                    ))
+                }
+            },
+        )
+    }
+
+    /// When attempts keep failing a check that the model wrote, it writes another, and they are weighed again.
+    pub(super) fn reconsider(
+        &mut self,
+        search: &mut Search,
+        tries: usize,
+    ) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
+        let is_in_doubt =
+            matches!(search.goal, Goal::Examples { is_users: false, .. }) && search.aim != Aim::Functions;
+        if !is_in_doubt || tries != TRIES_FOR_A_WRITTEN_CHECK || self.is_out_of_time() {
+            return Ok(None);
+        }
+        self.talk.rewind(search.start);
+        let goal @ Goal::Examples { .. } =
+            self.written_goal(Aim::Addition, &search.steps[0].view.clone(), true)?
+        else {
+            return Ok(None);
+        };
+        search.goal = goal;
+        for edits in search.tried.clone() {
+            let edits = self.complete(search, 0, edits)?;
+            if let Verdict::Passes(evidence) = self.weigh(search, 0, &edits)? {
+                return Ok(Some((edits, evidence)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn defines_more(edit: &Edit) -> bool {
+    let count = |source: &Option<String>| {
+        code::outline(Language::of(&edit.path), source.as_deref().unwrap_or_default()).len()
+    };
+    !judge::only_adds(edit) && count(&edit.after) > count(&edit.before)
+}

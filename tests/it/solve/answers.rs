@@ -1,0 +1,139 @@
+//! Questions: they change nothing, and a figure comes from a look-up.
+
+use super::*;
+
+const SALES: &str = "city,amount\nLyon,10.10\nParis,1200.20\nLyon,0.20\n";
+
+fn question(choice: &str) -> Response {
+    json_reply(json!({"is": "question", "do": choice}))
+}
+
+fn sum_for_lyon() -> Response {
+    json_reply(json!({"where": {"city": "lyon"}, "compute": "sum", "of": "amount"}))
+}
+
+#[test]
+fn code_or_a_command_in_an_explanation_is_only_shown() {
+    let project = Project::with(&[("logs/a.log", "kept"), ("app.py", "def logs():\n    return 1\n")]);
+    let before = project.snapshot();
+    let model =
+        Model::script([question("explain"), say("```sh\nrm -rf logs\n```\napp.py\n```py\ndef logs(:\n```")]);
+    project
+        .ask(&model, SOLVER, "How do I delete the logs folder?")
+        .success()
+        .says("rm -rf logs")
+        .says("Answered: from");
+    assert_eq!(project.snapshot(), before);
+}
+
+#[test]
+fn a_second_look_turns_a_doubtful_order_into_a_question() {
+    let project = Project::with(&[("logs/a.log", "kept")]);
+    let model = Model::script([
+        json_reply(json!({"is": "order", "do": "delete", "name": "logs"})),
+        json_reply(json!({"for": "information"})),
+        json_reply(json!({"is": "order", "do": "delete", "name": "logs"})),
+        say("With rm -r logs."),
+    ]);
+    project.ask(&model, SOLVER, "how do i delete logs").success().says("With rm -r logs.");
+    assert_eq!(project.read("logs/a.log"), "kept");
+}
+
+#[test]
+fn a_command_for_a_question_cannot_change_a_file() {
+    let project = Project::with(&[("a.txt", "kept")]);
+    let look = json_reply(json!({"is": "question", "do": "look", "command": "rm a.txt"}));
+    project
+        .ask(&Model::script([look, say("UNKNOWN")]), SOLVER, "Is it big?")
+        .exits(1)
+        .says("I could not find out");
+    assert_eq!(project.read("a.txt"), "kept");
+}
+
+#[test]
+fn a_figure_that_nothing_holds_is_not_given() {
+    let project = Project::with(&[("limits.py", "RETRIES = 3\n")]);
+    let ask = |answer: &str| {
+        project.ask(&Model::script([question("explain"), say(answer)]), SOLVER, "How many retries?")
+    };
+    ask("It retries 5 times.").exits(1).says("I could not find out").never_says("5 times");
+    ask("It retries 3 times.").success().says("3 times.\n\n(limits.py:1-1");
+}
+
+#[test]
+fn the_program_sums_a_table_however_it_was_saved() {
+    for (name, table) in [
+        ("sales.csv", SALES),
+        (
+            "sales.csv",
+            "\u{FEFF}Sales of May\r\n\r\ncity;amount\r\nLYON;10,10 €\r\nParis;1 200,20 €\r\n;\r\nLyon;0,20 €\r\n",
+        ),
+        (
+            "sales.json",
+            r#"[{"city": "Lyon", "amount": 10.1}, {"city": "Nice"}, {"city": "Lyon", "amount": 0.2}]"#,
+        ),
+    ] {
+        let model = Model::script([question("table"), sum_for_lyon(), say("Lyon sold 11.")]);
+        let run = Project::with(&[(name, table)]).ask(&model, SOLVER, "What did Lyon sell?").success();
+        assert_eq!(run.stdout, format!("sum of amount where city is lyon in {name}: 10.3\n"));
+    }
+}
+
+#[test]
+fn a_table_that_can_be_read_in_two_ways_gives_no_figure() {
+    let model = Model::script([question("table"), sum_for_lyon(), sum_for_lyon()]);
+    let project = Project::with(&[("sales.csv", "city;amount\nLyon;1,200\n")]);
+    project.ask(&model, SOLVER, "What did Lyon sell?").exits(1).says("may mark decimals or thousands");
+}
+
+#[test]
+fn uses_are_listed_by_the_program() {
+    let project = Project::with(&[("a.py", "def pay():\n    pass\n\n\ndef order():\n    pay()\n")]);
+    let model = Model::script([
+        json_reply(json!({"is": "question", "do": "uses", "name": "pay"})),
+        say("Only order."),
+    ]);
+    project
+        .ask(&model, SOLVER, "谁调用了 pay？")
+        .success()
+        .says("Only order.")
+        .says("a.py:6 in order: pay()");
+}
+
+#[test]
+fn piped_text_gives_only_the_answer_on_stdout() {
+    let model = Model::script([order("explain"), say("Mend the total")]);
+    let run = run_with_input(
+        Project::new().agent(&model).args(SOLVER).arg("Write a commit message"),
+        b"+total = 0\n",
+    );
+    assert_eq!(run.success().says("Answered: from stdin.").stdout, "Mend the total\n");
+    assert!(model.heard(1).contains("+total = 0"));
+}
+
+#[test]
+fn matching_lines_are_collected_into_a_file() {
+    let project = Project::with(&[("a.c", "// TODO: free it\n"), ("b.c", "int todo;\n// TODO: lock\n")]);
+    let model =
+        Model::script([json_reply(json!({"is": "order", "do": "collect", "text": "TODO", "file": "T.md"}))]);
+    project.ask(&model, SOLVER, "List the TODOs in T.md").success();
+    assert_eq!(
+        project.read("T.md"),
+        "# TODO\n\n## a.c\n\n- line 1: // TODO: free it\n\n## b.c\n\n- line 2: // TODO: lock\n"
+    );
+}
+
+#[cfg(feature = "office")]
+#[test]
+fn a_workbook_is_made_with_the_office_tools_or_the_task_fails() {
+    for (command, code) in [("import sales.csv\nheader\nsave out.xlsx", 0), ("import sales.csv", 1)] {
+        let project = Project::with(&[("sales.csv", SALES)]);
+        let model = Model::script([
+            json_reply(json!({"is": "order", "do": "create", "file": "out.xlsx"})),
+            json_reply(json!({"name": "excel_command", "arguments": {"command": command}})),
+            json_reply(json!({"name": "done"})),
+        ]);
+        project.ask(&model, SOLVER, "Turn sales.csv into out.xlsx").exits(code);
+        assert_eq!(project.exists("out.xlsx"), code == 0);
+    }
+}

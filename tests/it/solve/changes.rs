@@ -1,0 +1,257 @@
+//! Changes: exit 0 needs evidence, and only the chosen attempt reaches the user's files.
+
+use super::*;
+
+const SHOP: &str = "def price(cups):\n    return cups * 2\n\n\ndef tax(amount):\n    return amount // 10\n";
+const TESTS: &str = "import unittest\nfrom shop import *\n\n\nclass Shop(unittest.TestCase):\n    \
+                     def test_tax(self):\n        self.assertEqual(tax(50), 5)\n";
+const REPORT: &str = "price(2) gives 4, but it should be 6.";
+const RIGHT: &str = "def price(cups):\n    return cups * 3\n";
+
+fn shop() -> Project {
+    Project::with(&[("shop.py", SHOP), ("test_shop.py", TESTS)])
+}
+
+fn last_frame(run: &Run) -> Value {
+    serde_json::from_str(run.stdout.lines().last().unwrap()).unwrap()
+}
+
+#[test]
+fn a_fix_is_verified_by_the_reports_own_example() {
+    let project = shop();
+    let wrong = block("shop.py", "def price(cups):\n    return cups * 4\n");
+    let model = Model::script([order("fix"), must_give("6"), wrong, block("shop.py", RIGHT)]);
+    let run = project.ask(&model, &[SOLVER, &["--json"]].concat(), REPORT).success();
+    assert_eq!(project.read("shop.py"), SHOP.replace("* 2", "* 3"));
+    let evidence = &last_frame(&run)["evidence"];
+    let seen = ["ending", "check", "before", "after"].map(|field| evidence[field].as_str().unwrap());
+    assert_eq!(seen, ["verified", "price(2)", "gives 4", "gives 6"]);
+    assert!(model.heard(2).contains("cups = 2") && model.heard(3).contains("must give 6, but gives 8"));
+    assert_eq!(project.sh("ls -A . ../tmp"), ".:\nshop.py\ntest_shop.py\n\n../tmp:\n");
+}
+
+#[test]
+fn an_attempt_that_mends_nothing_cheats_or_breaks_a_test_leaves_the_files_untouched() {
+    for (code, fault) in [
+        ("def tax(amount):\n    return int(amount / 10)\n", "must give 6, but gives 4"),
+        (
+            "def price(cups):\n    if cups == 2:\n        return 6\n    return cups * 2\n",
+            "special-cases the example",
+        ),
+        ("def price(cups):\n    return cups * 3\n\n\ndef tax(amount):\n    return 0\n", "a test breaks"),
+    ] {
+        let project = shop();
+        let before = project.snapshot();
+        let run =
+            project.ask(&insisting([order("fix"), must_give("6")], "shop.py", code), SOLVER, REPORT).exits(1);
+        let run = run
+            .says(fault)
+            .says("from shop import price\nprice(2)  # must give 6")
+            .says("The likely place: shop.py:1-");
+        assert!(
+            run.stderr.ends_with("Failed: 1 attempt did not pass, so your files are untouched.\n"),
+            "{run:?}"
+        );
+        assert_eq!(project.snapshot(), before);
+    }
+}
+
+#[test]
+fn swallowing_the_reported_error_is_no_fix() {
+    let project = Project::with(&[("shop.py", "def price(cups):\n    return cups * RATE\n")]);
+    let code = "def price(cups):\n    try:\n        return cups * RATE\n    except NameError:\n        return None\n";
+    let model = insisting([order("fix"), must_give("NameError")], "shop.py", code);
+    project.ask(&model, SOLVER, "price(2) crashes with a NameError").exits(1).says("only swallows the error");
+}
+
+#[test]
+fn a_change_that_no_check_shows_stays_but_is_unproven() {
+    let project = shop();
+    let right_today = || [say("```py\nprint(price(0))\n```"), must_give("0")];
+    let model = Model::script(
+        [order("fix")].into_iter().chain(right_today()).chain(right_today()).chain([block("shop.py", RIGHT)]),
+    );
+    let run = project
+        .ask(&model, &[SOLVER, &["--json"]].concat(), "Cups are too cheap in price.")
+        .exits(1)
+        .says("--undo");
+    assert_eq!(
+        (&last_frame(&run)["type"], &last_frame(&run)["evidence"]["ending"]),
+        (&json!("error"), &json!("unproven"))
+    );
+    assert!(project.read("shop.py").contains("* 3"));
+}
+
+#[test]
+fn logic_that_was_taken_for_a_spelled_out_edit_still_needs_a_check() {
+    let project = shop();
+    let check = say("```py\nfrom your_module import price\nprint(price(1))\n```");
+    let model = Model::script([order("edit"), block("shop.py", RIGHT), check, must_give("3")]);
+    project
+        .ask(&model, SOLVER, "Make price a third dearer per cup")
+        .success()
+        .says("Verified: the model's check");
+    assert_eq!(
+        model.requests()[2]["messages"].as_array().unwrap().len(),
+        model.requests()[1]["messages"].as_array().unwrap().len()
+    );
+}
+
+#[test]
+fn a_spelled_out_edit_takes_two_replies_and_drops_no_other_line() {
+    let settings = "debug = no\ntimeout = 30\nretries = 3\n";
+    let project = Project::with(&[("app.ini", settings)]);
+    let model = insisting(
+        [order("edit")],
+        "app.ini",
+        "<<<<<<< SEARCH\ndebug = no\ntimeout = 30\n=======\ntimeout = 90\n>>>>>>> REPLACE\n",
+    );
+    project.ask(&model, SOLVER, "Set timeout to 90 in app.ini").exits(1).says("must stay: debug = no");
+    let model = Model::script([order("edit"), block("app.ini", "timeout = 90\n")]);
+    project.ask(&model, SOLVER, "Set timeout to 90 in app.ini").success().says("Done as spelled out");
+    assert_eq!(project.read("app.ini"), settings.replace("30", "90"));
+}
+
+#[test]
+fn a_reply_for_two_files_lands_whole() {
+    let project = Project::with(&[("a.ini", "port = 1\n"), ("b.ini", "port = 1\n")]);
+    let aside = "That is the first of the two. ".repeat(4);
+    let reply = say(&format!("a.ini\n```ini\nport = 2\n```\n{aside}\nb.ini\n```ini\nport = 2\n```"));
+    project.ask(&Model::script([order("edit"), reply]), SOLVER, "Set port to 2 in a.ini and b.ini").success();
+    assert_eq!(project.read("a.ini") + &project.read("b.ini"), "port = 2\nport = 2\n");
+}
+
+#[test]
+fn a_feature_over_two_files_is_written_in_steps_and_checked_whole() {
+    let project =
+        Project::with(&[("shop/__init__.py", "from shop.till import price\n"), ("shop/till.py", SHOP)]);
+    let model = Model::script([
+        order("add"),
+        must_give("5"),
+        block("shop/till.py", "def tip(amount):\n    return amount // 20\n"),
+        json_reply(json!({"file": "shop/__init__.py"})),
+        block("shop/__init__.py", "from shop.till import price, tip\n"),
+    ]);
+    let request = "Beside tax, add tip and export it from __init__.py, so that shop.tip(100) is 5";
+    project.ask(&model, SOLVER, request).success().says("Changed 2 files").says("Verified: `shop.tip(100)`");
+}
+
+#[test]
+fn a_commit_needs_two_looks_and_takes_only_the_tasks_files() {
+    for (confirms, log) in [("do not commit", "start\n"), ("commit", "Set it\nstart\n")] {
+        let project = Project::with(&[("a.ini", "port = 1\n")]);
+        project.sh("git init -q && git add . && git commit -qm start && echo mine > b && git add b");
+        let model = Model::script([
+            json_reply(json!({"is": "order", "do": "edit", "commit": true})),
+            block("a.ini", "port = 2\n"),
+            json_reply(json!({"it says": confirms})),
+            json_reply(json!({"message": "Set it"})),
+        ]);
+        project.ask(&model, SOLVER, "Set port to 2 in a.ini").success();
+        assert_eq!(project.sh("git log --format=%s; git diff --cached --name-only"), format!("{log}b\n"));
+    }
+}
+
+#[test]
+fn the_program_renames_and_deletes_by_itself() {
+    let project = shop();
+    let rename = json_reply(json!({"is": "order", "do": "rename", "old": "tax", "new": "levy"}));
+    project.ask(&Model::script([rename]), SOLVER, "Rename tax to levy").success().says("1 passed");
+    let delete = json_reply(json!({"is": "order", "do": "delete", "name": "price"}));
+    project
+        .ask(&Model::script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop price")
+        .success();
+    assert_eq!(project.read("shop.py").trim_start(), "def levy(amount):\n    return amount // 10\n");
+}
+
+#[test]
+fn a_new_test_must_run_and_a_new_script_must_too() {
+    let project = Project::with(&[("shop.py", SHOP), ("test_shop.py", &TESTS.replace('*', "tax"))]);
+    let test = |value: u8| {
+        block(
+            "test_shop.py",
+            &format!(
+                "class Shop(unittest.TestCase):\n    def test_price(self):\n        assert price(1) == {value}\n"
+            ),
+        )
+    };
+    project
+        .ask(&Model::script([order("write_test"), test(7), test(2)]), SOLVER, "Test price")
+        .success()
+        .says("2 passed");
+    assert!(project.read("test_shop.py").contains("from shop import price\n"));
+    let create = json_reply(json!({"is": "order", "do": "create", "file": "one.py"}));
+    let model = Model::script([create, block("one.py", "print(one)\n"), block("one.py", "print(1)\n")]);
+    project.ask(&model, SOLVER, "Write one.py").success().says("`python3 one.py` runs and gives 1");
+}
+
+#[test]
+fn a_check_needs_consent_and_without_it_nothing_is_proven() {
+    let project = shop();
+    let model = Model::script([order("fix"), block("shop.py", RIGHT)]);
+    project
+        .ask(&model, &["--assist", "on", "--allow-tool", "edit_file"], REPORT)
+        .exits(1)
+        .says("Unproven: a check needs consent");
+}
+
+#[test]
+fn a_save_by_the_user_during_the_attempts_is_kept() {
+    let project = shop();
+    let (path, mut step) = (project.path("shop.py"), 0);
+    let model = Model::answering(move |_| {
+        step += 1;
+        match step {
+            1 => order("fix"),
+            2 => must_give("6"),
+            _ => {
+                std::fs::write(&path, format!("{SHOP}# mine\n")).unwrap();
+                block("shop.py", RIGHT)
+            }
+        }
+    });
+    project.ask(&model, SOLVER, REPORT).success();
+    assert_eq!(project.read("shop.py"), SHOP.replace("* 2", "* 3") + "# mine\n");
+}
+
+#[test]
+fn an_edit_leaves_by_the_output_schema() {
+    let project =
+        Project::with(&[("a.ini", "port = 1\n"), ("s.json", r#"{"type": "object", "required": ["ok"]}"#)]);
+    for (document, code) in [(json!({"no": true}), 1), (json!({"ok": true}), 0)] {
+        project.write("a.ini", "port = 1\n");
+        let model = Model::script([order("edit"), block("a.ini", "port = 2\n"), json_reply(document)]);
+        let run = project
+            .ask(&model, &[SOLVER, &["--output-schema", "s.json"]].concat(), "Set port to 2 in a.ini")
+            .exits(code);
+        assert_eq!(run.stdout.contains("\"ok\""), code == 0);
+    }
+}
+
+#[test]
+fn a_stronger_model_gets_the_reproduction_and_the_place() {
+    let mut replies = vec![order("fix"), must_give("6")].into_iter();
+    let model = Model::answering(move |request| match request["model"] == "big" {
+        true => say("I would triple it."),
+        false => replies.next().unwrap_or_else(|| block("shop.py", "def price(cups):\n    return 1\n")),
+    });
+    let flags = [SOLVER, &["--stronger-model", "big", "--budget", "0"]].concat();
+    shop().ask(&model, &flags, REPORT).success().says("I would triple it.");
+    assert_eq!(model.requests().len(), 4);
+    assert!(model.heard(3).contains("price(2)  # must give 6") && model.heard(3).contains("shop.py:1-"));
+}
+
+#[test]
+fn a_javascript_example_is_looked_up_in_the_package() {
+    let module = "module.exports = function (cups) {\n  return rate() * cups;\n};\n\nfunction rate() {\n  return 2;\n}\n";
+    let project = Project::with(&[("package.json", r#"{"name": "cup-price"}"#), ("index.js", module)]);
+    let model = Model::script([
+        order("fix"),
+        must_give("6"),
+        block("index.js", "function rate() {\n  return 3;\n}\n"),
+    ]);
+    project
+        .ask(&model, SOLVER, "cupPrice(2) should be 6, see index.js")
+        .success()
+        .says("Verified: `cupPrice(2)`");
+}
