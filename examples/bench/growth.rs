@@ -21,22 +21,6 @@ fn at_two_sizes(bench: &Bench, size: usize, measure: impl Fn(usize) -> Outcome<R
     Ok(format!("{}; {}", describe(size)?, describe(size * 10)?))
 }
 
-/// A whole run with help on, in which every function shares a word with the request.
-pub fn ranking(bench: &Bench) -> Outcome<String> {
-    let function = |number: usize| {
-        format!(
-            "def step_{number}(hello, record):\n    total = record.size + {number}\n    return hello(total)\n\n"
-        )
-    };
-    at_two_sizes(bench, 100_000, |lines| {
-        for file in 0..lines.div_ceil(1000) {
-            let source: String = (0..250).map(|number| function(file * 250 + number)).collect();
-            fs::write(bench.project.join(format!("part_{file}.py")), source)?;
-        }
-        bench.run(&["--assist", "on"], &[], "def step_", true)
-    })
-}
-
 fn edit(bench: &Bench, lines: usize, edits: Vec<Value>) -> Outcome<Run> {
     fs::write(
         bench.project.join("a.c"),

@@ -21,7 +21,7 @@ type Row = (&'static str, fn(&Bench) -> Outcome<String>);
 
 /// It builds a binary of its own, so a run on a given binary leaves it out.
 const MINIMAL_SIZE: &str = "minimal-size";
-const ROWS: [Row; 20] = [
+const ROWS: [Row; 19] = [
     ("size", rows::size),
     (MINIMAL_SIZE, rows::minimal_size),
     ("one-shot", rows::one_shot),
@@ -30,7 +30,6 @@ const ROWS: [Row; 20] = [
     ("history", rows::history),
     ("search", rows::search),
     ("find", rows::find),
-    ("ranking", growth::ranking),
     ("many-edits", growth::many_edits),
     ("loose-edit", growth::loose_edit),
     ("output", rows::output),

@@ -81,8 +81,9 @@ async function main() {
     const value = given === undefined && printed.length ? printed.join('\n') : given;
     const wanted = await (async () => [await evaluate(`return ${expected}`)])().catch(() => []);
     const isEqual = wanted.length > 0 && util.isDeepStrictEqual(value, wanted[0]);
+    const readsTheSame = String(value) === (typeof value === 'boolean' ? expected.toLowerCase() : expected);
     return {
-      passes: !expected || isEqual || String(value) === expected || String(value) === expected.toLowerCase() && typeof value === 'boolean',
+      passes: !expected || isEqual || readsTheSame,
       value: util.inspect(value, { breakLength: Infinity }),
     };
   } catch (error) {
@@ -93,5 +94,6 @@ async function main() {
 }
 
 main().then((result) => {
-  process.stdout.write(`\nrsagent-probe ${JSON.stringify({ ...result, executed: executed() })}\n`, () => process.exit());
+  const report = JSON.stringify({ ...result, executed: executed() });
+  process.stdout.write(`\nrsagent-probe ${report}\n`, () => process.exit());
 });

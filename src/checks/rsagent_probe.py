@@ -16,13 +16,24 @@ import reprlib
 import signal
 import sys
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
 ROOT = os.getcwd() + os.sep
 MAX_TRACED_EVENTS = 20000
 EXAMPLE_SECONDS = 8
-USUAL_MODULES = ("datetime", "collections", "itertools", "functools", "decimal", "fractions", "pathlib", "copy", "io")
+USUAL_MODULES = (
+    "datetime",
+    "collections",
+    "itertools",
+    "functools",
+    "decimal",
+    "fractions",
+    "pathlib",
+    "copy",
+    "io",
+)
 # A pytest that a test starts is no part of this run.
 os.environ.pop("PYTEST_PLUGINS", None)
 
@@ -47,7 +58,9 @@ def is_plain(value: Any) -> bool:
     if type(value) in (list, tuple, set, dict):
         parts = value.items() if isinstance(value, dict) else value
         return all(is_plain(part) for part in itertools.islice(parts, 8))
-    return value is None or type(value) in (str, bytes, int, float, bool) or type(value).__module__ == "datetime"
+    return (
+        value is None or type(value) in (str, bytes, int, float, bool) or type(value).__module__ == "datetime"
+    )
 
 
 def trace(frame: Any, event: str, result: Any) -> None:
@@ -151,7 +164,7 @@ def module_names(path: str) -> list[str]:
 
 
 class Names(dict):  # type: ignore[type-arg]
-    """The example's variables. A name that it lacks is imported from the project, or from Python's library."""
+    """The example's variables. A name that it lacks is imported from the project or Python's library."""
 
     def __init__(self, source: str, paths: list[str]) -> None:
         super().__init__(__name__="example")
@@ -207,7 +220,9 @@ def run_example() -> None:
         sys.setprofile(None)
         frames = traceback.extract_tb(error.__traceback__)
         inside = [frame for frame in frames if in_project(frame.filename)]
-        told = "an endless loop" if isinstance(error, KeyboardInterrupt) else f"{type(error).__name__}: {error}"
+        told = (
+            "an endless loop" if isinstance(error, KeyboardInterrupt) else f"{type(error).__name__}: {error}"
+        )
         if inside:
             told += f"\n{inside[-1].filename[len(ROOT) :]}:{inside[-1].lineno}: {inside[-1].line}"
         passes = wants_error and isinstance(error, wanted)

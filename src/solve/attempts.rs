@@ -3,73 +3,23 @@
 
 use std::time::Instant;
 
-use super::change::Goal;
 use super::excerpt::{self, Excerpt};
+use super::goal::{Search, Step, VIEW_BYTES, Verdict};
 use super::places::Aim;
-use super::talk::Shape;
-use super::weigh::Verdict;
 use super::{Solution, Solver, judge};
 use crate::checks::{Evidence, Standing};
 use crate::code::{self, Edit, Scene, Shown};
 use crate::gate::Failure;
 use crate::text;
 
-/// About 300 tokens, or a quarter of a minute of reading on two cores.
-pub const VIEW_BYTES: usize = 1100;
 const LINES_VIEW_BYTES: usize = 400;
 /// At each place: the likeliest reply, a correction that sees its failure, and a fresh draw.
 const TRIES_AT_A_PLACE: usize = 3;
-/// What a reply may write beyond the length of what it was shown.
-const NEW_CODE_TOKENS: usize = 250;
-const NEW_FILE_TOKENS: usize = 900;
 const MAX_PLACES: usize = 3;
 /// Tries in a row that bring nothing new, after which more time would not help.
 const MAX_IDLE_TRIES: usize = 6;
 const MAX_TRIES: usize = 60;
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
-
-/// One step of a change: what the model is shown, and what it is to write.
-pub struct Step {
-    pub view: Vec<Excerpt>,
-    /// Said between the code and the request.
-    pub briefing: String,
-    /// The only file to write, which need not exist.
-    pub target: Option<String>,
-}
-
-/// The search for an attempt that passes.
-pub struct Search {
-    pub goal: Goal,
-    pub aim: Aim,
-    /// The places to try, in order.
-    pub steps: Vec<Step>,
-    /// The model's replies for the other files of a change that spans several, once it has been asked.
-    pub other_files: Option<Vec<(Step, String)>>,
-    /// What to keep if nothing better comes.
-    pub best: Option<(Vec<Edit>, Evidence)>,
-    pub tried: Vec<Vec<Edit>>,
-    /// The files among those for which it wrote nothing that could be placed.
-    pub unwritten: Vec<String>,
-    /// Where the exchange stood before the first attempt.
-    pub start: usize,
-    last_fault: String,
-}
-
-impl Search {
-    pub fn new(goal: Goal, aim: Aim, steps: Vec<Step>) -> Self {
-        Self {
-            goal,
-            aim,
-            steps,
-            other_files: None,
-            best: None,
-            tried: Vec::new(),
-            unwritten: Vec::new(),
-            start: 0,
-            last_fault: String::new(),
-        }
-    }
-}
 
 /// What the latest try leaves for the next.
 enum Outcome {
@@ -78,20 +28,6 @@ enum Outcome {
     Closer,
     /// The draft, which is empty if it could not be placed, and what is wrong with it.
     Faulty(Vec<Edit>, String),
-}
-
-impl Step {
-    pub fn shape(&self) -> Shape {
-        let shown: String = self.view.iter().map(|part| part.text.as_str()).collect();
-        let opening = match (&self.target, &excerpt::paths(&self.view)[..]) {
-            (Some(path), _) => excerpt::opening(path, ""),
-            (None, [path]) => excerpt::opening(path, &shown),
-            _ => String::new(),
-        };
-        let max_tokens =
-            if self.target.is_some() { NEW_FILE_TOKENS } else { NEW_CODE_TOKENS + shown.len() / 3 };
-        Shape { opening, grammar: None, max_tokens }
-    }
 }
 
 /// `later` made on top of `earlier`.

@@ -1,77 +1,17 @@
 //! A change to code or text: what would show that it is done, and where to try it.
 
-use super::attempts::{Search, Step, VIEW_BYTES};
 use super::excerpt::{self, Excerpt};
+use super::goal::{Goal, Search, Step, VIEW_BYTES};
 use super::intent::Choice;
 use super::places::Aim;
-use super::reproduce::{self, Case};
-use super::{Solution, Solver};
-use crate::checks::{Example, Run, Spot};
+use super::{Solution, Solver, reproduce};
+use crate::checks::Spot;
 use crate::code::{self, Language};
 use crate::gate::Failure;
 use crate::text;
 use crate::tools::search;
 
 const MAX_VALUES_BYTES: usize = 200;
-
-/// What an attempt must achieve.
-pub enum Goal {
-    /// The first fails today, and all must pass.
-    Examples {
-        cases: Vec<Case>,
-        is_users: bool,
-    },
-    /// These tests fail in `run`, and must pass.
-    Tests {
-        names: Vec<String>,
-        run: Run,
-    },
-    /// Text or a value that the request gives. `gone` is a name that nothing may use any more.
-    SpelledOut {
-        gone: Option<String>,
-    },
-    Refactoring,
-    NewTest,
-    /// A new program, which must run.
-    Script(Example),
-    /// With the reason why no check could be made.
-    Unchecked(String),
-}
-
-impl Goal {
-    /// The check's name, and what it gave before any change.
-    pub fn before(&self) -> (String, String) {
-        match self {
-            Self::Examples { cases, .. } => (cases[0].example.label(), cases[0].before.told()),
-            Self::Tests { run, .. } => (run.label.clone(), run.totals()),
-            _ => Default::default(),
-        }
-    }
-
-    /// For the user, ending in a line break unless there is none.
-    pub fn reproduction(&self) -> String {
-        match self {
-            Self::Examples { cases, is_users } => {
-                let Case { example, before } = &cases[0];
-                let (tag, code) = (
-                    example.language.map_or("sh", Language::tag),
-                    format!("{}\n{}", before.imports, example.text()),
-                );
-                let title = if *is_users { "Reproduced" } else { "A check that the model wrote" };
-                format!("{title}:\n```{tag}\n{}\n```\nToday it {}\n", code.trim(), before.told())
-            }
-            Self::Tests { names, run } => {
-                let first = run.failing().find(|test| names.contains(&test.name));
-                format!(
-                    "Reproduced with `{}`: {}\n",
-                    run.label,
-                    first.map(reproduce::failure).unwrap_or_default()
-                )
-            }
-            _ => String::new(),
-        }
-    }
-}
 
 impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {

@@ -6,6 +6,7 @@ mod attempts;
 mod change;
 mod excerpt;
 mod figures;
+mod goal;
 mod intent;
 mod judge;
 mod order;

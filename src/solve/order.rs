@@ -2,13 +2,11 @@
 
 use serde_json::json;
 
-use super::attempts::{Search, Step, VIEW_BYTES};
-use super::change::Goal;
 use super::excerpt::{self, Excerpt};
+use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
 use super::intent::Choice;
 use super::places::Aim;
 use super::talk::{any_text, member, object, one_of};
-use super::weigh::Verdict;
 use super::{Solution, Solver, request};
 use crate::checks::{Evidence, Example, PYTHON, Standing};
 use crate::code::{self, Edit, Language};

@@ -1,8 +1,8 @@
 //! A change that spans files: one step for each other file, and the imports that new code needs.
 
 use super::Solver;
-use super::attempts::{Search, Step};
 use super::excerpt::{self, Excerpt};
+use super::goal::{Search, Step};
 use super::places::Aim;
 use super::talk::{member, object, one_of};
 use crate::code::{self, Edit, Kind, Language};

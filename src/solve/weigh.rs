@@ -1,7 +1,6 @@
 //! Whether an attempt meets its goal, and the evidence that says so.
 
-use super::attempts::{Search, VIEW_BYTES};
-use super::change::Goal;
+use super::goal::{Goal, Search, VIEW_BYTES, Verdict};
 use super::places::Aim;
 use super::reproduce::{self, Case};
 use super::suite::Regression;
@@ -14,14 +13,6 @@ use crate::tools::search;
 
 /// Tries after which a check that the model wrote is itself in doubt.
 const TRIES_FOR_A_WRITTEN_CHECK: usize = 2;
-
-pub enum Verdict {
-    Passes(Evidence),
-    /// It mends some of the tests, and the next attempts build on it.
-    Closer,
-    /// Completes "With that, …".
-    Fails(String),
-}
 
 impl Solver<'_> {
     /// Whether the attempt meets the goal, by its text and by running it.

@@ -17,6 +17,6 @@ module.exports = [
       "prefer-const": ["error", { destructuring: "all" }],
     },
   },
-  { files: ["src/**", "tests/browser/**"], languageOptions: { globals: globals.browser } },
-  { ignores: ["src/**"], languageOptions: { globals: globals.node } },
+  { files: ["src/server/**", "tests/browser/**"], languageOptions: { globals: globals.browser } },
+  { ignores: ["src/server/**"], languageOptions: { globals: globals.node } },
 ];

@@ -48,7 +48,10 @@ fn a_turn_streams_its_text_and_calls_and_asks_with_a_diff() {
     let end = *client.all("tool_call_update").last().unwrap();
     assert_eq!((&end["status"], &end["content"][0]), (&json!("completed"), &diff));
     assert_eq!(client.text("agent_thought_chunk"), "Hm.");
-    assert_eq!(client.text("agent_message_chunk"), "It is done.\n\n```\nChanged 1 file: a.txt.\n```");
+    assert_eq!(
+        client.text("agent_message_chunk"),
+        "It is done.\n\n```\nChanged 1 file: a.txt. Not checked: nothing ran after the last edit.\n```"
+    );
     assert!(client.all("usage_update").last().unwrap()["used"].as_u64().unwrap() > 0);
     client.leave();
 }

@@ -35,7 +35,10 @@ fn a_task_runs_step_by_step_and_prints_only_the_answer() {
         say("It says two now."),
     ]);
     let run = project.ask(&model, &["--yes"], "Change the number").success();
-    assert_eq!((&*run.stdout, &*run.stderr), ("It says two now.\n", "Changed 1 file: a.txt.\n"));
+    assert_eq!(
+        (&*run.stdout, &*run.stderr),
+        ("It says two now.\n", "Changed 1 file: a.txt. Not checked: nothing ran after the last edit.\n")
+    );
     assert_eq!(project.read("a.txt"), "two\n");
     let requests = model.requests();
     assert!(model.heard(0).contains("Use tabs."));

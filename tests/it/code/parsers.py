@@ -1,4 +1,4 @@
-"""Prints `PATH NAME LAST_LINE` for each function in the files under a folder, as tree-sitter's grammars see them.
+"""Prints `PATH NAME LAST_LINE` for each function under a folder, as tree-sitter's grammars see them.
 
 Functions inside other functions are left out, and so are files that the grammar cannot parse.
 """
@@ -11,18 +11,44 @@ from pathlib import Path
 from tree_sitter import Language, Node, Parser
 
 GRAMMARS = {
-    ".py": "python", ".js": "javascript", ".ts": "typescript:_typescript", ".tsx": "typescript:_tsx", ".rs": "rust",
-    ".go": "go", ".java": "java", ".cs": "c_sharp", ".c": "c", ".h": "cpp", ".cpp": "cpp", ".rb": "ruby", ".bash": "bash",
-}  # fmt: skip
+    ".py": "python",
+    ".js": "javascript",
+    ".ts": "typescript:_typescript",
+    ".tsx": "typescript:_tsx",
+    ".rs": "rust",
+    ".go": "go",
+    ".java": "java",
+    ".cs": "c_sharp",
+    ".c": "c",
+    ".h": "cpp",
+    ".cpp": "cpp",
+    ".rb": "ruby",
+    ".bash": "bash",
+}
 FUNCTIONS = {
-    "function_definition", "function_declaration", "generator_function_declaration", "function_item", "method",
-    "singleton_method", "method_definition", "method_declaration", "constructor_declaration",
-}  # fmt: skip
-CLOSURES = {"arrow_function", "function_expression", "lambda_expression", "object_creation_expression", "object"}
+    "function_definition",
+    "function_declaration",
+    "generator_function_declaration",
+    "function_item",
+    "method",
+    "singleton_method",
+    "method_definition",
+    "method_declaration",
+    "constructor_declaration",
+}
+CLOSURES = {
+    "arrow_function",
+    "function_expression",
+    "lambda_expression",
+    "object_creation_expression",
+    "object",
+}
 
 
 def name_of(node: Node) -> str:
-    while node.type != "setter" and (inner := node.child_by_field_name("name") or node.child_by_field_name("declarator")):
+    while node.type != "setter" and (
+        inner := node.child_by_field_name("name") or node.child_by_field_name("declarator")
+    ):
         node = inner
     if node.type == "reference_declarator":
         return name_of(node.named_children[0])

@@ -82,7 +82,10 @@ fn a_command_is_undone_and_redone_task_by_task() {
         say("Done."),
     ]);
     let ran = project.ask(&model, &["--yes", "--no-memory"], "tidy up").success();
-    assert_eq!(ran.stderr, "Changed 2 files: a, c (was folder/b).\n");
+    assert_eq!(
+        ran.stderr,
+        "Changed 2 files: a, c (was folder/b). Not checked: nothing ran after the last edit.\n"
+    );
     let after = project.snapshot();
     project.run(&["--undo"]).success().says("Undone: tidy up").says("Restored a");
     assert_eq!(project.snapshot(), before);

@@ -88,7 +88,7 @@ fn the_repl_has_only_a_local_server_read_ahead_and_does_not_wait_for_it() {
         let project = Project::new();
         Terminal::start(project.agent(&model).args(["--assist", "on"]), 80)
             .prompts(">")
-            .enter("Well?", "Fine.");
+            .enter("Well?", "chose nothing from the menu");
         let requests = model.requests();
         assert_eq!(requests.len(), count);
         let opening = &messages(&requests[0])[..messages(&requests[0]).len() - 1];

@@ -39,7 +39,7 @@ fn the_loaded_window_and_tool_support_are_read_from_each_server() {
         (json!({"/v1/models": catalogue(json!({"context_length": 7000})), "/props": "<html>"}), true),
     ] {
         let server = serve(routes.clone());
-        let flags = ["--endpoint", &server.url, "--model", "m"];
+        let flags = ["--endpoint", &server.url, "--model", "m", "--assist", "off"];
         assert_eq!(ask_with(&flags, &[]).success().stderr, "");
         assert_eq!(chats(&server)[0]["tools"].is_array(), native, "{routes}");
         // The doctor needs a catalogue.

@@ -1,0 +1,138 @@
+//! What a change must achieve, and the state of the search for it.
+
+use super::excerpt::{self, Excerpt};
+use super::places::Aim;
+use super::reproduce::{self, Case};
+use super::talk::Shape;
+use crate::checks::{Evidence, Example, Run};
+use crate::code::{Edit, Language};
+
+/// About 300 tokens, or a quarter of a minute of reading on two cores.
+pub const VIEW_BYTES: usize = 1100;
+/// What a reply may write beyond the length of what it was shown.
+const NEW_CODE_TOKENS: usize = 250;
+const NEW_FILE_TOKENS: usize = 900;
+
+/// What an attempt must achieve.
+pub enum Goal {
+    /// The first fails today, and all must pass.
+    Examples {
+        cases: Vec<Case>,
+        is_users: bool,
+    },
+    /// These tests fail in `run`, and must pass.
+    Tests {
+        names: Vec<String>,
+        run: Run,
+    },
+    /// Text or a value that the request gives. `gone` is a name that nothing may use any more.
+    SpelledOut {
+        gone: Option<String>,
+    },
+    Refactoring,
+    NewTest,
+    /// A new program, which must run.
+    Script(Example),
+    /// With the reason why no check could be made.
+    Unchecked(String),
+}
+
+impl Goal {
+    /// The check's name, and what it gave before any change.
+    pub fn before(&self) -> (String, String) {
+        match self {
+            Self::Examples { cases, .. } => (cases[0].example.label(), cases[0].before.told()),
+            Self::Tests { run, .. } => (run.label.clone(), run.totals()),
+            _ => Default::default(),
+        }
+    }
+
+    /// For the user, ending in a line break unless there is none.
+    pub fn reproduction(&self) -> String {
+        match self {
+            Self::Examples { cases, is_users } => {
+                let Case { example, before } = &cases[0];
+                let (tag, code) = (
+                    example.language.map_or("sh", Language::tag),
+                    format!("{}\n{}", before.imports, example.text()),
+                );
+                let title = if *is_users { "Reproduced" } else { "A check that the model wrote" };
+                format!("{title}:\n```{tag}\n{}\n```\nToday it {}\n", code.trim(), before.told())
+            }
+            Self::Tests { names, run } => {
+                let first = run.failing().find(|test| names.contains(&test.name));
+                format!(
+                    "Reproduced with `{}`: {}\n",
+                    run.label,
+                    first.map(reproduce::failure).unwrap_or_default()
+                )
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+pub enum Verdict {
+    Passes(Evidence),
+    /// It mends some of the tests, and the next attempts build on it.
+    Closer,
+    /// Completes "With that, …".
+    Fails(String),
+}
+
+/// One step of a change: what the model is shown, and what it is to write.
+pub struct Step {
+    pub view: Vec<Excerpt>,
+    /// Said between the code and the request.
+    pub briefing: String,
+    /// The only file to write, which need not exist.
+    pub target: Option<String>,
+}
+
+impl Step {
+    pub fn shape(&self) -> Shape {
+        let shown: String = self.view.iter().map(|part| part.text.as_str()).collect();
+        let opening = match (&self.target, &excerpt::paths(&self.view)[..]) {
+            (Some(path), _) => excerpt::opening(path, ""),
+            (None, [path]) => excerpt::opening(path, &shown),
+            _ => String::new(),
+        };
+        let max_tokens =
+            if self.target.is_some() { NEW_FILE_TOKENS } else { NEW_CODE_TOKENS + shown.len() / 3 };
+        Shape { opening, grammar: None, max_tokens }
+    }
+}
+
+/// The search for an attempt that passes.
+pub struct Search {
+    pub goal: Goal,
+    pub aim: Aim,
+    /// The places to try, in order.
+    pub steps: Vec<Step>,
+    /// The model's replies for the other files of a change that spans several, once it has been asked.
+    pub other_files: Option<Vec<(Step, String)>>,
+    /// What to keep if nothing better comes.
+    pub best: Option<(Vec<Edit>, Evidence)>,
+    pub tried: Vec<Vec<Edit>>,
+    /// The files among those for which it wrote nothing that could be placed.
+    pub unwritten: Vec<String>,
+    /// Where the exchange stood before the first attempt.
+    pub start: usize,
+    pub last_fault: String,
+}
+
+impl Search {
+    pub fn new(goal: Goal, aim: Aim, steps: Vec<Step>) -> Self {
+        Self {
+            goal,
+            aim,
+            steps,
+            other_files: None,
+            best: None,
+            tried: Vec::new(),
+            unwritten: Vec::new(),
+            start: 0,
+            last_fault: String::new(),
+        }
+    }
+}
