@@ -51,11 +51,23 @@ pub fn references(language: Language, text: &str, name: &str) -> Vec<Reference> 
         let Some(token) = source.tokens.get(index).filter(|token| token.span.start <= bytes.start) else {
             continue;
         };
-        let is_export =
-            || source.lines[line].text.starts_with("__all__") && token.span.len() == name.len() + 2;
+        let is_export = || {
+            let list = enclosing(&definitions, line).map_or(line, |inner| inner.head.start);
+            source.lines[list].text.starts_with("__all__") && token.span.len() == name.len() + 2
+        };
+        // A mock names what it replaces as `'package.module.name'`.
+        let is_dotted_path = || {
+            let path = source.word(index).trim_matches(['"', '\'']);
+            let is_path = path.split('.').all(|part| !part.is_empty() && part.chars().all(is_word_letter));
+            language == Language::Python
+                && is_path
+                && path.ends_with(&format!(".{name}"))
+                && source.word(index.wrapping_sub(2)) == "patch"
+        };
         if token.kind == TokenKind::String
             && !is_interpolated(language, source.word(index), bytes.start - token.span.start)
             && !is_export()
+            && !is_dotted_path()
         {
             continue;
         }
@@ -250,7 +262,11 @@ fn refers_to_global(file: &File, reference: &Reference, home: &File) -> bool {
         Some(qualifier) => {
             let is_alias =
                 file.text.lines().filter(is_import).any(|line| has_word(line, qualifier) && names_home(line));
-            modules.contains(&qualifier) || is_among(qualifier, "exports crate super") || is_alias
+            let is_mocked = file.text[reference.bytes.end..].starts_with(['"', '\'']);
+            modules.contains(&qualifier)
+                || is_among(qualifier, "exports crate super")
+                || is_alias
+                || is_mocked
         }
         None if file.path == home.path => true,
         None => {

@@ -136,10 +136,9 @@ impl Client {
         host: &'a str,
     ) -> Body<'a> {
         let (asked, is_llama_cpp) = (self.settings.think, self.software == Some(Software::LlamaCpp));
-        // Neither an opening nor a grammar leaves room for a thought. Only the opening can be done without.
-        let thinks_first = asked.is_some_and(|think| think != Think::Off) && !request.opening.is_empty();
-        let is_steered = is_llama_cpp && !thinks_first;
-        let grammar = request.grammar.filter(|_| is_steered && request.tools.is_empty());
+        // A grammar leaves no room for a thought.
+        let thinks_first = request.may_think && asked.is_some_and(|think| think != Think::Off);
+        let grammar = request.grammar.filter(|_| is_llama_cpp && !thinks_first && request.tools.is_empty());
         let wish = match (grammar, asked) {
             (None, None) => request.sampling.map(|_| Think::Off),
             (None, asked) => asked,
@@ -154,7 +153,6 @@ impl Client {
             host,
             is_llama_cpp,
             ollama: facts.ollama.clone(),
-            opening: if is_steered { request.opening } else { "" },
             grammar,
             thinking: Plan { dialect, habit, wish, insists, is_capped: request.max_tokens.is_some() },
             spent_thought: None,
@@ -187,7 +185,7 @@ impl Client {
             return Err(Fault::Refused(Refusal::from_response(&mut response, secrets)));
         }
         let assemble = |_| {
-            let mut reply = Assembly::new(request, body.opening, secrets, body.host);
+            let mut reply = Assembly::new(request, secrets, body.host);
             reply.patience = body.thinking.patience().filter(|_| may_hurry);
             reply
         };

@@ -47,8 +47,7 @@ pub struct Body<'a> {
     pub host: &'a str,
     pub is_llama_cpp: bool,
     pub ollama: Option<OllamaModel>,
-    /// The request's own, as far as they are sent.
-    pub opening: &'a str,
+    /// The request's own, if it is sent.
     pub grammar: Option<&'a str>,
     pub thinking: Plan,
     /// A thought that has used up its budget. Ollama closes it, and the model goes on to the answer.
@@ -163,9 +162,6 @@ impl Body<'_> {
                 }
             }
             wire.push(self.message(role, message, quirks));
-        }
-        if !self.opening.is_empty() {
-            wire.push(json!({"role": Role::Assistant.name(), "content": self.opening}));
         }
         wire
     }

@@ -122,12 +122,11 @@ pub struct Request<'a> {
     pub sampling: Option<Sampling>,
     /// A JSON schema to force on the reply, where the server can.
     pub reply_schema: Option<&'a Value>,
-    /// A GBNF grammar for what follows `opening`, where the server takes one. There it replaces `reply_schema`.
-    /// Not sent beside `tools`.
+    /// A GBNF grammar, where the server takes one. There it replaces `reply_schema`. Not sent beside `tools`.
+    /// It also gives a reply its first words: llama.cpp frames prefilled ones differently, and loses its cache.
     pub grammar: Option<&'a str>,
-    /// The reply's first words, where the server continues them; the reply's text then includes them.
-    /// Not sent, nor the grammar that follows them, when the user has asked the model to think first.
-    pub opening: &'a str,
+    /// The grammar is left out when the user has asked the model to think.
+    pub may_think: bool,
     /// Our estimate of the prompt, to notice a server that cuts it silently.
     pub estimated_tokens: usize,
     /// Sees the text so far after each delta; true ends the reply there, as complete.

@@ -55,9 +55,7 @@ pub struct Assembly<'a> {
     host: &'a str,
     place: Place,
     thinking_tags: (&'static str, &'static str),
-    /// The opening that the server was given, for as long as the content may be a copy of it.
-    opening: &'a str,
-    /// Content that may be the start of a tag, or of that copy.
+    /// Content that may be the start of a tag.
     pending: String,
     answer: Channel,
     reasoning: Channel,
@@ -77,15 +75,13 @@ pub struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    /// `opening` is what the server was given to continue.
-    pub fn new(request: &'a Request, opening: &'a str, secrets: &'a Secrets, host: &'a str) -> Self {
-        let mut assembly = Self {
+    pub fn new(request: &'a Request, secrets: &'a Secrets, host: &'a str) -> Self {
+        Self {
             request,
             secrets,
             host,
-            place: if opening.is_empty() { Place::Start } else { Place::Answer },
+            place: Place::Start,
             thinking_tags: THINKING_TAGS[0],
-            opening,
             pending: String::new(),
             answer: Channel::default(),
             reasoning: Channel::default(),
@@ -98,9 +94,7 @@ impl<'a> Assembly<'a> {
             finish_reason: String::new(),
             ended_early: false,
             short_reasoning_name: None,
-        };
-        assembly.say(Some(opening));
-        assembly
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -192,14 +186,6 @@ impl<'a> Assembly<'a> {
             return;
         }
         let mut text = std::mem::take(&mut self.pending) + piece;
-        // Some versions of llama.cpp send the opening again before what follows it.
-        if let Some(rest) = text.strip_prefix(self.opening) {
-            text = rest.into();
-        } else if self.opening.starts_with(&text) {
-            self.pending = text;
-            return;
-        }
-        self.opening = "";
         if self.place == Place::Start {
             let start = text.trim_start();
             if let Some(tags) = THINKING_TAGS.into_iter().find(|(open, _)| start.starts_with(open)) {
@@ -314,10 +300,9 @@ mod tests {
         }
     }
 
-    fn assemble(opening: &str, deltas: &[Value]) -> (Message, String) {
+    fn assemble(deltas: &[Value]) -> (Message, String) {
         let (request, secrets) = (Request::default(), Secrets(vec![KEY.into()]));
-        let (mut assembly, mut shown) =
-            (Assembly::new(&request, opening, &secrets, "host"), Shown(String::new()));
+        let (mut assembly, mut shown) = (Assembly::new(&request, &secrets, "host"), Shown(String::new()));
         for delta in deltas {
             assembly.add(&json!({"delta": delta}));
             assembly.show(&mut shown);
@@ -333,16 +318,7 @@ mod tests {
     }
 
     fn in_pieces(content: &str, size: usize) -> (Message, String) {
-        assemble("", &pieces(content, size))
-    }
-
-    #[test]
-    fn the_opening_stands_once_whether_or_not_the_server_repeats_it() {
-        for (content, size) in [("def f(): pass", 1), ("def f(): pass", 99), ("(): pass", 1)] {
-            let (message, shown) = assemble("def f", &pieces(content, size));
-            assert_eq!([message.text, shown], ["def f(): pass"; 2]);
-        }
-        assert_eq!(assemble("a\n", &pieces("a = 1", 1)).0.text, "a\na = 1");
+        assemble(&pieces(content, size))
     }
 
     #[test]

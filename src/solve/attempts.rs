@@ -4,22 +4,51 @@
 use std::time::Instant;
 
 use super::excerpt::{self, Excerpt};
-use super::goal::{Search, Step, VIEW_BYTES, Verdict};
+use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
 use super::places::Aim;
-use super::{Solution, Solver, judge};
+use super::talk::literal;
+use super::{Solution, Solver, judge, line};
 use crate::checks::{Evidence, Standing};
 use crate::code::{self, Edit, Scene, Shown};
 use crate::gate::Failure;
 use crate::text;
 
-const LINES_VIEW_BYTES: usize = 400;
-/// At each place: the likeliest reply, a correction that sees its failure, and a fresh draw.
+/// A longer function is mended a line at a time before it is written again.
+const MAX_SHORT_LINES: usize = 14;
 const TRIES_AT_A_PLACE: usize = 3;
 const MAX_PLACES: usize = 3;
 /// Tries in a row that bring nothing new, after which more time would not help.
 const MAX_IDLE_TRIES: usize = 6;
 const MAX_TRIES: usize = 60;
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
+
+/// How a try is asked for.
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Plain,
+    /// The model first says what it will do. Without that, one that sees no slip copies what it was shown.
+    Planned,
+    /// It points at a line, and writes what that must become.
+    Line,
+    /// It sees how the try before has failed.
+    Correction,
+}
+
+fn manner(search: &Search, step: &Step, round: usize) -> Manner {
+    use Manner::{Correction, Line, Plain, Planned};
+    let is_first_visit = round < TRIES_AT_A_PLACE * search.steps.len();
+    let is_mending = search.aim == Aim::Functions && !matches!(search.goal, Goal::Refactoring);
+    let is_long = step.view.first().is_some_and(|main| main.text.lines().count() > MAX_SHORT_LINES);
+    let manners: [Manner; TRIES_AT_A_PLACE] = match search.aim {
+        _ if step.target.is_some() || search.novelty.is_function => [Plain, Correction, Plain],
+        Aim::Addition => [Planned, Correction, Planned],
+        Aim::Functions if is_mending && is_long && is_first_visit => [Line, Line, Planned],
+        Aim::Functions if is_mending && !is_first_visit => [Line, Correction, Planned],
+        Aim::Functions => [Plain, Correction, Planned],
+        Aim::Lines | Aim::Reading => [Plain, Correction, Plain],
+    };
+    manners[round % TRIES_AT_A_PLACE]
+}
 
 /// What the latest try leaves for the next.
 enum Outcome {
@@ -28,6 +57,22 @@ enum Outcome {
     Closer,
     /// The draft, which is empty if it could not be placed, and what is wrong with it.
     Faulty(Vec<Edit>, String),
+}
+
+/// A reply's edits, or why it has none, and the reply.
+type Placed = (Result<Vec<Edit>, String>, String);
+
+/// In GBNF, the keyword of the function that is shown, and the new name. Left free, a model copies all that it sees.
+fn start_of_new_function(search: &Search, step: &Step) -> String {
+    let shown = step.view.iter().flat_map(|part| code::identifiers(&part.text));
+    let mut keywords = shown.filter(|word| ["def", "fn"].contains(word));
+    match keywords.next().filter(|_| search.novelty.is_function) {
+        Some(keyword) => format!(
+            r#"[ \t]{{0,8}} ("@" line [ \t]{{0,8}})? "pub "? "async "? {}"#,
+            literal(&format!("{keyword} {}", search.novelty.name))
+        ),
+        None => String::new(),
+    }
 }
 
 /// `later` made on top of `earlier`.
@@ -60,31 +105,45 @@ impl Solver<'_> {
         aim: Aim,
         briefing: &dyn Fn(&[Excerpt]) -> String,
     ) -> Vec<Step> {
-        let room = if aim == Aim::Lines { LINES_VIEW_BYTES } else { VIEW_BYTES };
-        let views =
-            std::iter::repeat_with(|| excerpt::pack(&mut places, room)).take_while(|view| !view.is_empty());
-        views.take(MAX_PLACES).map(|view| Step { briefing: briefing(&view), view, target: None }).collect()
+        let room = if aim == Aim::Lines { 0 } else { VIEW_BYTES };
+        let views = std::iter::repeat_with(|| excerpt::pack_one_file(&mut places, room))
+            .take_while(|view| !view.is_empty());
+        views.take(MAX_PLACES).map(|view| Step::new(view.clone(), briefing(&view))).collect()
     }
 
-    /// The question for a fresh attempt. With `plans`, the model first says what it will do, and then does it.
-    fn question(&mut self, step: &Step, plans: bool, is_varied: bool) -> Result<String, Failure> {
+    /// The code, what is known of it, and what is asked for.
+    fn scene(&self, step: &Step, order: &str) -> String {
+        let last = format!("{order}, for: {}", self.brief_request());
+        let parts = [excerpt::show(&step.view), step.briefing.clone(), last];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Leads up to a fresh attempt, and gives the question for its code, with the line that this replaces.
+    fn lead_up(
+        &mut self,
+        search: &Search,
+        step: &Step,
+        (manner, is_varied): (Manner, bool),
+    ) -> Result<(String, Option<String>), Failure> {
         let order = match &step.target {
             Some(path) if self.current(path).is_none() => format!("Write the whole of {path}"),
             Some(path) => format!("Write only what is new in {path}"),
+            None if search.novelty.is_function => format!("Write only the new {}", search.novelty.name),
             None => "Write only the code that changes".into(),
         };
-        let first = if plans { "Say in one sentence what must change in this code" } else { &order };
-        let parts = [
-            excerpt::show(&step.view),
-            step.briefing.clone(),
-            format!("{first}, for: {}", self.brief_request()),
-        ];
-        let question = parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n\n");
-        if !plans {
-            return Ok(question);
+        if manner == Manner::Line {
+            let question = self.scene(step, "Copy the one line that must change");
+            if let Some(line) = self.point(&question, &step.view[0], &search.pointed)? {
+                return Ok(("Write only what that line must become.".into(), Some(line)));
+            }
+            self.talk.rewind(search.start);
         }
+        if manner != Manner::Planned {
+            return Ok((self.scene(step, &order), None));
+        }
+        let question = self.scene(step, "Say in one sentence what must change in this code");
         self.talk.plan((&mut self.toolbox.model, self.frontend), &question, is_varied)?;
-        Ok(order + ".")
+        Ok((order + ".", None))
     }
 
     /// The reply's edits on top of `draft`.
@@ -139,37 +198,51 @@ impl Solver<'_> {
     fn seek(&mut self, search: &mut Search) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
         search.start = self.talk.mark();
         let (mut round, mut idle, mut faulty): (usize, usize, Option<(Vec<Edit>, String)>) = (0, 0, None);
+        let mut pointed = None;
         for number in 0..MAX_TRIES {
             if search.steps.is_empty() || idle == MAX_IDLE_TRIES || number > 0 && self.is_out_of_time() {
                 break;
             }
             let at = round / TRIES_AT_A_PLACE % search.steps.len();
-            let is_first_visit = round < TRIES_AT_A_PLACE * search.steps.len();
+            let (step, mut draft) = (&search.steps[at], self.trials.kept.clone());
+            let manner = manner(search, step, round);
             // A correction answers the try before it, which the exchange still holds.
             let correction = faulty
                 .take()
-                .filter(|(draft, _)| round % TRIES_AT_A_PLACE == 1 && (idle == 0 || draft.is_empty()));
-            let is_varied = !is_first_visit || round % TRIES_AT_A_PLACE != 0 && correction.is_none();
-            let (question, draft) = match correction {
-                Some((draft, fault)) if !draft.is_empty() => {
-                    (format!("With that, {fault}\n\nWrite the code that must change now."), draft)
+                .filter(|(failed, _)| manner == Manner::Correction && (idle == 0 || failed.is_empty()));
+            let is_first_try = round < TRIES_AT_A_PLACE * search.steps.len() && round % TRIES_AT_A_PLACE == 0;
+            let is_varied = !is_first_try && correction.is_none() && manner != Manner::Line;
+            let question = match correction {
+                Some((failed, fault)) if failed.is_empty() => format!("{fault}\n\nWrite the changed code."),
+                Some((_, fault)) if pointed.is_some() => {
+                    format!("With that, {fault}\n\nWrite again what the line must become.")
                 }
-                Some((_, fault)) => (format!("{fault}\n\nWrite the changed code."), self.trials.kept.clone()),
+                Some((failed, fault)) => {
+                    draft = failed;
+                    format!("With that, {fault}\n\nWrite the code that must change now.")
+                }
                 None => {
                     self.talk.rewind(search.start);
-                    // Without a plan, a model that sees no slip to mend tends to copy what it was shown.
-                    let step = &search.steps[at];
-                    let plans = step.target.is_none()
-                        && (search.aim == Aim::Addition || search.aim == Aim::Functions && number > 0);
-                    (self.question(step, plans, is_varied)?, self.trials.kept.clone())
+                    let question;
+                    (question, pointed) = self.lead_up(search, step, (manner, is_varied))?;
+                    search.pointed.extend(pointed.clone());
+                    question
                 }
             };
-            let replies = self.write(&question, &search.steps[at].shape(), is_varied)?;
-            let known = search.tried.len();
+            let shape = match pointed {
+                Some(_) => line::shape(&step.view[0]),
+                None => step.shape(&start_of_new_function(search, step)),
+            };
+            let replies = self.write(&question, &shape, is_varied)?;
+            let placed = replies.into_iter().map(|reply| {
+                let patch = pointed.as_ref().map(|old| line::as_patch(&reply, &step.view[0], old, false));
+                (self.place(step, patch.as_ref().unwrap_or(&reply), &draft), reply)
+            });
+            let (placed, known) = (placed.collect(), search.tried.len());
             round += 1;
-            match self.try_replies(search, at, (&question, replies), &draft)? {
+            match self.try_replies(search, at, (&question, placed), &draft)? {
                 Outcome::Chosen(edits, evidence) => return Ok(Some((edits, evidence))),
-                Outcome::Closer => round = 0,
+                Outcome::Closer => (round, search.pointed) = (0, Vec::new()),
                 Outcome::Faulty(draft, fault) => {
                     let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
                     let cause = text::shorten(&fault, 160).replace('\n', " ");
@@ -190,11 +263,9 @@ impl Solver<'_> {
         &mut self,
         search: &mut Search,
         at: usize,
-        (question, replies): (&str, Vec<String>),
+        (question, mut placed): (&str, Vec<Placed>),
         draft: &[Edit],
     ) -> Result<Outcome, Failure> {
-        let mut placed: Vec<_> =
-            replies.into_iter().map(|reply| (self.place(&search.steps[at], &reply, draft), reply)).collect();
         placed.sort_by_key(|(edits, _)| edits.as_ref().map_or(usize::MAX, |edits| judge::size(edits)));
         let (mark, mut outcome) = (self.talk.mark(), None);
         for (edits, reply) in placed {

@@ -1,10 +1,13 @@
 //! A change to code or text: what would show that it is done, and where to try it.
 
+use serde_json::json;
+
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Search, Step, VIEW_BYTES};
+use super::goal::{Goal, Novelty, Search, Step, VIEW_BYTES};
 use super::intent::Choice;
 use super::places::Aim;
-use super::{Solution, Solver, reproduce};
+use super::talk::{member, object, one_of};
+use super::{Solution, Solver, reproduce, request};
 use crate::checks::Spot;
 use crate::code::{self, Language};
 use crate::gate::Failure;
@@ -12,6 +15,8 @@ use crate::text;
 use crate::tools::search;
 
 const MAX_VALUES_BYTES: usize = 200;
+const MAX_NAMES: usize = 80;
+const KEEP_CALLS: &str = "Today's calls must go on working, so a new parameter comes last.";
 
 impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
@@ -56,8 +61,37 @@ impl Solver<'_> {
     pub(super) fn pursue(&mut self, goal: Goal, aim: Aim) -> Result<Solution, Failure> {
         self.trials.ends_loops = matches!(goal, Goal::Tests { .. });
         self.baseline()?;
-        let steps = self.steps_for(&goal, aim)?;
-        self.attempt(Search::new(goal, aim, steps))
+        let mut steps = self.steps_for(&goal, aim)?;
+        let novelty = if aim == Aim::Addition { self.read_novelty()? } else { Novelty::default() };
+        for step in steps.iter_mut().filter(|_| aim == Aim::Addition && !novelty.is_function) {
+            step.briefing = format!("{}\n{KEEP_CALLS}", step.briefing).trim().into();
+        }
+        self.attempt(Search { novelty, ..Search::new(goal, aim, steps) })
+    }
+
+    fn read_novelty(&mut self) -> Result<Novelty, Failure> {
+        let gate = &self.toolbox.gate;
+        let is_defined = |name: &str| search::uses(gate, name).iter().any(|found| found.is_definition);
+        let mut names: Vec<&str> =
+            request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES).collect();
+        names.sort_unstable();
+        names.dedup();
+        names.push("");
+        let schema = object(&[
+            ("name", one_of(&names)),
+            ("is", one_of(&["function", "method", "parameter", "option", "other"])),
+            ("export", json!({"type": "boolean"})),
+        ]);
+        let (mark, question) =
+            (self.talk.mark(), "What is the new thing called, what is it, and must it be exported?");
+        let reply = self.talk.choose((&mut self.toolbox.model, self.frontend), question, &schema)?;
+        self.talk.rewind(mark);
+        let name = member(&reply, "name");
+        let is_function = (reply["is"] == "function" || reply["is"] == "method") && !name.is_empty();
+        // A namesake elsewhere is no obstacle to a method, but "give f a …" names the old f.
+        let is_function = is_function
+            && (!is_defined(&name) || reply["is"] == "method" && self.request.contains(&format!(" {name}(")));
+        Ok(Novelty { is_function, is_exported: reply["export"] == true, name })
     }
 
     /// The user believes that tests fail, and none does.
@@ -74,7 +108,7 @@ impl Solver<'_> {
         if !cases.is_empty() {
             return Ok(Goal::Examples { cases, is_users: true });
         }
-        self.written_goal(aim, &excerpt::pack(&mut places, VIEW_BYTES), false)
+        self.written_goal(aim, &excerpt::pack_one_file(&mut places, VIEW_BYTES), false)
     }
 
     pub(super) fn written_goal(

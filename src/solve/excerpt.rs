@@ -9,7 +9,7 @@ use crate::text::{self, diff};
 const MAX_DOCSTRING_LINES: usize = 3;
 const MAX_LINE_BYTES: usize = 400;
 /// A place is shown beside the best one only if it has this part of its score.
-const RIVAL_SHARE: f32 = 0.6;
+const RIVAL_SHARE: f32 = 0.75;
 
 #[derive(Clone, Debug)]
 pub struct Excerpt {
@@ -130,12 +130,7 @@ pub fn pack(places: &mut Vec<Excerpt>, room: usize) -> Vec<Excerpt> {
     let (mut packed, mut used, mut is_taken): (Vec<Excerpt>, usize, bool) = Default::default();
     places.retain(|place| {
         if !place.is_companion {
-            // A wider view of what is already shown waits for a later turn.
-            let is_wider = packed
-                .iter()
-                .any(|part| part.overlaps(place) && part.name == place.name && part.lines != place.lines);
-            is_taken =
-                packed.is_empty() || place.score >= least && used + place.text.len() <= room && !is_wider;
+            is_taken = packed.is_empty() || place.score >= least && used + place.text.len() <= room;
         }
         if is_taken && !packed.iter().any(|other| other.overlaps(place)) {
             used += place.text.len();
@@ -143,6 +138,15 @@ pub fn pack(places: &mut Vec<Excerpt>, room: usize) -> Vec<Excerpt> {
         }
         !is_taken
     });
+    packed
+}
+
+/// The same from the best place's file alone. Shown two files, a small model writes both again.
+pub fn pack_one_file(places: &mut Vec<Excerpt>, room: usize) -> Vec<Excerpt> {
+    let Some(home) = places.first().map(|best| best.path.clone()) else { return Vec::new() };
+    let mut own: Vec<Excerpt> = places.iter().filter(|place| place.path == home).cloned().collect();
+    let packed = pack(&mut own, room);
+    places.retain(|place| place.path != home || own.iter().any(|left| left.lines == place.lines));
     packed
 }
 

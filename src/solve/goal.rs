@@ -90,23 +90,39 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn shape(&self) -> Shape {
-        let shown: String = self.view.iter().map(|part| part.text.as_str()).collect();
-        let opening = match (&self.target, &excerpt::paths(&self.view)[..]) {
-            (Some(path), _) => excerpt::opening(path, ""),
-            (None, [path]) => excerpt::opening(path, &shown),
-            _ => String::new(),
-        };
-        let max_tokens =
-            if self.target.is_some() { NEW_FILE_TOKENS } else { NEW_CODE_TOKENS + shown.len() / 3 };
-        Shape { opening, grammar: None, max_tokens }
+    pub fn new(view: Vec<Excerpt>, briefing: impl Into<String>) -> Self {
+        Self { view, briefing: briefing.into(), target: None }
     }
+
+    /// `start` is what the code must start with, in GBNF.
+    pub fn shape(&self, start: &str) -> Shape {
+        let shown: String = self.view.iter().map(|part| part.text.as_str()).collect();
+        let (body, max_tokens) = (format!("{start} line+"), NEW_CODE_TOKENS + shown.len() / 3);
+        match (&self.target, &excerpt::paths(&self.view)[..]) {
+            // A document may hold blocks of its own.
+            (Some(path), _) if Language::of(path) == Language::Markdown => Shape::free(NEW_FILE_TOKENS),
+            (Some(path), _) => Shape::block(&excerpt::opening(path, ""), &body, NEW_FILE_TOKENS),
+            (None, [path]) => Shape::block(&excerpt::opening(path, &shown), &body, max_tokens),
+            _ => Shape::free(max_tokens),
+        }
+    }
+}
+
+/// What a feature brings, as the model reads the request.
+#[derive(Default)]
+pub struct Novelty {
+    /// Empty where it has none.
+    pub name: String,
+    /// A function or a method, and no option of one that exists.
+    pub is_function: bool,
+    pub is_exported: bool,
 }
 
 /// The search for an attempt that passes.
 pub struct Search {
     pub goal: Goal,
     pub aim: Aim,
+    pub novelty: Novelty,
     /// The places to try, in order.
     pub steps: Vec<Step>,
     /// The model's replies for the other files of a change that spans several, once it has been asked.
@@ -114,7 +130,9 @@ pub struct Search {
     /// What to keep if nothing better comes.
     pub best: Option<(Vec<Edit>, Evidence)>,
     pub tried: Vec<Vec<Edit>>,
-    /// The files among those for which it wrote nothing that could be placed.
+    /// The lines that the model has pointed at, the latest last.
+    pub pointed: Vec<String>,
+    /// The other files for which it wrote nothing that could be placed.
     pub unwritten: Vec<String>,
     /// Where the exchange stood before the first attempt.
     pub start: usize,
@@ -126,10 +144,12 @@ impl Search {
         Self {
             goal,
             aim,
+            novelty: Novelty::default(),
             steps,
             other_files: None,
             best: None,
             tried: Vec::new(),
+            pointed: Vec::new(),
             unwritten: Vec::new(),
             start: 0,
             last_fault: String::new(),

@@ -135,6 +135,16 @@ pub fn unasked_removal<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
     None
 }
 
+/// A long line that the edit adds though the file has it, and the request does not.
+pub fn repeated_line<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
+    let (before, after) = sides(edit);
+    let added = hunks(edit).into_iter().flat_map(|hunk| hunk.added);
+    added.map(|line| line.trim().trim_end_matches(',')).find(|line| {
+        let is_new_copy = before.contains(line) && after.matches(line).count() > before.matches(line).count();
+        is_new_copy && code::identifiers(line).filter(|word| !code::has_word(request, word)).count() > 2
+    })
+}
+
 /// A name that the file had, and no longer has anywhere.
 pub fn lost_name(edit: &Edit) -> Option<&str> {
     let (before, after) = sides(edit);

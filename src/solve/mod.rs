@@ -5,10 +5,12 @@ mod answer;
 mod attempts;
 mod change;
 mod excerpt;
+mod exports;
 mod figures;
 mod goal;
 mod intent;
 mod judge;
+mod line;
 mod order;
 mod places;
 mod reproduce;
@@ -136,12 +138,10 @@ impl Solver<'_> {
         if intent.is_question {
             self.toolbox.gate.forbid_changes();
         }
-        let names_a_table =
-            self.task.attachments.is_empty() && self.named_files().iter().any(|path| table::is_table(path));
-        let [first, second] = &intent.arguments;
+        let ([first, second], new_file) = (&intent.arguments, self.new_file());
         let solution = match intent.choice {
             // A few lines of a table say nothing of the whole.
-            Choice::Explain | Choice::Search | Choice::Look if names_a_table => self.compute(),
+            Choice::Explain | Choice::Search | Choice::Look if self.is_about_a_table() => self.compute(),
             Choice::Explain => self.explain(),
             Choice::Uses => self.list_uses(first),
             Choice::Search => self.search(first),
@@ -150,9 +150,13 @@ impl Solver<'_> {
             Choice::Look => self.look(first),
             Choice::Chat => self.chat(),
             Choice::Tool => self.use_tools(),
-            Choice::Run => self.run(first),
+            Choice::Run if new_file.is_none() || self.request.contains(first.as_str()) => self.run(first),
             _ if self.toolbox.gate.is_read_only() => self.propose(),
             _ if self.file_for_a_tool().is_some() && intent.choice != Choice::Rename => self.use_tools(),
+            Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run if new_file.is_some() => {
+                self.create(&new_file.unwrap_or_default())
+            }
+            Choice::Run => self.run(first),
             Choice::Create => self.create(first),
             Choice::Collect => self.collect(first, second),
             Choice::Rename => self.rename(first, second),
@@ -222,6 +226,17 @@ impl Solver<'_> {
             }
         }
         named
+    }
+
+    /// The first file that the request names, if it is yet to be made.
+    fn new_file(&self) -> Option<String> {
+        let quoted = request::quotations(&self.request);
+        let first = request::file_names(&self.request).next()?;
+        let is_known = self.files.iter().any(|path| text::glob::file_name(path) == first);
+        // `Node.js` is no file, nor is a text that is to be written.
+        let is_a_word = first.starts_with(char::is_uppercase) && first.ends_with(".js")
+            || quoted.iter().any(|text| text.contains(first) && *text != first);
+        (!is_known && !is_a_word && self.file_named(first).is_none()).then(|| first.into())
     }
 
     /// The request with what was piped in, such as a traceback.

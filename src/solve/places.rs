@@ -12,9 +12,10 @@ const FEW_FILES: usize = 10;
 const HITS: usize = 24;
 /// A file this small is shown whole.
 const SMALL_FILE_BYTES: usize = 350;
-/// A longer function is shown, and written, in part.
-const MAX_WHOLE_LINES: usize = 30;
-const PART_LINES: usize = 13;
+/// A longer function is shown in part.
+const MAX_WHOLE_LINES: usize = 70;
+const PART_LINES: usize = 40;
+const MAX_CONSTRUCTOR_LINES: usize = 30;
 const WINDOW_LINES: usize = 5;
 const MAX_SIBLING_LINES: usize = 12;
 const MAX_CONSTANT_LINES: usize = 2;
@@ -183,7 +184,6 @@ impl Solver<'_> {
                 .iter()
                 .filter(|member| member.owner == definition.full_name() && member.kind == Kind::Function)
         };
-        let mut wider = None;
         let mut excerpts = match aim {
             Aim::Lines => return vec![named(window(WINDOW_LINES))],
             Aim::Reading if lines.len() <= MAX_SIBLING_LINES => return vec![named(of_lines(lines))],
@@ -205,13 +205,10 @@ impl Solver<'_> {
                 let first = members()
                     .take(1)
                     .map(whole)
-                    .filter(|first| first.text.lines().count() <= MAX_WHOLE_LINES);
+                    .filter(|first| first.text.lines().count() <= MAX_CONSTRUCTOR_LINES);
                 [named(of_lines(definition.head.clone()))].into_iter().chain(first).chain(sibling).collect()
             }
-            // Writing is most of the wait, so a long function is tried in a small part first.
             _ if whole(definition).text.lines().count() > MAX_WHOLE_LINES => {
-                let fits = whole(definition).text.lines().count() <= MAX_WHOLE_LINES * 2;
-                wider = Some(if fits { whole(definition) } else { named(window(PART_LINES * 3)) });
                 vec![named(window(PART_LINES)), of_lines(definition.head.clone())]
             }
             _ => {
@@ -226,15 +223,7 @@ impl Solver<'_> {
             }
         };
         let shown = super::excerpt::show(&excerpts);
-        let sibling = excerpts
-            .last()
-            .map(|last| last.name.rsplit('.').next().unwrap_or_default().to_owned())
-            .unwrap_or_default();
-        // A sibling's alias or registration shows how the new one is to be made known.
-        let is_related = |value: &&Definition| match aim {
-            Aim::Addition if !sibling.is_empty() && code::has_word(&whole(value).text, &sibling) => true,
-            _ => code::has_word(&shown, &value.name),
-        };
+        let is_related = |value: &&Definition| code::has_word(&shown, &value.name);
         let values = definitions.iter().filter(|value| value.kind == Kind::Value && value.owner.is_empty());
         let constants =
             values.filter(|value| whole(value).lines.len() <= MAX_CONSTANT_LINES).filter(is_related);
@@ -242,7 +231,6 @@ impl Solver<'_> {
             constants.take(MAX_CONSTANTS).map(|value| Excerpt { name: String::new(), ..whole(value) }),
         );
         excerpts.iter_mut().skip(1).for_each(|excerpt| excerpt.is_companion = true);
-        excerpts.extend(wider);
         excerpts
     }
 

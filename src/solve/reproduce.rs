@@ -2,7 +2,7 @@
 
 use super::excerpt::{self, Excerpt};
 use super::places::Aim;
-use super::talk::{Shape, any_text, member, object, one_of};
+use super::talk::{Shape, any_text, literal, member, object, one_of};
 use super::{Solver, request};
 use crate::checks::{Example, Observed, Run, Test};
 use crate::code::{self, Language};
@@ -14,10 +14,8 @@ use crate::tools::search;
 const MAX_SOURCES: usize = 8;
 const MAX_FAILURE_LINES: usize = 10;
 const EXAMPLE_TOKENS: usize = 140;
-/// A few statements and one value. Left free, a small model writes the change, or assertions for ever.
-const EXAMPLE: &str = r#"root ::= statement{0,4} printer [^\n)] [^\n]{1,140} "\n```"
-statement ::= ("const " | "let " | "let mut ")? [a-z_] [a-z0-9_]{0,20} (" = " | " := " | "." | "[") [^\n]{1,100} "\n"
-printer ::= "print(" | "console.log(" | "fmt.Println(" | "println!(\"{:?}\", ""#;
+/// Before the value that it prints. Left free, a small model writes the change, or assertions for ever.
+const MAX_EXAMPLE_LINES: usize = 5;
 const PRINTERS: [&str; 4] = ["print(", "console.log(", "fmt.Println(", "println!(\"{:?}\", "];
 const ASK_FOR_AN_EXAMPLE: &str =
     "An example lets me check the change. Give a call and its right result, or press Enter";
@@ -55,6 +53,7 @@ pub fn failure(test: &Test) -> String {
             "RUST_BACKTRACE",
             "Use -v",
             "rsagent_probe",
+            "<frozen ",
         ];
         // pytest's diff of two values does not say which is the right one, and misleads.
         let is_diff = line
@@ -236,17 +235,19 @@ impl Solver<'_> {
             .nearest_test(view, None)
             .map(|test| format!("A test of today:\n{}\n\n", excerpt::show(&[test])));
         let question = format!(
-            "{}\n\n{}Do not write the change yet. Write a tiny example that prints one value, which will differ once \
-             this is done: {}",
+            "{}\n\n{}Do not write the change yet. Write one call that will show it: {}",
             excerpt::show(view),
             like.unwrap_or_default(),
             self.brief_request()
         );
-        let shape = Shape {
-            opening: format!("```{}\n", language.tag()),
-            grammar: Some(EXAMPLE),
-            max_tokens: EXAMPLE_TOKENS,
+        let printer = match language {
+            Language::Python => PRINTERS[0],
+            Language::Go => PRINTERS[2],
+            Language::Rust => PRINTERS[3],
+            _ => PRINTERS[1],
         };
+        let body = format!("line{{0,{MAX_EXAMPLE_LINES}}} {} [a-zA-Z_] line", literal(printer));
+        let shape = Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS);
         let mark = self.talk.mark();
         for is_varied in [is_varied, true] {
             if self.trials.refusal.is_some() || self.is_out_of_time() {

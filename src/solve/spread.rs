@@ -1,10 +1,10 @@
 //! A change that spans files: one step for each other file, and the imports that new code needs.
 
-use super::Solver;
 use super::excerpt::{self, Excerpt};
-use super::goal::{Search, Step};
+use super::goal::{Goal, Search, Step};
 use super::places::Aim;
 use super::talk::{member, object, one_of};
+use super::{Solver, exports, line};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text;
@@ -23,39 +23,20 @@ impl Solver<'_> {
         at: usize,
         mut edits: Vec<Edit>,
     ) -> Result<Vec<Edit>, Failure> {
+        if search.novelty.is_function {
+            let is_public = search.novelty.is_exported || self.cannot_reach(search, &edits)?;
+            edits = self.with_exports(&edits, &search.novelty.name, is_public);
+        }
         if search.other_files.is_none() {
-            let mark = self.talk.mark();
             let mut written = Vec::new();
             for path in self.other_files(search, at, &edits)? {
-                let source = self.current(&path).unwrap_or_default();
-                let lines = excerpt::best_window(
-                    &path,
-                    &source,
-                    0..usize::MAX,
-                    &self.request,
-                    if source.len() < SMALL_FILE_BYTES { usize::MAX / 2 } else { OTHER_FILE_LINES },
-                );
-                let step = Step {
-                    view: vec![Excerpt::of_lines(&path, &source, lines, 0.0)],
-                    briefing: String::new(),
-                    target: None,
-                };
-                let question = format!(
-                    "{}\n\nNow write these lines again, with what is new.",
-                    excerpt::show(&step.view)
-                );
-                for is_varied in [false, true] {
-                    let replies = self.write(&question, &step.shape(), is_varied)?;
-                    if let Some(reply) =
-                        replies.into_iter().find(|reply| self.place(&step, reply, &[]).is_ok())
-                    {
-                        written.push((step, reply));
-                        break;
-                    }
-                    search.unwritten.extend(is_varied.then(|| path.clone()));
+                let mark = self.talk.mark();
+                match self.write_other(search, &path)? {
+                    Some(step) => written.push(step),
+                    None => search.unwritten.push(path),
                 }
+                self.talk.rewind(mark);
             }
-            self.talk.rewind(mark);
             search.other_files = Some(written);
         }
         for (step, reply) in search.other_files.iter().flatten() {
@@ -66,7 +47,50 @@ impl Solver<'_> {
         Ok(self.with_imports(&search.steps[at].view, edits))
     }
 
-    /// The files that the request names, and those with exports or types that know the same names, as far as the model picks them.
+    /// Whether the user's example still fails before it gets to the project's code.
+    fn cannot_reach(&mut self, search: &Search, edits: &[Edit]) -> Result<bool, Failure> {
+        let Goal::Examples { cases, is_users: true } = &search.goal else { return Ok(false) };
+        let seen = self.observe(&cases[0].example, edits)?;
+        Ok(seen.is_some_and(|seen| !seen.error.is_empty() && !seen.is_projects_error))
+    }
+
+    /// The step for one more file, with a reply that can be placed there.
+    fn write_other(&mut self, search: &Search, path: &str) -> Result<Option<(Step, String)>, Failure> {
+        let source = self.current(path).unwrap_or_default();
+        let has_logic = Language::of(path).is_code() && !self.only_declares(path);
+        let is_feature = search.aim == Aim::Addition;
+        let functions = self.places(Aim::Functions, &self.request, &[]);
+        let function = functions.into_iter().find(|place| is_feature && has_logic && place.path == path);
+        let size = if source.len() < SMALL_FILE_BYTES { usize::MAX / 2 } else { OTHER_FILE_LINES };
+        let window = excerpt::best_window(path, &source, 0..usize::MAX, &self.request, size);
+        let step = Step::new(vec![function.unwrap_or(Excerpt::of_lines(path, &source, window, 0.0))], "");
+        let (place, shown) = (&step.view[0], excerpt::show(&step.view));
+        // Types and documents get one more line, like one that they have.
+        let like = match is_feature && !has_logic {
+            true => {
+                self.point(&format!("{shown}\n\nCopy the line after which the new one goes."), place, &[])?
+            }
+            false => None,
+        };
+        let (question, shape) = match like {
+            Some(_) => ("Write only the new line.".into(), line::shape(place)),
+            None => (format!("{shown}\n\nNow write this again, with what must change here."), step.shape("")),
+        };
+        for is_varied in [false, true] {
+            for reply in self.write(&question, &shape, is_varied)? {
+                let reply =
+                    like.as_ref().map_or(reply.clone(), |like| line::as_patch(&reply, place, like, true));
+                let edits = self.place(&step, &reply, &[]).unwrap_or_default();
+                if !edits.is_empty() && self.syntax_fault(&edits)?.is_none() {
+                    return Ok(Some((step, reply)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The files that the request names, and the headers that know the same names, as far as the model
+    /// picks them. Asked about any other file, a small model says yes to all.
     fn other_files(&mut self, search: &Search, at: usize, edits: &[Edit]) -> Result<Vec<String>, Failure> {
         let is_feature = search.aim == Aim::Addition && search.steps[at].target.is_none();
         let is_open = |path: &String| edits.iter().all(|edit| edit.path != *path);
@@ -84,7 +108,7 @@ impl Solver<'_> {
                 .into_iter()
                 .map(|hit| hit.path);
             for path in users.map(|found| found.path).chain(hits).filter(is_open) {
-                if self.only_declares(&path) && !offered.contains(&path) {
+                if is_header(&path) && !offered.contains(&path) {
                     offered.push(path);
                 }
             }
@@ -107,14 +131,11 @@ impl Solver<'_> {
         Ok(chosen)
     }
 
-    /// Whether a file holds only exports or types. Asked about any other, a small model says yes to all.
+    /// Whether a file holds only exports or types.
     fn only_declares(&self, path: &str) -> bool {
         let definitions = code::outline(Language::of(path), &self.read(path).unwrap_or_default());
-        let is_header = [".d.ts", ".pyi", ".h", ".hpp"].iter().any(|ending| path.ends_with(ending));
-        let is_index = ["__init__.py", "index.js", "index.ts", "lib.rs", "mod.rs"]
-            .contains(&text::glob::file_name(path));
-        !code::is_test(path)
-            && (is_header || is_index && definitions.iter().all(|found| found.kind != Kind::Function))
+        is_header(path)
+            || exports::is_index(path) && definitions.iter().all(|found| found.kind != Kind::Function)
     }
 
     /// Python code that uses a definition from another file that it was shown gets the import for it.
@@ -135,6 +156,10 @@ impl Solver<'_> {
         }
         edits
     }
+}
+
+fn is_header(path: &str) -> bool {
+    !code::is_test(path) && [".d.ts", ".pyi", ".h", ".hpp"].iter().any(|ending| path.ends_with(ending))
 }
 
 /// Imports `name` after the file's other imports, if the edit is the first to use it.

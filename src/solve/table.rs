@@ -64,6 +64,16 @@ impl Solver<'_> {
         Ok(Solution::failed(format!("I could not find out, since in {path} {fault}")))
     }
 
+    /// Whether the request names a table, or names no file and is most like one.
+    pub(super) fn is_about_a_table(&self) -> bool {
+        let named = self.named_files();
+        let is_best = |hit: &code::Hit| is_table(&hit.path) && !hit.path.ends_with(".json");
+        self.task.attachments.is_empty()
+            && (named.iter().any(|path| is_table(path))
+                || named.is_empty()
+                    && tools::search::find(&self.toolbox.gate, &self.request, 1).iter().any(is_best))
+    }
+
     fn choose_table(&mut self) -> Result<Option<String>, Failure> {
         let mut tables: Vec<String> = self.named_files().into_iter().filter(|path| is_table(path)).collect();
         if tables.is_empty() {

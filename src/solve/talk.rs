@@ -20,6 +20,7 @@ const VARIED_TEMPERATURE: f64 = 0.6;
 /// After so many choices, a model would go on in JSON.
 const WORDS: &str = r#"root ::= "\n"? [^{\n ] [^\x00]*"#;
 const ONE_LINE: &str = r#"root ::= "\n"? [^{`\n ] [^\n]* "\n"?"#;
+const CODE_LINE: &str = r#"line ::= ("`"? [^`\n] [^\n]*)? "\n""#;
 const PLAN_TOKENS: usize = 70;
 const BYTES_PER_TOKEN: usize = 3;
 
@@ -65,11 +66,28 @@ pub struct Talk {
     pub usage: Usage,
 }
 
-/// What a reply with code starts with, what must follow, and where a model that runs on is stopped.
+/// The form of a reply with code, and where a model that runs on is stopped.
 pub struct Shape {
-    pub opening: String,
-    pub grammar: Option<&'static str>,
-    pub max_tokens: usize,
+    grammar: Option<String>,
+    max_tokens: usize,
+}
+
+impl Shape {
+    pub fn free(max_tokens: usize) -> Self {
+        Self { grammar: None, max_tokens }
+    }
+
+    /// One block with no words before or after it. `body` is in GBNF, where `line` is any line of code.
+    pub fn block(opening: &str, body: &str, max_tokens: usize) -> Self {
+        let ending = if opening.contains("````") { r"[^\x00]*".into() } else { format!(r#"{body} "```""#) };
+        let grammar = format!("root ::= \"\\n\"? {} {ending}\n{CODE_LINE}", literal(opening));
+        Self { grammar: Some(grammar), max_tokens }
+    }
+}
+
+/// GBNF writes a text as JSON does.
+pub fn literal(text: &str) -> String {
+    Value::from(text.replace(|letter: char| letter.is_control() && !letter.is_whitespace(), "")).to_string()
 }
 
 /// How a reply is to be written.
@@ -77,7 +95,6 @@ pub struct Shape {
 struct Form<'a> {
     schema: Option<&'a Value>,
     grammar: Option<&'a str>,
-    opening: &'a str,
     max_tokens: usize,
     /// With none, one reply, the likeliest.
     varied: usize,
@@ -181,8 +198,7 @@ impl Talk {
             line,
             question,
             Form {
-                opening: &shape.opening,
-                grammar: shape.grammar,
+                grammar: shape.grammar.as_deref(),
                 max_tokens: shape.max_tokens,
                 varied,
                 is_code: true,
@@ -215,7 +231,7 @@ impl Talk {
             sampling: Some(if form.varied > 0 { varied } else { Sampling::default() }),
             reply_schema: form.schema,
             grammar: form.grammar,
-            opening: form.opening,
+            may_think: form.is_code,
             estimated_tokens,
             is_complete: form.is_code.then_some(&has_turned_to_commentary),
             max_spent: left.filter(|left| *left < form.max_tokens),

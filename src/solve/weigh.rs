@@ -39,7 +39,8 @@ impl Solver<'_> {
         } else if is_logic {
             // The model must not see its own change while it writes the check for it.
             let aside = self.talk.set_aside(search.start);
-            let view = excerpt::pack(&mut self.places(Aim::Functions, &self.report(), &[]), VIEW_BYTES);
+            let view =
+                excerpt::pack_one_file(&mut self.places(Aim::Functions, &self.report(), &[]), VIEW_BYTES);
             self.trials.subject = view.first().map(|main| Language::of(&main.path));
             search.goal = self.written_goal(Aim::Addition, &view, false)?;
             self.talk.take_up(search.start, aside);
@@ -82,7 +83,9 @@ impl Solver<'_> {
                     run.failing().find_map(|test| judge::cheat(edit, &test.detail, "").map(String::from))
                 }
                 Goal::SpelledOut { gone: None } => judge::unasked_removal(edit, &self.request)
-                    .map(|line| format!("this line is lost, and must stay: {line}")),
+                    .map(|line| format!("this line is lost, and must stay: {line}"))
+                    .or(judge::repeated_line(edit, &self.request)
+                        .map(|line| format!("this line now stands twice: {line}"))),
                 _ => None,
             };
             let is_feature = search.aim == Aim::Addition && !matches!(search.goal, Goal::Script(_));

@@ -59,6 +59,7 @@ fn a_rename_changes_one_definition_and_its_references() {
             "def count(xs):\n    # We count the ones.\n    return xs.count(1)\n\n\ndef show(count):\n    return count\n\n\nprint(f'{count([])}', 'count')\n",
         ),
         ("b.py", "import a\nfrom a import count\n\nprint(count([]), a.count([]), dict(count=1))\n"),
+        ("e.py", "__all__ = [\n    'count',\n]\npatch('shop.b.count')\nlog('a.count')\n"),
         ("c.py", "from itertools import count\n\ncount()\n"),
         ("d.py", "def count():\n    return count()\n"),
         ("q.sql", "select count(*) from t;\n"),
@@ -76,7 +77,8 @@ fn a_rename_changes_one_definition_and_its_references() {
         files[0].1.replace("def count", "def tally").replace("{count", "{tally")
     );
     assert_eq!(project.read("b.py"), files[1].1.replacen("count", "tally", 3));
-    for (path, text) in &files[2..] {
+    assert_eq!(project.read("e.py"), files[2].1.replacen("count", "tally", 2));
+    for (path, text) in &files[3..] {
         assert_eq!(project.read(path), *text);
     }
 }

@@ -1,0 +1,57 @@
+//! A change of one line. Writing is most of the wait, so the model points at the line and writes only that.
+
+use super::Solver;
+use super::excerpt::{self, Excerpt};
+use super::talk::{Shape, member, object, one_of};
+use crate::code::{self, Language, TokenKind};
+use crate::gate::Failure;
+
+const MAX_LINES: usize = 6;
+const MAX_TOKENS: usize = 150;
+
+impl Solver<'_> {
+    /// Has the model choose a line of `place` that is not among `spent`. `None` when there is none left.
+    pub(super) fn point(
+        &mut self,
+        question: &str,
+        place: &Excerpt,
+        spent: &[String],
+    ) -> Result<Option<String>, Failure> {
+        let language = Language::of(&place.path);
+        let lines: Vec<&str> = place.text.lines().map(str::trim).collect();
+        let is_candidate = |line: &&str| {
+            let is_remark = code::tokens(language, line).iter().all(|token| token.kind != TokenKind::Name);
+            let is_unique = lines.iter().filter(|other| *other == line).count() == 1;
+            let is_spent = spent.iter().any(|earlier| earlier == line);
+            is_unique && !is_spent && !line.is_empty() && !(is_remark && language.is_code())
+        };
+        let candidates: Vec<&str> = lines.iter().copied().filter(is_candidate).collect();
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        let line = member(&self.choose(question, &object(&[("line", one_of(&candidates))]))?, "line");
+        Ok(candidates.contains(&line.as_str()).then_some(line))
+    }
+}
+
+pub fn shape(place: &Excerpt) -> Shape {
+    Shape::block(&excerpt::opening(&place.path, ""), &format!("line{{1,{MAX_LINES}}}"), MAX_TOKENS)
+}
+
+/// The reply as a patch that puts its code in place of `line`, or after it. A reply that repeats other lines of
+/// `place` says by itself where it goes, and stays as it is.
+pub fn as_patch(reply: &str, place: &Excerpt, line: &str, keeps_line: bool) -> String {
+    let blocks = code::blocks(reply);
+    let [block] = &blocks[..] else { return reply.into() };
+    let is_echo = |written: &str| {
+        let written = written.trim();
+        let is_telling = code::identifiers(written).nth(1).is_some() && (keeps_line || written != line);
+        is_telling && place.text.lines().any(|shown| shown.trim() == written)
+    };
+    if !block.is_closed || block.text.lines().any(is_echo) {
+        return reply.into();
+    }
+    let old = format!("{}{line}\n", code::indentation(&block.text));
+    let kept = if keeps_line { &old } else { "" };
+    format!("{}\n```\n<<<<<<< SEARCH\n{old}=======\n{kept}{}>>>>>>> REPLACE\n```", place.path, block.text)
+}
