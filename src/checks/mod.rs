@@ -73,7 +73,7 @@ impl Kit {
         command.current_dir(check.folder).envs(check.variables.iter().copied());
         // Without CI, Jest and Vitest watch for ever. Cached bytecode can outlive an edit of the same size and second.
         command.envs([("CI", "true"), ("NO_COLOR", "1"), ("PYTHONDONTWRITEBYTECODE", "1")]);
-        command.env("PYTEST_PLUGINS", "rsagent_probe");
+        command.envs([("PYTEST_PLUGINS", "rsagent_probe"), ("RUST_BACKTRACE", "0")]);
         for (name, first) in [("PATH", self.programs()), ("PYTHONPATH", self.modules(check.folder))] {
             let rest = env::var_os(name).unwrap_or_default();
             let rest = env::split_paths(&rest).filter(|folder| !folder.as_os_str().is_empty());

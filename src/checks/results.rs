@@ -30,6 +30,8 @@ pub struct Spot {
     pub line: usize,
     /// Its variables and its result when it last ended.
     pub values: String,
+    /// Higher for a function that few passing tests execute.
+    pub suspicion: f32,
 }
 
 #[derive(Clone, Debug)]
@@ -293,6 +295,7 @@ impl Run {
             path: text_of(&spot[0]).into(),
             line: (spot[1].as_u64().unwrap_or(0) as usize).saturating_sub(1),
             values: text_of(&spot[2]).into(),
+            suspicion: spot[3].as_f64().unwrap_or(1.0) as f32,
         };
         items(&self.probed["executed"]).iter().rev().map(spot).collect()
     }

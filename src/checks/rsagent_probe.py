@@ -16,12 +16,13 @@ import reprlib
 import signal
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Tuple  # noqa: UP035
 
 ROOT = os.getcwd() + os.sep
-MAX_TRACED_EVENTS = 20000
+MAX_TRACED_EVENTS = 10000
 EXAMPLE_SECONDS = 8
 USUAL_MODULES = (
     "datetime",
@@ -38,12 +39,22 @@ USUAL_MODULES = (
 os.environ.pop("PYTEST_PLUGINS", None)
 
 tests: dict[str, list[str]] = {}
-executed: dict[tuple[str, int], str] = {}
+Place = Tuple[str, int]  # noqa: UP006
+# The functions that the running test or example has executed, each with its last values.
+executed: dict[Place, str] = {}
+first_failure: dict[Place, str] = {}
+runs: dict[str, Counter[Place]] = {"passed": Counter(), "failed": Counter()}
 events = itertools.count()
 
 
+def suspicion(place: Place) -> float:
+    """Ochiai's measure: high for a function that the failing tests execute, and few others."""
+    failed, passed = runs["failed"][place], runs["passed"][place]
+    return float(failed / (failed + passed) ** 0.5) if failed else 1.0
+
+
 def report(**fields: Any) -> None:
-    spots = [[path, line, values] for (path, line), values in executed.items()]
+    spots = [[*place, values, suspicion(place)] for place, values in (first_failure or executed).items()]
     os.write(1, b"\n")
     with open(1, "w", closefd=False) as out:
         print("rsagent-probe", json.dumps({**fields, "executed": spots}), file=out)
@@ -96,6 +107,9 @@ def limit_time(seconds: int) -> None:
 def pytest_runtest_setup() -> None:
     limit_time(int(os.environ.get("RSAGENT_TEST_SECONDS", "0")))
     if "RSAGENT_TRACE" in os.environ:
+        global events
+        events = itertools.count()
+        executed.clear()
         sys.setprofile(trace)
 
 
@@ -109,6 +123,9 @@ def pytest_runtest_logreport(report: Any) -> None:
     has_failed = tests.get(report.nodeid, ["", ""])[1] == "failed"
     if not has_failed and (report.when == "call" or not report.passed):
         tests[report.nodeid] = [report.nodeid, report.outcome, report.longreprtext]
+        runs.get(report.outcome, Counter()).update(list(executed))
+        if report.nodeid == os.environ.get("RSAGENT_TRACE"):
+            first_failure.update(executed)
 
 
 def pytest_collectreport(report: Any) -> None:

@@ -4,8 +4,8 @@ use crate::formats::bundle::MANUAL;
 use crate::text;
 
 /// In the order in which a new user needs them.
-const TOPICS: &str = "install models airgap repl conversations projects settings scripts agent assist safety modes commands undo files memory routing skills mcp web \
-    data archives audio mail calendar spreadsheets api pages editors oacp servers upgrading figures";
+const TOPICS: &str = "install models repl conversations projects settings scripts agent assist safety modes commands undo files routing skills mcp web \
+    data archives audio mail calendar spreadsheets api pages editors oacp servers csagent upgrading figures";
 
 /// One page, or the list of pages.
 pub fn page(topic: Option<&str>) -> Result<String, String> {

@@ -43,6 +43,11 @@ impl Definition {
         if self.owner.is_empty() { self.name.clone() } else { format!("{}.{}", self.owner, self.name) }
     }
 
+    /// Whether it is or stands in a module of tests, as Rust keeps them beside the code.
+    pub fn is_test(&self) -> bool {
+        self.full_name().split('.').any(|part| part == "tests") && self.kind != Kind::Value
+    }
+
     /// Whether `total`, `Cart.total` or `Cart::total` names it.
     pub fn is_named(&self, symbol: &str) -> bool {
         format!(".{}", self.full_name())

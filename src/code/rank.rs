@@ -200,9 +200,7 @@ impl<'a> Ranker<'a> {
                 let evidence = pointer.strength_at(&block.lines, block.definition)
                     + QUOTE_WEIGHT * self.query.quoted_in(&block.text);
                 let prior = match block.definition {
-                    Some(inner) if inner.owner.split('.').any(|outer| outer == "tests") => {
-                        self.prior("tests/")
-                    }
+                    Some(inner) if inner.is_test() => self.prior("tests/"),
                     Some(inner) if inner.kind != Kind::Function && Language::of(path).is_code() => {
                         self.prior(path) * 0.7
                     }

@@ -1,4 +1,4 @@
-//! A conversation's log: one JSON entry a line, only ever appended to. `manual/memory.md` lists the entries.
+//! A conversation's log: one JSON entry a line, only ever appended to. `manual/conversations.md` lists the entries.
 
 use std::cell::RefCell;
 use std::fs::File;

@@ -1,5 +1,5 @@
 //! What is kept between runs: a log for each conversation, and the lessons and the summary that they share.
-//! `manual/memory.md` describes the files, whose format later releases keep.
+//! `manual/conversations.md` describes the files, whose format later releases keep.
 
 mod earlier;
 mod folder;

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::excerpt::{self, Excerpt};
 use super::places::Aim;
-use super::{Solution, Solver, figures};
+use super::{Solution, Solver, figures, request};
 use crate::checks::Standing;
-use crate::code;
+use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
 use crate::message::Ending;
 use crate::text;
@@ -42,6 +42,15 @@ impl Solver<'_> {
             format!("{seen}\n\n{instruction} {}", text::clip_middle(&self.request, EXPLAINED_BYTES));
         let answer =
             self.talk.word((&mut self.toolbox.model, self.frontend), question.trim_start(), max_tokens)?;
+        // Some put the word before an answer that is drawn from the code all the same.
+        let is_from_code = |rest: &&str| {
+            rest.split('`')
+                .skip(1)
+                .step_by(2)
+                .any(|cited| seen.contains(cited) && !self.request.contains(cited))
+        };
+        let answer =
+            answer.strip_prefix(&format!("{UNKNOWN}: ")).filter(is_from_code).unwrap_or(&answer).to_owned();
         let is_no_answer = answer.is_empty()
             || answer.contains(UNKNOWN) && !self.request.contains(UNKNOWN)
             || answer.starts_with("{\"is\"");
@@ -73,19 +82,24 @@ impl Solver<'_> {
             true => format!("Files: {}", search::shape(&self.toolbox.gate, EXPLAINED_BYTES / 4)),
             false => excerpt::show(&excerpts),
         };
-        let instruction = format!("Answer in words, or say {UNKNOWN}:");
-        let answer = match self.word(&seen, &instruction, EXPLANATION_TOKENS)? {
-            Ok(answer) => answer,
-            Err(cause) => return Ok(not_found(&cause)),
-        };
+        let answer =
+            match self.word(&seen, &format!("Answer in words, or say {UNKNOWN}:"), EXPLANATION_TOKENS)? {
+                Ok(answer) => answer,
+                Err(cause) => return Ok(not_found(&cause)),
+            };
+        // The line that has most of the answer's words lets the user judge it.
         let said = code::words(&answer);
-        let in_common = |excerpt: &&Excerpt| {
-            let read = code::words(&format!("{} {}", excerpt.path, excerpt.text));
-            said.iter().filter(|word| read.contains(word)).count()
-        };
-        let source =
-            excerpts.iter().rev().max_by_key(in_common).map_or("the list of files".into(), Excerpt::address);
-        Ok(Solution::new(format!("{answer}\n\n({source})"), Standing::Answered, format!("from {source}")))
+        let in_common = |text: &str| code::words(text).iter().filter(|word| said.contains(word)).count();
+        let holder =
+            excerpts.iter().rev().max_by_key(|part| in_common(&format!("{} {}", part.path, part.text)));
+        let source = holder.map_or("the list of files".into(), Excerpt::address);
+        let line = holder.and_then(|part| part.text.lines().rev().max_by_key(|line| in_common(line)));
+        let quoted = line.map(|line| format!(": {}", line.trim())).unwrap_or_default();
+        Ok(Solution::new(
+            format!("{answer}\n\n({source}{quoted})"),
+            Standing::Answered,
+            format!("from {source}"),
+        ))
     }
 
     /// The answer stands alone, since a script may use it as it is.
@@ -195,6 +209,53 @@ impl Solver<'_> {
             &format!("a search for {wanted:?}, {}", text::counted(found.len(), "line")),
             &lines.join("\n"),
         )
+    }
+
+    /// Files, lines and definitions: of each file that the request names, or else of each kind of file.
+    pub(super) fn count(&mut self) -> Result<Solution, Failure> {
+        let named = self.named_files();
+        let folders: Vec<String> =
+            request::paths(&self.request).map(|word| format!("{}/", word.trim_end_matches('/'))).collect();
+        let folder = folders.iter().find(|folder| self.files.iter().any(|path| path.starts_with(*folder)));
+        let mut tallies: Vec<(&str, [usize; 4])> = Vec::new();
+        let mut longest = (0, "");
+        for path in if named.is_empty() { &self.files } else { &named } {
+            if named.is_empty() && folder.is_some_and(|folder| !path.starts_with(folder)) {
+                continue;
+            }
+            let (source, language) = (self.read(path).unwrap_or_default(), Language::of(path));
+            let definitions = if language.is_code() { code::outline(language, &source) } else { Vec::new() };
+            let of_kind = |kind: Kind| definitions.iter().filter(|found| found.kind == kind).count();
+            let figures = [1, source.lines().count(), of_kind(Kind::Type), of_kind(Kind::Function)];
+            let name = text::glob::file_name(path);
+            let group =
+                if named.is_empty() { name.rfind('.').map_or("other", |dot| &name[dot..]) } else { path };
+            match tallies.iter_mut().find(|(known, _)| *known == group) {
+                Some((_, sums)) => sums.iter_mut().zip(figures).for_each(|(sum, figure)| *sum += figure),
+                None => tallies.push((group, figures)),
+            }
+            longest = longest.max((figures[1], path));
+        }
+        tallies.sort_by_key(|(_, [_, lines, _, functions])| (*functions == 0, usize::MAX - lines));
+        let row = |(group, figures): &(&str, [usize; 4])| {
+            let named = figures.iter().zip(["files", "lines", "classes and types", "functions and methods"]);
+            let told: Vec<String> = named
+                .filter(|(figure, _)| **figure > 0)
+                .map(|(figure, noun)| format!("{noun} {figure}"))
+                .collect();
+            format!("{group}: {}\n", told.join(", "))
+        };
+        let files: usize = tallies.iter().map(|(_, figures)| figures[0]).sum();
+        let rows: String = tallies.iter().map(row).collect();
+        let result = format!(
+            "{} in all; the longest is {}, with {} lines\n{rows}",
+            text::counted(files, "file"),
+            longest.1,
+            longest.0
+        );
+        let place =
+            folder.filter(|_| named.is_empty()).map(|folder| format!(" in {folder}")).unwrap_or_default();
+        self.word_result(&format!("a count of the files{place}"), result.trim_end())
     }
 
     pub(super) fn report_tests(&mut self) -> Result<Solution, Failure> {

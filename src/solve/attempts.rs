@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
+use super::goal::{Search, Step, VIEW_BYTES, Verdict};
 use super::places::Aim;
 use super::talk::literal;
 use super::{Solution, Solver, judge, line};
@@ -16,10 +16,12 @@ use crate::text;
 /// A longer function is mended a line at a time before it is written again.
 const MAX_SHORT_LINES: usize = 14;
 const TRIES_AT_A_PLACE: usize = 3;
-const MAX_PLACES: usize = 3;
+const MAX_PLACES: usize = 5;
+const MAX_UNSEEN_LINES: usize = 2;
 /// Tries in a row that bring nothing new, after which more time would not help.
 const MAX_IDLE_TRIES: usize = 6;
 const MAX_TRIES: usize = 60;
+const UNCHANGED: &str = "That is the code as it already is.";
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
 
 /// How a try is asked for.
@@ -34,17 +36,18 @@ enum Manner {
     Correction,
 }
 
-fn manner(search: &Search, step: &Step, round: usize) -> Manner {
+fn manner(search: &Search, step: &Step, round: usize, is_new_function: bool) -> Manner {
     use Manner::{Correction, Line, Plain, Planned};
     let is_first_visit = round < TRIES_AT_A_PLACE * search.steps.len();
-    let is_mending = search.aim == Aim::Functions && !matches!(search.goal, Goal::Refactoring);
+    let is_mending = search.is_mending();
     let is_long = step.view.first().is_some_and(|main| main.text.lines().count() > MAX_SHORT_LINES);
     let manners: [Manner; TRIES_AT_A_PLACE] = match search.aim {
-        _ if step.target.is_some() || search.novelty.is_function => [Plain, Correction, Plain],
+        _ if step.target.is_some() || is_new_function => [Plain, Correction, Plain],
         Aim::Addition => [Planned, Correction, Planned],
         Aim::Functions if is_mending && is_long && is_first_visit => [Line, Line, Planned],
         Aim::Functions if is_mending && !is_first_visit => [Line, Correction, Planned],
         Aim::Functions => [Plain, Correction, Planned],
+        Aim::Lines if is_long => [Line, Line, Plain],
         Aim::Lines | Aim::Reading => [Plain, Correction, Plain],
     };
     manners[round % TRIES_AT_A_PLACE]
@@ -62,17 +65,15 @@ enum Outcome {
 /// A reply's edits, or why it has none, and the reply.
 type Placed = (Result<Vec<Edit>, String>, String);
 
-/// In GBNF, the keyword of the function that is shown, and the new name. Left free, a model copies all that it sees.
-fn start_of_new_function(search: &Search, step: &Step) -> String {
-    let shown = step.view.iter().flat_map(|part| code::identifiers(&part.text));
-    let mut keywords = shown.filter(|word| ["def", "fn"].contains(word));
-    match keywords.next().filter(|_| search.novelty.is_function) {
-        Some(keyword) => format!(
-            r#"[ \t]{{0,8}} ("@" line [ \t]{{0,8}})? "pub "? "async "? {}"#,
-            literal(&format!("{keyword} {}", search.novelty.name))
-        ),
-        None => String::new(),
-    }
+/// In GBNF, the name of the only function in view, so that the model mends it and invents no other.
+fn own_head(view: &[Excerpt]) -> String {
+    let name = view[0].name.rsplit('.').next().unwrap_or_default();
+    let head = view[0].text.lines().next().unwrap_or_default().trim();
+    let has_constants = view[1..].iter().any(|part| part.name.is_empty() && part.text.contains('='));
+    let start = head.split_once(&format!("{name}(")).filter(|_| !name.is_empty() && !has_constants);
+    start
+        .map(|(before, _)| format!(r"[ \t]{{0,12}} {}", literal(&format!("{before}{name}"))))
+        .unwrap_or_default()
 }
 
 /// `later` made on top of `earlier`.
@@ -105,7 +106,8 @@ impl Solver<'_> {
         aim: Aim,
         briefing: &dyn Fn(&[Excerpt]) -> String,
     ) -> Vec<Step> {
-        let room = if aim == Aim::Lines { 0 } else { VIEW_BYTES };
+        // One place at a time: a small model mends the wrong one of two, and writes both again.
+        let room = if aim == Aim::Addition { VIEW_BYTES } else { 0 };
         let views = std::iter::repeat_with(|| excerpt::pack_one_file(&mut places, room))
             .take_while(|view| !view.is_empty());
         views.take(MAX_PLACES).map(|view| Step::new(view.clone(), briefing(&view))).collect()
@@ -128,13 +130,14 @@ impl Solver<'_> {
         let order = match &step.target {
             Some(path) if self.current(path).is_none() => format!("Write the whole of {path}"),
             Some(path) => format!("Write only what is new in {path}"),
-            None if search.novelty.is_function => format!("Write only the new {}", search.novelty.name),
+            None if self.novelty.is_function => format!("Write only the new {}", self.novelty.name),
+            None if search.is_mending() => "This code has a bug. Write it corrected".into(),
             None => "Write only the code that changes".into(),
         };
         if manner == Manner::Line {
             let question = self.scene(step, "Copy the one line that must change");
-            if let Some(line) = self.point(&question, &step.view[0], &search.pointed)? {
-                return Ok(("Write only what that line must become.".into(), Some(line)));
+            if let Some(line) = self.point(&question, &step.view, &search.pointed)? {
+                return Ok((format!("Write only what this line must become: {line}"), Some(line)));
             }
             self.talk.rewind(search.start);
         }
@@ -175,6 +178,14 @@ impl Solver<'_> {
             if is_hidden || is_unasked_deletion || self.toolbox.gate.is_protected(place.absolute()) {
                 return Err(format!("{} must stay as it is", edit.path));
             }
+            // A model that has not seen a function invents it.
+            let has_seen_some = shown.iter().any(|part| part.path == edit.path);
+            if has_seen_some
+                && step.target.is_none()
+                && judge::removed_outside(edit, &shown) > MAX_UNSEEN_LINES
+            {
+                return Err("That replaces code that you were not shown. Change only what you see.".into());
+            }
         }
         Ok(combined(draft, edits))
     }
@@ -200,12 +211,15 @@ impl Solver<'_> {
         let (mut round, mut idle, mut faulty): (usize, usize, Option<(Vec<Edit>, String)>) = (0, 0, None);
         let mut pointed = None;
         for number in 0..MAX_TRIES {
-            if search.steps.is_empty() || idle == MAX_IDLE_TRIES || number > 0 && self.is_out_of_time() {
+            // An attempt that only lacks proof is not worth the whole budget.
+            let can_settle = search.best.is_some() && !search.is_mending();
+            let is_spent = idle == MAX_IDLE_TRIES || number > 0 && self.is_out_of_time();
+            if search.steps.is_empty() || is_spent || can_settle && number >= TRIES_AT_A_PLACE {
                 break;
             }
             let at = round / TRIES_AT_A_PLACE % search.steps.len();
             let (step, mut draft) = (&search.steps[at], self.trials.kept.clone());
-            let manner = manner(search, step, round);
+            let manner = manner(search, step, round, self.novelty.is_function);
             // A correction answers the try before it, which the exchange still holds.
             let correction = faulty
                 .take()
@@ -231,11 +245,15 @@ impl Solver<'_> {
             };
             let shape = match pointed {
                 Some(_) => line::shape(&step.view[0]),
-                None => step.shape(&start_of_new_function(search, step)),
+                None if search.is_mending() && manner != Manner::Correction => {
+                    step.shape(&own_head(&step.view))
+                }
+                None if is_first_try => step.shape(&self.novelty.start(&step.view)),
+                None => step.shape(""),
             };
             let replies = self.write(&question, &shape, is_varied)?;
             let placed = replies.into_iter().map(|reply| {
-                let patch = pointed.as_ref().map(|old| line::as_patch(&reply, &step.view[0], old, false));
+                let patch = pointed.as_ref().map(|old| line::as_patch(&reply, &step.view, old, false));
                 (self.place(step, patch.as_ref().unwrap_or(&reply), &draft), reply)
             });
             let (placed, known) = (placed.collect(), search.tried.len());
@@ -247,6 +265,15 @@ impl Solver<'_> {
                     let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
                     let cause = text::shorten(&fault, 160).replace('\n', " ");
                     self.tell(&format!("Attempt {} ({left} s left): {cause}", number + 1));
+                    // A model that gives a function back unchanged sees no fault in it, so the next place comes first.
+                    if fault == UNCHANGED
+                        && is_first_try
+                        && search.is_mending()
+                        && search.steps.len() > 1
+                        && manner == Manner::Plain
+                    {
+                        round += TRIES_AT_A_PLACE - 1;
+                    }
                     faulty = Some((draft, fault));
                 }
             }
@@ -270,7 +297,7 @@ impl Solver<'_> {
         let (mark, mut outcome) = (self.talk.mark(), None);
         for (edits, reply) in placed {
             let edits = match edits {
-                Ok(edits) if edits == draft => Err("That is the code as it already is.".into()),
+                Ok(edits) if edits == draft => Err(UNCHANGED.into()),
                 Ok(edits) if search.tried.contains(&edits) => {
                     Err("That was tried, and does not work.".into())
                 }

@@ -1,13 +1,10 @@
 //! A change to code or text: what would show that it is done, and where to try it.
 
-use serde_json::json;
-
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Novelty, Search, Step, VIEW_BYTES};
+use super::goal::{Goal, Search, Step, VIEW_BYTES};
 use super::intent::Choice;
 use super::places::Aim;
-use super::talk::{member, object, one_of};
-use super::{Solution, Solver, reproduce, request};
+use super::{Solution, Solver, judge, reproduce};
 use crate::checks::Spot;
 use crate::code::{self, Language};
 use crate::gate::Failure;
@@ -15,8 +12,6 @@ use crate::text;
 use crate::tools::search;
 
 const MAX_VALUES_BYTES: usize = 200;
-const MAX_NAMES: usize = 80;
-const KEEP_CALLS: &str = "Today's calls must go on working, so a new parameter comes last.";
 
 impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
@@ -30,6 +25,9 @@ impl Solver<'_> {
             || functions.is_empty();
         let cases =
             if is_about_text && choice != Choice::PassTests { Vec::new() } else { self.own_examples()? };
+        if aim == Aim::Addition && !is_about_text {
+            self.novelty = self.read_novelty()?;
+        }
         let goal = match choice {
             _ if !cases.is_empty() => Goal::Examples { cases, is_users: true },
             Choice::PassTests | Choice::Fix if !is_about_text || choice == Choice::PassTests => {
@@ -38,18 +36,21 @@ impl Solver<'_> {
                 let names = run.as_ref().map(|run| self.related_failures(run)).unwrap_or_default();
                 match run {
                     Some(run) if !names.is_empty() => Goal::Tests { names, run },
-                    _ if choice == Choice::PassTests => return self.nothing_to_mend(),
+                    _ if choice == Choice::PassTests && !self.request.contains('(') => {
+                        return self.nothing_to_mend();
+                    }
                     _ => self.goal_without_example(aim, functions)?,
                 }
             }
             _ if is_about_text || choice == Choice::Edit => {
                 let mut steps = self.steps(lines, Aim::Lines, &|_| String::new());
-                // If a few lines are not enough to go by, the whole function may be.
-                let wider = self
-                    .steps(functions, aim, &|_| String::new())
-                    .into_iter()
-                    .take(usize::from(!is_about_text));
-                steps.splice(steps.len().min(1)..steps.len().min(1), wider);
+                // A few lines are enough to go by when they hold a name or a value that the request gives.
+                let is_anchored = steps
+                    .first()
+                    .is_some_and(|step| judge::holds_a_literal(&step.view[0].text, &self.request));
+                let wider = self.steps(functions, aim, &|_| String::new()).into_iter();
+                let at = usize::from(is_anchored);
+                steps.splice(at..at, wider.take(usize::from(!is_about_text)));
                 return self.attempt(Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, steps));
             }
             Choice::Refactor => Goal::Refactoring,
@@ -61,37 +62,8 @@ impl Solver<'_> {
     pub(super) fn pursue(&mut self, goal: Goal, aim: Aim) -> Result<Solution, Failure> {
         self.trials.ends_loops = matches!(goal, Goal::Tests { .. });
         self.baseline()?;
-        let mut steps = self.steps_for(&goal, aim)?;
-        let novelty = if aim == Aim::Addition { self.read_novelty()? } else { Novelty::default() };
-        for step in steps.iter_mut().filter(|_| aim == Aim::Addition && !novelty.is_function) {
-            step.briefing = format!("{}\n{KEEP_CALLS}", step.briefing).trim().into();
-        }
-        self.attempt(Search { novelty, ..Search::new(goal, aim, steps) })
-    }
-
-    fn read_novelty(&mut self) -> Result<Novelty, Failure> {
-        let gate = &self.toolbox.gate;
-        let is_defined = |name: &str| search::uses(gate, name).iter().any(|found| found.is_definition);
-        let mut names: Vec<&str> =
-            request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES).collect();
-        names.sort_unstable();
-        names.dedup();
-        names.push("");
-        let schema = object(&[
-            ("name", one_of(&names)),
-            ("is", one_of(&["function", "method", "parameter", "option", "other"])),
-            ("export", json!({"type": "boolean"})),
-        ]);
-        let (mark, question) =
-            (self.talk.mark(), "What is the new thing called, what is it, and must it be exported?");
-        let reply = self.talk.choose((&mut self.toolbox.model, self.frontend), question, &schema)?;
-        self.talk.rewind(mark);
-        let name = member(&reply, "name");
-        let is_function = (reply["is"] == "function" || reply["is"] == "method") && !name.is_empty();
-        // A namesake elsewhere is no obstacle to a method, but "give f a …" names the old f.
-        let is_function = is_function
-            && (!is_defined(&name) || reply["is"] == "method" && self.request.contains(&format!(" {name}(")));
-        Ok(Novelty { is_function, is_exported: reply["export"] == true, name })
+        let steps = self.steps_for(&goal, aim)?;
+        self.attempt(Search::new(goal, aim, steps))
     }
 
     /// The user believes that tests fail, and none does.
@@ -173,6 +145,7 @@ impl Solver<'_> {
         };
         let is_caller = |found: &search::Use| {
             !found.is_definition
+                && found.text.contains(&format!("{name}("))
                 && !found.within.is_empty()
                 && !code::is_test(&found.path)
                 && !is_shown(found)

@@ -108,21 +108,10 @@ impl Step {
     }
 }
 
-/// What a feature brings, as the model reads the request.
-#[derive(Default)]
-pub struct Novelty {
-    /// Empty where it has none.
-    pub name: String,
-    /// A function or a method, and no option of one that exists.
-    pub is_function: bool,
-    pub is_exported: bool,
-}
-
 /// The search for an attempt that passes.
 pub struct Search {
     pub goal: Goal,
     pub aim: Aim,
-    pub novelty: Novelty,
     /// The places to try, in order.
     pub steps: Vec<Step>,
     /// The model's replies for the other files of a change that spans several, once it has been asked.
@@ -140,11 +129,15 @@ pub struct Search {
 }
 
 impl Search {
+    /// Whether it is for a fault in code that exists.
+    pub fn is_mending(&self) -> bool {
+        self.aim == Aim::Functions && !matches!(self.goal, Goal::Refactoring)
+    }
+
     pub fn new(goal: Goal, aim: Aim, steps: Vec<Step>) -> Self {
         Self {
             goal,
             aim,
-            novelty: Novelty::default(),
             steps,
             other_files: None,
             best: None,

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::talk::{any_text, member, object, one_of};
 use super::{Solver, request};
+use crate::code::Language;
 use crate::gate::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,6 +13,7 @@ pub enum Choice {
     Uses,
     Search,
     Table,
+    Count,
     Tests,
     Look,
     Chat,
@@ -30,18 +32,19 @@ pub enum Choice {
 }
 
 /// Each choice, its name in `opening.txt`, and its arguments. Those that change nothing come first.
-const MENU: [(Choice, &str, &[&str]); 19] = [
+const MENU: [(Choice, &str, &[&str]); 20] = [
     (Choice::Explain, "explain", &[]),
     (Choice::Uses, "uses", &["name"]),
     (Choice::Search, "search", &["text"]),
     (Choice::Table, "table", &[]),
+    (Choice::Count, "count", &[]),
     (Choice::Tests, "tests", &[]),
     (Choice::Look, "look", &["command"]),
     (Choice::Chat, "chat", &[]),
     (Choice::Tool, "tool", &[]),
     (Choice::Edit, "edit", &[]),
     (Choice::Create, "create", &["file"]),
-    (Choice::Collect, "collect", &["text", "file"]),
+    (Choice::Collect, "collect", &["file"]),
     (Choice::Rename, "rename", &["old", "new"]),
     (Choice::Delete, "delete", &["name"]),
     (Choice::Refactor, "refactor", &[]),
@@ -51,10 +54,11 @@ const MENU: [(Choice, &str, &[&str]); 19] = [
     (Choice::PassTests, "pass_tests", &[]),
     (Choice::Run, "run", &["command"]),
 ];
-const LOOK_UPS: usize = 8;
+const LOOK_UPS: usize = 9;
 const MAX_WORDS: usize = 80;
 
 const SECOND_LOOK: &str = "Does the user ask for information, or for you to act?";
+const WANTS: &str = "Does the user want only an answer, or a change in the files?";
 const ONLY_A_QUESTION: &str = "Change nothing. Choose how to find the answer.";
 
 pub struct Intent {
@@ -119,6 +123,9 @@ impl Solver<'_> {
             return Err("the model chose nothing from the menu; try again, or use --assist off".into());
         }
         let intent = read(&reply, &MENU);
+        if let Some(order) = self.mistaken_for_a_question(&intent)? {
+            return Ok(order);
+        }
         let is_drastic = matches!(intent.choice, Choice::Delete | Choice::Run);
         let is_doubtful =
             is_drastic || reply["is"] == "question" || request::has_question_mark(&self.request);
@@ -137,5 +144,26 @@ impl Solver<'_> {
             is_question: true,
             ..read(&self.choose(ONLY_A_QUESTION, &schema(look_ups, &self.request))?, look_ups)
         })
+    }
+
+    /// A request without a question mark gets a second look if it names a file to make, or shows a call.
+    fn mistaken_for_a_question(&mut self, intent: &Intent) -> Result<Option<Intent>, Failure> {
+        let shows_a_call = request::snippets(&self.request, Language::Python)
+            .iter()
+            .any(|shown| !shown.call.ends_with("()"));
+        let (choice, file) = match (intent.choice, self.new_file()) {
+            _ if !intent.is_question || request::has_question_mark(&self.request) => return Ok(None),
+            (Choice::Search | Choice::Uses, Some(file)) => (Choice::Collect, file),
+            (Choice::Explain | Choice::Tests | Choice::Search | Choice::Uses, _) if shows_a_call => {
+                (Choice::Fix, String::new())
+            }
+            _ => return Ok(None),
+        };
+        let mark = self.talk.mark();
+        let wish = self.choose(WANTS, &object(&[("wants", one_of(&["an answer", "a change"]))]))?;
+        self.talk.rewind(mark);
+        let order =
+            Intent { choice, arguments: [file, String::new()], is_question: false, may_want_a_commit: false };
+        Ok((wish["wants"] == "a change").then_some(order))
     }
 }

@@ -57,6 +57,15 @@ pub fn changed_names(edit: &Edit) -> Vec<String> {
         .collect()
 }
 
+/// Whether the edit changes the tests that a file keeps beside its code.
+pub fn reaches_into_tests(edit: &Edit) -> bool {
+    let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
+    let is_inside = |hunk: &Hunk, tests: &Definition| {
+        hunk.start + hunk.removed.len() > tests.head.start && hunk.start < tests.lines.end
+    };
+    hunks(edit).iter().any(|hunk| definitions.iter().any(|found| found.is_test() && is_inside(hunk, found)))
+}
+
 fn words(language: Language, source: &str) -> Vec<Word<'_>> {
     code::tokens(language, source).into_iter().map(|token| (token.kind, &source[token.span])).collect()
 }
@@ -78,9 +87,10 @@ pub fn is_spelled_out(edit: &Edit, request: &str) -> bool {
     added.retain(|(kind, _)| *kind != TokenKind::Comment);
     let is_given = |(kind, word): &Word| match kind {
         TokenKind::Punctuation => ",=()[]{}:;.".contains(word) || request.contains(word),
-        TokenKind::String => {
-            code::identifiers(word).all(|part| code::has_word(request, part) || code::has_word(before, part))
-        }
+        TokenKind::String => code::identifiers(word).all(|part| {
+            code::has_word(request, part)
+                || code::word_places(after, part).count() <= code::word_places(before, part).count()
+        }),
         _ => code::has_word(request, word),
     };
     let count = added.iter().filter(|(kind, _)| *kind != TokenKind::Punctuation).count();
@@ -133,6 +143,30 @@ pub fn unasked_removal<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
         }
     }
     None
+}
+
+/// Whether the code holds a quotation, a number or a name in code style that the request gives.
+pub fn holds_a_literal(code: &str, request: &str) -> bool {
+    let is_literal = |word: &&str| {
+        word.contains(|letter: char| letter == '_' || letter.is_ascii_digit())
+            || word.chars().skip(1).any(char::is_uppercase)
+    };
+    let literals = super::request::paths(request).filter(is_literal);
+    super::request::quotations(request)
+        .into_iter()
+        .chain(literals)
+        .any(|literal| code::has_word(code, literal))
+}
+
+/// How many lines the edit takes away outside these.
+pub fn removed_outside(edit: &Edit, shown: &[code::Shown]) -> usize {
+    let is_shown =
+        |line: &usize| shown.iter().any(|part| part.path == edit.path && part.lines.contains(line));
+    hunks(edit)
+        .iter()
+        .flat_map(|hunk| hunk.start..hunk.start + hunk.removed.len())
+        .filter(|line| !is_shown(line))
+        .count()
 }
 
 /// A long line that the edit adds though the file has it, and the request does not.

@@ -3,27 +3,25 @@
 use super::Solver;
 use super::excerpt::{self, Excerpt};
 use super::talk::{Shape, member, object, one_of};
-use crate::code::{self, Language, TokenKind};
+use crate::code;
 use crate::gate::Failure;
 
 const MAX_LINES: usize = 6;
 const MAX_TOKENS: usize = 150;
 
 impl Solver<'_> {
-    /// Has the model choose a line of `place` that is not among `spent`. `None` when there is none left.
+    /// Has the model choose a line of `view` that is not among `spent`. `None` when there is none left.
     pub(super) fn point(
         &mut self,
         question: &str,
-        place: &Excerpt,
+        view: &[Excerpt],
         spent: &[String],
     ) -> Result<Option<String>, Failure> {
-        let language = Language::of(&place.path);
-        let lines: Vec<&str> = place.text.lines().map(str::trim).collect();
+        let lines: Vec<&str> = view.iter().flat_map(|part| part.text.lines()).map(str::trim).collect();
         let is_candidate = |line: &&str| {
-            let is_remark = code::tokens(language, line).iter().all(|token| token.kind != TokenKind::Name);
             let is_unique = lines.iter().filter(|other| *other == line).count() == 1;
-            let is_spent = spent.iter().any(|earlier| earlier == line);
-            is_unique && !is_spent && !line.is_empty() && !(is_remark && language.is_code())
+            let is_bare = code::identifiers(line).all(|word| ["else", "try", "end"].contains(&word));
+            is_unique && !is_bare && !spent.iter().any(|earlier| earlier == line)
         };
         let candidates: Vec<&str> = lines.iter().copied().filter(is_candidate).collect();
         if candidates.is_empty() {
@@ -39,19 +37,19 @@ pub fn shape(place: &Excerpt) -> Shape {
 }
 
 /// The reply as a patch that puts its code in place of `line`, or after it. A reply that repeats other lines of
-/// `place` says by itself where it goes, and stays as it is.
-pub fn as_patch(reply: &str, place: &Excerpt, line: &str, keeps_line: bool) -> String {
+/// `view` says by itself where it goes, and stays as it is.
+pub fn as_patch(reply: &str, view: &[Excerpt], line: &str, keeps_line: bool) -> String {
     let blocks = code::blocks(reply);
     let [block] = &blocks[..] else { return reply.into() };
     let is_echo = |written: &str| {
         let written = written.trim();
         let is_telling = code::identifiers(written).nth(1).is_some() && (keeps_line || written != line);
-        is_telling && place.text.lines().any(|shown| shown.trim() == written)
+        is_telling && view.iter().flat_map(|part| part.text.lines()).any(|shown| shown.trim() == written)
     };
     if !block.is_closed || block.text.lines().any(is_echo) {
         return reply.into();
     }
     let old = format!("{}{line}\n", code::indentation(&block.text));
     let kept = if keeps_line { &old } else { "" };
-    format!("{}\n```\n<<<<<<< SEARCH\n{old}=======\n{kept}{}>>>>>>> REPLACE\n```", place.path, block.text)
+    format!("{}\n```\n<<<<<<< SEARCH\n{old}=======\n{kept}{}>>>>>>> REPLACE\n```", view[0].path, block.text)
 }

@@ -11,6 +11,7 @@ mod goal;
 mod intent;
 mod judge;
 mod line;
+mod novelty;
 mod order;
 mod places;
 mod reproduce;
@@ -96,6 +97,7 @@ struct Solver<'a> {
     files: Vec<String>,
     deadline: Instant,
     trials: suite::Trials,
+    novelty: novelty::Novelty,
     /// The files that have been written.
     changed: Vec<String>,
 }
@@ -112,6 +114,7 @@ pub fn solve(
         files: search::project_files(&toolbox.gate),
         deadline: crate::os::process::deadline(task.budget),
         trials: suite::Trials::default(),
+        novelty: novelty::Novelty::default(),
         changed: Vec::new(),
         task,
         toolbox,
@@ -140,12 +143,16 @@ impl Solver<'_> {
         }
         let ([first, second], new_file) = (&intent.arguments, self.new_file());
         let solution = match intent.choice {
+            _ if intent.is_question && self.family_of_named_file().is_some() => self.use_tools(),
             // A few lines of a table say nothing of the whole.
-            Choice::Explain | Choice::Search | Choice::Look if self.is_about_a_table() => self.compute(),
+            Choice::Explain | Choice::Search | Choice::Look | Choice::Count if self.is_about_a_table() => {
+                self.compute()
+            }
             Choice::Explain => self.explain(),
             Choice::Uses => self.list_uses(first),
             Choice::Search => self.search(first),
             Choice::Table => self.compute(),
+            Choice::Count => self.count(),
             Choice::Tests => self.report_tests(),
             Choice::Look => self.look(first),
             Choice::Chat => self.chat(),
@@ -158,7 +165,7 @@ impl Solver<'_> {
             }
             Choice::Run => self.run(first),
             Choice::Create => self.create(first),
-            Choice::Collect => self.collect(first, second),
+            Choice::Collect => self.collect(first),
             Choice::Rename => self.rename(first, second),
             Choice::Delete => self.delete(first),
             Choice::WriteTest => self.write_test(),

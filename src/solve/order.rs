@@ -71,6 +71,13 @@ impl Solver<'_> {
     }
 
     pub(super) fn run(&mut self, command: &str) -> Result<Solution, Failure> {
+        // The model has not seen the changes, so its own message would be made up.
+        let is_dictated = request::quotations(command).iter().all(|message| self.request.contains(message));
+        if command.contains("git commit") && !is_dictated {
+            let changes = self.call("git_diff", json!({}))?.text;
+            let message = self.commit_message(&text::shorten(&changes, VIEW_BYTES))?;
+            return self.order("git_commit", json!({"message": message}), "committed");
+        }
         let mut solution =
             self.order("sh", json!({"cmd": command}), &format!("`{command}` exited with status 0"))?;
         // Nothing shows that a command of the model's own does what was meant.
@@ -203,11 +210,18 @@ impl Solver<'_> {
         }
     }
 
-    pub(super) fn collect(&mut self, wanted: &str, path: &str) -> Result<Solution, Failure> {
+    pub(super) fn collect(&mut self, path: &str) -> Result<Solution, Failure> {
         // A list never goes into code or data, whatever the model took for its file.
         if Language::of(path).is_code() || super::table::is_table(path) {
             return self.change(Choice::Edit);
         }
+        let words = request::quotations(&self.request).into_iter().chain(request::paths(&self.request));
+        // "The TODOs" are found by `TODO`.
+        let words: Vec<&str> =
+            words.filter(|word| *word != path).flat_map(|word| [word, word.trim_end_matches('s')]).collect();
+        let schema = object(&[("search for", one_of(&words))]);
+        let wanted =
+            &member(&self.choose("Which word must I search for to find them?", &schema)?, "search for");
         let found = if wanted.is_empty() { Vec::new() } else { self.matches(wanted, path) };
         if found.is_empty() || path.is_empty() {
             return Ok(Solution::failed(format!(
@@ -322,23 +336,28 @@ impl Solver<'_> {
         Ok(solution)
     }
 
+    fn commit_message(&mut self, subject: &str) -> Result<String, Failure> {
+        let question = format!("Write a short commit message for this change alone:\n{subject}");
+        Ok(member(&self.choose(&question, &object(&[("message", any_text())]))?, "message"))
+    }
+
     /// Commits what the task changed and nothing else, if a second look agrees that the request says so.
     pub(super) fn commit(&mut self, mut solution: Solution) -> Result<Solution, Failure> {
         if !solution.evidence.is_success() || self.changed.is_empty() {
             return Ok(solution);
         }
         let mark = self.talk.mark();
-        let question = format!("The request was: {}\n\nWhat does it say about git?", self.brief_request());
+        let question = format!(
+            "The request was: {}\n\nDoes it say nothing about git, \"do not commit\", or \"commit\"?",
+            self.brief_request()
+        );
         let said =
             self.choose(&question, &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]))?;
         self.talk.rewind(mark);
         if said["it says"] != "commit" {
             return Ok(solution);
         }
-        let reply = self.choose("Write a short commit message.", &object(&[("message", any_text())]))?;
-        let message = Some(member(&reply, "message"))
-            .filter(|message| !message.is_empty())
-            .unwrap_or(solution.answer.clone());
+        let message = self.commit_message(&self.brief_request().to_owned())?;
         let paths = self.changed.iter().map(|path| text::quote(path)).collect::<Vec<_>>().join(" ");
         let result = self.call("sh", json!({"cmd": format!("git add -- {paths} && git commit -q -m {} -- {paths}", text::quote(&message))}))?;
         if result.ending == Ending::Succeeded {

@@ -18,7 +18,7 @@ const PART_LINES: usize = 40;
 const MAX_CONSTRUCTOR_LINES: usize = 30;
 const WINDOW_LINES: usize = 5;
 const MAX_SIBLING_LINES: usize = 12;
-const MAX_CONSTANT_LINES: usize = 2;
+const MAX_CONSTANT_LINES: usize = 10;
 const MAX_CONSTANTS: usize = 6;
 /// What a score is multiplied by when the request names the place, or the task before changed it.
 const NAMED_FILE: f32 = 3.0;
@@ -28,6 +28,9 @@ const RECENT_FILE: f32 = 1.5;
 const UNMATCHED: f32 = 0.3;
 const EXECUTED: f32 = 0.6;
 const IN_TRACEBACK: f32 = 2.0;
+/// Multiplies the score of a function that ran, in so far as only failing tests run it.
+const RAN: f32 = 1.3;
+const MAX_SPOTS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Aim {
@@ -58,9 +61,9 @@ impl Solver<'_> {
             Aim::Functions | Aim::Addition => Language::of(path).is_code() && !code::is_test(path),
         });
         let mut places = Vec::new();
-        for candidate in candidates.iter().take(HITS) {
+        for candidate in candidates.iter().take(HITS * 2) {
             if let Some(source) = self.current(&candidate.path) {
-                places.extend(self.excerpts(candidate, &source, aim, query));
+                places.extend(self.excerpts(candidate, &source, (aim, !executed.is_empty()), query));
             }
         }
         places
@@ -100,19 +103,20 @@ impl Solver<'_> {
             .cloned()
             .enumerate()
             .map(|(at, spot)| (spot, EXECUTED * (1.0 + 0.5 / (1 + at) as f32)));
-        for (spot, bonus) in frames.chain(ran) {
+        let most = executed.iter().map(|spot| spot.suspicion).fold(f32::MIN_POSITIVE, f32::max);
+        for (spot, bonus) in frames.chain(ran).take(MAX_SPOTS) {
             let definitions =
                 code::outline(Language::of(&spot.path), &self.current(&spot.path).unwrap_or_default());
             let Some(definition) = code::enclosing(&definitions, spot.line) else { continue };
-            let is_same =
-                |known: &&mut Candidate| known.path == spot.path && known.lines.end == definition.lines.end;
-            match candidates.iter_mut().find(is_same) {
-                Some(known) => known.score += bonus,
-                None => candidates.push(Candidate {
-                    path: spot.path,
-                    lines: definition.lines.clone(),
-                    score: bonus,
-                }),
+            let is_same = |known: &Candidate| known.path == spot.path && known.lines == definition.lines;
+            let at = candidates.iter().position(is_same).unwrap_or(candidates.len());
+            if at == candidates.len() {
+                candidates.push(Candidate { path: spot.path, lines: definition.lines.clone(), score: 0.0 });
+            }
+            candidates[at].score += bonus;
+            // A function's frames have all been counted when its run is.
+            if spot.suspicion > 0.0 {
+                candidates[at].score *= RAN * (spot.suspicion / most).powi(2);
             }
         }
         // In a project of a few files, a request that shares no word with them is still about one of them.
@@ -145,7 +149,12 @@ impl Solver<'_> {
                 line.split_once(name)?.1.trim_start_matches([':', '"', ',', ' ']).trim_start_matches("line ");
             let number: usize = after.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
             let path = self.files.iter().find(|path| name == *path || name.ends_with(&format!("/{path}")))?;
-            Some(Spot { path: path.clone(), line: number.saturating_sub(1), values: String::new() })
+            Some(Spot {
+                path: path.clone(),
+                line: number.saturating_sub(1),
+                values: String::new(),
+                suspicion: 0.0,
+            })
         };
         let mut frames: Vec<Spot> =
             failure.lines().filter_map(frame).filter(|spot| !code::is_test(&spot.path)).collect();
@@ -157,7 +166,13 @@ impl Solver<'_> {
     }
 
     /// The candidate as the model is to see it, followed by what belongs to it.
-    fn excerpts(&self, candidate: &Candidate, source: &str, aim: Aim, query: &str) -> Vec<Excerpt> {
+    fn excerpts(
+        &self,
+        candidate: &Candidate,
+        source: &str,
+        (aim, is_traced): (Aim, bool),
+        query: &str,
+    ) -> Vec<Excerpt> {
         let Candidate { path, score, .. } = candidate;
         let count = source.lines().count();
         let lines = candidate.lines.start.min(count)..candidate.lines.end.min(count);
@@ -168,6 +183,9 @@ impl Solver<'_> {
             definition.lines.end == lines.end && definition.lines.contains(&lines.start)
         };
         let definition = definitions.iter().rfind(is_hit).filter(|_| Language::of(path).is_code());
+        if aim != Aim::Reading && definition.is_some_and(Definition::is_test) {
+            return Vec::new();
+        }
         if source.len() <= SMALL_FILE_BYTES {
             return vec![Excerpt {
                 name: definition.map(Definition::full_name).unwrap_or_default(),
@@ -192,6 +210,10 @@ impl Solver<'_> {
                 && members().next().is_none()
                 && !code::has_word(query, &definition.name) =>
             {
+                return Vec::new();
+            }
+            // Its methods are places of their own.
+            Aim::Functions if definition.kind == Kind::Type && members().next().is_some() && is_traced => {
                 return Vec::new();
             }
             _ if definition.kind == Kind::Type && members().next().is_some() => {
@@ -223,7 +245,10 @@ impl Solver<'_> {
             }
         };
         let shown = super::excerpt::show(&excerpts);
-        let is_related = |value: &&Definition| code::has_word(&shown, &value.name);
+        let is_related = |value: &&Definition| {
+            code::word_places(&shown, &value.name)
+                .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
+        };
         let values = definitions.iter().filter(|value| value.kind == Kind::Value && value.owner.is_empty());
         let constants =
             values.filter(|value| whole(value).lines.len() <= MAX_CONSTANT_LINES).filter(is_related);

@@ -133,9 +133,29 @@ impl Solver<'_> {
             }
             let mark = self.talk.mark();
             let wanted = self.wanted_value(&example, &today)?;
-            self.talk.rewind(mark);
             // The example's own arguments, and the error that is complained of, are not what it must give.
-            let stated = request::stated_value(&self.request.replace(&example.call, " "), &wanted);
+            let rest = self.request.replace(&example.call, " ");
+            let (mut stated, mut values) = (request::stated_value(&rest, &wanted), Vec::new());
+            for value in
+                request::values(&rest).into_iter().filter(|_| stated.is_none() && today.error.is_empty())
+            {
+                let guess = Example {
+                    expected: request::stated_value(&rest, value).unwrap_or_default(),
+                    ..example.clone()
+                };
+                values.extend(self.observe(&guess, &[])?.filter(|seen| !seen.passes).map(|_| value));
+            }
+            if !values.is_empty() {
+                let question =
+                    format!("Which of these is that: {}? If none is, say none.", values.join(" or "));
+                let choices = [&values[..], &["none"]].concat();
+                let chosen = member(
+                    &self.choose(&question, &object(&[("must give", one_of(&choices))]))?,
+                    "must give",
+                );
+                stated = request::stated_value(&rest, &chosen).filter(|_| chosen != "none");
+            }
+            self.talk.rewind(mark);
             example.expected =
                 stated.filter(|value| !today.error.contains(&format!("{value}:"))).unwrap_or_default();
             if !example.expected.is_empty() {
@@ -219,7 +239,9 @@ impl Solver<'_> {
     fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
         let brief = if today.error.is_empty() { today.told() } else { "fails".into() };
         let question = format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
-        Ok(member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give"))
+        let value = member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give");
+        // It often closes its object before it has closed the text.
+        Ok(if value.contains('{') { value } else { value.trim_end_matches('}').into() })
     }
 
     /// An example that the model writes like the nearest test. It counts only if it is wrong today.
@@ -246,19 +268,37 @@ impl Solver<'_> {
             Language::Rust => PRINTERS[3],
             _ => PRINTERS[1],
         };
-        let body = format!("line{{0,{MAX_EXAMPLE_LINES}}} {} [a-zA-Z_] line", literal(printer));
-        let shape = Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS);
+        // A method needs an object, which a model takes for granted.
+        let class = view[0]
+            .name
+            .split('.')
+            .next()
+            .filter(|name| language == Language::Python && name.starts_with(char::is_uppercase));
+        let shape = |is_free: bool| {
+            let start = class
+                .filter(|_| !is_free)
+                .map(|class| literal(&format!("{} = {class}(", class.to_lowercase())) + " line");
+            let body = format!(
+                "{} line{{0,{MAX_EXAMPLE_LINES}}} {} [a-zA-Z_] line",
+                start.unwrap_or_default(),
+                literal(printer)
+            );
+            Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS)
+        };
         let mark = self.talk.mark();
-        for is_varied in [is_varied, true] {
+        for (is_varied, is_free) in [(is_varied, false), (true, true)] {
             if self.trials.refusal.is_some() || self.is_out_of_time() {
                 break;
             }
-            for reply in self.write(&question, &shape, is_varied)? {
+            for reply in self.write(&question, &shape(is_free), is_varied)? {
                 let Some((setup, call)) =
                     code::blocks(&reply).first().and_then(|block| printed_call(&block.text))
                 else {
                     continue;
                 };
+                if !format!("{setup}{call}").contains(&self.novelty.name) {
+                    continue;
+                }
                 let sources =
                     excerpt::paths(view).into_iter().map(String::from).chain(self.sources(&reply)).collect();
                 let mut example =
@@ -271,7 +311,13 @@ impl Solver<'_> {
                 if !today.error.is_empty() && !is_reported && !is_missing {
                     continue;
                 }
+                self.trials.guards.extend(today.error.is_empty().then(|| example.clone()));
                 self.talk.keep(&question, &reply);
+                let reasoning = format!(
+                    "Once that is done, what will `{}` give, and why? Say it in one sentence.",
+                    example.call
+                );
+                self.talk.plan((&mut self.toolbox.model, self.frontend), &reasoning, false)?;
                 example.expected = self.wanted_value(&example, &today)?;
                 self.talk.rewind(mark);
                 let before = self
@@ -286,11 +332,13 @@ impl Solver<'_> {
     }
 }
 
-/// The statements of a written example, without the imports that models invent, and the value that it prints.
+/// The statements of a written example, without the imports and definitions that models invent, and the value that it prints.
 fn printed_call(block: &str) -> Option<(String, String)> {
-    let is_import =
-        |line: &&str| line.starts_with("import ") || line.starts_with("from ") || line.contains("require(");
-    let lines: Vec<&str> = block.lines().filter(|line| !is_import(line)).collect();
+    let is_dropped = |line: &&str| {
+        let starts = ["import ", "from ", "def ", "class ", "function ", "fn ", "func ", "}", " ", "\t"];
+        starts.iter().any(|start| line.starts_with(start)) || line.contains("require(")
+    };
+    let lines: Vec<&str> = block.lines().filter(|line| !is_dropped(line)).collect();
     let printed = |line: &'_ str| {
         PRINTERS.iter().find_map(|printer| Some(line.strip_prefix(printer)?.rsplit_once(')')?.0.to_owned()))
     };

@@ -4,6 +4,7 @@
 use crate::code::{self, Language, TokenKind};
 
 const MAX_EXAMPLES: usize = 3;
+const MAX_VALUES: usize = 8;
 const MAX_COMMAND_WORDS: usize = 10;
 const MAX_EXAMINED_BYTES: usize = 16_000;
 /// Words after which another word is still code, and names that need no definition.
@@ -55,6 +56,17 @@ pub fn stated_value(request: &str, value: &str) -> Option<String> {
         bare.ends_with([')', ']', '}']) && without_spaces(request).contains(&without_spaces(bare));
     let is_single = !bare.contains(' ') && code::has_word(request, bare);
     quoted.or((is_structure || is_single).then(|| bare.into()))
+}
+
+/// The numbers, quotations and bracketed values of a text.
+pub fn values(text: &str) -> Vec<&str> {
+    let numbers = paths(text).filter(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+    let lists = text
+        .match_indices(" [")
+        .filter_map(|(at, _)| Some(&text[at + 1..][..group_length(&text[at + 1..])?]));
+    let mut values: Vec<&str> = lists.chain(quotations(text)).chain(numbers).take(MAX_VALUES).collect();
+    values.dedup();
+    values
 }
 
 /// A call that the request shows, with the statements that come before it.

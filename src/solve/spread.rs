@@ -23,9 +23,9 @@ impl Solver<'_> {
         at: usize,
         mut edits: Vec<Edit>,
     ) -> Result<Vec<Edit>, Failure> {
-        if search.novelty.is_function {
-            let is_public = search.novelty.is_exported || self.cannot_reach(search, &edits)?;
-            edits = self.with_exports(&edits, &search.novelty.name, is_public);
+        if self.novelty.is_function {
+            let is_public = self.novelty.is_exported || self.cannot_reach(search, &edits)?;
+            edits = self.with_exports(&edits, &self.novelty.name, is_public);
         }
         if search.other_files.is_none() {
             let mut written = Vec::new();
@@ -67,9 +67,11 @@ impl Solver<'_> {
         let (place, shown) = (&step.view[0], excerpt::show(&step.view));
         // Types and documents get one more line, like one that they have.
         let like = match is_feature && !has_logic {
-            true => {
-                self.point(&format!("{shown}\n\nCopy the line after which the new one goes."), place, &[])?
-            }
+            true => self.point(
+                &format!("{shown}\n\nCopy the line after which the new one goes."),
+                &step.view,
+                &[],
+            )?,
             false => None,
         };
         let (question, shape) = match like {
@@ -78,8 +80,9 @@ impl Solver<'_> {
         };
         for is_varied in [false, true] {
             for reply in self.write(&question, &shape, is_varied)? {
-                let reply =
-                    like.as_ref().map_or(reply.clone(), |like| line::as_patch(&reply, place, like, true));
+                let reply = like
+                    .as_ref()
+                    .map_or(reply.clone(), |like| line::as_patch(&reply, &step.view, like, true));
                 let edits = self.place(&step, &reply, &[]).unwrap_or_default();
                 if !edits.is_empty() && self.syntax_fault(&edits)?.is_none() {
                     return Ok(Some((step, reply)));

@@ -8,12 +8,14 @@ use crate::code::{self, Edit, Language};
 use crate::event::Approving;
 use crate::gate::Failure;
 use crate::text::{self, glob::file_name};
+use crate::tools::search;
 
 /// A suite that takes longer runs the tests near the change first.
 const QUICK_SUITE: Duration = Duration::from_secs(5);
 /// An attempt may take this many times as long as the suite did before, and `SPARE_TIME` more.
 const SLOWDOWN: u32 = 3;
 const SPARE_TIME: Duration = Duration::from_secs(30);
+const MAX_CALLED: usize = 20;
 /// While failing tests are mended, one that computes for this many seconds counts as an endless loop.
 const TEST_SECONDS: &str = "10";
 
@@ -28,6 +30,8 @@ pub struct Trials {
     /// The language of the code that the task is about.
     pub subject: Option<Language>,
     pub ends_loops: bool,
+    /// Examples that the model wrote and that run today. They show no fault, but must go on running.
+    pub guards: Vec<Example>,
     /// The edits that have mended some tests, on which further attempts build.
     pub kept: Vec<Edit>,
 }
@@ -100,7 +104,7 @@ impl Solver<'_> {
         runner: &Runner,
         edits: &[Edit],
         only: Option<&[&str]>,
-        traces: bool,
+        traced: Option<&str>,
     ) -> Result<Option<Run>, Failure> {
         let Some(line) = only.map_or(Some(runner.line.clone()), |tests| runner.only(tests)) else {
             return Ok(None);
@@ -111,7 +115,7 @@ impl Solver<'_> {
         });
         let limit = limit.map_or(SUITE_LIMIT, |before| before.time * SLOWDOWN + SPARE_TIME);
         let wanted = [
-            (traces, ("RSAGENT_TRACE", "1")),
+            (traced.is_some(), ("RSAGENT_TRACE", traced.unwrap_or_default())),
             (self.trials.ends_loops, ("RSAGENT_TEST_SECONDS", TEST_SECONDS)),
         ];
         let variables: Vec<(&str, &str)> =
@@ -135,7 +139,7 @@ impl Solver<'_> {
             Runner::find(&files, &|path| self.read(path), self.trials.subject)
         });
         for runner in runners {
-            let run = self.run_with(&runner, edits, None, false)?;
+            let run = self.run_with(&runner, edits, None, None)?;
             if run.as_ref().is_some_and(|run| {
                 !run.is_empty() || self.trials.runner.is_some() || self.task.verify.is_some()
             }) {
@@ -157,10 +161,47 @@ impl Solver<'_> {
     /// The functions that one test executes, where its runner can tell.
     pub(super) fn trace(&mut self, test: &Test) -> Result<Vec<Spot>, Failure> {
         let Some(runner) = self.trials.runner.clone().filter(|_| test.name.contains(".py")) else {
-            return Ok(Vec::new());
+            return Ok(self.called_from(test.name.rsplit([':', '.']).next().unwrap_or_default()));
         };
-        let run = self.run_with(&runner, &self.trials.kept.clone(), Some(&[&test.name]), true)?;
+        // The other tests show which of them only failing tests execute.
+        let is_quick = self.baseline()?.is_some_and(|suite| suite.time < QUICK_SUITE);
+        let only = [test.name.as_str()];
+        let run = self.run_with(
+            &runner,
+            &self.trials.kept.clone(),
+            (!is_quick).then_some(&only),
+            Some(&test.name),
+        )?;
         Ok(run.map(|run| run.executed()).unwrap_or_default())
+    }
+
+    /// For a runner that cannot tell: the functions that a test names, and those that they name, the deepest first.
+    fn called_from(&self, test: &str) -> Vec<Spot> {
+        let (mut names, mut spots) = (vec![test.split('/').next().unwrap_or(test).to_owned()], Vec::new());
+        for at in 0..MAX_CALLED {
+            let Some(name) = names.get(at).cloned() else { break };
+            let Some(found) =
+                search::uses(&self.toolbox.gate, &name).into_iter().find(|found| found.is_definition)
+            else {
+                continue;
+            };
+            let source = self.current(&found.path).unwrap_or_default();
+            let definitions = code::outline(Language::of(&found.path), &source);
+            let Some(function) = code::enclosing(&definitions, found.line) else { continue };
+            for line in source.lines().take(function.lines.end).skip(function.head.end) {
+                let is_new_call = |word: &&str| {
+                    line.contains(&format!("{word}(")) && !names.iter().any(|known| known == word)
+                };
+                let called: Vec<String> =
+                    code::identifiers(line).filter(is_new_call).map(String::from).collect();
+                names.extend(called);
+            }
+            spots.insert(
+                0,
+                Spot { path: found.path, line: found.line, values: String::new(), suspicion: 1.0 },
+            );
+        }
+        spots
     }
 
     /// Whether the edits break a test that passed before.
@@ -173,7 +214,7 @@ impl Solver<'_> {
                 &runner,
                 edits,
                 Some(&near.iter().map(String::as_str).collect::<Vec<_>>()),
-                false,
+                None,
             )?;
             if let Some(test) = run.iter().flat_map(Run::failing).find(|test| before.has_passed(&test.name)) {
                 return Ok(Regression::Breaks(test.clone()));

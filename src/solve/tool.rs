@@ -32,7 +32,7 @@ impl Solver<'_> {
     pub(super) fn use_tools(&mut self) -> Result<Solution, Failure> {
         let target = self.file_for_a_tool();
         let target = target.as_deref();
-        let known = target.and_then(family_for).map(String::from);
+        let known = target.and_then(family_for).or(self.family_of_named_file()).map(String::from);
         let tools = self.choose_family(known)?;
         let described: Vec<String> = tools.iter().map(Entry::short_form).collect();
         let call_of =
@@ -97,6 +97,10 @@ impl Solver<'_> {
     pub(super) fn file_for_a_tool(&self) -> Option<String> {
         let is_new = |name: &&str| family_for(name).is_some() && self.file_named(name).is_none();
         super::request::paths(&self.request).find(is_new).map(String::from)
+    }
+
+    pub(super) fn family_of_named_file(&self) -> Option<&'static str> {
+        self.named_files().iter().find_map(|path| family_for(path))
     }
 
     fn choose_family(&mut self, known: Option<String>) -> Result<Vec<Entry>, Failure> {

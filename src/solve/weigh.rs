@@ -6,7 +6,7 @@ use super::reproduce::{self, Case};
 use super::suite::Regression;
 use super::{Solver, excerpt, figures, judge};
 use crate::checks::{Evidence, Example, Outcome, Run, Standing};
-use crate::code::{self, Edit, Language};
+use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text;
 use crate::tools::search;
@@ -22,21 +22,20 @@ impl Solver<'_> {
         at: usize,
         edits: &[Edit],
     ) -> Result<Verdict, Failure> {
-        if let Some(fault) = self
-            .syntax_fault(edits)?
-            .map(|fault| format!("the syntax is wrong. {fault}"))
-            .or_else(|| self.objection(search, edits))
-        {
-            return Ok(Verdict::Fails(fault));
+        if let Some(fault) = self.syntax_fault(edits)? {
+            return Ok(Verdict::Fails(format!("the syntax is wrong. {fault}")));
         }
-        let is_logic = match search.goal {
-            Goal::SpelledOut { .. } => !edits.iter().all(|edit| judge::is_spelled_out(edit, &self.request)),
-            Goal::Refactoring => !edits.iter().all(judge::only_rearranges),
-            _ => false,
-        };
-        if is_logic && edits.iter().all(judge::only_rearranges) && edits.iter().any(defines_more) {
+        let is_logic = matches!(search.goal, Goal::SpelledOut { .. })
+            && !edits.iter().all(|edit| judge::is_spelled_out(edit, &self.request));
+        let is_extraction =
+            is_logic && edits.iter().all(judge::only_rearranges) && edits.iter().any(defines_more);
+        if is_extraction {
             search.goal = Goal::Refactoring;
-        } else if is_logic {
+        }
+        if let Some(objection) = self.objection(search, edits) {
+            return Ok(Verdict::Fails(objection));
+        }
+        if is_logic && !is_extraction {
             // The model must not see its own change while it writes the check for it.
             let aside = self.talk.set_aside(search.start);
             let view =
@@ -46,7 +45,18 @@ impl Solver<'_> {
             self.talk.take_up(search.start, aside);
         }
         let verdict = self.run_goal(search, at, edits)?;
+        let does_more = matches!(search.goal, Goal::Refactoring) && !edits.iter().all(judge::only_rearranges);
         Ok(match (verdict, search.unwritten.first()) {
+            (Verdict::Passes(evidence), _) if does_more => {
+                let reason = "it breaks no test, but brings a new signature or value".into();
+                search.best.get_or_insert((
+                    edits.to_vec(),
+                    Evidence { standing: Standing::Unproven, reason, ..evidence },
+                ));
+                Verdict::Fails(
+                    "the behaviour may change. Keep each signature and each value as it was.".into(),
+                )
+            }
             (Verdict::Passes(evidence), Some(path)) if edits.iter().all(|edit| edit.path != *path) => {
                 let reason =
                     format!("the model wrote no change for {path}; for the rest, {}", evidence.reason);
@@ -58,9 +68,9 @@ impl Solver<'_> {
 
     /// What is wrong with the attempt's text, without running anything.
     fn objection(&self, search: &Search, edits: &[Edit]) -> Option<String> {
-        let is_mending = search.aim == Aim::Functions && !matches!(search.goal, Goal::Refactoring);
+        let is_mending = search.is_mending();
         for edit in edits {
-            let bends_a_test = code::is_test(&edit.path)
+            let bends_a_test = (code::is_test(&edit.path) || judge::reaches_into_tests(edit))
                 && search.aim != Aim::Lines
                 && (is_mending || !judge::only_adds(edit));
             let objection = match &search.goal {
@@ -126,7 +136,7 @@ impl Solver<'_> {
                 code::identifiers(&self.request)
                     .filter(is_coined)
                     .find(|name| count(name) < 2)
-                    .map(|name| format!("{name} is not both defined and used."))
+                    .map(|name| format!("{name} is not both defined and used. The old code must use it."))
             }
             _ => None,
         }
@@ -146,22 +156,29 @@ impl Solver<'_> {
             Goal::Script(example) => vec![example.clone()],
             _ => Vec::new(),
         };
+        for guard in self.trials.guards.clone().into_iter().filter(|_| examples.is_empty()) {
+            if let Some(seen) = self.observe(&guard, edits)?.filter(|seen| !seen.passes) {
+                return Ok(Verdict::Fails(reproduce::symptom(&guard, &seen)));
+            }
+        }
         for example in examples.iter().rev() {
             let Some(seen) = self.observe(example, edits)? else {
                 return Ok(Verdict::Passes(unproven(&self.trials.why_none())));
             };
             if !seen.passes {
                 // A check that the model wrote may be the wrong one of the two.
-                let only_disagrees = seen.error.is_empty() && search.aim != Aim::Functions;
-                if only_disagrees
-                    && matches!(search.goal, Goal::Examples { is_users: false, .. })
-                    && search.best.is_none()
-                    && let Regression::None(_) = self.regression(edits)?
-                {
-                    search.best = Some((
-                        edits.to_vec(),
-                        unproven("it breaks no test, but the model's own check of it does not pass"),
-                    ));
+                let is_in_doubt = matches!(search.goal, Goal::Examples { is_users: false, .. })
+                    && !seen.is_projects_error
+                    && edits.iter().any(|edit| judge::added_text(edit).contains(&self.novelty.name))
+                    && search.aim != Aim::Functions;
+                if is_in_doubt && let Regression::None(_) = self.regression(edits)? {
+                    if self.observe(example, edits)?.is_some_and(|again| again.value != seen.value) {
+                        let reason =
+                            format!("it breaks no test, but `{check}` gives another value each time");
+                        return Ok(Verdict::Passes(unproven(&reason)));
+                    }
+                    let doubt = unproven("it breaks no test, but the model's own check of it does not pass");
+                    search.best.get_or_insert((edits.to_vec(), doubt));
                 }
                 return Ok(Verdict::Fails(reproduce::symptom(example, &seen)));
             }
@@ -352,9 +369,11 @@ impl Solver<'_> {
     }
 }
 
+/// Whether the edit names something that had no name. A function that is merely added is a feature.
 fn defines_more(edit: &Edit) -> bool {
     let count = |source: &Option<String>| {
-        code::outline(Language::of(&edit.path), source.as_deref().unwrap_or_default()).len()
+        let definitions = code::outline(Language::of(&edit.path), source.as_deref().unwrap_or_default());
+        definitions.iter().filter(|found| found.kind == Kind::Value || !judge::only_adds(edit)).count()
     };
-    !judge::only_adds(edit) && count(&edit.after) > count(&edit.before)
+    count(&edit.after) > count(&edit.before)
 }

@@ -1,0 +1,82 @@
+//! What a feature brings: a function, a parameter or something else, and its name.
+
+use serde_json::json;
+
+use super::excerpt::Excerpt;
+use super::talk::{literal, member, object, one_of};
+use super::{Solver, request};
+use crate::code::{self, Kind, Language};
+use crate::gate::Failure;
+use crate::tools::search;
+
+const MAX_NAMES: usize = 80;
+const KINDS: [&str; 5] = ["parameter", "option", "function", "method", "other"];
+
+#[derive(Default)]
+pub struct Novelty {
+    /// Empty where it has none.
+    pub name: String,
+    pub is_function: bool,
+    pub is_parameter: bool,
+    pub is_exported: bool,
+}
+
+impl Solver<'_> {
+    pub(super) fn read_novelty(&mut self) -> Result<Novelty, Failure> {
+        let gate = &self.toolbox.gate;
+        let is_new_here = |name: &&str| {
+            let is_declared = self.request.contains(&format!(" {name}("));
+            is_declared || !search::uses(gate, name).iter().any(|found| found.is_definition)
+        };
+        let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
+        let names: Vec<&str> = words.filter(is_new_here).chain([""]).collect();
+        let schema = object(&[
+            ("new", one_of(&KINDS)),
+            ("name", one_of(&names)),
+            ("export", json!({"type": "boolean"})),
+        ]);
+        let question = format!(
+            "Is the new thing a {}? What is its name? Does the request say to export it?",
+            KINDS.join(", ")
+        );
+        let mark = self.talk.mark();
+        let reply = self.choose(&question, &schema)?;
+        self.talk.rewind(mark);
+        let (name, kind) = (member(&reply, "name"), member(&reply, "new"));
+        Ok(Novelty {
+            is_function: ["function", "method"].contains(&&*kind) && !name.is_empty(),
+            is_parameter: kind == "parameter" && !name.is_empty(),
+            is_exported: reply["export"] == true,
+            name,
+        })
+    }
+}
+
+impl Novelty {
+    /// In GBNF, how the code must start. Left free, a model copies all that it sees, or puts a new parameter
+    /// first and so breaks every call.
+    pub fn start(&self, view: &[Excerpt]) -> String {
+        let shown = view.iter().flat_map(|part| code::identifiers(&part.text));
+        let keyword = shown.into_iter().find(|word| ["def", "fn"].contains(word));
+        let head = match keyword {
+            Some(keyword) if self.is_function => Some(format!("{keyword} {}", self.name)),
+            _ if self.is_parameter => view.first().and_then(|main| self.head_with_parameter(main)),
+            _ => None,
+        };
+        let before = r#"[ \t]{0,8} ("@" line [ \t]{0,8})? "pub "? "async "?"#;
+        head.map(|head| format!("{before} {}", literal(&head))).unwrap_or_default()
+    }
+
+    fn head_with_parameter(&self, main: &Excerpt) -> Option<String> {
+        let language = Language::of(&main.path);
+        let definitions = code::outline(language, &main.text);
+        let function = definitions
+            .iter()
+            .find(|found| found.kind == Kind::Function && main.name.ends_with(&found.name))?;
+        let head = main.text.lines().nth(function.head.start).filter(|_| function.head.len() == 1)?.trim();
+        let (listed, _) = head.rsplit_once(')')?;
+        // Elsewhere it may belong in an object of options, or come after its type.
+        let is_open = language == Language::Python && !listed.contains('*');
+        is_open.then(|| format!("{listed}{}{}", if listed.ends_with('(') { "" } else { ", " }, self.name))
+    }
+}
