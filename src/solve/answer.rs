@@ -20,6 +20,7 @@ const WORDED_BYTES: usize = 500;
 const SHOWN_BYTES: usize = 8000;
 const MAX_LINE_BYTES: usize = 200;
 const MAX_MATCHES: usize = 2000;
+const MAX_ANSWERING_LINES: usize = 40;
 const UNSEEN_FIGURE: &str = "the model gave a figure that nothing I read holds";
 const UNKNOWN: &str = "UNKNOWN";
 
@@ -69,6 +70,25 @@ impl Solver<'_> {
         let instruction = "Answer in words:";
         let sentence = self.word(&shown(WORDED_BYTES), instruction, SENTENCE_TOKENS)?.unwrap_or_default();
         let answer = format!("{}\n\n{}", sentence.lines().next().unwrap_or_default(), shown(SHOWN_BYTES));
+        Ok(Solution::new(answer.trim(), Standing::Answered, format!("from {source}")))
+    }
+
+    /// What a call gives is best found out by making it.
+    pub(super) fn try_out(&mut self) -> Result<Solution, Failure> {
+        self.find_subject();
+        let Some(example) = self.shown_calls().into_iter().next() else { return self.explain() };
+        let seen = self.observe(&example, &[])?;
+        let Some(seen) = seen.filter(|seen| seen.error.is_empty() || seen.is_projects_error) else {
+            return self.explain();
+        };
+        let code = excerpt::show(&excerpt::pack(
+            &mut self.places(Aim::Reading, &self.request, &seen.executed),
+            WORDED_BYTES,
+        ));
+        let (source, result) = (format!("a run of `{}`", example.label()), format!("It {}", seen.told()));
+        let sentence =
+            self.word(&format!("{code}\n\n{source}: {result}"), "Answer in words:", SENTENCE_TOKENS * 2)?;
+        let answer = format!("{}\n\n{source}: {result}", sentence.unwrap_or_default());
         Ok(Solution::new(answer.trim(), Standing::Answered, format!("from {source}")))
     }
 
@@ -200,7 +220,9 @@ impl Solver<'_> {
 
     pub(super) fn search(&mut self, wanted: &str) -> Result<Solution, Failure> {
         let found = self.matches(wanted, "");
-        if found.is_empty() {
+        // So common a word is not what a question is about.
+        if found.is_empty() || found.len() > MAX_ANSWERING_LINES && request::has_question_mark(&self.request)
+        {
             return self.explain();
         }
         let lines: Vec<String> =

@@ -6,52 +6,20 @@ use std::time::Instant;
 use super::excerpt::{self, Excerpt};
 use super::goal::{Search, Step, VIEW_BYTES, Verdict};
 use super::places::Aim;
-use super::talk::literal;
+use super::tries::{self, Manner, Try};
 use super::{Solution, Solver, judge, line};
 use crate::checks::{Evidence, Standing};
 use crate::code::{self, Edit, Scene, Shown};
 use crate::gate::Failure;
 use crate::text;
 
-/// A longer function is mended a line at a time before it is written again.
-const MAX_SHORT_LINES: usize = 14;
-const TRIES_AT_A_PLACE: usize = 3;
 const MAX_PLACES: usize = 5;
 const MAX_UNSEEN_LINES: usize = 2;
 /// Tries in a row that bring nothing new, after which more time would not help.
 const MAX_IDLE_TRIES: usize = 6;
-const MAX_TRIES: usize = 60;
-const UNCHANGED: &str = "That is the code as it already is.";
+/// After so many, an attempt that only lacks proof is kept.
+const TRIES_FOR_PROOF: usize = 3;
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
-
-/// How a try is asked for.
-#[derive(Clone, Copy, PartialEq)]
-enum Manner {
-    Plain,
-    /// The model first says what it will do. Without that, one that sees no slip copies what it was shown.
-    Planned,
-    /// It points at a line, and writes what that must become.
-    Line,
-    /// It sees how the try before has failed.
-    Correction,
-}
-
-fn manner(search: &Search, step: &Step, round: usize, is_new_function: bool) -> Manner {
-    use Manner::{Correction, Line, Plain, Planned};
-    let is_first_visit = round < TRIES_AT_A_PLACE * search.steps.len();
-    let is_mending = search.is_mending();
-    let is_long = step.view.first().is_some_and(|main| main.text.lines().count() > MAX_SHORT_LINES);
-    let manners: [Manner; TRIES_AT_A_PLACE] = match search.aim {
-        _ if step.target.is_some() || is_new_function => [Plain, Correction, Plain],
-        Aim::Addition => [Planned, Correction, Planned],
-        Aim::Functions if is_mending && is_long && is_first_visit => [Line, Line, Planned],
-        Aim::Functions if is_mending && !is_first_visit => [Line, Correction, Planned],
-        Aim::Functions => [Plain, Correction, Planned],
-        Aim::Lines if is_long => [Line, Line, Plain],
-        Aim::Lines | Aim::Reading => [Plain, Correction, Plain],
-    };
-    manners[round % TRIES_AT_A_PLACE]
-}
 
 /// What the latest try leaves for the next.
 enum Outcome {
@@ -62,19 +30,38 @@ enum Outcome {
     Faulty(Vec<Edit>, String),
 }
 
+/// A question for code.
+struct Asked {
+    turn: Try,
+    question: String,
+    /// The line that the code replaces, if the model has pointed at one.
+    line: Option<String>,
+    /// The edits on which it builds.
+    draft: Vec<Edit>,
+}
+
+impl Asked {
+    /// The question that follows a failure, which the exchange still holds.
+    fn corrected(self, failed: Vec<Edit>, fault: &str) -> Self {
+        match self.line {
+            _ if failed.is_empty() => {
+                Self { question: format!("{fault}\n\nWrite the changed code."), ..self }
+            }
+            Some(_) => Self {
+                question: format!("With that, {fault}\n\nWrite again what the line must become."),
+                ..self
+            },
+            None => Self {
+                question: format!("With that, {fault}\n\nWrite the code that must change now."),
+                draft: failed,
+                ..self
+            },
+        }
+    }
+}
+
 /// A reply's edits, or why it has none, and the reply.
 type Placed = (Result<Vec<Edit>, String>, String);
-
-/// In GBNF, the name of the only function in view, so that the model mends it and invents no other.
-fn own_head(view: &[Excerpt]) -> String {
-    let name = view[0].name.rsplit('.').next().unwrap_or_default();
-    let head = view[0].text.lines().next().unwrap_or_default().trim();
-    let has_constants = view[1..].iter().any(|part| part.name.is_empty() && part.text.contains('='));
-    let start = head.split_once(&format!("{name}(")).filter(|_| !name.is_empty() && !has_constants);
-    start
-        .map(|(before, _)| format!(r"[ \t]{{0,12}} {}", literal(&format!("{before}{name}"))))
-        .unwrap_or_default()
-}
 
 /// `later` made on top of `earlier`.
 pub fn combined(earlier: &[Edit], later: Vec<Edit>) -> Vec<Edit> {
@@ -124,14 +111,16 @@ impl Solver<'_> {
     fn lead_up(
         &mut self,
         search: &Search,
-        step: &Step,
-        (manner, is_varied): (Manner, bool),
+        Try { at, manner, is_varied, .. }: Try,
     ) -> Result<(String, Option<String>), Failure> {
+        let step = &search.steps[at];
         let order = match &step.target {
             Some(path) if self.current(path).is_none() => format!("Write the whole of {path}"),
             Some(path) => format!("Write only what is new in {path}"),
             None if self.novelty.is_function => format!("Write only the new {}", self.novelty.name),
-            None if search.is_mending() => "This code has a bug. Write it corrected".into(),
+            None if search.is_mending() && manner == Manner::Plain => {
+                "This code has a bug. Write it corrected".into()
+            }
             None => "Write only the code that changes".into(),
         };
         if manner == Manner::Line {
@@ -208,81 +197,66 @@ impl Solver<'_> {
 
     fn seek(&mut self, search: &mut Search) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
         search.start = self.talk.mark();
-        let (mut round, mut idle, mut faulty): (usize, usize, Option<(Vec<Edit>, String)>) = (0, 0, None);
-        let mut pointed = None;
-        for number in 0..MAX_TRIES {
-            // An attempt that only lacks proof is not worth the whole budget.
-            let can_settle = search.best.is_some() && !search.is_mending();
-            let is_spent = idle == MAX_IDLE_TRIES || number > 0 && self.is_out_of_time();
-            if search.steps.is_empty() || is_spent || can_settle && number >= TRIES_AT_A_PLACE {
+        let mut tries = tries::in_order(search, self.novelty.is_function).into_iter();
+        let (mut idle, mut correction) = (0, None);
+        for number in 1.. {
+            let can_settle = search.best.is_some() && !search.is_mending() && number > TRIES_FOR_PROOF;
+            if can_settle || idle == MAX_IDLE_TRIES || number > 1 && self.is_out_of_time() {
                 break;
             }
-            let at = round / TRIES_AT_A_PLACE % search.steps.len();
-            let (step, mut draft) = (&search.steps[at], self.trials.kept.clone());
-            let manner = manner(search, step, round, self.novelty.is_function);
-            // A correction answers the try before it, which the exchange still holds.
-            let correction = faulty
-                .take()
-                .filter(|(failed, _)| manner == Manner::Correction && (idle == 0 || failed.is_empty()));
-            let is_first_try = round < TRIES_AT_A_PLACE * search.steps.len() && round % TRIES_AT_A_PLACE == 0;
-            let is_varied = !is_first_try && correction.is_none() && manner != Manner::Line;
-            let question = match correction {
-                Some((failed, fault)) if failed.is_empty() => format!("{fault}\n\nWrite the changed code."),
-                Some((_, fault)) if pointed.is_some() => {
-                    format!("With that, {fault}\n\nWrite again what the line must become.")
-                }
-                Some((failed, fault)) => {
-                    draft = failed;
-                    format!("With that, {fault}\n\nWrite the code that must change now.")
-                }
+            let is_correction = correction.is_some();
+            let asked = match correction.take() {
+                Some(asked) => asked,
                 None => {
+                    let Some(next) = tries.next() else { break };
                     self.talk.rewind(search.start);
-                    let question;
-                    (question, pointed) = self.lead_up(search, step, (manner, is_varied))?;
-                    search.pointed.extend(pointed.clone());
-                    question
+                    let (question, line) = self.lead_up(search, next)?;
+                    search.pointed.extend(line.clone());
+                    Asked { turn: next, question, line, draft: self.trials.kept.clone() }
                 }
             };
-            let shape = match pointed {
-                Some(_) => line::shape(&step.view[0]),
-                None if search.is_mending() && manner != Manner::Correction => {
-                    step.shape(&own_head(&step.view))
-                }
-                None if is_first_try => step.shape(&self.novelty.start(&step.view)),
-                None => step.shape(""),
-            };
-            let replies = self.write(&question, &shape, is_varied)?;
-            let placed = replies.into_iter().map(|reply| {
-                let patch = pointed.as_ref().map(|old| line::as_patch(&reply, &step.view, old, false));
-                (self.place(step, patch.as_ref().unwrap_or(&reply), &draft), reply)
-            });
-            let (placed, known) = (placed.collect(), search.tried.len());
-            round += 1;
-            match self.try_replies(search, at, (&question, placed), &draft)? {
+            let known = search.tried.len();
+            match self.draw(search, &asked, is_correction)? {
                 Outcome::Chosen(edits, evidence) => return Ok(Some((edits, evidence))),
-                Outcome::Closer => (round, search.pointed) = (0, Vec::new()),
-                Outcome::Faulty(draft, fault) => {
+                Outcome::Closer => {
+                    search.pointed.clear();
+                    tries = tries::in_order(search, false).into_iter();
+                }
+                Outcome::Faulty(failed, fault) => {
                     let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
                     let cause = text::shorten(&fault, 160).replace('\n', " ");
-                    self.tell(&format!("Attempt {} ({left} s left): {cause}", number + 1));
-                    // A model that gives a function back unchanged sees no fault in it, so the next place comes first.
-                    if fault == UNCHANGED
-                        && is_first_try
-                        && search.is_mending()
-                        && search.steps.len() > 1
-                        && manner == Manner::Plain
-                    {
-                        round += TRIES_AT_A_PLACE - 1;
-                    }
-                    faulty = Some((draft, fault));
+                    self.tell(&format!("Attempt {number} ({left} s left): {cause}"));
+                    // One that finds no fault in a function does not find it when asked again.
+                    let may_learn = !search.is_mending() || !failed.is_empty() && asked.turn.is_first;
+                    correction = (may_learn && !is_correction).then(|| asked.corrected(failed, &fault));
                 }
             }
             idle = if search.tried.len() == known { idle + 1 } else { 0 };
-            if let Some(chosen) = self.reconsider(search, number + 1)? {
+            if correction.is_none()
+                && let Some(chosen) = self.reconsider(search, number)?
+            {
                 return Ok(Some(chosen));
             }
         }
         Ok(None)
+    }
+
+    fn draw(&mut self, search: &mut Search, asked: &Asked, is_correction: bool) -> Result<Outcome, Failure> {
+        let step = &search.steps[asked.turn.at];
+        let shape = match &asked.line {
+            Some(old) => line::shape(&step.view[0], old),
+            None if is_correction => step.shape(""),
+            None if search.is_mending() => step.shape(&tries::own_head(step)),
+            None if asked.turn.is_first => step.shape(&self.novelty.start(&step.view)),
+            None => step.shape(""),
+        };
+        let replies = self.write(&asked.question, &shape, asked.turn.is_varied && !is_correction)?;
+        let placed = replies.into_iter().map(|reply| {
+            let patch = asked.line.as_ref().map(|old| line::as_patch(&reply, &step.view, old, false));
+            (self.place(step, patch.as_ref().unwrap_or(&reply), &asked.draft), reply)
+        });
+        let placed = placed.collect();
+        self.try_replies(search, asked.turn.at, (&asked.question, placed), &asked.draft)
     }
 
     /// Tries the new ones among replies that were drawn together, the smallest first.
@@ -297,7 +271,7 @@ impl Solver<'_> {
         let (mark, mut outcome) = (self.talk.mark(), None);
         for (edits, reply) in placed {
             let edits = match edits {
-                Ok(edits) if edits == draft => Err(UNCHANGED.into()),
+                Ok(edits) if edits == draft => Err("That is the code as it already is.".into()),
                 Ok(edits) if search.tried.contains(&edits) => {
                     Err("That was tried, and does not work.".into())
                 }

@@ -21,8 +21,15 @@ impl Solver<'_> {
         let functions = self.places(aim, &report, &[]);
         self.trials.subject = functions.first().map(|main| Language::of(&main.path));
         let named = self.named_files();
-        let is_about_text = !named.is_empty() && named.iter().all(|path| !Language::of(path).is_code())
-            || functions.is_empty();
+        let names_only_text = !named.is_empty() && named.iter().all(|path| !Language::of(path).is_code());
+        let is_about_text = names_only_text || functions.is_empty();
+        // "Find the bug" shares no word with the code, so only a failing test can say where it is.
+        let has_no_lead = choice == Choice::Fix && functions.is_empty() && named.is_empty();
+        let choice = if has_no_lead && self.baseline()?.is_some_and(|run| !run.passes()) {
+            Choice::PassTests
+        } else {
+            choice
+        };
         let cases =
             if is_about_text && choice != Choice::PassTests { Vec::new() } else { self.own_examples()? };
         if aim == Aim::Addition && !is_about_text {
@@ -48,7 +55,11 @@ impl Solver<'_> {
                 let is_anchored = steps
                     .first()
                     .is_some_and(|step| judge::holds_a_literal(&step.view[0].text, &self.request));
-                let wider = self.steps(functions, aim, &|_| String::new()).into_iter();
+                let wider = self
+                    .steps(functions, aim, &|_| String::new())
+                    .into_iter()
+                    .take(1)
+                    .filter(|step| !step.view[0].name.is_empty() && step.view[0].lines.len() > 1);
                 let at = usize::from(is_anchored);
                 steps.splice(at..at, wider.take(usize::from(!is_about_text)));
                 return self.attempt(Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, steps));
@@ -97,7 +108,7 @@ impl Solver<'_> {
     /// Lets the failing run find the place, and tells the model what that run showed.
     pub(super) fn steps_for(&mut self, goal: &Goal, aim: Aim) -> Result<Vec<Step>, Failure> {
         let (symptom, clues, executed): (String, String, Vec<Spot>) = match goal {
-            Goal::Examples { cases, is_users: true } => {
+            Goal::Examples { cases, is_users } if *is_users || aim == Aim::Functions => {
                 let case = &cases[0];
                 self.tell(&format!("Reproduced: {}", case.symptom().lines().next().unwrap_or_default()));
                 // That a new thing is missing needs no saying.
@@ -135,7 +146,13 @@ impl Solver<'_> {
             });
             format!("{symptom}{}{}", values.unwrap_or_default(), caller.unwrap_or_default())
         };
-        Ok(self.steps(places, aim, &briefing))
+        let mut steps = self.steps(places, aim, &briefing);
+        // Beside a long function, a wrong constant goes unnoticed.
+        let constants = steps.iter().position(|step| step.is_long() && !step.constants().is_empty());
+        if let Some(at) = constants.filter(|_| aim == Aim::Functions && !symptom.is_empty()) {
+            steps.insert(at + 1, Step::new(steps[at].constants(), symptom));
+        }
+        Ok(steps)
     }
 
     fn caller_of(&self, view: &[Excerpt]) -> Option<String> {

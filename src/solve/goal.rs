@@ -12,6 +12,7 @@ pub const VIEW_BYTES: usize = 1100;
 /// What a reply may write beyond the length of what it was shown.
 const NEW_CODE_TOKENS: usize = 250;
 const NEW_FILE_TOKENS: usize = 900;
+const MAX_SHORT_LINES: usize = 20;
 
 /// What an attempt must achieve.
 pub enum Goal {
@@ -92,6 +93,21 @@ pub struct Step {
 impl Step {
     pub fn new(view: Vec<Excerpt>, briefing: impl Into<String>) -> Self {
         Self { view, briefing: briefing.into(), target: None }
+    }
+
+    /// Such a function is changed a line at a time before it is written again.
+    pub fn is_long(&self) -> bool {
+        self.view.first().is_some_and(|main| main.text.lines().count() > MAX_SHORT_LINES)
+    }
+
+    /// Those that are shown beside the function.
+    pub fn constants(&self) -> Vec<Excerpt> {
+        self.view
+            .iter()
+            .skip(1)
+            .filter(|part| part.name.is_empty() && part.text.contains('='))
+            .cloned()
+            .collect()
     }
 
     /// `start` is what the code must start with, in GBNF.

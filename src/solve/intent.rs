@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::talk::{any_text, member, object, one_of};
 use super::{Solver, request};
-use crate::code::Language;
 use crate::gate::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,9 +106,12 @@ fn schema(rows: &[(Choice, &str, &[&str])], request: &str) -> Value {
 fn read(reply: &Value, rows: &[(Choice, &str, &[&str])]) -> Intent {
     let index = rows.iter().position(|(_, name, _)| reply["do"] == *name).unwrap_or(0);
     let (choice, _, names) = rows[index];
+    // The model knows a report better than what to do about one.
+    let is_a_fault = reply["is"] == "report"
+        && matches!(choice, Choice::Edit | Choice::Refactor | Choice::WriteTest | Choice::Rename);
     let may_act = choice == Choice::Tool && reply["is"] == "order";
     Intent {
-        choice,
+        choice: if is_a_fault { Choice::Fix } else { choice },
         arguments: [0, 1].map(|at| names.get(at).map(|name| member(reply, name)).unwrap_or_default()),
         is_question: index < LOOK_UPS && !may_act,
         may_want_a_commit: reply["commit"] == true,
@@ -146,24 +148,25 @@ impl Solver<'_> {
         })
     }
 
-    /// A request without a question mark gets a second look if it names a file to make, or shows a call.
+    /// An order for a list reads like a search, and a bug report like a question. Either is an order only if it
+    /// has no question mark, a second look says so, and the project bears it out.
     fn mistaken_for_a_question(&mut self, intent: &Intent) -> Result<Option<Intent>, Failure> {
-        let shows_a_call = request::snippets(&self.request, Language::Python)
-            .iter()
-            .any(|shown| !shown.call.ends_with("()"));
+        use Choice::{Collect, Explain, Fix, Search, Tests, Uses};
         let (choice, file) = match (intent.choice, self.new_file()) {
-            _ if !intent.is_question || request::has_question_mark(&self.request) => return Ok(None),
-            (Choice::Search | Choice::Uses, Some(file)) => (Choice::Collect, file),
-            (Choice::Explain | Choice::Tests | Choice::Search | Choice::Uses, _) if shows_a_call => {
-                (Choice::Fix, String::new())
-            }
+            _ if request::has_question_mark(&self.request) => return Ok(None),
+            (Search | Uses, Some(file)) => (Collect, file),
+            (Explain | Tests | Search | Uses, _) if self.shows_a_call() => (Fix, String::new()),
             _ => return Ok(None),
         };
         let mark = self.talk.mark();
         let wish = self.choose(WANTS, &object(&[("wants", one_of(&["an answer", "a change"]))]))?;
         self.talk.rewind(mark);
-        let order =
-            Intent { choice, arguments: [file, String::new()], is_question: false, may_want_a_commit: false };
-        Ok((wish["wants"] == "a change").then_some(order))
+        let is_order = wish["wants"] == "a change" && (choice == Collect || self.states_another_value()?);
+        Ok(is_order.then(|| Intent {
+            choice,
+            arguments: [file, String::new()],
+            is_question: false,
+            ..*intent
+        }))
     }
 }

@@ -57,6 +57,15 @@ pub fn changed_names(edit: &Edit) -> Vec<String> {
         .collect()
 }
 
+/// Whether the request names the edit's file, a definition that it changes, or one that it makes.
+pub fn is_named(edit: &Edit, request: &str) -> bool {
+    let (before, after) = sides(edit);
+    let made = code::outline(Language::of(&edit.path), after).into_iter().map(|found| found.name);
+    let mut names = made.filter(|name| !code::has_word(before, name)).chain(changed_names(edit));
+    request.contains(crate::text::glob::file_name(&edit.path))
+        || names.any(|name| code::has_word(request, &name))
+}
+
 /// Whether the edit changes the tests that a file keeps beside its code.
 pub fn reaches_into_tests(edit: &Edit) -> bool {
     let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
@@ -249,7 +258,12 @@ pub fn cheat(edit: &Edit, example: &str, expected: &str) -> Option<&'static str>
             .iter()
             .any(|(_, word)| inputs.contains(&bare(word)) && new_values.contains(&bare(word)));
         let returns_the_result = is_telling_result
-            && line.rsplit_once("return ").is_some_and(|(_, value)| bare(value) == bare(expected));
+            && line.rsplit_once("return ").is_some_and(|(_, value)| {
+                bare(value) == bare(expected)
+                    || new_values.contains(&bare(expected))
+                        && expected.len() > 3
+                        && code::has_word(value, expected)
+            });
         if compares && holds_an_input || returns_the_result {
             return Some("it only special-cases the example. Mend the cause, for every input");
         }

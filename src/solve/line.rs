@@ -2,7 +2,7 @@
 
 use super::Solver;
 use super::excerpt::{self, Excerpt};
-use super::talk::{Shape, member, object, one_of};
+use super::talk::{Shape, literal, member, object, one_of};
 use crate::code;
 use crate::gate::Failure;
 
@@ -32,8 +32,11 @@ impl Solver<'_> {
     }
 }
 
-pub fn shape(place: &Excerpt) -> Shape {
-    Shape::block(&excerpt::opening(&place.path, ""), &format!("line{{1,{MAX_LINES}}}"), MAX_TOKENS)
+/// It starts as `old` does, or with a condition before that. Left free, a model starts again from the top.
+pub fn shape(place: &Excerpt, old: &str) -> Shape {
+    let first = &old[..old.len() - old.trim_start_matches(code::is_word_letter).len()];
+    let body = format!(r#"[ \t]{{0,24}} ({} | "if") line{{1,{MAX_LINES}}}"#, literal(first));
+    Shape::block(&excerpt::opening(&place.path, ""), &body, MAX_TOKENS)
 }
 
 /// The reply as a patch that puts its code in place of `line`, or after it. A reply that repeats other lines of

@@ -21,6 +21,7 @@ mod suite;
 mod table;
 mod talk;
 mod tool;
+mod tries;
 mod weigh;
 
 use std::time::{Duration, Instant};
@@ -144,6 +145,7 @@ impl Solver<'_> {
         let ([first, second], new_file) = (&intent.arguments, self.new_file());
         let solution = match intent.choice {
             _ if intent.is_question && self.family_of_named_file().is_some() => self.use_tools(),
+            Choice::Explain | Choice::Search if self.shows_a_call() => self.try_out(),
             // A few lines of a table say nothing of the whole.
             Choice::Explain | Choice::Search | Choice::Look | Choice::Count if self.is_about_a_table() => {
                 self.compute()

@@ -18,11 +18,14 @@ const PART_LINES: usize = 40;
 const MAX_CONSTRUCTOR_LINES: usize = 30;
 const WINDOW_LINES: usize = 5;
 const MAX_SIBLING_LINES: usize = 12;
+const MAX_TEST_LINES: usize = 20;
 const MAX_CONSTANT_LINES: usize = 10;
 const MAX_CONSTANTS: usize = 6;
 /// What a score is multiplied by when the request names the place, or the task before changed it.
 const NAMED_FILE: f32 = 3.0;
 const NAMED_DEFINITION: f32 = 2.0;
+const NAMED_CLASS: f32 = 1.5;
+const DESCRIBED_DEFINITION: f32 = 1.25;
 const RECENT_FILE: f32 = 1.5;
 /// The search's best hit scores 1. These are added to that.
 const UNMATCHED: f32 = 0.3;
@@ -60,6 +63,7 @@ impl Solver<'_> {
             Aim::Lines => named.contains(path) || named.is_empty() && !code::is_test(path),
             Aim::Functions | Aim::Addition => Language::of(path).is_code() && !code::is_test(path),
         });
+        candidates.sort_by_cached_key(|candidate| aim == Aim::Functions && self.only_forwards(candidate));
         let mut places = Vec::new();
         for candidate in candidates.iter().take(HITS * 2) {
             if let Some(source) = self.current(&candidate.path) {
@@ -69,9 +73,20 @@ impl Solver<'_> {
         places
     }
 
+    /// Whether it ends by returning what another object's namesake gives, as a module's shortcut does.
+    fn only_forwards(&self, Candidate { path, lines, .. }: &Candidate) -> bool {
+        let source = self.current(path).unwrap_or_default();
+        let last = source.lines().nth(lines.end.saturating_sub(1)).unwrap_or_default();
+        let forwarded =
+            last.trim().strip_prefix("return ").and_then(|value| value.split('(').next()?.split_once('.'));
+        let head = source.lines().nth(lines.start).unwrap_or_default();
+        forwarded.is_some_and(|(_, name)| head.starts_with(&format!("def {name}(")))
+    }
+
     fn candidates(&self, query: &str, executed: &[Spot]) -> Vec<Candidate> {
         let hits = search::find(&self.toolbox.gate, query, HITS);
         let best = hits.first().map_or(1.0, |hit| hit.score.max(f32::MIN_POSITIVE));
+        let asked = code::words(&self.request);
         // What the request names as code is what it is about. A class's name alone says less than a method's.
         let naming = |name: &str| {
             let own = name.rsplit('.').next().unwrap_or(name);
@@ -80,7 +95,13 @@ impl Solver<'_> {
             let is_named = [format!("{own}("), format!(".{own}"), format!("`{own}`")]
                 .iter()
                 .any(|form| self.request.contains(form));
-            if code::has_word(&self.request, own) && (is_code || is_named) { NAMED_DEFINITION } else { 1.0 }
+            let words = code::words(own);
+            match code::has_word(&self.request, own) {
+                true if is_code || is_named => NAMED_DEFINITION,
+                true if own.starts_with(char::is_uppercase) => NAMED_CLASS,
+                _ if own.len() > 3 && words.iter().all(|word| asked.contains(word)) => DESCRIBED_DEFINITION,
+                _ => 1.0,
+            }
         };
         let weight = if executed.is_empty() { 1.0 } else { 0.6 };
         let mut candidates: Vec<Candidate> = hits
@@ -231,7 +252,13 @@ impl Solver<'_> {
                 [named(of_lines(definition.head.clone()))].into_iter().chain(first).chain(sibling).collect()
             }
             _ if whole(definition).text.lines().count() > MAX_WHOLE_LINES => {
-                vec![named(window(PART_LINES)), of_lines(definition.head.clone())]
+                let body =
+                    lines.end.saturating_sub(whole(definition).text.lines().count() - definition.head.len())
+                        ..lines.end;
+                vec![
+                    named(of_lines(best_window(path, source, body, query, PART_LINES))),
+                    of_lines(definition.head.clone()),
+                ]
             }
             _ => {
                 let owner = definition
@@ -267,7 +294,7 @@ impl Solver<'_> {
                 && code::is_test(path)
                 && view.first().is_none_or(|main| Language::of(path).is_akin(Language::of(&main.path)))
         };
-        let wanted = code::words(&names.join(" "));
+        let wanted = code::words(&format!("{} {}", names.join(" "), self.brief_request()));
         let mut tests = Vec::new();
         for path in self.files.iter().filter(is_candidate).take(HITS * 10) {
             let source = self.read(path).unwrap_or_default();
@@ -282,10 +309,15 @@ impl Solver<'_> {
                     .map(|test| Excerpt::of_definition(path, &source, test, 0.0)),
             );
         }
-        tests.retain(|test| test.lines.len() <= MAX_SIBLING_LINES);
+        tests.retain(|test| test.lines.len() <= MAX_TEST_LINES);
         tests.into_iter().max_by_key(|test| {
             let words = code::words(&format!("{} {}", test.path, test.text));
-            (wanted.iter().filter(|word| words.contains(word)).count(), usize::MAX - test.text.len())
+            let main = names.first().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
+            (
+                code::has_word(&test.text, main),
+                wanted.iter().filter(|word| words.contains(word)).count(),
+                usize::MAX - test.text.len(),
+            )
         })
     }
 }

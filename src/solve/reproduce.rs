@@ -17,6 +17,8 @@ const EXAMPLE_TOKENS: usize = 140;
 /// Before the value that it prints. Left free, a small model writes the change, or assertions for ever.
 const MAX_EXAMPLE_LINES: usize = 5;
 const PRINTERS: [&str; 4] = ["print(", "console.log(", "fmt.Println(", "println!(\"{:?}\", "];
+const SHOWING_LINES: &str =
+    "a few lines that set things up, and then print one number or text that will show it";
 const ASK_FOR_AN_EXAMPLE: &str =
     "An example lets me check the change. Give a call and its right result, or press Enter";
 
@@ -102,21 +104,51 @@ impl Solver<'_> {
         sources
     }
 
+    /// Whether the request has a call with its arguments, which is more than a name.
+    pub(super) fn shows_a_call(&self) -> bool {
+        let snippets = request::snippets(&self.request, Language::Python);
+        snippets.iter().any(|shown| shown.call.matches('(').count() > shown.call.matches("()").count())
+    }
+
+    /// Whether a call in the request gives something else than the request says it should.
+    pub(super) fn states_another_value(&mut self) -> Result<bool, Failure> {
+        self.find_subject();
+        Ok(self.own_examples()?.first().is_some_and(|case| !case.example.expected.is_empty()))
+    }
+
+    pub(super) fn find_subject(&mut self) {
+        let places = self.places(Aim::Functions, &self.report(), &[]);
+        self.trials.subject = places.first().map(|main| Language::of(&main.path));
+    }
+
+    /// The request's calls, ready to run. A bare `count()` that the project does not define is only a name.
+    pub(super) fn shown_calls(&self) -> Vec<Example> {
+        let Some(language) = self.trials.subject.filter(|subject| Example::can_run(*subject)) else {
+            return Vec::new();
+        };
+        let is_a_mere_name = |call: &str| {
+            let name = call.strip_suffix("()").filter(|name| !name.contains('('));
+            name.is_some_and(|name| {
+                !search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition)
+            })
+        };
+        let example = |request::Snippet { setup, call }| {
+            let sources = self.sources(&format!("{setup}\n{call}"));
+            Example { language: Some(language), setup, call, expected: String::new(), sources }
+        };
+        let snippets = request::snippets(&self.request, language).into_iter();
+        snippets
+            .filter(|shown| !shown.setup.is_empty() || !is_a_mere_name(&shown.call))
+            .map(example)
+            .collect()
+    }
+
     /// The request's examples with what they must give, if today's run shows one of them to be wrong.
     pub(super) fn own_examples(&mut self) -> Result<Vec<Case>, Failure> {
         let (report, mut cases) = (self.report(), Vec::new());
         let examples = match self.command_in_request()? {
             Some(command) => vec![Example::command(&command)],
-            None => self.trials.subject.filter(|subject| Example::can_run(*subject)).map_or(
-                Vec::new(),
-                |language| {
-                    let example = |request::Snippet { setup, call }| {
-                        let sources = self.sources(&format!("{setup}\n{call}"));
-                        Example { language: Some(language), setup, call, expected: String::new(), sources }
-                    };
-                    request::snippets(&self.request, language).into_iter().map(example).collect()
-                },
-            ),
+            None => self.shown_calls(),
         };
         for mut example in examples {
             let Some(today) = self.observe(&example, &[])? else { break };
@@ -125,39 +157,20 @@ impl Solver<'_> {
             let is_reported = today.is_projects_error
                 && (example.language.is_none() || report.contains(kind) || kind.is_empty());
             let lacks_something = !today.is_projects_error && self.names_what_is_asked_for(&today.error);
-            // `count()` that does not exist yet is a name, and no example.
-            let is_a_mere_name =
-                lacks_something && example.call.ends_with("()") && example.call.matches('(').count() == 1;
-            if !today.error.is_empty() && !today.is_projects_error && !lacks_something || is_a_mere_name {
+            if !today.error.is_empty() && !today.is_projects_error && !lacks_something {
                 continue;
             }
             let mark = self.talk.mark();
             let wanted = self.wanted_value(&example, &today)?;
-            // The example's own arguments, and the error that is complained of, are not what it must give.
-            let rest = self.request.replace(&example.call, " ");
-            let (mut stated, mut values) = (request::stated_value(&rest, &wanted), Vec::new());
-            for value in
-                request::values(&rest).into_iter().filter(|_| stated.is_none() && today.error.is_empty())
-            {
-                let guess = Example {
-                    expected: request::stated_value(&rest, value).unwrap_or_default(),
-                    ..example.clone()
-                };
-                values.extend(self.observe(&guess, &[])?.filter(|seen| !seen.passes).map(|_| value));
-            }
-            if !values.is_empty() {
-                let question =
-                    format!("Which of these is that: {}? If none is, say none.", values.join(" or "));
-                let choices = [&values[..], &["none"]].concat();
-                let chosen = member(
-                    &self.choose(&question, &object(&[("must give", one_of(&choices))]))?,
-                    "must give",
-                );
-                stated = request::stated_value(&rest, &chosen).filter(|_| chosen != "none");
-            }
+            let stated = self.stated_value(&example, &today, &wanted)?;
             self.talk.rewind(mark);
-            example.expected =
-                stated.filter(|value| !today.error.contains(&format!("{value}:"))).unwrap_or_default();
+            // An empty result usually means that the request has left out the lines before its call.
+            let has_result =
+                today.error.is_empty() && !["None", "undefined", "[]", "{}"].contains(&&*today.value);
+            if stated.is_none() && has_result && is_a_value(&wanted, &today) {
+                self.trials.guess.get_or_insert(Example { expected: wanted, ..example.clone() });
+            }
+            example.expected = stated.unwrap_or_default();
             if !example.expected.is_empty() {
                 cases.extend(self.observe(&example, &[])?.map(|before| Case { example, before }));
             } else if is_reported {
@@ -166,6 +179,40 @@ impl Solver<'_> {
         }
         cases.sort_by_key(|case| case.before.passes);
         Ok(if cases.first().is_some_and(|case| !case.before.passes) { cases } else { Vec::new() })
+    }
+
+    /// The right value as the request writes it.
+    fn stated_value(
+        &mut self,
+        example: &Example,
+        today: &Observed,
+        wanted: &str,
+    ) -> Result<Option<String>, Failure> {
+        // The example's own arguments, and the error that is complained of, are not what it must give.
+        let rest = self.request.replace(&example.call, " ");
+        if let Some(value) = request::stated_value(&rest, wanted) {
+            return Ok((!today.error.contains(&format!("{value}:"))).then_some(value));
+        }
+        // The model may have put it in another form. If the request gives today's value, another is the right one.
+        let (mut gives_todays, mut others) = (false, Vec::new());
+        for value in request::values(&rest).into_iter().filter(|_| today.error.is_empty()) {
+            let guess = Example {
+                expected: request::stated_value(&rest, value).unwrap_or(value.into()),
+                ..example.clone()
+            };
+            match self.observe(&guess, &[])?.is_some_and(|seen| seen.passes) {
+                true => gives_todays = true,
+                false => others.push(value),
+            }
+        }
+        if !gives_todays || others.is_empty() {
+            return Ok(None);
+        }
+        let question = format!("Which of these is that: {}? If none is, say none.", others.join(" or "));
+        others.push("none");
+        let chosen =
+            member(&self.choose(&question, &object(&[("must give", one_of(&others))]))?, "must give");
+        Ok(request::stated_value(&rest, &chosen).filter(|_| chosen != "none"))
     }
 
     pub(super) fn command_in_request(&mut self) -> Result<Option<String>, Failure> {
@@ -253,11 +300,27 @@ impl Solver<'_> {
     ) -> Result<Option<Case>, Failure> {
         let language = view.first().map(|main| Language::of(&main.path));
         let Some(language) = language.filter(|language| Example::can_run(*language)) else { return Ok(None) };
-        let like = self
-            .nearest_test(view, None)
-            .map(|test| format!("A test of today:\n{}\n\n", excerpt::show(&[test])));
+        if let Some(example) = self.trials.guess.take()
+            && let Some(before) = self.observe(&example, &[])?.filter(|before| !before.passes)
+        {
+            return Ok(Some(Case { example, before }));
+        }
+        let test = self.nearest_test(view, None);
+        let like = test
+            .as_ref()
+            .map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
+        // A method needs an object, which a model takes for granted.
+        let owners = view.iter().filter_map(|part| part.name.split('.').next());
+        let class = owners
+            .into_iter()
+            .find(|name| language == Language::Python && name.starts_with(char::is_uppercase));
+        let what = if aim == Aim::Addition && class.is_none() {
+            "one call that will show it"
+        } else {
+            SHOWING_LINES
+        };
         let question = format!(
-            "{}\n\n{}Do not write the change yet. Write one call that will show it: {}",
+            "{}\n\n{}Do not write the change yet. Write {what}: {}",
             excerpt::show(view),
             like.unwrap_or_default(),
             self.brief_request()
@@ -268,21 +331,17 @@ impl Solver<'_> {
             Language::Rust => PRINTERS[3],
             _ => PRINTERS[1],
         };
-        // A method needs an object, which a model takes for granted.
-        let class = view[0]
-            .name
-            .split('.')
-            .next()
-            .filter(|name| language == Language::Python && name.starts_with(char::is_uppercase));
+        let new_function =
+            (self.novelty.is_function && language == Language::Python).then(|| self.novelty.name.clone());
         let shape = |is_free: bool| {
-            let start = class
-                .filter(|_| !is_free)
-                .map(|class| literal(&format!("{} = {class}(", class.to_lowercase())) + " line");
-            let body = format!(
-                "{} line{{0,{MAX_EXAMPLE_LINES}}} {} [a-zA-Z_] line",
-                start.unwrap_or_default(),
-                literal(printer)
-            );
+            let object = class.filter(|_| !is_free).map(|class| (class.to_lowercase(), class));
+            let start = object.as_ref().map(|(name, class)| literal(&format!("{name} = {class}(")) + " line");
+            let receiver = object.map(|(name, _)| name + ".").unwrap_or_default();
+            let last = match new_function.as_ref().filter(|_| !is_free) {
+                Some(name) => literal(&format!("{printer}{receiver}{name}(")),
+                None => format!("{} [a-zA-Z_]", literal(printer)),
+            };
+            let body = format!("{} line{{0,{MAX_EXAMPLE_LINES}}} {last} line", start.unwrap_or_default());
             Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS)
         };
         let mark = self.talk.mark();
@@ -299,8 +358,12 @@ impl Solver<'_> {
                 if !format!("{setup}{call}").contains(&self.novelty.name) {
                     continue;
                 }
-                let sources =
-                    excerpt::paths(view).into_iter().map(String::from).chain(self.sources(&reply)).collect();
+                let sources = excerpt::paths(view)
+                    .into_iter()
+                    .map(String::from)
+                    .chain(self.sources(&reply))
+                    .chain(test.iter().map(|test| test.path.clone()))
+                    .collect();
                 let mut example =
                     Example { language: Some(language), setup, call, expected: String::new(), sources };
                 let Some(today) = self.observe(&example, &[])? else { break };
@@ -311,18 +374,18 @@ impl Solver<'_> {
                 if !today.error.is_empty() && !is_reported && !is_missing {
                     continue;
                 }
+                if is_reported {
+                    return Ok(Some(Case { example, before: today }));
+                }
                 self.trials.guards.extend(today.error.is_empty().then(|| example.clone()));
-                self.talk.keep(&question, &reply);
-                let reasoning = format!(
-                    "Once that is done, what will `{}` give, and why? Say it in one sentence.",
-                    example.call
-                );
-                self.talk.plan((&mut self.toolbox.model, self.frontend), &reasoning, false)?;
+                // Without its comments, which hold a first guess that the model would stick to.
+                let lines = format!("{}\n{printer}{})", example.setup, example.call);
+                self.talk.keep(&question, &format!("```{}\n{}\n```", language.tag(), lines.trim()));
                 example.expected = self.wanted_value(&example, &today)?;
                 self.talk.rewind(mark);
                 let before = self
                     .observe(&example, &[])?
-                    .filter(|before| !before.passes && !example.expected.is_empty());
+                    .filter(|before| !before.passes && is_a_value(&example.expected, &today));
                 if let Some(before) = before {
                     return Ok(Some(Case { example, before }));
                 }
@@ -330,6 +393,14 @@ impl Solver<'_> {
         }
         Ok(None)
     }
+}
+
+/// Whether it is no description in words.
+fn is_a_value(wanted: &str, today: &Observed) -> bool {
+    let may_be_text = today.value.is_empty() || today.value.starts_with(['\'', '"']);
+    let is_words = wanted.starts_with(char::is_alphabetic)
+        && wanted.split('(').next().is_some_and(|start| start.contains(' '));
+    !wanted.is_empty() && (may_be_text || !is_words)
 }
 
 /// The statements of a written example, without the imports and definitions that models invent, and the value that it prints.
@@ -342,6 +413,11 @@ fn printed_call(block: &str) -> Option<(String, String)> {
     let printed = |line: &'_ str| {
         PRINTERS.iter().find_map(|printer| Some(line.strip_prefix(printer)?.rsplit_once(')')?.0.to_owned()))
     };
-    let last = lines.iter().position(|line| printed(line).is_some())?;
-    Some((lines[..last].join("\n"), printed(lines[last])?))
+    let last = lines.iter().rposition(|line| printed(line).is_some())?;
+    let setup: Vec<&str> = lines[..last]
+        .iter()
+        .copied()
+        .filter(|line| printed(line).is_none() && !line.starts_with("assert"))
+        .collect();
+    Some((setup.join("\n"), printed(lines[last])?))
 }

@@ -75,7 +75,7 @@ impl Solver<'_> {
             false => None,
         };
         let (question, shape) = match like {
-            Some(_) => ("Write only the new line.".into(), line::shape(place)),
+            Some(_) => ("Write only the new line.".into(), line::shape(place, "")),
             None => (format!("{shown}\n\nNow write this again, with what must change here."), step.shape("")),
         };
         for is_varied in [false, true] {

@@ -32,6 +32,8 @@ pub struct Trials {
     pub ends_loops: bool,
     /// Examples that the model wrote and that run today. They show no fault, but must go on running.
     pub guards: Vec<Example>,
+    /// The user's call, with the value that the model takes the user's words to mean.
+    pub guess: Option<Example>,
     /// The edits that have mended some tests, on which further attempts build.
     pub kept: Vec<Edit>,
 }
@@ -188,18 +190,20 @@ impl Solver<'_> {
             let source = self.current(&found.path).unwrap_or_default();
             let definitions = code::outline(Language::of(&found.path), &source);
             let Some(function) = code::enclosing(&definitions, found.line) else { continue };
+            // Without types, a method's name may lead anywhere, so only the test's own are followed.
             for line in source.lines().take(function.lines.end).skip(function.head.end) {
                 let is_new_call = |word: &&str| {
-                    line.contains(&format!("{word}(")) && !names.iter().any(|known| known == word)
+                    line.contains(&format!("{word}("))
+                        && (at == 0 || !line.contains(&format!(".{word}(")))
+                        && !names.iter().any(|known| known == word)
                 };
                 let called: Vec<String> =
                     code::identifiers(line).filter(is_new_call).map(String::from).collect();
                 names.extend(called);
             }
-            spots.insert(
-                0,
-                Spot { path: found.path, line: found.line, values: String::new(), suspicion: 1.0 },
-            );
+            let only_forwards = function.lines.end <= function.head.end + 2;
+            let suspicion = if only_forwards { 0.8 } else { 1.0 };
+            spots.insert(0, Spot { path: found.path, line: found.line, values: String::new(), suspicion });
         }
         spots
     }

@@ -237,6 +237,12 @@ impl Solver<'_> {
             Goal::Tests { .. } => return self.weigh_mending(search, edits, run),
             Goal::NewTest => return self.weigh_new_tests(run),
             Goal::Unchecked(reason) => of_run(Evidence::new(Standing::Unproven, format!("{reason}{tests}"))),
+            Goal::Refactoring if !edits.iter().all(|edit| judge::is_named(edit, &self.request)) => {
+                of_run(Evidence::new(
+                    Standing::Unproven,
+                    format!("your request does not name the code that changed{tests}"),
+                ))
+            }
             Goal::Refactoring
                 if run.as_ref().is_some_and(Run::passes) && !self.tests_near(edits).is_empty() =>
             {
@@ -348,13 +354,16 @@ impl Solver<'_> {
         tries: usize,
     ) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
         let is_in_doubt =
-            matches!(search.goal, Goal::Examples { is_users: false, .. }) && search.aim != Aim::Functions;
-        if !is_in_doubt || tries != TRIES_FOR_A_WRITTEN_CHECK || self.is_out_of_time() {
+            matches!(search.goal, Goal::Examples { is_users: false, .. }) && !search.tried.is_empty();
+        if !is_in_doubt || tries % TRIES_FOR_A_WRITTEN_CHECK != 0 || self.is_out_of_time() {
             return Ok(None);
         }
         self.talk.rewind(search.start);
-        let goal @ Goal::Examples { .. } =
-            self.written_goal(Aim::Addition, &search.steps[0].view.clone(), true)?
+        let goal @ Goal::Examples { .. } = self.written_goal(
+            if search.is_mending() { Aim::Functions } else { Aim::Addition },
+            &search.steps[0].view.clone(),
+            true,
+        )?
         else {
             return Ok(None);
         };
