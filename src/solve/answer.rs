@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::excerpt::{self, Excerpt};
 use super::places::Aim;
+use super::talk::{member, object, one_of};
 use super::{Solution, Solver, figures, request};
 use crate::checks::Standing;
 use crate::code::{self, Kind, Language};
@@ -235,6 +236,15 @@ impl Solver<'_> {
 
     /// Files, lines and definitions: of each file that the request names, or else of each kind of file.
     pub(super) fn count(&mut self) -> Result<Solution, Failure> {
+        let (mark, things) = (self.talk.mark(), ["files", "lines", "functions", "classes", "tests", "other"]);
+        let question = format!("What is to be counted: {}?", things.join(", "));
+        let counted = member(&self.choose(&question, &object(&[("count", one_of(&things))]))?, "count");
+        self.talk.rewind(mark);
+        match counted.as_str() {
+            "tests" => return self.report_tests(),
+            "other" => return self.explain(),
+            _ => {}
+        }
         let named = self.named_files();
         let folders: Vec<String> =
             request::paths(&self.request).map(|word| format!("{}/", word.trim_end_matches('/'))).collect();

@@ -151,17 +151,18 @@ impl Solver<'_> {
     /// An order for a list reads like a search, and a bug report like a question. Either is an order only if it
     /// has no question mark, a second look says so, and the project bears it out.
     fn mistaken_for_a_question(&mut self, intent: &Intent) -> Result<Option<Intent>, Failure> {
-        use Choice::{Collect, Explain, Fix, Search, Tests, Uses};
+        use Choice::{Collect, Explain, Fix, Search, Tests, Uses, WriteTest};
         let (choice, file) = match (intent.choice, self.new_file()) {
             _ if request::has_question_mark(&self.request) => return Ok(None),
             (Search | Uses, Some(file)) => (Collect, file),
-            (Explain | Tests | Search | Uses, _) if self.shows_a_call() => (Fix, String::new()),
+            (Tests, _) if self.shows_a_call() => (WriteTest, String::new()),
+            (Explain | Search | Uses, _) if self.shows_a_call() => (Fix, String::new()),
             _ => return Ok(None),
         };
         let mark = self.talk.mark();
         let wish = self.choose(WANTS, &object(&[("wants", one_of(&["an answer", "a change"]))]))?;
         self.talk.rewind(mark);
-        let is_order = wish["wants"] == "a change" && (choice == Collect || self.states_another_value()?);
+        let is_order = wish["wants"] == "a change" && (choice != Fix || self.states_another_value()?);
         Ok(is_order.then(|| Intent {
             choice,
             arguments: [file, String::new()],

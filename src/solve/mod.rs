@@ -30,6 +30,7 @@ use serde_json::Value;
 pub use talk::opening;
 
 use crate::checks::{Evidence, Standing};
+use crate::code::Language;
 use crate::event::{Event, Frontend};
 use crate::gate::Failure;
 use crate::message::{Ending, Message, ToolCall};
@@ -143,8 +144,12 @@ impl Solver<'_> {
             self.toolbox.gate.forbid_changes();
         }
         let ([first, second], new_file) = (&intent.arguments, self.new_file());
+        let moves_a_file = matches!(intent.choice, Choice::Rename | Choice::Delete | Choice::Run);
+        let needs_a_tool = !moves_a_file
+            && self.family_of_named_file().is_some()
+            && !request::file_names(&self.request).any(|name| Language::of(name).is_code());
         let solution = match intent.choice {
-            _ if intent.is_question && self.family_of_named_file().is_some() => self.use_tools(),
+            _ if needs_a_tool => self.use_tools(),
             Choice::Explain | Choice::Search if self.shows_a_call() => self.try_out(),
             // A few lines of a table say nothing of the whole.
             Choice::Explain | Choice::Search | Choice::Look | Choice::Count if self.is_about_a_table() => {

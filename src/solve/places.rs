@@ -28,6 +28,7 @@ const NAMED_CLASS: f32 = 1.5;
 const DESCRIBED_DEFINITION: f32 = 1.25;
 const RECENT_FILE: f32 = 1.5;
 /// The search's best hit scores 1. These are added to that.
+const LEAST_NAMED_SHARE: f32 = 0.6;
 const UNMATCHED: f32 = 0.3;
 const EXECUTED: f32 = 0.6;
 const IN_TRACEBACK: f32 = 2.0;
@@ -88,7 +89,7 @@ impl Solver<'_> {
         let best = hits.first().map_or(1.0, |hit| hit.score.max(f32::MIN_POSITIVE));
         let asked = code::words(&self.request);
         // What the request names as code is what it is about. A class's name alone says less than a method's.
-        let naming = |name: &str| {
+        let naming = |name: &str, is_one_line: bool| {
             let own = name.rsplit('.').next().unwrap_or(name);
             let is_code = own.contains('_')
                 || own.chars().skip(1).any(char::is_uppercase) && own.starts_with(char::is_lowercase);
@@ -99,17 +100,24 @@ impl Solver<'_> {
             match code::has_word(&self.request, own) {
                 true if is_code || is_named => NAMED_DEFINITION,
                 true if own.starts_with(char::is_uppercase) => NAMED_CLASS,
-                _ if own.len() > 3 && words.iter().all(|word| asked.contains(word)) => DESCRIBED_DEFINITION,
+                _ if own.len() > 3 && words.iter().all(|word| asked.contains(word)) => {
+                    if is_one_line {
+                        NAMED_DEFINITION
+                    } else {
+                        DESCRIBED_DEFINITION
+                    }
+                }
                 _ => 1.0,
             }
         };
         let weight = if executed.is_empty() { 1.0 } else { 0.6 };
         let mut candidates: Vec<Candidate> = hits
             .into_iter()
-            .map(|hit| Candidate {
-                score: weight * naming(&hit.name) * hit.score / best,
-                path: hit.path,
-                lines: hit.lines,
+            .map(|hit| {
+                // The search goes by the whole file, where a named definition may be the only match.
+                let factor = naming(&hit.name, hit.lines.len() == 1);
+                let share = (hit.score / best).max(if factor > 1.0 { LEAST_NAMED_SHARE } else { 0.0 });
+                Candidate { score: weight * factor * share, path: hit.path, lines: hit.lines }
             })
             .collect();
         let frames = self

@@ -4,7 +4,7 @@ use super::excerpt::{self, Excerpt};
 use super::places::Aim;
 use super::talk::{Shape, any_text, literal, member, object, one_of};
 use super::{Solver, request};
-use crate::checks::{Example, Observed, Run, Test};
+use crate::checks::{Example, Observed, Run, Spot, Test};
 use crate::code::{self, Language};
 use crate::gate::Failure;
 use crate::os::process;
@@ -164,10 +164,7 @@ impl Solver<'_> {
             let wanted = self.wanted_value(&example, &today)?;
             let stated = self.stated_value(&example, &today, &wanted)?;
             self.talk.rewind(mark);
-            // An empty result usually means that the request has left out the lines before its call.
-            let has_result =
-                today.error.is_empty() && !["None", "undefined", "[]", "{}"].contains(&&*today.value);
-            if stated.is_none() && has_result && is_a_value(&wanted, &today) {
+            if stated.is_none() && has_a_result(&today) && is_a_value(&wanted, &today) {
                 self.trials.guess.get_or_insert(Example { expected: wanted, ..example.clone() });
             }
             example.expected = stated.unwrap_or_default();
@@ -377,6 +374,15 @@ impl Solver<'_> {
                 if is_reported {
                     return Ok(Some(Case { example, before: today }));
                 }
+                let is_in_view = |spot: &Spot| {
+                    view.iter().any(|part| part.path == spot.path && part.lines.contains(&spot.line))
+                };
+                let is_traced = matches!(language, Language::Python | Language::JavaScript);
+                let is_beside_the_point =
+                    !has_a_result(&today) || is_traced && !today.executed.iter().any(is_in_view);
+                if aim == Aim::Functions && is_beside_the_point {
+                    continue;
+                }
                 self.trials.guards.extend(today.error.is_empty().then(|| example.clone()));
                 // Without its comments, which hold a first guess that the model would stick to.
                 let lines = format!("{}\n{printer}{})", example.setup, example.call);
@@ -393,6 +399,11 @@ impl Solver<'_> {
         }
         Ok(None)
     }
+}
+
+/// An empty result usually means that the example lacks the lines that should come before its call.
+fn has_a_result(today: &Observed) -> bool {
+    today.error.is_empty() && !["None", "undefined", "[]", "{}", "0"].contains(&&*today.value)
 }
 
 /// Whether it is no description in words.

@@ -99,7 +99,19 @@ impl Solver<'_> {
                 _ => None,
             };
             let is_feature = search.aim == Aim::Addition && !matches!(search.goal, Goal::Script(_));
-            let loss = judge::lost_name(edit).filter(|_| is_feature);
+            // A value belongs where it is defined, and not in place of its name.
+            let is_bypassed = |name: &&str| {
+                let is_defined = || {
+                    search::uses(&self.toolbox.gate, name)
+                        .iter()
+                        .any(|found| found.is_definition && found.path != edit.path)
+                };
+                matches!(search.goal, Goal::SpelledOut { gone: None })
+                    && !self.request.contains(name)
+                    && !judge::added_text(edit).is_empty()
+                    && is_defined()
+            };
+            let loss = judge::lost_name(edit).filter(|name| is_feature || is_bypassed(name));
             let objection =
                 objection.or(loss.map(|name| {
                     format!("{name} is lost. Keep all that the code does today, and add to it.")
