@@ -226,7 +226,7 @@ impl Draft<'_> {
         let new = rewritten(Language::of(path), &old, piece, (&shown, self.scene.request), may_append);
         let new = new.map_err(|question| format!("In {path}: {question}"))?;
         // An echo, as of the code before the change, must not take back an earlier block.
-        if !(self.scene.read)(path).is_some_and(|before| text::with_plain_endings(&before) == new) {
+        if (self.scene.read)(path).is_none_or(|before| text::with_plain_endings(&before) != new) {
             self.set(path, Some(new));
         }
         Ok(true)

@@ -188,7 +188,7 @@ mod tests {
             replies.push(reply);
             if replies.len() < wanted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
-        let three = (0..3).map(|_| Assembly::new(&request, ">", &secrets, "")).collect();
+        let three = (0..3).map(|_| Assembly::new(&request, &secrets, "")).collect();
         let mut silent = crate::event::Silent;
         let mut choices = Choices::new(three, &mut take, &mut silent);
         chunks.iter().for_each(|chunk| choices.add(chunk));
@@ -207,10 +207,10 @@ mod tests {
         let chunks =
             [(0, "a", false), (2, "c", true), (9, "?", true), (1, "b", true), (2, "?", true), (0, "a", true)];
         let chunks = chunks.map(|(index, text, ends)| piece(index, text, ends));
-        assert_eq!(texts(drawn(&chunks, 3)), [">c", ">b", ">aa"]);
-        assert_eq!(texts(drawn(&chunks, 1)), [">c"]);
+        assert_eq!(texts(drawn(&chunks, 3)), ["c", "b", "aa"]);
+        assert_eq!(texts(drawn(&chunks, 1)), ["c"]);
         // From a server that ignores `n`.
-        assert_eq!(texts(drawn(&[piece(0, "a", true)], 3)), [">a"]);
+        assert_eq!(texts(drawn(&[piece(0, "a", true)], 3)), ["a"]);
     }
 
     #[test]

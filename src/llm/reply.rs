@@ -344,17 +344,14 @@ mod tests {
 
     #[test]
     fn reasoning_comes_in_any_field_and_content_in_any_type() {
-        let (message, shown) = assemble(
-            "",
-            &[
-                json!({"reasoning": "a", "content": null, "reasoning_details": [{"type": "t", "index": 0, "text": "a"}]}),
-                json!({"reasoning_content": "b", "reasoning": "b"}),
-                json!({"reasoning_details": [{"type": "t", "index": 0, "text": "b", "signature": "s"}, {"data": "x"}]}),
-                json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "c"}]}]}),
-                json!({"content": [{"type": "text", "text": "d"}]}),
-                json!({"content": "e"}),
-            ],
-        );
+        let (message, shown) = assemble(&[
+            json!({"reasoning": "a", "content": null, "reasoning_details": [{"type": "t", "index": 0, "text": "a"}]}),
+            json!({"reasoning_content": "b", "reasoning": "b"}),
+            json!({"reasoning_details": [{"type": "t", "index": 0, "text": "b", "signature": "s"}, {"data": "x"}]}),
+            json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "c"}]}]}),
+            json!({"content": [{"type": "text", "text": "d"}]}),
+            json!({"content": "e"}),
+        ]);
         assert_eq!([message.reasoning, message.text, shown, message.provider], ["abc", "de", "de", "host"]);
         let details = json!([{"type": "t", "index": 0, "text": "ab", "signature": "s"}, {"data": "x"}]);
         assert_eq!(message.reasoning_details, Some(details));

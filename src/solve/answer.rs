@@ -22,6 +22,8 @@ const SHOWN_BYTES: usize = 8000;
 const MAX_LINE_BYTES: usize = 200;
 const MAX_MATCHES: usize = 2000;
 const MAX_ANSWERING_LINES: usize = 40;
+const MAX_BARE_LINES: usize = 5;
+const MAX_USES_BESIDE: usize = 5;
 const UNSEEN_FIGURE: &str = "the model gave a figure that nothing I read holds";
 const UNKNOWN: &str = "UNKNOWN";
 
@@ -101,7 +103,7 @@ impl Solver<'_> {
             excerpt::pack(&mut self.places(Aim::Reading, &self.request.clone(), &[]), EXPLAINED_BYTES);
         let seen = match excerpts.is_empty() {
             true => format!("Files: {}", search::shape(&self.toolbox.gate, EXPLAINED_BYTES / 4)),
-            false => excerpt::show(&excerpts),
+            false => excerpt::show(&excerpts) + &self.uses_beside(&excerpts[0]),
         };
         let answer =
             match self.word(&seen, &format!("Answer in words, or say {UNKNOWN}:"), EXPLANATION_TOKENS)? {
@@ -121,6 +123,20 @@ impl Solver<'_> {
             Standing::Answered,
             format!("from {source}"),
         ))
+    }
+
+    /// Where a short definition that the request names is used, since a question about it is mostly about that.
+    fn uses_beside(&self, place: &Excerpt) -> String {
+        let name = place.name.rsplit('.').next().unwrap_or_default();
+        let is_use = |found: &search::Use| {
+            !found.is_definition && !found.within.is_empty() && !code::is_test(&found.path)
+        };
+        let is_wanted = code::has_word(&self.request, name) && place.lines.len() <= MAX_BARE_LINES;
+        let uses = if is_wanted { search::uses(&self.toolbox.gate, name) } else { Vec::new() };
+        let line = |found: search::Use| {
+            format!("\nIn {}: {}", found.within, text::shorten(&found.text, MAX_LINE_BYTES))
+        };
+        uses.into_iter().filter(is_use).take(MAX_USES_BESIDE).map(line).collect()
     }
 
     /// The answer stands alone, since a script may use it as it is.

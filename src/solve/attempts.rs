@@ -117,7 +117,9 @@ impl Solver<'_> {
         let order = match &step.target {
             Some(path) if self.current(path).is_none() => format!("Write the whole of {path}"),
             Some(path) => format!("Write only what is new in {path}"),
-            None if self.novelty.is_function => format!("Write only the new {}", self.novelty.name),
+            None if self.novelty.is_function => {
+                format!("Write only the new {}, and nothing else", self.novelty.name)
+            }
             None if search.is_mending() && manner == Manner::Plain => {
                 "This code has a bug. Write it corrected".into()
             }

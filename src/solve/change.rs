@@ -35,6 +35,7 @@ impl Solver<'_> {
         if aim == Aim::Addition && !is_about_text {
             self.novelty = self.read_novelty()?;
         }
+        let functions = if self.novelty.is_free { self.places(aim, &report, &[]) } else { functions };
         let goal = match choice {
             _ if !cases.is_empty() => Goal::Examples { cases, is_users: true },
             Choice::PassTests | Choice::Fix if !is_about_text || choice == Choice::PassTests => {
@@ -64,7 +65,11 @@ impl Solver<'_> {
                 steps.splice(at..at, wider.take(usize::from(!is_about_text)));
                 return self.attempt(Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, steps));
             }
-            Choice::Refactor => Goal::Refactoring,
+            Choice::Refactor => {
+                self.novelty = Some(self.read_novelty()?).filter(|new| new.is_function).unwrap_or_default();
+                self.novelty.is_free &= functions.first().is_some_and(|main| !main.name.contains('.'));
+                Goal::Refactoring
+            }
             _ => self.goal_without_example(aim, functions)?,
         };
         self.pursue(goal, aim)

@@ -19,7 +19,9 @@ impl Solver<'_> {
             let definitions = code::outline(Language::of(&edit.path), edit.after.as_deref()?);
             let new = definitions.iter().find(|found| found.name == name && found.kind == Kind::Function)?;
             let is_sibling = |other: &&Definition| {
-                other.kind == Kind::Function && other.owner == new.owner && other.name != name
+                (other.kind == Kind::Function || new.owner.is_empty() && other.name != "__all__")
+                    && other.owner == new.owner
+                    && other.name != name
             };
             let siblings: Vec<String> =
                 definitions.iter().filter(is_sibling).map(|sibling| sibling.name.clone()).collect();

@@ -57,11 +57,17 @@ pub fn changed_names(edit: &Edit) -> Vec<String> {
         .collect()
 }
 
+/// The definitions that the edit makes outside any class.
+pub fn new_names(edit: &Edit) -> Vec<String> {
+    let [old, new] = <[&str; 2]>::from(sides(edit)).map(|side| code::outline(Language::of(&edit.path), side));
+    let is_new =
+        |found: &Definition| found.parent.is_none() && old.iter().all(|known| known.name != found.name);
+    new.into_iter().filter(is_new).map(|found| found.name).collect()
+}
+
 /// Whether the request names the edit's file, a definition that it changes, or one that it makes.
 pub fn is_named(edit: &Edit, request: &str) -> bool {
-    let (before, after) = sides(edit);
-    let made = code::outline(Language::of(&edit.path), after).into_iter().map(|found| found.name);
-    let mut names = made.filter(|name| !code::has_word(before, name)).chain(changed_names(edit));
+    let mut names = new_names(edit).into_iter().chain(changed_names(edit));
     request.contains(crate::text::glob::file_name(&edit.path))
         || names.any(|name| code::has_word(request, &name))
 }

@@ -54,5 +54,9 @@ pub fn as_patch(reply: &str, view: &[Excerpt], line: &str, keeps_line: bool) -> 
     }
     let old = format!("{}{line}\n", code::indentation(&block.text));
     let kept = if keeps_line { &old } else { "" };
-    format!("{}\n```\n<<<<<<< SEARCH\n{old}=======\n{kept}{}>>>>>>> REPLACE\n```", view[0].path, block.text)
+    patch(&view[0].path, &old, &format!("{kept}{}", block.text))
+}
+
+pub fn patch(path: &str, old: &str, new: &str) -> String {
+    format!("{path}\n```\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n```")
 }

@@ -17,6 +17,8 @@ pub struct Novelty {
     /// Empty where it has none.
     pub name: String,
     pub is_function: bool,
+    /// A function outside any class.
+    pub is_free: bool,
     pub is_parameter: bool,
     pub is_exported: bool,
 }
@@ -29,24 +31,44 @@ impl Solver<'_> {
             is_declared || !search::uses(gate, name).iter().any(|found| found.is_definition)
         };
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
-        let names: Vec<&str> = words.filter(is_new_here).chain([""]).collect();
+        let mut names: Vec<&str> = words.filter(is_new_here).chain([""]).collect();
+        // `tidy_up(x)`, which the project has never heard of, can only be a new function.
+        let is_coined = |name: &&str| {
+            code::words(name).len() > 1
+                && self.request.contains(&format!("{name}("))
+                && search::uses(gate, name).is_empty()
+        };
+        let kinds = if names.iter().any(is_coined) { &KINDS[2..4] } else { &KINDS };
+        names.retain(|name| kinds.len() == KINDS.len() || is_coined(name));
         let schema = object(&[
-            ("new", one_of(&KINDS)),
+            ("new", one_of(kinds)),
             ("name", one_of(&names)),
             ("export", json!({"type": "boolean"})),
         ]);
         let question = format!(
             "Is the new thing a {}? What is its name? Does the request say to export it?",
-            KINDS.join(", ")
+            kinds.join(", ")
         );
         let mark = self.talk.mark();
         let reply = self.choose(&question, &schema)?;
         self.talk.rewind(mark);
         let (name, kind) = (member(&reply, "name"), member(&reply, "new"));
+        // `Style.RESET` only uses a class.
+        let is_a_class = |word: &str| {
+            let is_defined =
+                |found: &search::Use| found.is_definition && !found.text.contains(&format!("{word} ="));
+            word.starts_with(char::is_uppercase)
+                && !word.contains('.')
+                && search::uses(&self.toolbox.gate, word).iter().any(is_defined)
+        };
+        let names_a_class = request::paths(&self.request)
+            .take(MAX_NAMES)
+            .any(|word| is_a_class(word.strip_suffix(&format!(".{name}")).unwrap_or(word)));
         Ok(Novelty {
             is_function: ["function", "method"].contains(&&*kind) && !name.is_empty(),
+            is_free: kind == "function" && !name.is_empty() && !names_a_class,
             is_parameter: kind == "parameter" && !name.is_empty(),
-            is_exported: reply["export"] == true,
+            is_exported: reply["export"] == true || self.request.contains(&format!("import {name}")),
             name,
         })
     }
@@ -63,7 +85,8 @@ impl Novelty {
             _ if self.is_parameter => view.first().and_then(|main| self.head_with_parameter(main)),
             _ => None,
         };
-        let before = r#"[ \t]{0,8} ("@" line [ \t]{0,8})? "pub "? "async "?"#;
+        let margin = if self.is_free { "" } else { r"[ \t]{0,8}" };
+        let before = format!(r#"{margin} ("@" line {margin})? "pub "? "async "?"#);
         head.map(|head| format!("{before} {}", literal(&head))).unwrap_or_default()
     }
 

@@ -75,7 +75,7 @@ impl Solver<'_> {
         let is_dictated = request::quotations(command).iter().all(|message| self.request.contains(message));
         if command.contains("git commit") && !is_dictated {
             let changes = self.call("git_diff", json!({}))?.text;
-            let message = self.commit_message(&text::shorten(&changes, VIEW_BYTES))?;
+            let message = self.commit_message(text::shorten(&changes, VIEW_BYTES).into())?;
             return self.order("git_commit", json!({"message": message}), "committed");
         }
         let mut solution =
@@ -267,7 +267,10 @@ impl Solver<'_> {
         let (goal, briefing) = match interpreter {
             Some((_, program)) => {
                 let goal = Goal::Script(Example::command(&format!("{program} {}", text::quote(path))));
-                (goal, "Keep it short, and use only the standard library.".into())
+                let has_table = view.iter().any(|part| super::table::is_table(&part.path));
+                let header =
+                    if has_table { " The table's first row names its columns, and is no data." } else { "" };
+                (goal, format!("Keep it short, use only the standard library, and print the result.{header}"))
             }
             None if Language::of(path).is_code() => {
                 (Goal::Unchecked("I know no way to run it".into()), String::new())
@@ -336,7 +339,7 @@ impl Solver<'_> {
         Ok(solution)
     }
 
-    fn commit_message(&mut self, subject: &str) -> Result<String, Failure> {
+    fn commit_message(&mut self, subject: String) -> Result<String, Failure> {
         let question = format!("Write a short commit message for this change alone:\n{subject}");
         Ok(member(&self.choose(&question, &object(&[("message", any_text())]))?, "message"))
     }
@@ -357,7 +360,7 @@ impl Solver<'_> {
         if said["it says"] != "commit" {
             return Ok(solution);
         }
-        let message = self.commit_message(&self.brief_request().to_owned())?;
+        let message = self.commit_message(self.brief_request().into())?;
         let paths = self.changed.iter().map(|path| text::quote(path)).collect::<Vec<_>>().join(" ");
         let result = self.call("sh", json!({"cmd": format!("git add -- {paths} && git commit -q -m {} -- {paths}", text::quote(&message))}))?;
         if result.ending == Ending::Succeeded {

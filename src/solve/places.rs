@@ -65,6 +65,10 @@ impl Solver<'_> {
             Aim::Functions | Aim::Addition => Language::of(path).is_code() && !code::is_test(path),
         });
         candidates.sort_by_cached_key(|candidate| aim == Aim::Functions && self.only_forwards(candidate));
+        if let Some(best) = candidates.first_mut().filter(|_| aim == Aim::Addition && self.novelty.is_free) {
+            self.move_to_a_free_function(best);
+            candidates.truncate(1);
+        }
         let mut places = Vec::new();
         for candidate in candidates.iter().take(HITS * 2) {
             if let Some(source) = self.current(&candidate.path) {
@@ -72,6 +76,16 @@ impl Solver<'_> {
             }
         }
         places
+    }
+
+    /// A new function needs another to imitate. Shown a class, a model writes a method.
+    fn move_to_a_free_function(&self, candidate: &mut Candidate) {
+        let definitions =
+            code::outline(Language::of(&candidate.path), &self.current(&candidate.path).unwrap_or_default());
+        let free = definitions.iter().filter(|found| found.kind == Kind::Function && found.parent.is_none());
+        if let Some(nearest) = free.min_by_key(|found| found.lines.start.abs_diff(candidate.lines.start)) {
+            candidate.lines = nearest.lines.clone();
+        }
     }
 
     /// Whether it ends by returning what another object's namesake gives, as a module's shortcut does.
@@ -281,8 +295,9 @@ impl Solver<'_> {
         };
         let shown = super::excerpt::show(&excerpts);
         let is_related = |value: &&Definition| {
-            code::word_places(&shown, &value.name)
-                .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
+            aim == Aim::Addition && code::has_word(&self.request, &value.name)
+                || code::word_places(&shown, &value.name)
+                    .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
         };
         let values = definitions.iter().filter(|value| value.kind == Kind::Value && value.owner.is_empty());
         let constants =

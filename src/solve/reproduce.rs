@@ -308,9 +308,9 @@ impl Solver<'_> {
             .map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
         // A method needs an object, which a model takes for granted.
         let owners = view.iter().filter_map(|part| part.name.split('.').next());
-        let class = owners
-            .into_iter()
-            .find(|name| language == Language::Python && name.starts_with(char::is_uppercase));
+        let class = owners.into_iter().find(|name| {
+            language == Language::Python && !self.novelty.is_free && name.starts_with(char::is_uppercase)
+        });
         let what = if aim == Aim::Addition && class.is_none() {
             "one call that will show it"
         } else {
@@ -378,9 +378,9 @@ impl Solver<'_> {
                     view.iter().any(|part| part.path == spot.path && part.lines.contains(&spot.line))
                 };
                 let is_traced = matches!(language, Language::Python | Language::JavaScript);
-                let is_beside_the_point =
-                    !has_a_result(&today) || is_traced && !today.executed.iter().any(is_in_view);
-                if aim == Aim::Functions && is_beside_the_point {
+                let misses_the_code =
+                    is_traced && today.error.is_empty() && !today.executed.iter().any(is_in_view);
+                if misses_the_code || aim == Aim::Functions && !has_a_result(&today) {
                     continue;
                 }
                 self.trials.guards.extend(today.error.is_empty().then(|| example.clone()));

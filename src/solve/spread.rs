@@ -1,19 +1,20 @@
 //! A change that spans files: one step for each other file, and the imports that new code needs.
 
+use super::attempts::combined;
 use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::places::Aim;
-use super::talk::{member, object, one_of};
-use super::{Solver, exports, line};
+use super::talk::{Shape, member, object, one_of};
+use super::{Solver, exports, judge, line};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text;
-use crate::tools::search;
 
 const MAX_OTHER_FILES: usize = 2;
 const MAX_OFFERED_FILES: usize = 5;
 const SMALL_FILE_BYTES: usize = 350;
 const OTHER_FILE_LINES: usize = 9;
+const LINE_TOKENS: usize = 60;
 
 impl Solver<'_> {
     /// Adds to an attempt what the request asks for in other files. The model writes each of those once.
@@ -23,7 +24,9 @@ impl Solver<'_> {
         at: usize,
         mut edits: Vec<Edit>,
     ) -> Result<Vec<Edit>, Failure> {
-        if self.novelty.is_function {
+        if self.novelty.is_function && matches!(search.goal, Goal::Refactoring) {
+            edits = self.call_the_helper(&search.steps[at], edits)?;
+        } else if self.novelty.is_function {
             let is_public = self.novelty.is_exported || self.cannot_reach(search, &edits)?;
             edits = self.with_exports(&edits, &self.novelty.name, is_public);
         }
@@ -45,6 +48,39 @@ impl Solver<'_> {
             }
         }
         Ok(self.with_imports(&search.steps[at].view, edits))
+    }
+
+    /// Once the model has copied some lines into a new function, it writes the call that takes their place.
+    fn call_the_helper(&mut self, step: &Step, edits: Vec<Edit>) -> Result<Vec<Edit>, Failure> {
+        let (main, name) = (&step.view[0], self.novelty.name.clone());
+        let helper: String =
+            edits.iter().filter(|edit| judge::only_adds(edit)).map(judge::added_text).collect();
+        let lines: Vec<&str> = main.text.lines().skip(1).collect();
+        let is_copied =
+            |line: &&str| line.trim().is_empty() || helper.lines().any(|new| new.trim() == line.trim());
+        let runs =
+            lines.split(|line| !is_copied(line)).map(|run| run.join("\n").trim_matches('\n').to_owned());
+        let moved = runs.max_by_key(String::len).filter(|run| code::identifiers(run).next().is_some());
+        let (Some(moved), [Edit { after: Some(source), .. }]) = (moved, &edits[..]) else { return Ok(edits) };
+        let (mark, question) =
+            (self.talk.mark(), format!("Write only the one line that calls {name} in place of:\n{moved}"));
+        let shape = Shape::block(&excerpt::opening(&main.path, ""), "line", LINE_TOKENS);
+        let reply = self.write(&question, &shape, false)?.pop().unwrap_or_default();
+        self.talk.rewind(mark);
+        let call =
+            code::blocks(&reply).pop().map(|block| block.text).filter(|call| code::has_word(call, &name));
+        let definitions = code::outline(Language::of(&main.path), source);
+        let caller = definitions.iter().find(|found| found.full_name() == main.name);
+        let (Some(call), Some(caller)) = (call, caller) else { return Ok(edits) };
+        let patch = line::patch(
+            &main.path,
+            &format!("{moved}\n"),
+            &format!("{}{}\n", code::indentation(&moved), call.trim()),
+        );
+        let shown = [code::Shown { path: main.path.clone(), lines: caller.lines.clone() }];
+        let scene =
+            code::Scene { read: &|path| self.text_with(&edits, path), shown: &shown, request: &self.request };
+        Ok(combined(&edits, code::place(&patch, &scene).unwrap_or_default()))
     }
 
     /// Whether the user's example still fails before it gets to the project's code.
@@ -70,12 +106,15 @@ impl Solver<'_> {
             true => self.point(
                 &format!("{shown}\n\nCopy the line after which the new one goes."),
                 &step.view,
-                &[],
+                &unlike_others(&place.text),
             )?,
             false => None,
         };
-        let (question, shape) = match like {
-            Some(_) => ("Write only the new line.".into(), line::shape(place, "")),
+        let (question, shape) = match &like {
+            Some(like) => (
+                format!("Write only one new line for {}, like: {like}", self.novelty.name),
+                Shape::block(&excerpt::opening(path, ""), "line", LINE_TOKENS),
+            ),
             None => (format!("{shown}\n\nNow write this again, with what must change here."), step.shape("")),
         };
         for is_varied in [false, true] {
@@ -99,22 +138,25 @@ impl Solver<'_> {
         let is_open = |path: &String| edits.iter().all(|edit| edit.path != *path);
         let mut offered: Vec<String> = self.named_files().into_iter().filter(is_open).collect();
         if is_feature {
-            let names = search.steps[at]
-                .view
+            let main = &search.steps[at].view[0];
+            let stem =
+                |path: &str| text::glob::file_name(path).split('.').next().unwrap_or_default().to_owned();
+            let is_its_header = |path: &&String| {
+                let declares_it = || {
+                    self.read(path)
+                        .is_some_and(|text| main.name.split('.').any(|name| code::has_word(&text, name)))
+                };
+                is_header(path) && is_open(path) && (stem(path) == stem(&main.path) || declares_it())
+            };
+            let headers: Vec<String> = self
+                .files
                 .iter()
-                .flat_map(|part| part.name.split('.'))
-                .filter(|name| !name.is_empty());
-            let users = names
-                .flat_map(|name| search::uses(&self.toolbox.gate, name))
-                .filter(|found| found.within.is_empty());
-            let hits = search::find(&self.toolbox.gate, &self.request, MAX_OFFERED_FILES * 2)
-                .into_iter()
-                .map(|hit| hit.path);
-            for path in users.map(|found| found.path).chain(hits).filter(is_open) {
-                if is_header(&path) && !offered.contains(&path) {
-                    offered.push(path);
-                }
-            }
+                .filter(is_its_header)
+                .filter(|path| !offered.contains(path))
+                .take(MAX_OFFERED_FILES)
+                .cloned()
+                .collect();
+            offered.extend(headers);
         } else if search.aim != Aim::Lines {
             offered.clear();
         }
@@ -159,6 +201,17 @@ impl Solver<'_> {
         }
         edits
     }
+}
+
+/// The lines that are no item of a list, going by their first signs. None, if there is no list.
+fn unlike_others(text: &str) -> Vec<String> {
+    let signs = |line: &str| {
+        let mut signs = line.chars().filter(char::is_ascii_punctuation).filter(|sign| *sign != '_');
+        (code::indentation(line).len(), signs.next(), signs.next())
+    };
+    let is_alone = |line: &&str| text.lines().filter(|other| signs(other) == signs(line)).count() == 1;
+    let has_list = text.lines().any(|line| code::identifiers(line).next().is_some() && !is_alone(&line));
+    text.lines().filter(|line| has_list && is_alone(line)).map(|line| line.trim().into()).collect()
 }
 
 fn is_header(path: &str) -> bool {

@@ -42,17 +42,19 @@ impl Solver<'_> {
         let filters: Vec<String> = table.columns.iter().map(|column| format!("{column}?")).collect();
         let filters: Vec<(&str, Value)> = filters.iter().map(|name| (name.as_str(), any_text())).collect();
         let schema = object(&[
-            ("where", object(&filters)),
             ("compute", one_of(&OPERATIONS)),
             ("of", one_of(&table.columns)),
+            ("where", object(&filters)),
             ("for each?", one_of(&table.columns)),
         ]);
-        let example = json!({"where": {"COLUMN": "VALUE"}, "compute": "sum", "of": "COLUMN"});
+        // A real operation in the example would be copied.
+        let example = json!({"compute": "OPERATION", "of": "COLUMN", "where": {"COLUMN": "VALUE"}});
         let mut question = format!(
-            "{path} has these columns:\n{}\nWhich rows, and what to compute? Reply as {example}. Compute one of: {}. \
-             A value may start with > or <.",
+            "{path} has these columns:\n{}\nReply as {example}. The operation is one of: {}. A value may start with > or \
+             <. Use only the conditions of: {}",
             table.described(&self.request),
-            OPERATIONS.join(", ")
+            OPERATIONS.join(", "),
+            self.brief_request()
         );
         let mut fault = String::new();
         for _ in 0..2 {

@@ -77,7 +77,13 @@ impl Solver<'_> {
                 Goal::NewTest if search.steps[0].target.as_ref() != Some(&edit.path) => {
                     Some(format!("{} changes, and only the test may.", edit.path))
                 }
-                Goal::NewTest | Goal::Script(_) => None,
+                Goal::NewTest => judge::new_names(edit).into_iter().find_map(|name| {
+                    let uses = search::uses(&self.toolbox.gate, &name);
+                    let is_projects =
+                        uses.iter().any(|found| found.is_definition && !code::is_test(&found.path));
+                    is_projects.then(|| format!("the test has its own {name}, and must use the project's."))
+                }),
+                Goal::Script(_) => None,
                 _ if bends_a_test => {
                     Some(format!("{} changes, but the tests must stay as they are.", edit.path))
                 }
@@ -236,7 +242,9 @@ impl Solver<'_> {
                     .of_check(&check, &before, &printed)
             }
             Goal::Script(example) if printed == "passes" => {
-                unproven(&format!("`{}` runs, but prints nothing", example.call))
+                let reason = format!("`{}` runs, but prints nothing", example.call);
+                search.best.get_or_insert((edits.to_vec(), unproven(&reason)));
+                return Ok(Verdict::Fails(reason));
             }
             Goal::Script(example) => {
                 let first = printed.lines().next().unwrap_or_default();
@@ -345,7 +353,9 @@ impl Solver<'_> {
                 new.iter().find(|test| test.fails()),
                 new.iter().find(|test| test.outcome == Outcome::Passed),
             ) {
-                (Some(test), _) => Verdict::Fails(reproduce::failure(test)),
+                (Some(test), _) => {
+                    Verdict::Fails(format!("{}\nOnly the test may change.", reproduce::failure(test)))
+                }
                 (None, None) => Verdict::Fails("no new test runs. Give it a new name.".into()),
                 (None, Some(test)) => {
                     let reason = format!("the new test {} passes; {}", test.name, after.summary());
@@ -367,7 +377,7 @@ impl Solver<'_> {
     ) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
         let is_in_doubt =
             matches!(search.goal, Goal::Examples { is_users: false, .. }) && !search.tried.is_empty();
-        if !is_in_doubt || tries % TRIES_FOR_A_WRITTEN_CHECK != 0 || self.is_out_of_time() {
+        if !is_in_doubt || !tries.is_multiple_of(TRIES_FOR_A_WRITTEN_CHECK) || self.is_out_of_time() {
             return Ok(None);
         }
         self.talk.rewind(search.start);

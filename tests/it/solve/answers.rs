@@ -114,8 +114,8 @@ fn piped_text_gives_only_the_answer_on_stdout() {
 #[test]
 fn matching_lines_are_collected_into_a_file() {
     let project = Project::with(&[("a.c", "// TODO: free it\n"), ("b.c", "int todo;\n// TODO: lock\n")]);
-    let model =
-        Model::script([json_reply(json!({"is": "order", "do": "collect", "text": "TODO", "file": "T.md"}))]);
+    let collect = json_reply(json!({"is": "order", "do": "collect", "file": "T.md"}));
+    let model = Model::script([collect, json_reply(json!({"search for": "TODO"}))]);
     project.ask(&model, SOLVER, "List the TODOs in T.md").success();
     assert_eq!(
         project.read("T.md"),
@@ -136,4 +136,12 @@ fn a_workbook_is_made_with_the_office_tools_or_the_task_fails() {
         project.ask(&model, SOLVER, "Turn sales.csv into out.xlsx").exits(code);
         assert_eq!(project.exists("out.xlsx"), code == 0);
     }
+}
+
+#[test]
+fn files_and_functions_are_counted_by_the_program() {
+    let project = Project::with(&[("a.py", "def f():\n    pass\n"), ("b/c.py", "x = 1\n"), ("d.md", "Hi\n")]);
+    let model = Model::script([question("count"), json_reply(json!({"count": "files"})), say("Seven: 7.")]);
+    let run = project.ask(&model, SOLVER, "How many Python files are there?").success().never_says("Seven");
+    run.says(".py: files 2, lines 3, functions and methods 1");
 }

@@ -33,7 +33,7 @@ fn a_fix_is_verified_by_the_reports_own_example() {
 #[test]
 fn an_attempt_that_mends_nothing_cheats_or_breaks_a_test_leaves_the_files_untouched() {
     for (code, fault) in [
-        ("def tax(amount):\n    return int(amount / 10)\n", "must give 6, but gives 4"),
+        ("def price(cups):\n    return cups + cups\n", "must give 6, but gives 4"),
         (
             "def price(cups):\n    if cups == 2:\n        return 6\n    return cups * 2\n",
             "special-cases the example",
@@ -67,10 +67,9 @@ fn swallowing_the_reported_error_is_no_fix() {
 #[test]
 fn a_change_that_no_check_shows_stays_but_is_unproven() {
     let project = shop();
-    let right_today = || [say("```py\nprint(price(0))\n```"), must_give("0")];
-    let model = Model::script(
-        [order("fix")].into_iter().chain(right_today()).chain(right_today()).chain([block("shop.py", RIGHT)]),
-    );
+    let beside_the_point = || say("```py\nprint(price(0))\n```");
+    let model =
+        Model::script([order("fix"), beside_the_point(), beside_the_point(), block("shop.py", RIGHT)]);
     let run = project
         .ask(&model, &[SOLVER, &["--json"]].concat(), "Cups are too cheap in price.")
         .exits(1)
@@ -121,19 +120,118 @@ fn a_reply_for_two_files_lands_whole() {
     assert_eq!(project.read("a.ini") + &project.read("b.ini"), "port = 2\nport = 2\n");
 }
 
+fn novelty(kind: &str, name: &str) -> Response {
+    json_reply(json!({"new": kind, "name": name, "export": false}))
+}
+
 #[test]
-fn a_feature_over_two_files_is_written_in_steps_and_checked_whole() {
+fn a_new_function_is_exported_as_its_siblings_are_when_the_example_needs_that() {
     let project =
         Project::with(&[("shop/__init__.py", "from shop.till import price\n"), ("shop/till.py", SHOP)]);
     let model = Model::script([
         order("add"),
         must_give("5"),
+        novelty("function", "tip"),
         block("shop/till.py", "def tip(amount):\n    return amount // 20\n"),
-        json_reply(json!({"file": "shop/__init__.py"})),
-        block("shop/__init__.py", "from shop.till import price, tip\n"),
     ]);
-    let request = "Beside tax, add tip and export it from __init__.py, so that shop.tip(100) is 5";
+    let request = "Beside tax, add tip, so that shop.tip(100) is 5";
     project.ask(&model, SOLVER, request).success().says("Changed 2 files").says("Verified: `shop.tip(100)`");
+    assert_eq!(project.read("shop/__init__.py"), "from shop.till import tip\nfrom shop.till import price\n");
+}
+
+#[test]
+fn a_feature_over_two_files_is_written_in_steps_and_checked_whole() {
+    let project =
+        Project::with(&[("shop.py", SHOP), ("README.md", "- `price`: of cups\n- `tax`: a tenth\n")]);
+    let model = Model::script([
+        order("add"),
+        must_give("5"),
+        novelty("function", "tip"),
+        block("shop.py", "def tip(amount):\n    return amount // 20\n"),
+        json_reply(json!({"file": "README.md"})),
+        json_reply(json!({"line": "- `price`: of cups"})),
+        block("README.md", "- `tip`: a twentieth\n"),
+    ]);
+    let request = "Add tip to shop.py, so that tip(100) is 5, and list it in README.md";
+    project.ask(&model, SOLVER, request).success().says("Changed 2 files").says("Verified: `tip(100)`");
+    assert_eq!(project.read("README.md"), "- `price`: of cups\n- `tip`: a twentieth\n- `tax`: a tenth\n");
+}
+
+#[test]
+fn a_long_function_is_mended_by_one_line() {
+    let steps: String = (0..30).map(|step| format!("    total += step_{step} if False else 0\n")).collect();
+    let source = format!("def price(cups):\n    total = cups * 2\n{steps}    return total\n");
+    let project = Project::with(&[("shop.py", &source)]);
+    let line = json_reply(json!({"line": "total = cups * 2"}));
+    let model = Model::script([order("fix"), must_give("6"), line, block("shop.py", "total = cups * 3\n")]);
+    project.ask(&model, SOLVER, REPORT).success().says("Verified");
+    assert_eq!(project.read("shop.py"), source.replace("* 2", "* 3"));
+}
+
+#[test]
+fn a_report_that_was_taken_for_a_question_is_mended_only_if_a_run_bears_it_out() {
+    let explain = || json_reply(json!({"is": "question", "do": "explain"}));
+    let change = || json_reply(json!({"wants": "a change"}));
+    let project = shop();
+    let model = Model::script([explain(), change(), must_give("4"), say("It doubles them.")]);
+    project
+        .ask(&model, SOLVER, "Explain why price(2) gives 4")
+        .success()
+        .says("a run of `price(2)`: It gives 4");
+    assert_eq!(project.read("shop.py"), SHOP);
+    let model = Model::script([explain(), change(), must_give("6"), must_give("6"), block("shop.py", RIGHT)]);
+    project.ask(&model, SOLVER, REPORT).success().says("Verified");
+}
+
+#[test]
+fn a_refactoring_of_code_that_the_request_does_not_name_is_unproven() {
+    for (request, code) in [("Tidy tax", 0), ("The amount is wrong for large orders", 1)] {
+        let tidied = block("shop.py", "def tax(amount):\n    tenth = amount // 10\n    return tenth\n");
+        shop()
+            .ask(&Model::script([order("refactor"), novelty("other", ""), tidied]), SOLVER, request)
+            .exits(code);
+    }
+}
+
+#[test]
+fn the_lines_that_a_helper_takes_over_give_way_to_its_call() {
+    let check = "    if amount < 0:\n        raise ValueError(amount)\n";
+    let source = SHOP.replace("    return amount", &format!("{check}    return amount"));
+    let project = Project::with(&[("shop.py", &source), ("test_shop.py", TESTS)]);
+    let helper = format!("def _check(amount):\n{check}");
+    let model = Model::script([
+        order("refactor"),
+        novelty("function", "_check"),
+        block("shop.py", &helper),
+        block("shop.py", "_check(amount)\n"),
+    ]);
+    project.ask(&model, SOLVER, "Move the check in tax into a helper _check").success();
+    let after = project.read("shop.py");
+    assert!(
+        after.contains(&helper) && after.contains("def tax(amount):\n    _check(amount)\n    return"),
+        "{after}"
+    );
+}
+
+#[test]
+fn a_new_test_may_not_bring_its_own_copy_of_what_it_tests() {
+    let copy = "def price(cups):\n    return 7\n\n\ndef test_price():\n    assert price(1) == 7\n";
+    shop()
+        .ask(&insisting([order("write_test")], "test_shop.py", copy), SOLVER, "Test price")
+        .exits(1)
+        .says("its own price");
+}
+
+#[test]
+fn a_value_is_changed_where_it_is_defined() {
+    let files = [
+        ("setup.py", "import about\n\nprint(about.NUMBER, 'package version')\n"),
+        ("about.py", "NUMBER = '1.0'\n"),
+    ];
+    let project = Project::with(&files);
+    let model = insisting([order("edit")], "setup.py", "import about\n\nprint('2.0', 'package version')\n");
+    project.ask(&model, SOLVER, "Bump the package version to 2.0").exits(1).says("NUMBER is lost");
+    assert_eq!(project.read("setup.py"), files[0].1);
 }
 
 #[test]

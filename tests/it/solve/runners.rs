@@ -114,6 +114,13 @@ fn cargo_and_an_example_in_rust() {
         ["pub fn double(n: u8) -> u8 {\n    n +\n}\n", "pub fn double(n: u8) -> u8 {\n    n + n\n}\n"];
     let tests = ("tests/all.rs", "#[test]\nfn doubles() {\n    assert_eq!(calc::double(3), 6);\n}\n");
     mends(&Project::with(&[manifest, library, tests]), "src/lib.rs", tries, "`cargo test`: 1 passed");
+    let own_test = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn doubles() {\n        assert_eq!(super::double(3), 6);\n    }\n}\n";
+    let project = Project::with(&[manifest, ("src/lib.rs", &format!("{}\n{own_test}", library.1))]);
+    let bent =
+        "mod tests {\n    #[test]\n    fn doubles() {\n        assert_eq!(super::double(3), 5);\n    }\n}\n";
+    ask(&project, &insisting([order("pass_tests")], "src/lib.rs", bent), "The tests fail")
+        .exits(1)
+        .says("tests must stay");
     let model = Model::script([order("fix"), must_give("6"), block("src/lib.rs", tries[1])]);
     ask(&Project::with(&[manifest, library]), &model, "double(3) must be 6")
         .success()
