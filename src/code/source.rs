@@ -271,7 +271,10 @@ impl<'a> Source<'a> {
                 };
                 let is_open_class =
                     is_among(self.word(head.tokens.start), "class module") && !has_ended(above);
-                is_deeper && !(follows_blank && self.is(line.tokens.start - 1, TokenKind::String))
+                let before = line.tokens.start - 1;
+                let follows_document =
+                    follows_blank && self.is(before, TokenKind::String) && self.word(before).contains('\n');
+                is_deeper && (!follows_document || self.word(head.tokens.start) == "def")
                     || is_open_class
                     || next.starts_with("<<")
             }

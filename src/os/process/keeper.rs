@@ -51,7 +51,7 @@ pub fn attach(command: &mut Command, is_kept: bool, lock: Option<&File>) -> io::
             return Err(io::Error::last_os_error());
         }
         let Some(reader) = &reader else { return Ok(()) };
-        become_keeper();
+        let adopts = become_keeper();
         // SAFETY: this process has one thread. The new one goes on to exec, and this one never returns.
         match unsafe { fork() } {
             ..0 => Err(io::Error::last_os_error()),
@@ -60,7 +60,7 @@ pub fn attach(command: &mut Command, is_kept: bool, lock: Option<&File>) -> io::
                 setpgid(0, 0);
                 Ok(())
             }
-            program => keep(program, reader.as_raw_fd(), lock),
+            program => keep(program, reader.as_raw_fd(), lock, adopts),
         }
     };
     // SAFETY: the closure takes no lock but the allocator's, which the C library makes usable after a fork.
@@ -68,7 +68,8 @@ pub fn attach(command: &mut Command, is_kept: bool, lock: Option<&File>) -> io::
     Ok(lifeline)
 }
 
-fn become_keeper() {
+/// Whether it will adopt orphans. An emulator may refuse that even on Linux.
+fn become_keeper() -> bool {
     /// Only there to end a wait.
     extern "C" fn wake(_number: i32) {}
     // SAFETY: the handler does nothing, and exec takes it from the program again.
@@ -79,11 +80,13 @@ fn become_keeper() {
         const PR_SET_CHILD_SUBREAPER: i32 = 36;
         // SAFETY: one option takes a number, and the other a text that ends with a zero.
         unsafe {
-            crate::os::prctl(PR_SET_CHILD_SUBREAPER, 1usize);
             // Under another name it survives `killall rsagent`, and can clear up.
             crate::os::prctl(PR_SET_NAME, c"keeper".as_ptr());
+            crate::os::prctl(PR_SET_CHILD_SUBREAPER, 1usize) == 0
         }
     }
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 /// A copy of a pipe or a lock would keep it open, so only these stay, as descriptors 0 and 1.
@@ -105,7 +108,7 @@ fn close_all_but(lifeline: RawFd, lock: Option<RawFd>) {
     }
 }
 
-fn keep(program: i32, lifeline: RawFd, lock: Option<RawFd>) -> ! {
+fn keep(program: i32, lifeline: RawFd, lock: Option<RawFd>, adopts: bool) -> ! {
     close_all_but(lifeline, lock);
     for number in [SIGHUP, SIGINT, SIGTERM] {
         // SAFETY: both arguments are plain numbers.
@@ -124,9 +127,7 @@ fn keep(program: i32, lifeline: RawFd, lock: Option<RawFd>) -> ! {
     let own = std::process::id() as i32;
     let first = if code.is_some() { GRACE } else { Duration::ZERO };
     let (start, mut has_warned) = (Instant::now(), false);
-    while (reap(program, &mut code) || !cfg!(target_os = "linux") && !members(own).is_empty())
-        && start.elapsed() < LONGEST_END
-    {
+    while (reap(program, &mut code) || !adopts && !members(own).is_empty()) && start.elapsed() < LONGEST_END {
         let is_forced = start.elapsed() >= first + GRACE;
         if start.elapsed() >= first && (is_forced || !has_warned) {
             for member in members(own) {

@@ -48,7 +48,7 @@ fn a_real_model_answers_the_next_request_after_a_stop_and_after_a_refusal() {
     let engine = Engine::start("llama-server", "chat.gguf", &["-c", "2048", "-np", "1", "--jinja"]);
     let project = Project::new();
     let flags = ["--api", "--offline", "--no-distill", "--max-retries", "1", "--endpoint", &engine.url];
-    let served = Served::start(&mut project.command(&flags));
+    let served = Served::start(project.command(&flags).args(["--assist", "off"]));
     let story = "Tell me a very long story about a dragon";
     let question = "prompt=What+is+the+capital+of+France%3F";
 
