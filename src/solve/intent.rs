@@ -84,12 +84,19 @@ fn schema(rows: &[(Choice, &str, &[&str])], request: &str) -> Value {
     words.dedup();
     words.retain(|word| !word.is_empty());
     let files: Vec<&str> = words.iter().copied().filter(|word| word.contains('.')).collect();
+    // A file's name says where to search, and not what for.
+    let is_text = |word: &&str| !files.contains(word) || request::quotations(request).contains(word);
+    let texts: Vec<&str> = words.iter().copied().filter(is_text).collect();
     let row = |(index, (choice, name, arguments)): (usize, &(Choice, &str, &[&str]))| {
         // The model tells a question from an order far better than it then keeps to that, so the grammar does.
         let kinds = if index < LOOK_UPS { ["question", "order"] } else { ["order", "report"] };
         let mut members = vec![("is", one_of(&kinds)), ("do", one_of(&[name]))];
         for argument in *arguments {
-            let given = if *argument == "file" { &files } else { &words };
+            let given = match *argument {
+                "file" => &files,
+                "text" => &texts,
+                _ => &words,
+            };
             let is_free = *argument == "command" || *choice == Choice::Create && files.is_empty();
             if given.is_empty() && !is_free {
                 return None;

@@ -253,7 +253,11 @@ impl Solver<'_> {
         if code::is_test(path) && Language::of(path).is_code() {
             return self.write_test();
         }
-        if path.is_empty() || self.file_named(path).is_some() {
+        // A function that the request gives no file for belongs beside the project's others.
+        let is_a_function = !is_asked_for
+            && self.request.contains('(')
+            && !self.places(Aim::Addition, &self.request, &[]).is_empty();
+        if path.is_empty() || is_a_function || self.file_named(path).is_some() {
             return self.change(Choice::Add);
         }
         let mut view = Vec::new();
