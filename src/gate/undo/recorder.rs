@@ -28,6 +28,8 @@ pub struct Recorder {
     protected: Vec<PathBuf>,
     /// The running task's, or the last one's.
     pub record: Record,
+    /// The disk holds an older record. Only the snapshot beside it can then make up the difference.
+    is_unsaved: bool,
     /// From the task's first effect to its end, or for as long as the watch lasts.
     open: Option<OpenFolder>,
     /// How the folders stood before the program that may be changing them.
@@ -119,7 +121,9 @@ impl Recorder {
             Some(open) => open,
             None => self.open.insert(OpenFolder::create(store)?),
         };
+        self.is_unsaved = true;
         self.record.write(store, &open.path.join(RECORD))?;
+        self.is_unsaved = false;
         Ok(open.path.clone())
     }
 
@@ -190,7 +194,7 @@ impl Recorder {
         store.make_reserve();
         let has_record =
             self.open.as_ref().map(|open| open.path.clone()).filter(|open| open.join(RECORD).exists());
-        let folder = has_record.map_or_else(|| self.save(&mut store), Ok)?;
+        let folder = has_record.filter(|_| !self.is_unsaved).map_or_else(|| self.save(&mut store), Ok)?;
         let snapshot = match self.watched.take().filter(|watched| watched.folders == scope.folders) {
             Some(watched) => watched,
             None => {

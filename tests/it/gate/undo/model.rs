@@ -16,6 +16,7 @@ use crate::gate::KILL_RSAGENT;
 use crate::support::*;
 
 const USUAL_SEEDS: &str = "0..16";
+const DISK_FILLS_BETWEEN_COMMANDS: [u64; 9] = [88, 249, 311, 330, 334, 386, 528, 613, 870];
 const SAVED: [&str; 8] = ["a", "b", "c.txt", "d/a", "lib/a", ".env", "app.db", "data/set"];
 const SCRIPTS: [&str; 14] = [
     "git clean -qffdx",
@@ -234,6 +235,7 @@ fn every_version_that_the_user_wrote_can_be_had_back() {
     let (seeds, template) = (std::env::var("SEEDS").unwrap_or(USUAL_SEEDS.into()), template());
     let (first, end) = seeds.split_once("..").unwrap();
     let failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap())
+        .chain(DISK_FILLS_BETWEEN_COMMANDS)
         .filter(|seed| std::panic::catch_unwind(|| run_day(&template, *seed)).is_err())
         .collect();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
