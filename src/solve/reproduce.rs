@@ -411,7 +411,7 @@ fn is_a_value(wanted: &str, today: &Observed) -> bool {
     let may_be_text = today.value.is_empty() || today.value.starts_with(['\'', '"']);
     let is_words = wanted.starts_with(char::is_alphabetic)
         && wanted.split('(').next().is_some_and(|start| start.contains(' '));
-    !wanted.is_empty() && (may_be_text || !is_words)
+    !wanted.is_empty() && !wanted.contains('\n') && (may_be_text || !is_words)
 }
 
 /// The statements of a written example, without the imports and definitions that models invent, and the value that it prints.

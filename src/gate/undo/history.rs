@@ -19,6 +19,7 @@ use crate::text::diff::FileDiff;
 pub struct PastTask {
     /// When it began, in nanoseconds.
     pub id: u64,
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
     pub conversation: String,
     pub title: String,
     pub files: Vec<ChangedFile>,
