@@ -3,8 +3,8 @@
 
     speed.py http://127.0.0.1:8080/v1 OLD_BINARY NEW_BINARY
 
-The function's test cannot be passed, so every attempt fails. A run is timed until its fourth attempt is told, or
-until it ends. Each build first does another task, so that the server holds the opening of its requests.
+The function's test cannot be passed, so every attempt fails. A run is timed until its fourth attempt is
+told, or until it ends. Each build first does another task, so that the server holds its requests' opening.
 """
 
 import os
@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-INVOICE = '''def invoice_total(lines, customer):
+INVOICE = """def invoice_total(lines, customer):
     subtotal = 0
     weight = 0
     for line in lines:
@@ -54,7 +54,7 @@ INVOICE = '''def invoice_total(lines, customer):
     if total < 0:
         total = 0
     return round(total, 2)
-'''
+"""
 TEST = """from invoice import invoice_total
 
 
@@ -79,7 +79,12 @@ def seconds(binary: str, endpoint: str, files: dict[str, str], prompt: str) -> f
         flags = ["--endpoint", endpoint, "--offline", "--yes", "--no-memory", "--json", "--prompt", prompt]
         start = time.monotonic()
         with subprocess.Popen(
-            [binary, *flags], cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+            [binary, *flags],
+            cwd=project,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
         ) as agent:
             if any('"Attempt 4 (' in event for event in agent.stdout or []):
                 agent.terminate()
