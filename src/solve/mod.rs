@@ -219,6 +219,11 @@ impl Solver<'_> {
         allowed(self.toolbox.call(&ToolCall::new(name, arguments.to_string()), self.state, self.frontend))
     }
 
+    /// Whether the project's code has a definition of this name.
+    fn defines(&self, name: &str) -> bool {
+        search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition)
+    }
+
     /// The file that `name` means: itself, or the only one of the project whose path ends so.
     fn file_named(&self, name: &str) -> Option<String> {
         if self.toolbox.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {

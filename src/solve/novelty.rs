@@ -28,7 +28,7 @@ impl Solver<'_> {
         let gate = &self.toolbox.gate;
         let is_new_here = |name: &&str| {
             let is_declared = self.request.contains(&format!(" {name}("));
-            is_declared || !search::uses(gate, name).iter().any(|found| found.is_definition)
+            is_declared || !self.defines(name)
         };
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
         let mut names: Vec<&str> = words.filter(is_new_here).chain([""]).collect();

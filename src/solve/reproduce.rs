@@ -128,9 +128,7 @@ impl Solver<'_> {
         };
         let is_a_mere_name = |call: &str| {
             let name = call.strip_suffix("()").filter(|name| !name.contains('('));
-            name.is_some_and(|name| {
-                !search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition)
-            })
+            name.is_some_and(|name| !self.defines(name))
         };
         let example = |request::Snippet { setup, call }| {
             let sources = self.sources(&format!("{setup}\n{call}"));
@@ -242,8 +240,7 @@ impl Solver<'_> {
             is_cited.iter().any(|form| error.contains(form)) && code::has_word(&self.request, name)
         };
         // A method that is called as a function exists, but the example cannot run.
-        let exists =
-            |name: &str| search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition);
+        let exists = |name: &str| self.defines(name);
         let is_name_error = error.starts_with("NameError") || error.starts_with("ReferenceError");
         code::identifiers(error)
             .filter(is_missing)
@@ -252,8 +249,7 @@ impl Solver<'_> {
 
     /// The failing tests that a report may be about: those that name what it names, or all if it names nothing.
     pub(super) fn related_failures(&self, run: &Run) -> Vec<String> {
-        let is_defined =
-            |name: &&str| search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition);
+        let is_defined = |name: &&str| self.defines(name);
         let looks_like_code = |name: &&str| name.contains('_') || self.request.contains(&format!("{name}("));
         let names: Vec<&str> = code::identifiers(&self.request)
             .filter(looks_like_code)
