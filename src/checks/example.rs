@@ -44,6 +44,8 @@ pub struct Observed {
     pub is_projects_error: bool,
     /// The imports that the example needed.
     pub imports: String,
+    /// What the example's own objects held at its end.
+    pub state: String,
     pub executed: Vec<Spot>,
 }
 
@@ -108,7 +110,8 @@ impl Example {
                 value: field("value"),
                 error: field("error"),
                 is_projects_error: run.probed["in_project"] == true,
-                imports: field("imports"),
+                imports: field("imports").trim_end().into(),
+                state: field("state"),
                 executed: run.executed(),
             });
         }

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import importlib.util
 import io
 import itertools
 import json
@@ -19,11 +20,13 @@ import traceback
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Tuple  # noqa: UP035
+from typing import Any, NamedTuple, Tuple  # noqa: UP035
 
 ROOT = os.getcwd() + os.sep
-MAX_TRACED_EVENTS = 10000
+MAX_TRACED_EVENTS = 20000
 EXAMPLE_SECONDS = 8
+# Values that say nothing of where they came from.
+COMMONPLACE = ("", "None", "True", "False", "0", "1", "''", "[]", "{}", "()")
 USUAL_MODULES = (
     "datetime",
     "collections",
@@ -47,8 +50,25 @@ runs: dict[str, Counter[Place]] = {"passed": Counter(), "failed": Counter()}
 events = itertools.count()
 
 
+class Call(NamedTuple):
+    """One that has ended. Values are kept as text, since they may change later."""
+
+    place: Place
+    depth: int
+    arguments: list[str]
+    variables: str
+    result: str
+
+
+open_calls: list[list[str]] = []
+ended_calls: list[Call] = []
+suspects: set[Place] = set()
+
+
 def suspicion(place: Place) -> float:
     """Ochiai's measure: high for a function that the failing tests execute, and few others."""
+    if place in suspects:
+        return 1.5
     failed, passed = runs["failed"][place], runs["passed"][place]
     return float(failed / (failed + passed) ** 0.5) if failed else 1.0
 
@@ -74,6 +94,32 @@ def is_plain(value: Any) -> bool:
     )
 
 
+def shown(value: Any) -> str:
+    """Nothing, unless it is plain."""
+    with contextlib.suppress(RecursionError):
+        if is_plain(value):
+            return reprlib.repr(value)
+    return ""
+
+
+def blame(wrong: str, right: str) -> None:
+    """Suspects the function that made the wrong result, and the last that was given the right one."""
+    maker = None
+    for call in reversed(ended_calls if wrong not in COMMONPLACE else []):
+        if maker and call.depth <= maker.depth:
+            break
+        # Those above it only passed the result on.
+        maker = call if call.result == wrong else maker
+    if maker:
+        suspects.add(maker.place)
+        executed[maker.place] = f"{maker.variables}, and it returns {wrong}".lstrip(", ")
+    takers = [call for call in ended_calls if right not in COMMONPLACE and right in call.arguments]
+    if takers:
+        deepest = max(reversed(takers), key=lambda call: call.depth)
+        suspects.add(deepest.place)
+        executed[deepest.place] = deepest.variables
+
+
 def trace(frame: Any, event: str, result: Any) -> None:
     code = frame.f_code
     if event not in ("call", "return") or code.co_name[0] == "<" or not in_project(code.co_filename):
@@ -85,10 +131,13 @@ def trace(frame: Any, event: str, result: Any) -> None:
         return
     place = (code.co_filename[len(ROOT) :].replace(os.sep, "/"), code.co_firstlineno)
     executed.setdefault(place, "")
-    if event == "return":
-        with contextlib.suppress(RecursionError):
-            variables = [item for item in frame.f_locals.items() if is_plain(item[1])][:8]
-            executed[place] = ", ".join(f"{name} = {reprlib.repr(value)}" for name, value in variables)
+    variables = {name: shown(value) for name, value in frame.f_locals.items()}
+    if event == "call":
+        open_calls.append(list(variables.values()))
+    elif open_calls:
+        plain = [f"{name} = {value}" for name, value in variables.items() if value]
+        executed[place] = ", ".join(plain[:8])
+        ended_calls.append(Call(place, len(open_calls), open_calls.pop(), executed[place], shown(result)))
     if next(events) > MAX_TRACED_EVENTS:
         sys.setprofile(None)
 
@@ -104,12 +153,22 @@ def limit_time(seconds: int) -> None:
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
 
 
+def pytest_addoption(parser: Any) -> None:
+    """Many projects' settings ask for coverage, and pytest would run no test without its plugin."""
+    if "RSAGENT_IS_FOUND" in os.environ and importlib.util.find_spec("pytest_cov") is None:
+        for name in ("cov", "cov-report", "cov-config", "cov-fail-under", "cov-context"):
+            parser.addoption(f"--{name}", nargs="?")
+        for name in ("cov-branch", "cov-append", "no-cov-on-fail"):
+            parser.addoption(f"--{name}", action="store_true")
+
+
 def pytest_runtest_setup() -> None:
     limit_time(int(os.environ.get("RSAGENT_TEST_SECONDS", "0")))
     if "RSAGENT_TRACE" in os.environ:
         global events
         events = itertools.count()
-        executed.clear()
+        for record in (executed, open_calls, ended_calls):
+            record.clear()
         sys.setprofile(trace)
 
 
@@ -187,7 +246,7 @@ class Names(dict):  # type: ignore[type-arg]
         super().__init__(__name__="example")
         self.source = source
         self.modules = [name for path in paths for name in module_names(path)]
-        self.imports: list[str] = []
+        self.imports = ""
 
     def statements(self, name: str) -> Iterator[str]:
         own = [f"from {module} import {name}" for module in self.modules]
@@ -196,6 +255,18 @@ class Names(dict):  # type: ignore[type-arg]
         yield from (f"from {module} import {name}" for module in USUAL_MODULES)
         yield f"import {name}"
 
+    def state(self) -> str:
+        """What the example's own objects hold, such as `cart.items = []`."""
+        parts = []
+        for name, value in self.items():
+            is_instance = f"{name} = " in self.source and not callable(value)
+            for member, held in getattr(value, "__dict__", {}).items() if is_instance else ():
+                if shown(held):
+                    parts.append(f"{name}.{member} = {shown(held)}")
+                elif type(held) in (list, dict, set):
+                    parts.append(f"len({name}.{member}) = {len(held)}")
+        return ", ".join(parts[:6])
+
     def __missing__(self, name: str) -> Any:
         if hasattr(builtins, name):
             return getattr(builtins, name)
@@ -203,7 +274,7 @@ class Names(dict):  # type: ignore[type-arg]
             found: dict[str, Any] = {}
             with contextlib.suppress(ImportError):
                 exec(statement, found)
-                self.imports.append(statement)
+                self.imports += f"{statement}\n"
                 self[name] = found[name]
                 return found[name]
         raise KeyError(name)
@@ -243,7 +314,7 @@ def run_example() -> None:
         if inside:
             told += f"\n{inside[-1].filename[len(ROOT) :]}:{inside[-1].lineno}: {inside[-1].line}"
         passes = wants_error and isinstance(error, wanted)
-        report(passes=passes, error=told, in_project=bool(inside), imports="\n".join(names.imports))
+        report(passes=passes, error=told, in_project=bool(inside), imports=names.imports, state=names.state())
         return
     sys.setprofile(None)
     if value is None and printed.getvalue():
@@ -251,11 +322,13 @@ def run_example() -> None:
     is_equal = is_value and value == wanted and isinstance(value, bool) == isinstance(wanted, bool)
     # In a sentence, 14 may mean "14", and '1.5.0' a version.
     reads_the_same = expected in (str(value), repr(value)) or is_value and wanted == str(value) != repr(value)
-    report(
-        passes=not expected or is_equal is True or reads_the_same,
-        value=repr(value),
-        imports="\n".join(names.imports),
+    # It may also name a result by what that holds.
+    is_held = isinstance(wanted, (dict, list)) and any(
+        is_plain(held) and held == wanted for held in getattr(value, "__dict__", {}).values()
     )
+    blame(shown(value), shown(wanted))
+    passes = not expected or is_equal is True or reads_the_same or is_held and shown(wanted) not in COMMONPLACE
+    report(passes=passes, value=repr(value), imports=names.imports, state=names.state())
 
 
 if __name__ == "__main__":

@@ -252,10 +252,9 @@ impl Solver<'_> {
 
     /// Files, lines and definitions: of each file that the request names, or else of each kind of file.
     pub(super) fn count(&mut self) -> Result<Solution, Failure> {
-        let (mark, things) = (self.talk.mark(), ["files", "lines", "functions", "classes", "tests", "other"]);
+        let things = ["files", "lines", "functions", "classes", "tests", "other"];
         let question = format!("What is to be counted: {}?", things.join(", "));
-        let counted = member(&self.choose(&question, &object(&[("count", one_of(&things))]))?, "count");
-        self.talk.rewind(mark);
+        let counted = member(&self.choose_aside(&question, &object(&[("count", one_of(&things))]))?, "count");
         match counted.as_str() {
             "tests" => return self.report_tests(),
             "other" => return self.explain(),

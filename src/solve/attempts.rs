@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use super::excerpt::{self, Excerpt};
-use super::goal::{Search, Step, VIEW_BYTES, Verdict};
+use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
 use super::places::Aim;
 use super::tries::{self, Manner, Try};
 use super::{Solution, Solver, judge, line};
@@ -19,6 +19,7 @@ const MAX_UNSEEN_LINES: usize = 2;
 const MAX_IDLE_TRIES: usize = 6;
 /// After so many, an attempt that only lacks proof is kept.
 const TRIES_FOR_PROOF: usize = 3;
+const TRIES_FOR_AGREEMENT: usize = 6;
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
 
 /// What the latest try leaves for the next.
@@ -26,6 +27,7 @@ enum Outcome {
     Chosen(Vec<Edit>, Evidence),
     /// Some tests are mended, so the search starts again from the next failure.
     Closer,
+    Unconfirmed,
     /// The draft, which is empty if it could not be placed, and what is wrong with it.
     Faulty(Vec<Edit>, String),
 }
@@ -135,7 +137,12 @@ impl Solver<'_> {
         if manner != Manner::Planned {
             return Ok((self.scene(step, &order), None));
         }
-        let question = self.scene(step, "Say in one sentence what must change in this code");
+        let subject = if step.target.is_some() {
+            "all that the script must do"
+        } else {
+            "what must change in this code"
+        };
+        let question = self.scene(step, &format!("Say in one sentence {subject}"));
         self.talk.plan((&mut self.toolbox.model, self.frontend), &question, is_varied)?;
         Ok((order + ".", None))
     }
@@ -202,7 +209,9 @@ impl Solver<'_> {
         let mut tries = tries::in_order(search, self.novelty.is_function).into_iter();
         let (mut idle, mut correction) = (0, None);
         for number in 1.. {
-            let can_settle = search.best.is_some() && !search.is_mending() && number > TRIES_FOR_PROOF;
+            let enough =
+                if matches!(search.goal, Goal::Script(_)) { TRIES_FOR_AGREEMENT } else { TRIES_FOR_PROOF };
+            let can_settle = search.best.is_some() && !search.is_mending() && number > enough;
             if can_settle || idle == MAX_IDLE_TRIES || number > 1 && self.is_out_of_time() {
                 break;
             }
@@ -224,12 +233,18 @@ impl Solver<'_> {
                     search.pointed.clear();
                     tries = tries::in_order(search, false).into_iter();
                 }
+                Outcome::Unconfirmed => {
+                    self.tell("The script runs. Another is written, to see whether it prints the same.")
+                }
                 Outcome::Faulty(failed, fault) => {
                     let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
                     let cause = text::shorten(&fault, 160).replace('\n', " ");
                     self.tell(&format!("Attempt {number} ({left} s left): {cause}"));
-                    // One that finds no fault in a function does not find it when asked again.
-                    let may_learn = !search.is_mending() || !failed.is_empty() && asked.turn.is_first;
+                    // One that finds no fault in a function does not find it when asked again, and the old
+                    // symptom teaches it nothing.
+                    let is_news =
+                        !failed.is_empty() && !search.steps[asked.turn.at].briefing.starts_with(&fault);
+                    let may_learn = !search.is_mending() || is_news && asked.turn.is_first;
                     correction = (may_learn && !is_correction).then(|| asked.corrected(failed, &fault));
                 }
             }
@@ -274,7 +289,10 @@ impl Solver<'_> {
         for (edits, reply) in placed {
             let edits = match edits {
                 Ok(edits) if edits == draft => Err("That is the code as it already is.".into()),
-                Ok(edits) if search.tried.contains(&edits) => {
+                Ok(edits)
+                    if search.tried.contains(&edits)
+                        && search.results.iter().all(|(ran, _)| *ran != edits) =>
+                {
                     Err("That was tried, and does not work.".into())
                 }
                 other => other,
@@ -292,6 +310,7 @@ impl Solver<'_> {
                     match self.weigh(search, at, &edits)? {
                         Verdict::Passes(evidence) => return Ok(Outcome::Chosen(edits, evidence)),
                         Verdict::Closer => return Ok(Outcome::Closer),
+                        Verdict::Unconfirmed => Outcome::Unconfirmed,
                         Verdict::Fails(fault) => {
                             search.last_fault = fault.clone();
                             Outcome::Faulty(edits, fault)

@@ -5,13 +5,15 @@ use super::goal::{Goal, Search, Step, VIEW_BYTES};
 use super::intent::Choice;
 use super::places::Aim;
 use super::{Solution, Solver, judge, reproduce};
-use crate::checks::Spot;
+use crate::checks::{Spot, Standing};
 use crate::code::{self, Language};
 use crate::gate::Failure;
 use crate::text;
 use crate::tools::search;
 
 const MAX_VALUES_BYTES: usize = 200;
+const NOT_REPRODUCED: &str = "this reads like a report of a fault, which I could not reproduce, so your files are \
+    untouched; give a call and its right result, or end a question with a question mark";
 
 impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
@@ -32,6 +34,10 @@ impl Solver<'_> {
         };
         let cases =
             if is_about_text && choice != Choice::PassTests { Vec::new() } else { self.own_examples()? };
+        // A wrong result is a fault, whatever the model called it.
+        let is_a_fault =
+            cases.first().is_some_and(|case| case.before.error.is_empty() && !self.needs_something_new(case));
+        let aim = if is_a_fault { Aim::Functions } else { aim };
         if aim == Aim::Addition && !is_about_text {
             self.novelty = self.read_novelty()?;
         }
@@ -73,6 +79,23 @@ impl Solver<'_> {
             _ => self.goal_without_example(aim, functions)?,
         };
         self.pursue(goal, aim)
+    }
+
+    /// For what may be only a question.
+    pub(super) fn mend_if_reproduced(&mut self) -> Result<Solution, Failure> {
+        let places = self.places(Aim::Functions, &self.report(), &[]);
+        self.trials.subject = places.first().map(|main| Language::of(&main.path));
+        let likely = places.first().map(|main| format!("The likely place: {}", main.address()));
+        let goal = match self.own_examples()? {
+            cases if cases.is_empty() => self.goal_without_example(Aim::Functions, places)?,
+            cases => Goal::Examples { cases, is_users: true },
+        };
+        match goal {
+            Goal::Unchecked(_) => {
+                Ok(Solution::new(likely.unwrap_or_default(), Standing::Failed, NOT_REPRODUCED))
+            }
+            goal => self.pursue(goal, Aim::Functions),
+        }
     }
 
     pub(super) fn pursue(&mut self, goal: Goal, aim: Aim) -> Result<Solution, Failure> {

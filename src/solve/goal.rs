@@ -32,7 +32,7 @@ pub enum Goal {
     },
     Refactoring,
     NewTest,
-    /// A new program, which must run.
+    /// A new program, which must run, and print what another one does.
     Script(Example),
     /// With the reason why no check could be made.
     Unchecked(String),
@@ -77,6 +77,8 @@ pub enum Verdict {
     Passes(Evidence),
     /// It mends some of the tests, and the next attempts build on it.
     Closer,
+    /// A script runs, but no other has printed the same yet.
+    Unconfirmed,
     /// Completes "With that, …".
     Fails(String),
 }
@@ -135,6 +137,8 @@ pub struct Search {
     /// What to keep if nothing better comes.
     pub best: Option<(Vec<Edit>, Evidence)>,
     pub tried: Vec<Vec<Edit>>,
+    /// The scripts that ran, each with what it computed.
+    pub results: Vec<(Vec<Edit>, Vec<String>)>,
     /// The lines that the model has pointed at, the latest last.
     pub pointed: Vec<String>,
     /// The other files for which it wrote nothing that could be placed.
@@ -158,6 +162,7 @@ impl Search {
             other_files: None,
             best: None,
             tried: Vec::new(),
+            results: Vec::new(),
             pointed: Vec::new(),
             unwritten: Vec::new(),
             start: 0,

@@ -57,7 +57,6 @@ const LOOK_UPS: usize = 9;
 const MAX_WORDS: usize = 80;
 
 const SECOND_LOOK: &str = "Does the user ask for information, or for you to act?";
-const WANTS: &str = "Does the user want only an answer, or a change in the files?";
 const ONLY_A_QUESTION: &str = "Change nothing. Choose how to find the answer.";
 
 pub struct Intent {
@@ -67,6 +66,8 @@ pub struct Intent {
     /// Nothing may change.
     pub is_question: bool,
     pub may_want_a_commit: bool,
+    /// It was first taken for a question, so only a check that fails can justify a change.
+    pub is_doubtful: bool,
 }
 
 /// An argument can only be something that the request holds, and a choice that lacks one is off the menu.
@@ -122,6 +123,7 @@ fn read(reply: &Value, rows: &[(Choice, &str, &[&str])]) -> Intent {
         arguments: [0, 1].map(|at| names.get(at).map(|name| member(reply, name)).unwrap_or_default()),
         is_question: index < LOOK_UPS && !may_act,
         may_want_a_commit: reply["commit"] == true,
+        is_doubtful: false,
     }
 }
 
@@ -136,16 +138,12 @@ impl Solver<'_> {
             return Ok(order);
         }
         let is_drastic = matches!(intent.choice, Choice::Delete | Choice::Run);
-        let is_doubtful =
+        let needs_a_second_look =
             is_drastic || reply["is"] == "question" || request::has_question_mark(&self.request);
-        if intent.is_question || !is_doubtful {
+        if intent.is_question || !needs_a_second_look {
             return Ok(intent);
         }
-        let mark = self.talk.mark();
-        let schema_of_look = object(&[("for", one_of(&["information", "action"]))]);
-        // It leans towards action, so it may only veto.
-        if reply["is"] != "question" && self.choose(SECOND_LOOK, &schema_of_look)?["for"] == "action" {
-            self.talk.rewind(mark);
+        if reply["is"] != "question" && self.asks_for_action()? {
             return Ok(intent);
         }
         let look_ups = &MENU[..LOOK_UPS];
@@ -153,6 +151,23 @@ impl Solver<'_> {
             is_question: true,
             ..read(&self.choose(ONLY_A_QUESTION, &schema(look_ups, &self.request))?, look_ups)
         })
+    }
+
+    /// The model leans towards action, so this may only veto.
+    fn asks_for_action(&mut self) -> Result<bool, Failure> {
+        let schema = object(&[("for", one_of(&["information", "action"]))]);
+        Ok(self.choose_aside(SECOND_LOOK, &schema)?["for"] == "action")
+    }
+
+    /// The model's second thought of a request, when "question" is not on offer. Asked outright whether
+    /// something is a report, it always agrees.
+    fn reads_as_a_report(&mut self) -> Result<bool, Failure> {
+        let start = self.talk.mark() - 2;
+        let first_choice = self.talk.set_aside(start);
+        let schema = object(&[("is", one_of(&["explain", "search", "report"]))]);
+        let second_choice = self.choose(&self.first_words(), &schema)?;
+        self.talk.take_up(start, first_choice);
+        Ok(second_choice["is"] == "report")
     }
 
     /// An order for a list reads like a search, and a bug report like a question. Either is an order only if it
@@ -163,18 +178,11 @@ impl Solver<'_> {
             _ if request::has_question_mark(&self.request) => return Ok(None),
             (Search | Uses, Some(file)) => (Collect, file),
             (Tests, _) if self.shows_a_call() => (WriteTest, String::new()),
-            (Explain | Search | Uses, _) if self.shows_a_call() => (Fix, String::new()),
+            (Explain | Search | Uses, _) => (Fix, String::new()),
             _ => return Ok(None),
         };
-        let mark = self.talk.mark();
-        let wish = self.choose(WANTS, &object(&[("wants", one_of(&["an answer", "a change"]))]))?;
-        self.talk.rewind(mark);
-        let is_order = wish["wants"] == "a change" && (choice != Fix || self.states_another_value()?);
-        Ok(is_order.then(|| Intent {
-            choice,
-            arguments: [file, String::new()],
-            is_question: false,
-            ..*intent
-        }))
+        let is_order = if choice == Fix { self.reads_as_a_report()? } else { self.asks_for_action()? };
+        let arguments = [file, String::new()];
+        Ok(is_order.then_some(Intent { choice, arguments, is_question: false, is_doubtful: true, ..*intent }))
     }
 }

@@ -176,6 +176,7 @@ impl Solver<'_> {
             Choice::Rename => self.rename(first, second),
             Choice::Delete => self.delete(first),
             Choice::WriteTest => self.write_test(),
+            Choice::Fix if intent.is_doubtful => self.mend_if_reproduced(),
             Choice::Edit | Choice::Refactor | Choice::Add | Choice::Fix | Choice::PassTests => {
                 self.change(intent.choice)
             }
@@ -196,6 +197,14 @@ impl Solver<'_> {
 
     fn choose(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
         self.talk.choose((&mut self.toolbox.model, self.frontend), question, schema)
+    }
+
+    /// The same for a question that the exchange does not keep.
+    fn choose_aside(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
+        let mark = self.talk.mark();
+        let reply = self.choose(question, schema);
+        self.talk.rewind(mark);
+        reply
     }
 
     fn write(

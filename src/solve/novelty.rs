@@ -49,9 +49,7 @@ impl Solver<'_> {
             "Is the new thing a {}? What is its name? Does the request say to export it?",
             kinds.join(", ")
         );
-        let mark = self.talk.mark();
-        let reply = self.choose(&question, &schema)?;
-        self.talk.rewind(mark);
+        let reply = self.choose_aside(&question, &schema)?;
         let (name, kind) = (member(&reply, "name"), member(&reply, "new"));
         // `Style.RESET` only uses a class.
         let is_a_class = |word: &str| {

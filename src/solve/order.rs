@@ -57,7 +57,7 @@ impl Solver<'_> {
                 Standing::Failed,
                 "a test would break, so your files are untouched",
             )),
-            Verdict::Closer => unreachable!("only failing tests can be mended in part"),
+            Verdict::Closer | Verdict::Unconfirmed => unreachable!("these are for failing tests and scripts"),
         }
     }
 
@@ -353,14 +353,14 @@ impl Solver<'_> {
         if !solution.evidence.is_success() || self.changed.is_empty() {
             return Ok(solution);
         }
-        let mark = self.talk.mark();
         let question = format!(
             "The request was: {}\n\nDoes it say nothing about git, \"do not commit\", or \"commit\"?",
             self.brief_request()
         );
-        let said =
-            self.choose(&question, &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]))?;
-        self.talk.rewind(mark);
+        let said = self.choose_aside(
+            &question,
+            &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]),
+        )?;
         if said["it says"] != "commit" {
             return Ok(solution);
         }

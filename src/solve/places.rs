@@ -226,7 +226,8 @@ impl Solver<'_> {
             definition.lines.end == lines.end && definition.lines.contains(&lines.start)
         };
         let definition = definitions.iter().rfind(is_hit).filter(|_| Language::of(path).is_code());
-        if aim != Aim::Reading && definition.is_some_and(Definition::is_test) {
+        let is_stub = |found: &Definition| found.decorators.iter().any(|name| name.ends_with("overload"));
+        if definition.is_some_and(|found| is_stub(found) || aim != Aim::Reading && found.is_test()) {
             return Vec::new();
         }
         if source.len() <= SMALL_FILE_BYTES {
@@ -299,12 +300,11 @@ impl Solver<'_> {
                 || code::word_places(&shown, &value.name)
                     .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
         };
+        let is_brief_value =
+            |value: &Excerpt| value.lines.len() <= MAX_CONSTANT_LINES && !value.text.contains("TypeVar(");
         let values = definitions.iter().filter(|value| value.kind == Kind::Value && value.owner.is_empty());
-        let constants =
-            values.filter(|value| whole(value).lines.len() <= MAX_CONSTANT_LINES).filter(is_related);
-        excerpts.extend(
-            constants.take(MAX_CONSTANTS).map(|value| Excerpt { name: String::new(), ..whole(value) }),
-        );
+        let constants = values.filter(is_related).map(whole).filter(is_brief_value);
+        excerpts.extend(constants.take(MAX_CONSTANTS).map(|value| Excerpt { name: String::new(), ..value }));
         excerpts.iter_mut().skip(1).for_each(|excerpt| excerpt.is_companion = true);
         excerpts
     }

@@ -110,10 +110,15 @@ impl Solver<'_> {
         snippets.iter().any(|shown| shown.call.matches('(').count() > shown.call.matches("()").count())
     }
 
-    /// Whether a call in the request gives something else than the request says it should.
-    pub(super) fn states_another_value(&mut self) -> Result<bool, Failure> {
-        self.find_subject();
-        Ok(self.own_examples()?.first().is_some_and(|case| !case.example.expected.is_empty()))
+    /// Whether an example passes an option that the project has never heard of.
+    pub(super) fn needs_something_new(&self, case: &Case) -> bool {
+        let Some(language) = case.example.language else { return true };
+        let call = &case.example.call;
+        let is_unknown = |span: std::ops::Range<usize>| {
+            let is_option = call[span.end..].trim_start().starts_with(['=', ':']);
+            is_option && search::uses(&self.toolbox.gate, call[span].trim_matches(['"', '\''])).is_empty()
+        };
+        code::tokens(language, call).into_iter().any(|token| is_unknown(token.span))
     }
 
     pub(super) fn find_subject(&mut self) {
@@ -217,12 +222,10 @@ impl Solver<'_> {
         let mut commands =
             request::commands(&self.request, &is_program, &|name| self.file_named(name).is_some());
         if commands.len() > 1 {
-            let mark = self.talk.mark();
-            let chosen = self.choose(
+            let chosen = self.choose_aside(
                 "Copy the command, without the words after it.",
                 &object(&[("command", one_of(&commands))]),
             )?;
-            self.talk.rewind(mark);
             commands.retain(|command| chosen["command"] == *command);
         }
         Ok(commands.pop())
@@ -278,7 +281,12 @@ impl Solver<'_> {
     /// What the model says the call must give, once it has seen what it gives today.
     fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
         let brief = if today.error.is_empty() { today.told() } else { "fails".into() };
-        let question = format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
+        // Of a new thing, today's run shows only what it has to work on.
+        let is_new = !today.error.is_empty() && !today.is_projects_error && !today.state.is_empty();
+        let state =
+            if is_new { format!(" There {}.", text::shorten(&today.state, 200)) } else { String::new() };
+        let question =
+            format!("Today `{}` {}.{state} What must it give?", example.call, text::shorten(&brief, 200));
         let value = member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give");
         // It often closes its object before it has closed the text.
         Ok(if value.contains('{') { value } else { value.trim_end_matches('}').into() })

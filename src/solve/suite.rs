@@ -119,6 +119,7 @@ impl Solver<'_> {
         let wanted = [
             (traced.is_some(), ("RSAGENT_TRACE", traced.unwrap_or_default())),
             (self.trials.ends_loops, ("RSAGENT_TEST_SECONDS", TEST_SECONDS)),
+            (self.task.verify.is_none(), ("RSAGENT_IS_FOUND", "1")),
         ];
         let variables: Vec<(&str, &str)> =
             wanted.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, variable)| *variable).collect();

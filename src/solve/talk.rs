@@ -16,7 +16,7 @@ const OPENING: &str = include_str!("opening.txt");
 const CHOICE_TOKENS: usize = 200;
 /// Words after the last code block are a commentary once they are this long and name no file.
 const MAX_COMMENTARY_BYTES: usize = 200;
-const VARIED_TEMPERATURE: f64 = 0.6;
+const VARIED_TEMPERATURE: f64 = 0.8;
 /// After so many choices, a model would go on in JSON.
 const WORDS: &str = r#"root ::= "\n"? [^{\n ] [^\x00]*"#;
 const ONE_LINE: &str = r#"root ::= "\n"? [^{`\n ] [^\n]* "\n"?"#;

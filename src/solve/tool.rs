@@ -113,13 +113,13 @@ impl Solver<'_> {
             format!("{family} ({})", tools.take(2).collect::<Vec<_>>().join(", "))
         };
         let listed: Vec<String> = families.iter().map(with_tools).collect();
-        let mark = self.talk.mark();
         let question = format!("Which family of tools does that need: {}?", listed.join(", "));
         let family = match known.filter(|family| families.contains(family)) {
             Some(family) => family,
-            None => member(&self.choose(&question, &object(&[("family", one_of(&families))]))?, "family"),
+            None => {
+                member(&self.choose_aside(&question, &object(&[("family", one_of(&families))]))?, "family")
+            }
         };
-        self.talk.rewind(mark);
         entries.retain(|entry| entry.group == family);
         if entries.is_empty() {
             return Err("the model chose no family of tools; name the tool in your request".into());

@@ -1,6 +1,6 @@
 //! In which order the places are tried, and how the model is asked each time.
 
-use super::goal::{Search, Step};
+use super::goal::{Goal, Search, Step};
 use super::places::Aim;
 use super::talk::literal;
 
@@ -50,6 +50,7 @@ fn manners(search: &Search, step: &Step, is_new_function: bool) -> &'static [Man
     use Manner::{Line, Plain, Planned};
     let is_long = step.is_long();
     match search.aim {
+        _ if matches!(search.goal, Goal::Script(_)) => &[Plain, Planned],
         _ if step.target.is_some() || is_new_function => &[Plain],
         Aim::Addition => &[Planned],
         Aim::Functions if search.is_mending() && is_long => &[Line, Line, Line, Planned],
@@ -67,6 +68,6 @@ pub fn own_head(step: &Step) -> String {
     let start =
         head.split_once(&format!("{name}(")).filter(|_| !name.is_empty() && step.constants().is_empty());
     start
-        .map(|(before, _)| format!(r"[ \t]{{0,12}} {}", literal(&format!("{before}{name}"))))
+        .map(|(before, _)| format!(r"[ \t]{{0,12}} {}", literal(&format!("{before}{name}("))))
         .unwrap_or_default()
 }

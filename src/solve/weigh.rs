@@ -13,6 +13,7 @@ use crate::tools::search;
 
 /// Tries after which a check that the model wrote is itself in doubt.
 const TRIES_FOR_A_WRITTEN_CHECK: usize = 2;
+const MAX_OUTPUT_BYTES: usize = 300;
 
 impl Solver<'_> {
     /// Whether the attempt meets the goal, by its text and by running it.
@@ -168,7 +169,7 @@ impl Solver<'_> {
     ) -> Result<Verdict, Failure> {
         let (check, before) = search.goal.before();
         let unproven = |reason: &str| Evidence::new(Standing::Unproven, reason).of_check(&check, &before, "");
-        let mut printed = String::new();
+        let (mut printed, mut output) = (String::new(), String::new());
         let examples: Vec<Example> = match &search.goal {
             Goal::Examples { cases, .. } => cases.iter().map(|case| case.example.clone()).collect(),
             Goal::Script(example) => vec![example.clone()],
@@ -200,7 +201,7 @@ impl Solver<'_> {
                 }
                 return Ok(Verdict::Fails(reproduce::symptom(example, &seen)));
             }
-            printed = seen.told();
+            (printed, output) = (seen.told(), seen.value);
         }
         let earlier = search.best.clone();
         if !examples.is_empty() {
@@ -241,19 +242,7 @@ impl Solver<'_> {
                 Evidence::new(Standing::Verified, format!("{subject} failed before and {printed} now{tests}"))
                     .of_check(&check, &before, &printed)
             }
-            Goal::Script(example) if printed == "passes" => {
-                let reason = format!("`{}` runs, but prints nothing", example.call);
-                search.best.get_or_insert((edits.to_vec(), unproven(&reason)));
-                return Ok(Verdict::Fails(reason));
-            }
-            Goal::Script(example) => {
-                let first = printed.lines().next().unwrap_or_default();
-                Evidence::new(Standing::Verified, format!("`{}` runs and {first}", example.call)).of_check(
-                    &example.call,
-                    "",
-                    &printed,
-                )
-            }
+            Goal::Script(example) => return Ok(weigh_script(&example.call.clone(), search, edits, &output)),
             Goal::Tests { .. } => return self.weigh_mending(search, edits, run),
             Goal::NewTest => return self.weigh_new_tests(run),
             Goal::Unchecked(reason) => of_run(Evidence::new(Standing::Unproven, format!("{reason}{tests}"))),
@@ -398,6 +387,37 @@ impl Solver<'_> {
         }
         Ok(None)
     }
+}
+
+/// Nothing says what a script must print. But two that are wrong are seldom wrong alike, so another must agree.
+fn weigh_script(command: &str, search: &mut Search, edits: &[Edit], output: &str) -> Verdict {
+    let printed = format!("gives {}", text::shorten(output, MAX_OUTPUT_BYTES));
+    let evidence = |standing, reason: &str| {
+        Evidence::new(standing, format!("`{command}` runs{reason}")).of_check(command, "", &printed)
+    };
+    if output.is_empty() {
+        search.best.get_or_insert((edits.to_vec(), evidence(Standing::Unproven, ", but prints nothing")));
+        return Verdict::Fails(format!("`{command}` runs, but prints nothing"));
+    }
+    // Labels differ from script to script, and stand in its source.
+    let source: String = edits.iter().map(judge::added_text).collect();
+    let computed: Vec<String> =
+        code::identifiers(output).filter(|word| !code::has_word(&source, word)).map(String::from).collect();
+    let first = printed.lines().next().unwrap_or_default();
+    if search.results.iter().any(|(_, earlier)| *earlier == computed) {
+        return Verdict::Passes(evidence(
+            Standing::Verified,
+            &format!(" and {first}, as a second script does"),
+        ));
+    }
+    if search.results.is_empty() {
+        search.best = Some((
+            edits.to_vec(),
+            evidence(Standing::Unproven, &format!(" and {first}, but no second script agrees")),
+        ));
+    }
+    search.results.push((edits.to_vec(), computed));
+    Verdict::Unconfirmed
 }
 
 /// Whether the edit names something that had no name. A function that is merely added is a feature.
