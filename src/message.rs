@@ -20,12 +20,7 @@ pub enum Role {
 
 impl Role {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::System => "system",
-            Self::User => "user",
-            Self::Assistant => "assistant",
-            Self::Tool => "tool",
-        }
+        ["system", "user", "assistant", "tool"][self as usize]
     }
 }
 
@@ -46,6 +41,16 @@ impl ToolCall {
     pub fn new(name: &str, arguments: String) -> Self {
         let id = format!("{:09x}", crate::os::random() >> 28);
         Self { id, name: name.into(), arguments, ..Self::default() }
+    }
+
+    /// In OpenAI's shape. A server may want another `id`, or refuse the `extra` part.
+    pub fn to_json(&self, id: &str, with_extra: bool) -> Value {
+        let function = json!({"name": self.name, "arguments": self.arguments});
+        let mut call = json!({"id": id, "type": "function", "function": function});
+        if with_extra && let Some(extra) = &self.extra {
+            call["extra_content"] = extra.clone();
+        }
+        call
     }
 
     fn from_json(call: &Value) -> Self {
@@ -79,21 +84,15 @@ pub enum Ending {
 }
 
 impl Ending {
-    const NAMES: [(Self, &str); 6] = [
-        (Self::Succeeded, "succeeded"),
-        (Self::Failed, "failed"),
-        (Self::Declined, "declined"),
-        (Self::Unattended, "unattended"),
-        (Self::Simulated, "simulated"),
-        (Self::Cancelled, "cancelled"),
-    ];
+    const ALL: [Self; 6] =
+        [Self::Succeeded, Self::Failed, Self::Declined, Self::Unattended, Self::Simulated, Self::Cancelled];
 
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].1
+        ["succeeded", "failed", "declined", "unattended", "simulated", "cancelled"][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(_, known)| *known == name).map(|(ending, _)| *ending)
+        Self::ALL.into_iter().find(|ending| ending.name() == name)
     }
 }
 
@@ -175,15 +174,7 @@ impl Message {
     pub fn to_json(&self) -> Value {
         let mut stored = json!({"role": self.role.name(), "content": self.text});
         if !self.calls.is_empty() {
-            let calls = self.calls.iter().map(|call| {
-                let function = json!({"name": call.name, "arguments": call.arguments});
-                let mut stored = json!({"id": call.id, "type": "function", "function": function});
-                if let Some(extra) = &call.extra {
-                    stored["extra_content"] = extra.clone();
-                }
-                stored
-            });
-            stored["tool_calls"] = calls.collect();
+            stored["tool_calls"] = self.calls.iter().map(|call| call.to_json(&call.id, true)).collect();
         }
         let optional = [
             ("tool_call_id", &self.call_id),
@@ -248,7 +239,7 @@ mod tests {
 
     #[test]
     fn an_ending_is_stored_and_an_older_result_gets_one_from_its_text() {
-        for (ending, _) in Ending::NAMES {
+        for ending in Ending::ALL {
             let result = Message::result("a", "Error: a line of the file", ending);
             assert_eq!(Message::from_json(&result.to_json()), Some(result));
         }

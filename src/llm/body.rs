@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::facts::OllamaModel;
+use super::facts::{OllamaModel, Software};
 use super::quirks::{OUTPUT_CAPS, Quirks};
 use super::thinking::{Dialect, Plan};
-use super::{Request, Settings, ollama, token_count};
-use crate::message::{Message, Role};
+use super::{Client, Request, Settings, Think, ollama, text_of, token_count};
+use crate::message::{Message, Role, ToolCall};
 use crate::text::stable_hash;
 
 /// Strict templates want an assistant's turn between a tool's result and the user's next words.
@@ -32,20 +32,20 @@ pub fn user_fields(settings: &Settings) -> Result<Vec<(String, Value)>, String> 
             number.ok_or_else(|| format!("{variable} is {text:?}; set it to a number such as {example}"))?;
         fields.push((field.into(), number));
     }
-    if let Some((field, _)) =
-        settings.request_fields.iter().find(|(field, _)| field == "messages" || field == "tools")
-    {
-        return Err(format!("--request-field cannot replace `{field}`"));
+    for (field, value) in &settings.request_fields {
+        if field == "messages" || field == "tools" {
+            return Err(format!("--request-field cannot replace `{field}`"));
+        }
+        fields.push((field.clone(), value.clone()));
     }
-    fields.extend_from_slice(&settings.request_fields);
     Ok(fields)
 }
 
 pub struct Body<'a> {
-    pub request: &'a Request<'a>,
-    pub user_fields: &'a [(String, Value)],
-    pub host: &'a str,
-    pub is_llama_cpp: bool,
+    request: &'a Request<'a>,
+    pub user_fields: Vec<(String, Value)>,
+    host: String,
+    is_llama_cpp: bool,
     pub ollama: Option<OllamaModel>,
     /// The request's own, if it is sent.
     pub grammar: Option<&'a str>,
@@ -59,7 +59,32 @@ pub struct Body<'a> {
     pub drawn: usize,
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    pub fn new(client: &mut Client, request: &'a Request) -> Self {
+        let (asked, is_llama_cpp) = (client.settings.think, client.software == Some(Software::LlamaCpp));
+        // A grammar leaves no room for a thought.
+        let thinks_first = request.may_think && asked.is_some_and(|think| think != Think::Off);
+        let grammar = request.grammar.filter(|_| is_llama_cpp && !thinks_first && request.tools.is_empty());
+        let is_off = grammar.is_some() || (asked.is_none() && request.sampling.is_some());
+        let wish = if is_off { Some(Think::Off) } else { asked };
+        let insists = asked.is_some() && grammar.is_none();
+        let facts = client.facts(request.model);
+        let (dialect, habit, ollama) = (facts.dialect, facts.habit.value, facts.ollama.clone());
+        Self {
+            request,
+            user_fields: client.user_fields.clone(),
+            host: client.endpoint.url.host.clone(),
+            is_llama_cpp,
+            ollama,
+            grammar,
+            thinking: Plan { dialect, habit, wish, insists, is_capped: request.max_tokens.is_some() },
+            spent_thought: None,
+            lowered_cap: None,
+            wanted: 1,
+            drawn: 0,
+        }
+    }
+
     /// The lowest of the caps on all that the model writes.
     pub fn output_cap(&self, quirks: &Quirks) -> Option<usize> {
         let users = self.user_fields.iter().rfind(|(field, _)| OUTPUT_CAPS.contains(&field.as_str()));
@@ -73,21 +98,18 @@ impl Body<'_> {
     }
 
     pub fn write(&self, quirks: &Quirks) -> String {
-        let (mut options, mut messages) = (self.options(quirks), self.messages(quirks));
+        let (mut fields, mut messages) = (self.options(quirks), self.messages(quirks));
         if let Some(model) = &self.ollama {
-            options = model.fields(options);
+            fields = model.fields(fields);
             ollama::convert_messages(&mut messages);
-            let closed =
-                |thought| json!({"role": Role::Assistant.name(), "content": "", "thinking": thought});
+            let closed = |thought| json!({"role": "assistant", "content": "", "thinking": thought});
             messages.extend(self.spent_thought.as_ref().map(closed));
         }
-        let mut text = Value::Object(options).to_string();
-        text.pop();
         if !self.request.tools.is_empty() {
-            write_list(&mut text, "tools", self.request.tools);
+            fields.insert("tools".into(), self.request.tools.into());
         }
-        write_list(&mut text, "messages", &messages);
-        text + "}"
+        fields.insert("messages".into(), messages.into());
+        Value::Object(fields).to_string()
     }
 
     fn options(&self, quirks: &Quirks) -> Map<String, Value> {
@@ -109,11 +131,9 @@ impl Body<'_> {
         }
         set("n", (self.wanted > 1).then_some(self.wanted).into());
         set("grammar", self.grammar.into());
-        if let Some(schema) = request.reply_schema.filter(|_| self.grammar.is_none()) {
-            set(
-                "response_format",
-                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}),
-            );
+        if let (Some(schema), None) = (request.reply_schema, self.grammar) {
+            let named = json!({"name": "reply", "schema": schema});
+            set("response_format", json!({"type": "json_schema", "json_schema": named}));
         }
         if let Some(sampling) = request.sampling {
             set("temperature", sampling.temperature.into());
@@ -121,7 +141,7 @@ impl Body<'_> {
         }
         self.thinking.fields().into_iter().for_each(|(field, value)| set(field, value));
         let mut cap_name = 0;
-        for (field, value) in self.user_fields {
+        for (field, value) in &self.user_fields {
             match OUTPUT_CAPS.iter().position(|name| name == field) {
                 Some(name) => cap_name = name,
                 // OpenAI refuses these in a request without tools.
@@ -170,45 +190,31 @@ impl Body<'_> {
         let mut wire = json!({"role": role.name(), "content": ""});
         append(&mut wire["content"], message);
         if role == Role::Tool {
-            wire["tool_call_id"] = wire_id(&message.call_id, quirks);
+            wire["tool_call_id"] = wire_id(&message.call_id, quirks).into();
         }
         if role != Role::Assistant {
             return wire;
         }
         let is_theirs = message.provider == self.host;
-        let opaque = |into: &mut Value, field: &str, value: &Option<Value>| {
-            if let Some(value) = value.as_ref().filter(|_| is_theirs && quirks.sends(field)) {
-                into[field] = value.clone();
-            }
-        };
+        let goes_back = |opaque_field: &str| is_theirs && quirks.sends(opaque_field);
         let has_reasoning = !message.reasoning.is_empty() && (is_theirs || message.provider.is_empty());
         if (has_reasoning || quirks.always_reasoning) && quirks.sends(quirks.reasoning_field()) {
             wire[quirks.reasoning_field()] = message.reasoning.as_str().into();
         }
-        opaque(&mut wire, "reasoning_details", &message.reasoning_details);
+        if goes_back("reasoning_details")
+            && let Some(details) = &message.reasoning_details
+        {
+            wire["reasoning_details"] = details.clone();
+        }
         if !message.calls.is_empty() {
             if quirks.null_beside_calls && message.text.trim().is_empty() {
                 wire["content"] = Value::Null;
             }
-            let calls = message.calls.iter().map(|call| {
-                let function = json!({"name": call.name, "arguments": call.arguments});
-                let mut wire =
-                    json!({"id": wire_id(&call.id, quirks), "type": "function", "function": function});
-                opaque(&mut wire, "extra_content", &call.extra);
-                wire
-            });
-            wire["tool_calls"] = calls.collect();
+            let call = |call: &ToolCall| call.to_json(&wire_id(&call.id, quirks), goes_back("extra_content"));
+            wire["tool_calls"] = message.calls.iter().map(call).collect();
         }
         wire
     }
-}
-
-fn write_list(text: &mut String, field: &str, items: &[Value]) {
-    text.extend([",\"", field, "\":["]);
-    for (index, item) in items.iter().enumerate() {
-        text.extend([if index > 0 { "," } else { "" }, &serde_json::to_string(item).unwrap_or_default()]);
-    }
-    text.push(']');
 }
 
 /// Content is a string until it has an image.
@@ -219,7 +225,7 @@ fn append(content: &mut Value, message: &Message) {
             return text.extend([if text.is_empty() { "" } else { "\n\n" }, &message.text]);
         }
         Value::Array(parts) => std::mem::take(parts),
-        _ => text_part(super::text_of(content)).into_iter().collect(),
+        _ => text_part(text_of(content)).into_iter().collect(),
     };
     parts.extend(text_part(&message.text));
     parts.extend(
@@ -228,10 +234,10 @@ fn append(content: &mut Value, message: &Message) {
     *content = parts.into();
 }
 
-fn wire_id(id: &str, quirks: &Quirks) -> Value {
+fn wire_id(id: &str, quirks: &Quirks) -> String {
     let is_short = id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
     match quirks.short_ids && !is_short {
-        true => format!("{:09x}", stable_hash(id.as_bytes()) % (1 << 36)).into(),
+        true => format!("{:09x}", stable_hash(id.as_bytes()) % (1 << 36)),
         false => id.into(),
     }
 }

@@ -26,6 +26,7 @@ impl Piece {
     }
 }
 
+#[derive(Default)]
 pub struct Calls<'a> {
     calls: Vec<Piece>,
     tools: &'a [Value],

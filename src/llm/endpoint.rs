@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::secrets::Secrets;
 use super::{Provider, Settings, items};
 use crate::formats::url::{Url, split_credentials};
-use crate::os::cancel;
-use crate::os::{self, http};
+use crate::os::http::{self, Error, Response};
+use crate::os::{self, cancel};
 
 const ENDPOINT_KEY: &str = "RSAGENT_ENDPOINT_KEY";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
@@ -47,38 +47,43 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn find(settings: &Settings) -> Result<Self, String> {
-        match Self::configured(settings.endpoint.clone(), settings.openai_base.clone(), &os::variable)? {
-            Some(endpoint) => {
-                Self { key_variable: settings.key_variable.unwrap_or(endpoint.key_variable), ..endpoint }
-                    .with_key()
+        let (given, openai_base) = (settings.endpoint.as_deref(), settings.openai_base.as_deref());
+        let is_set = |variable: &str| os::variable(variable).is_some();
+        let Some(mut endpoint) = Self::configured(given, openai_base, &is_set)? else {
+            let ports = settings.local_ports.as_deref().unwrap_or(LOCAL_PORTS);
+            return Self::search_loopback(ports).ok_or_else(|| NO_MODEL.into());
+        };
+        let variable = settings.key_variable.unwrap_or(endpoint.key_variable);
+        endpoint.key_variable = variable;
+        if endpoint.authorization.is_none()
+            && let Some(key) = os::variable(variable)
+        {
+            if !key.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+                return Err(format!("{variable} holds a character that no key has; copy the key again"));
             }
-            None => Self::search_loopback(settings.local_ports.as_deref().unwrap_or(LOCAL_PORTS))
-                .ok_or_else(|| NO_MODEL.into()),
+            endpoint.authorization = Some(format!("Bearer {key}"));
         }
+        Ok(endpoint)
     }
 
     fn configured(
-        given: Option<String>,
-        openai_base: Option<String>,
-        variable: &dyn Fn(&str) -> Option<String>,
+        given: Option<&str>,
+        openai_base: Option<&str>,
+        is_set: &dyn Fn(&str) -> bool,
     ) -> Result<Option<Self>, String> {
-        if let Some(address) = given {
-            let endpoint = Self::at(&address)?;
-            let may_have_own_key = endpoint.url.https && variable(ENDPOINT_KEY).is_none();
-            let provider =
-                PROVIDERS.iter().find(|(_, host, ..)| may_have_own_key && *host == endpoint.url.host);
-            return Ok(Some(Self {
-                key_variable: provider.map_or(ENDPOINT_KEY, |(.., key)| key),
-                ..endpoint
-            }));
-        }
-        let (address, key_variable) =
-            match (openai_base, PROVIDERS.iter().find(|(.., key)| variable(key).is_some())) {
-                (Some(address), _) => (address, OPENAI_KEY),
-                (None, Some((_, host, path, key))) => (format!("{host}{path}"), *key),
-                (None, None) => return Ok(None),
-            };
-        Ok(Some(Self { key_variable, ..Self::at(&address)? }))
+        let (endpoint, key_variable) = if let Some(address) = given {
+            let endpoint = Self::at(address)?;
+            let may_have_own_key = endpoint.url.https && !is_set(ENDPOINT_KEY);
+            let own = PROVIDERS.iter().find(|(_, host, ..)| may_have_own_key && *host == endpoint.url.host);
+            (endpoint, own.map_or(ENDPOINT_KEY, |(.., key)| key))
+        } else if let Some(address) = openai_base {
+            (Self::at(address)?, OPENAI_KEY)
+        } else if let Some((_, host, path, key)) = PROVIDERS.iter().find(|(.., key)| is_set(key)) {
+            (Self::at(&format!("{host}{path}"))?, *key)
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Self { key_variable, ..endpoint }))
     }
 
     /// The first server that has a model, else the first that is a model server at all.
@@ -132,17 +137,6 @@ impl Endpoint {
         })
     }
 
-    fn with_key(mut self) -> Result<Self, String> {
-        let variable = self.key_variable;
-        if let Some(key) = os::variable(variable).filter(|_| self.authorization.is_none()) {
-            if !key.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-                return Err(format!("{variable} holds a character that no key has; copy the key again"));
-            }
-            self.authorization = Some(format!("Bearer {key}"));
-        }
-        Ok(self)
-    }
-
     pub fn provider(&self) -> Provider {
         PROVIDERS.iter().find(|(_, host, ..)| *host == self.url.host).map_or(Provider::Other, |row| row.0)
     }
@@ -152,12 +146,7 @@ impl Endpoint {
     }
 
     /// Asks a route under the base: a POST when there is a body.
-    pub fn send(
-        &mut self,
-        route: &str,
-        body: &[u8],
-        silence: Duration,
-    ) -> Result<http::Response, http::Error> {
+    pub fn send(&mut self, route: &str, body: &[u8], silence: Duration) -> Result<Response, Error> {
         // Azure wants its `api-version` on every route.
         let route = format!("{route}{}", &self.url.target[self.url.path().len()..]);
         let response = self.send_to(&format!("{}{route}", self.base), body, silence)?;
@@ -176,34 +165,21 @@ impl Endpoint {
     }
 
     /// Asks a route of the server's own, beside `/v1`.
-    pub fn send_own(
-        &mut self,
-        route: &str,
-        body: &[u8],
-        silence: Duration,
-    ) -> Result<http::Response, http::Error> {
-        self.send_to(
-            &format!("{}{route}", self.base.strip_suffix("/v1").unwrap_or(&self.base)),
-            body,
-            silence,
-        )
+    pub fn send_own(&mut self, route: &str, body: &[u8], silence: Duration) -> Result<Response, Error> {
+        let root = self.base.strip_suffix("/v1").unwrap_or(&self.base);
+        self.send_to(&format!("{root}{route}"), body, silence)
     }
 
     /// The status and JSON of such a route. The caller limits the time.
-    pub fn document(&mut self, route: &str, body: Option<Value>) -> Result<(u16, Value), http::Error> {
+    pub fn document(&mut self, route: &str, body: Option<Value>) -> Result<(u16, Value), Error> {
         let body = body.map(|body| body.to_string()).unwrap_or_default();
         let mut response = self.send_own(route, body.as_bytes(), Duration::MAX)?;
         let bytes = response.read_all(MAX_DOCUMENT_BYTES)?;
         Ok((response.status, serde_json::from_slice(&bytes).unwrap_or_default()))
     }
 
-    fn send_to(
-        &mut self,
-        address: &str,
-        body: &[u8],
-        silence: Duration,
-    ) -> Result<http::Response, http::Error> {
-        let url = Url::parse(address).map_err(http::Error::Failed)?;
+    fn send_to(&mut self, address: &str, body: &[u8], silence: Duration) -> Result<Response, Error> {
+        let url = Url::parse(address).map_err(Error::Failed)?;
         let mut headers = self.auth_headers();
         if !body.is_empty() {
             headers.push(("Content-Type".into(), "application/json".into()));
@@ -243,6 +219,7 @@ mod tests {
     #[test]
     fn a_providers_key_goes_only_to_that_provider() {
         let all = "ALBERT_API_KEY OPENAI_API_KEY ANTHROPIC_API_KEY OPENROUTER_API_KEY";
+        let both = "OPENAI_API_KEY RSAGENT_ENDPOINT_KEY";
         for (given, set, base, key) in [
             (None, all, "https://albert.api.etalab.gouv.fr/v1", "ALBERT_API_KEY"),
             (None, "OPENAI_API_KEY", "https://api.openai.com/v1", OPENAI_KEY),
@@ -251,19 +228,14 @@ mod tests {
             (None, "OPENAI_BASE_URL ALBERT_API_KEY", "https://base.test/v1", OPENAI_KEY),
             (Some("openrouter.ai/api"), all, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
             (Some("api.openai.com"), all, "https://api.openai.com/v1", OPENAI_KEY),
-            (
-                Some("api.openai.com"),
-                "OPENAI_API_KEY RSAGENT_ENDPOINT_KEY",
-                "https://api.openai.com/v1",
-                ENDPOINT_KEY,
-            ),
+            (Some("api.openai.com"), both, "https://api.openai.com/v1", ENDPOINT_KEY),
             (Some("http://api.openai.com"), all, "http://api.openai.com/v1", ENDPOINT_KEY),
             (Some("api.openai.com.a.test"), all, "https://api.openai.com.a.test/v1", ENDPOINT_KEY),
             (Some("https://a.test"), all, "https://a.test/v1", ENDPOINT_KEY),
         ] {
-            let variable = |name: &str| set.contains(name).then(|| "base.test".to_owned());
-            let found = Endpoint::configured(given.map(String::from), variable("OPENAI_BASE_URL"), &variable);
-            let endpoint = found.unwrap().unwrap();
+            let openai_base = set.contains("OPENAI_BASE_URL").then_some("base.test");
+            let endpoint =
+                Endpoint::configured(given, openai_base, &|name| set.contains(name)).unwrap().unwrap();
             assert_eq!((endpoint.base.as_str(), endpoint.key_variable), (base, key));
         }
     }

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::quirks::Quirks;
 use super::thinking::{Dialect, Habit};
 use super::{Capabilities, Client, window};
-use crate::event::Frontend;
 
 /// What a server was seen to do outranks what it says of itself.
 pub const SEEN: &str = "the server's replies";
@@ -82,13 +81,6 @@ impl Client {
         &mut self.facts[index]
     }
 
-    /// Has a cold model loaded, where its server tells little until then. Cheap after the first call.
-    pub fn load(&mut self, model: &str, frontend: &mut dyn Frontend) {
-        if !self.facts(model).is_probed {
-            self.probe(model, frontend);
-        }
-    }
-
     /// Cheap to call before every step: answers are cached, and a failed probe is quick and silent.
     pub fn capabilities(&mut self, model: &str) -> Capabilities {
         self.load(model, &mut crate::event::Silent);
@@ -137,18 +129,13 @@ impl Client {
             millions => format!("{}.{} billion parameters", millions / 1000, millions / 100 % 10),
         };
         let tools = |has: &bool| if *has { "it can call them" } else { "it cannot call them" }.into();
+        let replies = facts.replies_at_once.describe(|count| format!("{count} at once"));
         [
             ("size", facts.parameters.describe(size)),
             ("tools", facts.native_tools.describe(tools)),
             ("thinking", facts.habit.describe(habit)),
             ("sampling", facts.sampling.describe(String::clone)),
-            (
-                "replies",
-                facts
-                    .replies_at_once
-                    .describe(|count| format!("{count} at once"))
-                    .or(Some("one at a time".into())),
-            ),
+            ("replies", replies.or(Some("one at a time".into()))),
             ("window", window.describe(|tokens| format!("{tokens} tokens"))),
         ]
     }

@@ -43,8 +43,8 @@ impl Client {
         if !self.is_local(Software::LlamaCpp) {
             return;
         }
-        let (user_fields, host) = (self.user_fields.clone(), self.endpoint.url.host.clone());
-        let body = Body { lowered_cap: Some(1), ..self.body(request, &user_fields, &host) };
+        let mut body = Body::new(self, request);
+        body.lowered_cap = Some(1);
         let body = body.write(&self.facts(request.model).quirks);
         let send = || self.endpoint.send("/chat/completions", body.as_bytes(), Duration::MAX);
         self.reading_ahead = cancel::within(ACCEPT_LIMIT, send).ok();

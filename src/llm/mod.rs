@@ -245,17 +245,16 @@ impl Client {
             }
             None => (Endpoint::find(settings)?, None),
         };
-        let (settings, facts) = (settings.clone(), Vec::new());
         Ok(Self {
-            reading_ahead: None,
-            settings,
+            settings: settings.clone(),
             endpoint,
             user_fields,
             catalogue: None,
             software: None,
             is_loading: false,
-            facts,
+            facts: Vec::new(),
             local_server,
+            reading_ahead: None,
         })
     }
 
@@ -278,9 +277,8 @@ impl Drop for Client {
     fn drop(&mut self) {
         self.reading_ahead = None;
         let has_read = self.facts.iter().any(|facts| facts.has_replied);
-        if let Some(cache) =
-            self.local_server.as_ref().and_then(|server| server.cache.as_ref()).filter(|_| has_read)
-        {
+        let cache = self.local_server.as_ref().and_then(|server| server.cache.as_ref());
+        if has_read && let Some(cache) = cache {
             cache.save(&mut self.endpoint);
         }
     }

@@ -28,9 +28,11 @@ struct Loaded {
     bytes_on_gpu: u64,
 }
 
-enum Failure {
-    Memory,
-    Other,
+#[derive(PartialEq)]
+enum Load {
+    Done,
+    LacksMemory,
+    Failed,
 }
 
 /// The values of a parameter in a model's `parameters`, which has a name and a value on each line.
@@ -56,18 +58,19 @@ fn takes_levels(shown: &Value) -> bool {
     matches!(text_of(&shown["details"]["family"]), "gptoss" | "gpt-oss")
 }
 
+fn trained_window(shown: &Value) -> Option<usize> {
+    let info = &shown["model_info"];
+    token_count(&info[format!("{}.context_length", text_of(&info["general.architecture"]))])
+}
+
 impl Client {
     pub(super) fn probe_ollama(&mut self, model: &str, frontend: &mut dyn Frontend) {
         let show = || self.endpoint.document(SHOW_ROUTE, Some(json!({"model": model})));
         let Ok((200, shown)) = cancel::within(PROBE_LIMIT, show) else { return };
-        let info = &shown["model_info"];
-        let trained =
-            token_count(&info[format!("{}.context_length", text_of(&info["general.architecture"]))]);
+        let counted = shown["model_info"]["general.parameter_count"].as_u64().filter(|count| *count > 0);
         let facts = self.facts(model);
         facts.parameters.learn(size_in_name(text_of(&shown["details"]["parameter_size"])), SHOW_ROUTE);
-        facts
-            .parameters
-            .learn(info["general.parameter_count"].as_u64().filter(|count| *count > 0), SHOW_ROUTE);
+        facts.parameters.learn(counted, SHOW_ROUTE);
         facts.native_tools.learn(lists(&shown["capabilities"], "tools"), SHOW_ROUTE);
         facts.habit.learn(habit(&shown), SHOW_ROUTE);
         facts.sampling.learn(super::probe::sampling(|name| parameter(&shown, name).pop()), SHOW_ROUTE);
@@ -76,16 +79,9 @@ impl Client {
             shown["remote_host"].is_string() || model.ends_with(":cloud") || model.ends_with("-cloud");
         let mut window = None;
         if in_cloud {
-            facts.window.learn(trained, SHOW_ROUTE);
+            facts.window.learn(trained_window(&shown), SHOW_ROUTE);
         } else {
-            let users = self.user_fields.iter().rev().find_map(|(field, value)| match field.as_str() {
-                "num_ctx" => token_count(value),
-                "options" => token_count(&value["num_ctx"]),
-                _ => None,
-            });
-            let modelfiles = parameter(&shown, "num_ctx").first().and_then(token_count);
-            let chosen = users.or(self.settings.context);
-            window = self.set_window(model, chosen, modelfiles, trained, frontend);
+            window = self.set_window(model, &shown, frontend);
             self.facts(model).window.learn(window, "/api/ps");
         }
         // Where a gateway lets only `/v1` through, or the model cannot be loaded, a request there will tell.
@@ -96,15 +92,15 @@ impl Client {
         }
     }
 
-    /// Loads the model with the `chosen` window, else with at least the one that we need, or as much as fits.
-    fn set_window(
-        &mut self,
-        model: &str,
-        chosen: Option<usize>,
-        modelfiles: Option<usize>,
-        trained: Option<usize>,
-        frontend: &mut dyn Frontend,
-    ) -> Option<usize> {
+    /// Loads the model with the user's window, else with at least the one that we need, or as much as fits.
+    fn set_window(&mut self, model: &str, shown: &Value, frontend: &mut dyn Frontend) -> Option<usize> {
+        let users = self.user_fields.iter().rev().find_map(|(field, value)| match field.as_str() {
+            "num_ctx" => token_count(value),
+            "options" => token_count(&value["num_ctx"]),
+            _ => None,
+        });
+        let chosen = users.or(self.settings.context);
+        let modelfiles = parameter(shown, "num_ctx").first().and_then(token_count);
         // Only a loaded model shows Ollama's own choice, which follows its settings and the GPU.
         let mut current = self.loaded(model);
         // An earlier run may have found that no more fits, and trying again would empty the cache.
@@ -113,29 +109,29 @@ impl Client {
         if warm.is_some() && chosen.is_none() {
             return warm;
         }
-        if current.is_none() && chosen.is_none() {
-            current = self.load_with(model, None, frontend).ok().flatten();
+        if current.is_none() && chosen.is_none() && self.load_with(model, None, frontend) == Load::Done {
+            current = self.loaded(model);
         }
         let is_on_gpu = current.as_ref().is_some_and(|loaded| loaded.bytes_on_gpu >= loaded.bytes.max(1));
         let needed = if is_on_gpu { GPU_WINDOW } else { PROCESSOR_WINDOW }.max(modelfiles.unwrap_or(0));
-        let mut wanted = chosen.unwrap_or(needed).min(trained.unwrap_or(usize::MAX));
+        let mut wanted = chosen.unwrap_or(needed).min(trained_window(shown).unwrap_or(usize::MAX));
         let before = current.map(|loaded| loaded.window);
         if before.is_some_and(|window| window >= wanted) {
             return before;
         }
         loop {
             match self.load_with(model, Some(wanted), frontend) {
-                Ok(Some(loaded)) => {
+                Load::Done => {
+                    // Older versions do not tell the window.
+                    let Some(loaded) = self.loaded(model) else { return Some(wanted) };
                     let has_left_gpu = is_on_gpu && loaded.bytes_on_gpu < loaded.bytes;
                     let can_shrink = wanted > LEAST_USEFUL_WINDOW.max(before.unwrap_or(0));
                     if !(has_left_gpu && can_shrink && chosen.is_none()) {
                         return Some(loaded.window);
                     }
                 }
-                // Older versions do not tell the window.
-                Ok(None) => return Some(wanted),
-                Err(Failure::Memory) if wanted / 2 >= SMALLEST_WINDOW => {}
-                Err(_) => return before,
+                Load::LacksMemory if wanted / 2 >= SMALLEST_WINDOW => {}
+                _ => return before,
             }
             wanted = (wanted / 2).max(before.filter(|window| *window < wanted).unwrap_or(0));
         }
@@ -149,24 +145,17 @@ impl Client {
         Some(Loaded { window, bytes: bytes("size"), bytes_on_gpu: bytes("size_vram") })
     }
 
-    fn load_with(
-        &mut self,
-        model: &str,
-        window: Option<usize>,
-        frontend: &mut dyn Frontend,
-    ) -> Result<Option<Loaded>, Failure> {
+    fn load_with(&mut self, model: &str, window: Option<usize>, frontend: &mut dyn Frontend) -> Load {
         frontend.show(Event::Waiting(&format!("loading {model}")));
         let options = window.map_or(json!({}), |window| json!({"num_ctx": window}));
         let request = json!({"model": model, "messages": [], "options": options});
-        match cancel::within(self.settings.silence, || self.endpoint.document(CHAT_ROUTE, Some(request))) {
-            Ok((200, _)) => Ok(self.loaded(model)),
-            Ok((status, error))
-                if Refusal::new(Some(status), &error, &self.endpoint.secrets).lacks_memory() =>
-            {
-                Err(Failure::Memory)
-            }
-            _ => Err(Failure::Other),
+        let ask = || self.endpoint.document(CHAT_ROUTE, Some(request));
+        let Ok((status, body)) = cancel::within(self.settings.silence, ask) else { return Load::Failed };
+        if status == 200 {
+            return Load::Done;
         }
+        let refusal = Refusal::new(Some(status), &body, &self.endpoint.secrets);
+        if refusal.lacks_memory() { Load::LacksMemory } else { Load::Failed }
     }
 }
 
@@ -220,10 +209,8 @@ pub fn convert_messages(messages: &mut [Value]) {
         if let Some(Value::Array(own)) = message.get_mut("tool_calls") {
             for call in own.iter_mut() {
                 let arguments = &mut call["function"]["arguments"];
-                *arguments = serde_json::from_str(text_of(arguments))
-                    .ok()
-                    .filter(Value::is_object)
-                    .unwrap_or(json!({}));
+                let parsed: Map<String, Value> = serde_json::from_str(text_of(arguments)).unwrap_or_default();
+                *arguments = parsed.into();
             }
             calls.clone_from(own);
         }

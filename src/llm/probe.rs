@@ -191,20 +191,16 @@ impl Client {
             }
         }
         let (base, count) = (self.endpoint(), choices.len());
-        match count {
-            0 => Err(format!(
-                "{base} lists no chat model; add one (as with `ollama pull NAME`), or use --model NAME"
-            )),
-            1 => Ok(choices.remove(0)),
-            _ => {
-                let shown = choices[..count.min(MAX_CHOICES_SHOWN)].join(", ");
-                let more = if count > MAX_CHOICES_SHOWN { ", …" } else { "" };
-                Err(format!(
-                    "{base} has {count} models; choose one with --model NAME: {}{more}",
-                    shorten(&shown, 2000)
-                ))
-            }
+        if count == 1 {
+            return Ok(choices.remove(0));
         }
+        if count == 0 {
+            let advice = "add one (as with `ollama pull NAME`), or use --model NAME";
+            return Err(format!("{base} lists no chat model; {advice}"));
+        }
+        let shown = choices[..count.min(MAX_CHOICES_SHOWN)].join(", ");
+        let (shown, more) = (shorten(&shown, 2000), if count > MAX_CHOICES_SHOWN { ", …" } else { "" });
+        Err(format!("{base} has {count} models; choose one with --model NAME: {shown}{more}"))
     }
 
     fn catalogue(&mut self) -> Result<&Catalogue, String> {
@@ -277,11 +273,15 @@ impl Client {
         items(&described).iter().filter(is_loaded).flat_map(names).map(String::from).collect()
     }
 
-    /// Asks the weakest source first, so that a better one replaces what it said.
-    pub(super) fn probe(&mut self, model: &str, frontend: &mut dyn Frontend) {
+    /// Finds out about a model once, and has it loaded where its server tells little until then. The weakest
+    /// source is asked first, so that a better one replaces what it said.
+    pub fn load(&mut self, model: &str, frontend: &mut dyn Frontend) {
+        if self.facts(model).is_probed {
+            return;
+        }
         let (provider, dialect) = (self.provider(), Dialect::of_host(&self.endpoint.url.host));
         let facts = self.facts(model);
-        facts.dialect = dialect.unwrap_or_default();
+        facts.dialect = dialect;
         facts.parameters.learn(size_in_name(model), "its name");
         // OpenAI's catalogue has nothing but names.
         if provider == Provider::OpenAi {
@@ -350,10 +350,8 @@ impl Client {
                 let (older, newer) = (studio_models.unwrap_or_default(), newer.unwrap_or_default());
                 let facts = self.facts(model);
                 facts.dialect = Dialect::Effort;
-                facts.window.learn(
-                    token_count(&find(items(&older), model)["loaded_context_length"]),
-                    "/api/v0/models",
-                );
+                let loaded = token_count(&find(items(&older), model)["loaded_context_length"]);
+                facts.window.learn(loaded, "/api/v0/models");
                 let described = items(&newer["models"]).iter().find(|entry| entry["key"] == model);
                 let size = described.and_then(|entry| size_in_name(text_of(&entry["params_string"])));
                 facts.parameters.learn(size, NEWER_ROUTE);

@@ -22,7 +22,8 @@ pub struct PromptCache {
     pub folder: PathBuf,
     /// The start of the names of the files that fit this model, engine and settings.
     setup: String,
-    project: String,
+    /// The start of the names of those that are this project's too.
+    own: String,
 }
 
 fn checksum(path: &Path) -> io::Result<String> {
@@ -60,8 +61,9 @@ impl PromptCache {
         os::fs::create_private_folder(&folder).ok()?;
         let stamps = files.map(|file| (os::fs::resolve(file).ok(), os::read::stamp(file)));
         let hash = |text: String| format!("{:016x}-", stable_hash(text.as_bytes()));
-        let project = hash(format!("{:?}", std::env::current_dir().ok()?));
-        Some(Self { folder, setup: hash(format!("{stamps:?}{settings}")), project })
+        let setup = hash(format!("{stamps:?}{settings}"));
+        let own = setup.clone() + &hash(format!("{:?}", std::env::current_dir().ok()?));
+        Some(Self { folder, setup, own })
     }
 
     /// The files and their sizes, newest first.
@@ -86,7 +88,7 @@ impl PromptCache {
     pub fn restore(&self, endpoint: &mut Endpoint) {
         let names: Vec<String> = self.files().iter().map(|(path, _)| name_of(path)).collect();
         let starting = |start: &str| names.iter().find(|name| name.starts_with(start));
-        let Some(name) = starting(&[&*self.setup, &self.project].concat()).or(starting(&self.setup)) else {
+        let Some(name) = starting(&self.own).or(starting(&self.setup)) else {
             return;
         };
         let path = self.folder.join(name);
@@ -97,7 +99,7 @@ impl PromptCache {
     }
 
     pub fn save(&self, endpoint: &mut Endpoint) {
-        let (own, part) = ([&*self.setup, &self.project].concat(), format!("part-{:016x}", os::random()));
+        let part = format!("part-{:016x}", os::random());
         let written = self.folder.join(&part);
         let (_, slots) = cancel::within(TIME_LIMIT, || endpoint.document("/slots", None)).unwrap_or_default();
         // The slot of the latest request. The server empties the others when one starts.
@@ -108,11 +110,11 @@ impl PromptCache {
             fs::remove_file(written).ok();
             return;
         };
-        let saved = self.folder.join([&*own, &sum].concat());
+        let saved = self.folder.join(self.own.clone() + &sum);
         os::fs::set_mode(&written, 0o600).and_then(|()| fs::rename(&written, &saved)).ok();
         let (mut count, mut bytes) = (0, 0);
         for (path, size) in self.files() {
-            let is_replaced = path != saved && name_of(&path).starts_with(&own);
+            let is_replaced = path != saved && name_of(&path).starts_with(&self.own);
             if is_replaced || count == MAX_FILES || bytes + size > MAX_BYTES {
                 fs::remove_file(path).ok();
             } else {

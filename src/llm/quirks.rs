@@ -26,8 +26,6 @@ const OPTIONAL_FIELDS: [&str; 18] = [
 
 pub const OUTPUT_CAPS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
-type Switch = fn(&mut Quirks);
-
 #[derive(Clone, Default)]
 pub struct Quirks {
     dropped: Vec<String>,
@@ -68,22 +66,17 @@ impl Quirks {
             refusal.names("reasoning_content") && refusal.says("missing|must be passed|required");
         let refuses_empty = refusal.says("content|text") && refusal.says("empty|blank|at least 1|whitespace");
         let refuses_effort = refusal.names("reasoning_effort") && refusal.names("tools");
-        let switches: [(bool, Switch); 6] = [
-            (refuses_effort, |quirks| quirks.no_effort_with_tools = true),
-            (refusal.names(OUTPUT_CAPS[1]), |quirks| quirks.other_cap_name = true),
-            (wants_reasoning, |quirks| quirks.always_reasoning = true),
-            (refusal.says("tool call id|tool_use.id|].id"), |quirks| quirks.short_ids = true),
-            (refuses_empty, |quirks| quirks.null_beside_calls = true),
-            (refusal.says("system role not supported|developer instruction is not"), |quirks| {
-                quirks.no_system_role = true
-            }),
+        let refuses_ids = refusal.says("tool call id|tool_use.id|].id");
+        let refuses_system = refusal.says("system role not supported|developer instruction is not");
+        let switched = [
+            refuses_effort.then(|| Self { no_effort_with_tools: true, ..self.clone() }),
+            refusal.names(OUTPUT_CAPS[1]).then(|| Self { other_cap_name: true, ..self.clone() }),
+            wants_reasoning.then(|| Self { always_reasoning: true, ..self.clone() }),
+            refuses_ids.then(|| Self { short_ids: true, ..self.clone() }),
+            refuses_empty.then(|| Self { null_beside_calls: true, ..self.clone() }),
+            refuses_system.then(|| Self { no_system_role: true, ..self.clone() }),
         ];
-        let mut remedies = Vec::new();
-        for (_, switch) in switches.iter().filter(|(applies, _)| *applies) {
-            let mut changed = self.clone();
-            switch(&mut changed);
-            remedies.push((changed, None));
-        }
+        let mut remedies: Vec<_> = switched.into_iter().flatten().map(|changed| (changed, None)).collect();
         for &field in user_fields.iter().chain(&OUTPUT_CAPS).chain(&OPTIONAL_FIELDS) {
             let named = match field {
                 "reasoning_content" if wants_reasoning => false,

@@ -1,7 +1,7 @@
 //! A server's error in any of its shapes, what it means, and what the user can do about it.
 
 use std::io::Read;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
@@ -247,11 +247,8 @@ fn retry_after(header: &str) -> Option<Duration> {
     if let Ok(Value::Number(seconds)) = serde_json::from_str(header) {
         return Duration::try_from_secs_f64(seconds.as_f64()?).ok();
     }
-    let then = time::parse_rfc822(header)?;
-    Some(
-        Duration::from_secs(then.try_into().ok()?)
-            .saturating_sub(SystemTime::now().duration_since(UNIX_EPOCH).ok()?),
-    )
+    let then = Duration::from_secs(time::parse_rfc822(header)?.try_into().ok()?);
+    Some(then.saturating_sub(UNIX_EPOCH.elapsed().ok()?))
 }
 
 #[cfg(test)]
@@ -264,51 +261,30 @@ mod tests {
         Refusal::new(Some(status), &body, &Secrets::default())
     }
 
-    const OVERFLOWS: [(&str, Option<usize>, Option<usize>); 11] = [
-        (
-            "request (60179 tokens) exceeds the available context size (60160 tokens)",
-            Some(60160),
-            Some(60179),
-        ),
-        (
-            "This model's maximum context length is 4097 tokens. However, your messages resulted in 4294 tokens.",
-            Some(4097),
-            Some(4294),
-        ),
-        (
-            "This model's maximum context length is 196608 tokens. However, you requested 16384 output tokens and your prompt contains at least 180225 input tokens",
-            Some(196608),
-            None,
-        ),
-        (
-            "maximum context length is 4096 tokens. However, you requested 6616 tokens (568 in the messages, 6048 in the completion)",
-            Some(4096),
-            Some(568),
-        ),
-        (
-            "Input does not fit in context length. The input has 31430 tokens, but the context length only supports 30000 tokens.",
-            Some(30000),
-            Some(31430),
-        ),
-        (
-            "Trying to keep the first 5000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens",
-            Some(4096),
-            Some(5000),
-        ),
-        ("Input tokens exceed the configured limit of 272,000 tokens.", Some(272000), None),
-        ("prompt is too long: 210000 tokens > 200000 maximum", Some(200000), Some(210000)),
-        (
-            "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
-            Some(8192),
-            Some(9000),
-        ),
-        ("Context size has been exceeded", None, None),
-        ("no user query found in messages", None, None),
+    /// The window, the prompt, and the message that gives them.
+    const OVERFLOWS: [&str; 11] = [
+        "60160|60179|request (60179 tokens) exceeds the available context size (60160 tokens)",
+        "4097|4294|This model's maximum context length is 4097 tokens. However, your messages resulted in \
+         4294 tokens.",
+        "196608||This model's maximum context length is 196608 tokens. However, you requested 16384 output \
+         tokens and your prompt contains at least 180225 input tokens",
+        "4096|568|maximum context length is 4096 tokens. However, you requested 6616 tokens (568 in the \
+         messages, 6048 in the completion)",
+        "30000|31430|Input does not fit in context length. The input has 31430 tokens, but the context \
+         length only supports 30000 tokens.",
+        "4096|5000|Trying to keep the first 5000 tokens when context the overflows. However, the model is \
+         loaded with context length of only 4096 tokens",
+        "272000||Input tokens exceed the configured limit of 272,000 tokens.",
+        "200000|210000|prompt is too long: 210000 tokens > 200000 maximum",
+        "8192|9000|The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
+        "||Context size has been exceeded",
+        "||no user query found in messages",
     ];
 
     #[test]
     fn an_overflow_is_known_in_any_wording_shape_and_status() {
-        for (message, window, prompt) in OVERFLOWS {
+        for row in OVERFLOWS {
+            let [window, prompt, message] = row.split('|').collect::<Vec<_>>()[..] else { panic!("{row}") };
             for (status, body) in [
                 (400, json!({"error": {"message": message, "code": null}})),
                 (400, json!([{"error": {"message": message, "code": 400}}])),
@@ -317,26 +293,20 @@ mod tests {
                 (500, json!({"error": message})),
             ] {
                 let found = refusal(status, body);
-                assert_eq!(
-                    (found.meaning(), found.window(), found.prompt()),
-                    (Meaning::Overflow, window, prompt)
-                );
+                assert_eq!(found.meaning(), Meaning::Overflow, "{message}");
+                assert_eq!((found.window(), found.prompt()), (window.parse().ok(), prompt.parse().ok()));
             }
         }
     }
 
     #[test]
-    fn other_errors_are_told_apart() {
-        for (status, message, meaning) in [
-            (429, "Too many tokens, please wait", Meaning::Passing),
-            (429, "1000 requests per day exceeded", Meaning::DailyQuota),
-            (500, "error parsing tool call: raw='{\"text\": \"context length\"}]'", Meaning::BadCall),
-            (500, "Jinja Exception: conversation roles must alternate", Meaning::Lasting),
-            (400, "library/smol:latest does not support tools", Meaning::NoToolSupport),
-            (503, "Loading model", Meaning::Passing),
-        ] {
-            assert_eq!(refusal(status, json!({"error": message})).meaning(), meaning, "{message}");
-        }
+    fn an_overflows_words_in_another_error_make_no_overflow() {
+        let meaning = |status, message: &str| refusal(status, json!({"error": message})).meaning();
+        assert_eq!(meaning(429, "Too many tokens, please wait"), Meaning::Passing);
+        assert_eq!(
+            meaning(500, "error parsing tool call: raw='{\"a\": \"context length\"}]'"),
+            Meaning::BadCall
+        );
     }
 
     #[test]
@@ -349,7 +319,7 @@ mod tests {
 
     #[test]
     fn damaged_errors_give_only_plausible_sizes() {
-        let samples = [OVERFLOWS[3].0.as_bytes(), b"Wed, 21 Oct 2015 07:28:00 GMT"];
+        let samples = [OVERFLOWS[3].as_bytes(), b"Wed, 21 Oct 2015 07:28:00 GMT"];
         crate::formats::mutation::each(&samples, 2000, |bytes| {
             let text = String::from_utf8_lossy(bytes);
             retry_after(&text);

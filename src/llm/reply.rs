@@ -39,8 +39,9 @@ impl Channel {
 }
 
 /// Where the content stands towards `<think>` tags.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Place {
+    #[default]
     Start,
     Thinking,
     /// The template may have written the opening tag itself, so a closing one may still come.
@@ -49,9 +50,11 @@ enum Place {
     Answer,
 }
 
+#[derive(Default)]
 pub struct Assembly<'a> {
-    request: &'a Request<'a>,
-    secrets: &'a Secrets,
+    is_complete: Option<&'a dyn Fn(&str) -> bool>,
+    has_grammar: bool,
+    secrets: Secrets,
     host: &'a str,
     place: Place,
     thinking_tags: (&'static str, &'static str),
@@ -75,25 +78,15 @@ pub struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(request: &'a Request, secrets: &'a Secrets, host: &'a str) -> Self {
+    pub fn new(request: &'a Request, secrets: &Secrets, host: &'a str) -> Self {
         Self {
-            request,
-            secrets,
+            is_complete: request.is_complete,
+            has_grammar: request.grammar.is_some(),
+            secrets: secrets.clone(),
             host,
-            place: Place::Start,
             thinking_tags: THINKING_TAGS[0],
-            pending: String::new(),
-            answer: Channel::default(),
-            reasoning: Channel::default(),
-            unshown_answer: String::new(),
-            unshown_reasoning: String::new(),
-            details: Vec::new(),
             calls: Calls::new(request.tools),
-            pieces: 0,
-            patience: None,
-            finish_reason: String::new(),
-            ended_early: false,
-            short_reasoning_name: None,
+            ..Self::default()
         }
     }
 
@@ -237,17 +230,17 @@ impl<'a> Assembly<'a> {
             }
             _ => {
                 self.say(Some(text));
-                self.ended_early |= self.request.is_complete.is_some_and(|test| test(&self.answer.text));
+                self.ended_early |= self.is_complete.is_some_and(|test| test(&self.answer.text));
             }
         }
     }
 
     fn say(&mut self, piece: Option<&str>) {
-        self.unshown_answer += self.answer.push(piece, self.secrets);
+        self.unshown_answer += self.answer.push(piece, &self.secrets);
     }
 
     fn think(&mut self, piece: Option<&str>) {
-        self.unshown_reasoning += self.reasoning.push(piece, self.secrets);
+        self.unshown_reasoning += self.reasoning.push(piece, &self.secrets);
     }
 
     /// Lets go of the text that was held back, since no more will come.
@@ -260,7 +253,7 @@ impl<'a> Assembly<'a> {
 
     pub fn finish(mut self, usage: Option<Usage>, served_model: &str) -> Reply {
         // Where the template opens a thought itself, the server takes what a grammar forces for reasoning.
-        if self.request.grammar.is_some() && self.answer.text.is_empty() && self.finish_reason == "stop" {
+        if self.has_grammar && self.answer.text.is_empty() && self.finish_reason == "stop" {
             self.answer = std::mem::take(&mut self.reasoning);
         }
         let cut_off = matches!(self.finish_reason.as_str(), "length" | "max_tokens" | "model_length");

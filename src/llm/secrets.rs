@@ -8,7 +8,7 @@ const PLACEHOLDERS: [&str; 5] = ["none", "empty", "local", "ollama", "lm-studio"
 const SHORTEST_KEY: usize = 12;
 const MASK: &str = "[hidden key]";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(pub Vec<String>);
 
 impl Secrets {

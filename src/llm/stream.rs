@@ -11,8 +11,7 @@ use super::secrets::Secrets;
 use super::{MAX_CALLS, ollama};
 use crate::formats::lines::Lines;
 use crate::formats::{json, sse};
-use crate::os::cancel;
-use crate::os::http;
+use crate::os::{cancel, http};
 use crate::text::shorten;
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
@@ -60,12 +59,11 @@ pub fn read(
     secrets: &Secrets,
     is_ollama: bool,
 ) -> Result<(), Fault> {
-    let parser = sse::Parser::default();
     let mut reader = Reader {
         response,
         choices,
         secrets,
-        parser,
+        parser: sse::Parser::default(),
         lines: is_ollama.then(Lines::default),
         needs_finish_reason: false,
         bytes_read: 0,
@@ -182,10 +180,8 @@ impl Reader<'_, '_> {
         self.chunks += usize::from(choice.is_object());
         self.choices.add(chunk);
         if self.choices.most_calls() > MAX_CALLS {
-            return Err(http::Error::Failed(format!(
-                "the reply has over {MAX_CALLS} calls; try another model"
-            ))
-            .into());
+            let cause = format!("the reply has over {MAX_CALLS} calls; try another model");
+            return Err(http::Error::Failed(cause).into());
         }
         Ok(())
     }

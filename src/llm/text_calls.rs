@@ -147,14 +147,10 @@ fn call(name: &str, arguments: Map<String, Value>) -> ToolCall {
 
 /// A call that must not run. Its text goes into the fault, since a replay must hold only valid JSON.
 pub(super) fn faulty_call(name: &str, text: &str, error: &json::Error) -> ToolCall {
-    let fault = match error.cut_off {
-        true => {
-            "the call was cut off before its end, so it was not run. Send it again, whole; if it is long, \
-                 send smaller pieces"
-                .into()
-        }
-        false => format!("the call was not run: {}. Send it again as valid JSON", error.message),
-    };
+    const CUT_OFF: &str = "the call was cut off before its end, so it was not run. Send it again, whole; \
+        if it is long, send smaller pieces";
+    let invalid = format!("the call was not run: {}. Send it again as valid JSON", error.message);
+    let fault = if error.cut_off { CUT_OFF } else { &invalid };
     let fault = Some(format!("{fault}. Received: {}", clip_middle(text, 240)));
     ToolCall { fault, ..call(if name.is_empty() { "unknown" } else { name }, Map::new()) }
 }

@@ -89,19 +89,16 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    pub fn of_host(host: &str) -> Option<Self> {
-        Some(match host {
-            "api.openai.com"
-            | "generativelanguage.googleapis.com"
-            | "api.groq.com"
-            | "api.x.ai"
-            | "api.mistral.ai" => Self::Effort,
+    pub fn of_host(host: &str) -> Self {
+        match host {
+            "api.openai.com" | "api.groq.com" | "api.x.ai" | "api.mistral.ai" => Self::Effort,
+            "generativelanguage.googleapis.com" => Self::Effort,
             _ if host.ends_with(".openai.azure.com") => Self::Effort,
             "openrouter.ai" => Self::OpenRouter,
             "api.deepseek.com" | "api.moonshot.ai" | "api.z.ai" => Self::Toggle,
             "api.anthropic.com" => Self::Budget,
-            _ => return None,
-        })
+            _ => Self::Template,
+        }
     }
 }
 
@@ -157,11 +154,8 @@ impl Plan {
         }
         let is_off = self.wish == Some(Think::Off);
         if self.dialect == Dialect::LlamaCpp {
-            let budget = if is_off && self.insists {
-                Some(0)
-            } else {
-                self.budget().filter(|_| self.expects_thought())
-            };
+            let expected = self.budget().filter(|_| self.expects_thought());
+            let budget = if is_off && self.insists { Some(0) } else { expected };
             fields.push(("thinking_budget_tokens", budget.into()));
         }
         let Some(wish) = self.wish else { return fields };
@@ -205,7 +199,7 @@ mod tests {
             ("api.anthropic.com", "9", "thinking", json!({"type": "enabled", "budget_tokens": 1024})),
             ("api.anthropic.com", "high", "thinking", json!({"type": "enabled", "budget_tokens": 16_384})),
         ] {
-            let (dialect, wish) = (Dialect::of_host(host).unwrap(), Think::parse(wish));
+            let (dialect, wish) = (Dialect::of_host(host), Think::parse(wish));
             let plan = Plan { dialect, habit: None, wish, insists: true, is_capped: false };
             assert_eq!(plan.fields(), [(field, value)], "{host}");
         }

@@ -56,14 +56,13 @@ fn flat_yaml<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Map<String, Val
     let mut arguments = Map::new();
     for line in lines.filter(|line| !line.trim().is_empty()) {
         let (key, value) = line.trim().split_once(':').filter(|(key, _)| !key.contains([' ', '"']))?;
-        match (key, value.trim()) {
-            ("arguments" | "parameters" | "args" | "input", "") => {}
-            (_, value) if value.starts_with(['"', '\'']) => {
-                drop(arguments.insert(key.into(), parse_lenient(value).ok()?))
-            }
+        let value = match (key, value.trim()) {
+            ("arguments" | "parameters" | "args" | "input", "") => continue,
+            (_, value) if value.starts_with(['"', '\'']) => parse_lenient(value).ok()?,
             (_, value) if value.is_empty() || value.starts_with(['|', '>', '{', '[']) => return None,
-            (_, value) => drop(arguments.insert(key.into(), value.into())),
-        }
+            (_, value) => value.into(),
+        };
+        arguments.insert(key.into(), value);
     }
     Some(arguments)
 }

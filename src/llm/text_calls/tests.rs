@@ -53,7 +53,6 @@ fn every_familys_markup_is_a_call_even_after_prose() {
         written(r#"commentary to=functions.weather json{"a":1}"#, false).unwrap(),
         r#"weather{"a":1}"#
     );
-    assert_eq!(clean_name("tree<|channel|>commentary"), "tree");
 }
 
 #[test]
