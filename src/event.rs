@@ -103,12 +103,7 @@ pub enum FileAction {
 
 impl FileAction {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Created => "created",
-            Self::Modified => "modified",
-            Self::Deleted => "deleted",
-            Self::Renamed => "renamed",
-        }
+        ["created", "modified", "deleted", "renamed"][self as usize]
     }
 }
 
@@ -202,6 +197,14 @@ pub trait Frontend {
     fn cancelled(&self) -> bool {
         crate::os::cancel::requested()
     }
+}
+
+/// Asks a question that belongs to no call, and that `--yes` does not answer.
+pub fn confirm(asker: &str, summary: &str, frontend: &mut dyn Frontend) -> Consent {
+    if !frontend.can_ask() {
+        return Consent::NobodyToAsk;
+    }
+    frontend.approve(&Approval { call_id: "", tool: asker, summary, diffs: &[], always: None })
 }
 
 /// The front end of a request that nobody watches.

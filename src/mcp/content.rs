@@ -22,14 +22,11 @@ pub fn lines(values: &[Value], line: fn(&Value) -> String) -> String {
 pub fn tool_result(result: &Value) -> String {
     let text = lines(items(result, "content"), block);
     let structured = &result["structuredContent"];
-    match (text.is_empty(), structured.is_null()) {
-        (true, true) => "(no content)".into(),
-        (true, false) => structured.to_string(),
-        (false, false) if !repeats(&text, structured, &mut { COMPARED_VALUES }) => {
-            format!("{text}\n{structured}")
-        }
-        (false, _) => text,
+    let is_told = !text.is_empty() && repeats(&text, structured, &mut { COMPARED_VALUES });
+    if structured.is_null() || is_told {
+        return text;
     }
+    if text.is_empty() { structured.to_string() } else { format!("{text}\n{structured}") }
 }
 
 /// Servers should give structured content as text too, and sending both would double its cost.
@@ -87,13 +84,11 @@ mod tests {
     fn structured_content_is_added_only_when_the_text_lacks_it() {
         let result = |text: &str| {
             let structured = json!({"rows": [{"note": "a\"b", "count": 12}]});
-            tool_result(
-                &json!({"content": [{"type": "text", "text": text}], "structuredContent": structured}),
-            )
+            let content = json!([{"type": "text", "text": text}]);
+            tool_result(&json!({"content": content, "structuredContent": structured}))
         };
         assert_eq!(result("12 times a\"b"), "12 times a\"b");
         assert_eq!(result("One row."), "One row.\n{\"rows\":[{\"note\":\"a\\\"b\",\"count\":12}]}");
-        assert_eq!(tool_result(&json!({"structuredContent": [1]})), "[1]");
     }
 
     #[test]

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::config::scalar;
 use super::content::{field, items};
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::event::{Consent, Event, Frontend, confirm};
 use crate::text;
 
 const MAX_FIELDS: usize = 30;
@@ -24,18 +24,14 @@ pub fn answer(server: &str, params: &Value, frontend: &mut dyn Frontend) -> Valu
         _ if frontend.cancelled() => json!({"action": "cancel"}),
         Ok(content) => json!({"action": "accept", "content": content}),
         Err(reason) => {
-            frontend
-                .show(Event::Warning(&format!("declined a question of the MCP server {server}: {reason}")));
+            let warning = format!("declined a question of the MCP server {server}: {reason}");
+            frontend.show(Event::Warning(&warning));
             json!({"action": "decline"})
         }
     }
 }
 
-fn fill_form(
-    server: &str,
-    params: &Value,
-    frontend: &mut dyn Frontend,
-) -> Result<Map<String, Value>, String> {
+fn fill_form(server: &str, params: &Value, frontend: &mut dyn Frontend) -> Result<Value, String> {
     let form = &params["requestedSchema"];
     let fields = form["properties"].as_object().into_iter().flatten().map(|(name, schema)| Field {
         name,
@@ -48,8 +44,8 @@ fn fill_form(
     }
     let message = text::shorten(field(params, "message"), MAX_SHOWN_BYTES);
     let listed: String = fields.iter().map(|field| format!("\n  {}", field.label())).collect();
-    match confirm(server, &format!("Answer the MCP server {server}, which asks: {message}{listed}"), frontend)
-    {
+    let summary = format!("Answer the MCP server {server}, which asks: {message}{listed}");
+    match confirm(server, &summary, frontend) {
         Consent::Yes | Consent::Always => {}
         Consent::No(_) => return Err("you said no".into()),
         Consent::NobodyToAsk => return Err(format!("nobody can be asked {message:?}")),
@@ -58,14 +54,7 @@ fn fill_form(
     for field in &fields {
         content.extend(field.ask(server, frontend)?.map(|value| (field.name.into(), value)));
     }
-    Ok(content)
-}
-
-fn confirm(server: &str, summary: &str, frontend: &mut dyn Frontend) -> Consent {
-    if !frontend.can_ask() {
-        return Consent::NobodyToAsk;
-    }
-    frontend.approve(&Approval { call_id: "", tool: server, summary, diffs: &[], always: None })
+    Ok(content.into())
 }
 
 impl Field<'_> {

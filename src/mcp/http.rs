@@ -20,6 +20,8 @@ const OPTIONAL_WAIT: Duration = Duration::from_secs(1);
 const USUAL_RETRY: Duration = Duration::from_secs(1);
 const LEAST_RETRY: Duration = Duration::from_millis(50);
 
+type Sent = Result<Response, Error>;
+
 pub struct Remote {
     url: Url,
     headers: Headers,
@@ -100,14 +102,8 @@ impl Remote {
         Self { url, headers, session, version, reply, side, refuses_side, inbox }
     }
 
-    fn exchange(
-        &self,
-        method: &str,
-        more_headers: &[(String, String)],
-        body: &[u8],
-        silence: Duration,
-    ) -> Result<Response, Error> {
-        let mut headers = [self.headers.as_slice(), &self.version, more_headers].concat();
+    fn exchange(&self, method: &str, more: &[(String, String)], body: &[u8], silence: Duration) -> Sent {
+        let mut headers = [self.headers.as_slice(), &self.version, more].concat();
         if method == "POST" {
             headers.push(("Content-Type".into(), "application/json".into()));
         }
@@ -117,7 +113,7 @@ impl Remote {
     }
 
     /// Some frameworks redirect `/mcp` to `/mcp/`. Headers never follow to another origin.
-    fn post(&mut self, headers: &Headers, body: &[u8], silence: Duration) -> Result<Response, Error> {
+    fn post(&mut self, headers: &Headers, body: &[u8], silence: Duration) -> Sent {
         let response = self.exchange("POST", headers, body, silence)?;
         let moved = response.header("Location").filter(|_| matches!(response.status, 307 | 308));
         match moved.and_then(|location| self.url.join(location).ok()) {
@@ -152,10 +148,8 @@ impl Remote {
         }
         let response = self.exchange("GET", &[("Last-Event-ID".into(), id)], &[], left())?;
         if response.status != 200 {
-            let status = response.status;
-            return Err(Fault::Failed(format!(
-                "broke off its reply, and refused to resume it (HTTP {status})"
-            )));
+            let cause = format!("broke off its reply, and refused to resume it (HTTP {})", response.status);
+            return Err(Fault::Failed(cause));
         }
         ended.response = Some(response);
         Ok(())
@@ -244,12 +238,11 @@ fn refusal(mut response: Response) -> Fault {
         404 | 405 if error.is_none() => "; give its Streamable HTTP address, which often ends in /mcp",
         _ => "",
     };
-    let message = match &error {
-        Some(error) => format!("{} with HTTP {status}{advice}", transport::describe_error(error)),
-        None => {
-            format!("{}{advice}", format!("answered HTTP {status} {}", String::from_utf8_lossy(&body)).trim())
-        }
+    let answer = match &error {
+        Some(error) => format!("{} with HTTP {status}", transport::describe_error(error)),
+        None => format!("answered HTTP {status} {}", String::from_utf8_lossy(&body)),
     };
+    let message = format!("{}{advice}", answer.trim());
     match status {
         400 | 404 => Fault::Refused(message, error.unwrap_or_default()),
         _ => Fault::Failed(message),

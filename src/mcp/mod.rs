@@ -15,7 +15,7 @@ mod transport;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use config::{Address, Config};
+use config::{Address, Config, hide};
 use content::{field, items};
 pub use prompts::Prompt;
 use serde_json::{Value, json};
@@ -44,9 +44,9 @@ pub enum Flag {
     Stdio(String),
 }
 
-/// From the flags, in their order. This module reads its own variables.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    /// In their order.
     pub flags: Vec<Flag>,
     pub config: Option<PathBuf>,
     /// From the settings files, `.mcp.json` and the editor. A later server replaces one of its name.
@@ -101,6 +101,39 @@ struct Server {
     session: Result<Session, String>,
 }
 
+impl Server {
+    fn launch(name: String, address: Address) -> Self {
+        let transport: Result<Box<dyn Transport>, String> = match address {
+            Address::Http { url, headers } => Ok(Box::new(http::Remote::new(url, headers))),
+            Address::Program(launch) => stdio::Program::start(launch).map(|program| Box::new(program) as _),
+        };
+        Self { session: transport.map(|transport| Session::new(transport, name.clone())), name }
+    }
+
+    /// Says what it offers. Its start may take `wait`, and each later request `timeout`.
+    fn open(
+        &mut self,
+        wait: Duration,
+        timeout: Duration,
+        frontend: &mut dyn Frontend,
+    ) -> Result<String, String> {
+        let session = self.session.as_mut().map_err(|cause| cause.clone())?;
+        session.timeout = wait;
+        let opened = session.open(frontend).and_then(|()| session.fetch_lists(frontend));
+        opened.map_err(|fault| explain(&fault, session))?;
+        session.timeout = timeout;
+        Ok(contents(session))
+    }
+
+    fn give_up(&mut self, cause: String, frontend: &mut dyn Frontend) {
+        let warning = format!("going on without the MCP server {}, which {cause}", self.name);
+        frontend.show(Event::Warning(&warning));
+        self.session = Err(cause);
+    }
+}
+
+type Action<'a> = dyn FnMut(&mut Session, &mut dyn Frontend) -> Result<String, Fault> + 'a;
+
 #[derive(Default)]
 pub struct Servers {
     servers: Vec<Server>,
@@ -117,95 +150,67 @@ impl Servers {
         for problem in &problems {
             frontend.show(Event::Warning(problem));
         }
-        if servers.is_empty() || settings.offline {
-            if !servers.is_empty() {
-                frontend.show(Event::Warning("no MCP server is started under --offline"));
-            }
+        if servers.is_empty() {
+            return Ok(Self::default());
+        }
+        if settings.offline {
+            frontend.show(Event::Warning("no MCP server is started under --offline"));
             return Ok(Self::default());
         }
         let timeout = chosen_timeout(settings)?;
-        let launch = |(name, address): (String, Address)| {
-            let session =
-                connect(address).map(|transport| Session::new(transport, name.clone(), REQUEST_TIMEOUT));
-            Server { name, session }
-        };
-        let mut started =
-            Self { servers: servers.into_iter().map(launch).collect(), secrets, ..Self::default() };
+        let servers = servers.into_iter().map(|(name, address)| Server::launch(name, address)).collect();
+        let mut started = Self { servers, secrets, ..Self::default() };
         let deadline = Instant::now() + START_TIMEOUT;
-        for index in 0..started.servers.len() {
+        for server in &mut started.servers {
             let left = deadline.saturating_duration_since(Instant::now()).max(MIN_START_TIMEOUT);
-            started.open(index, timeout.unwrap_or(left), frontend);
-            if let Ok(session) = &mut started.servers[index].session {
-                session.timeout = timeout.unwrap_or(REQUEST_TIMEOUT);
+            frontend.show(Event::Waiting(&format!("starting the MCP server {}", server.name)));
+            match server.open(timeout.unwrap_or(left), timeout.unwrap_or(REQUEST_TIMEOUT), frontend) {
+                Ok(offer) => frontend.show(Event::Notice(&format!("MCP server {}: {offer}", server.name))),
+                Err(cause) => server.give_up(hide(&started.secrets, cause), frontend),
             }
         }
         started.gather_tools();
         Ok(started)
     }
 
-    fn open(&mut self, index: usize, timeout: Duration, frontend: &mut dyn Frontend) {
-        let Server { name, session } = &mut self.servers[index];
-        frontend.show(Event::Waiting(&format!("starting the MCP server {name}")));
-        let opened = session.as_mut().map_err(|cause| cause.clone()).and_then(|session| {
-            session.timeout = timeout;
-            let opened = session.open(frontend).and_then(|()| session.fetch_lists(frontend));
-            opened.map(|()| contents(session)).map_err(|fault| explain(fault, session))
-        });
-        match opened {
-            Ok(contents) => frontend.show(Event::Notice(&format!("MCP server {name}: {contents}"))),
-            Err(cause) => self.give_up(index, cause, frontend),
-        }
-    }
-
-    fn give_up(&mut self, index: usize, cause: String, frontend: &mut dyn Frontend) {
-        let (server, cause) = (&mut self.servers[index], config::hide(&self.secrets, cause));
-        frontend
-            .show(Event::Warning(&format!("going on without the MCP server {}, which {cause}", server.name)));
-        server.session = Err(cause);
-    }
-
-    /// Runs `action` on a server's session. An error names the server and holds no secret.
+    /// Runs `action` on a server's session. Neither its text nor an error holds a secret.
     fn with_session(
         &mut self,
         index: usize,
         frontend: &mut dyn Frontend,
-        action: &mut dyn FnMut(&mut Session, &mut dyn Frontend) -> Result<Value, Fault>,
-    ) -> Result<Value, String> {
-        let cause = match &mut self.servers[index].session {
+        action: &mut Action,
+    ) -> Result<String, String> {
+        let server = &mut self.servers[index];
+        let cause = match &mut server.session {
             Err(cause) => cause.clone(),
-            Ok(session) => {
-                let fault = match action(session, frontend) {
-                    Ok(result) => return Ok(result),
-                    Err(fault) => fault,
-                };
-                let is_gone = matches!(fault, Fault::Gone(_));
-                let cause = explain(fault, session);
-                if is_gone {
-                    self.give_up(index, cause.clone(), frontend);
+            Ok(session) => match action(session, frontend) {
+                Ok(text) => return Ok(hide(&self.secrets, text)),
+                Err(fault) => {
+                    let cause = explain(&fault, session);
+                    if let Fault::Gone(_) = fault {
+                        server.give_up(hide(&self.secrets, cause.clone()), frontend);
+                    }
+                    cause
                 }
-                cause
-            }
+            },
         };
-        Err(self.hide(format!("the MCP server {} {cause}", self.servers[index].name)))
-    }
-
-    fn hide(&self, text: String) -> String {
-        config::hide(&self.secrets, text)
+        Err(hide(&self.secrets, format!("the MCP server {} {cause}", server.name)))
     }
 
     /// Takes in `tools/list_changed` notifications, and fetches the lists that changed. Called before
     /// every step.
     pub fn refresh(&mut self, frontend: &mut dyn Frontend) {
         for index in 0..self.servers.len() {
+            let mut is_stale = false;
             let outcome = self.with_session(index, frontend, &mut |session, frontend| {
-                let is_stale = session.is_stale(frontend)?;
+                is_stale = session.is_stale(frontend)?;
                 if is_stale {
                     session.fetch_lists(frontend)?;
                 }
-                Ok(is_stale.into())
+                Ok(String::new())
             });
             match outcome {
-                Ok(fetched) if fetched == true => self.gather_tools(),
+                Ok(_) if is_stale => self.gather_tools(),
                 Err(cause) if self.servers[index].session.is_ok() && !frontend.cancelled() => {
                     frontend.show(Event::Warning(&format!("{cause}; its last known tools stay")));
                 }
@@ -215,17 +220,22 @@ impl Servers {
     }
 
     fn gather_tools(&mut self) {
+        let shown =
+            |text: &str, limit| text::shorten(&hide(&self.secrets, text.trim().into()), limit).into_owned();
+        let address = json!({"properties": {"uri": {"type": "string"}}, "required": ["uri"]});
+        // Our own two tools for a server with resources, in the shape of the server's.
+        let list = json!({"name": "list_resources", "description": "List this server's resources."});
+        let read =
+            json!({"name": "read_resource", "description": "Read a resource.", "inputSchema": address});
         self.tools.clear();
         for (index, server) in self.servers.iter().enumerate() {
             let Ok(session) = &server.session else { continue };
-            let resource_tools = if session.offers("resources") { resource_tools() } else { Vec::new() };
-            let own_tools = session.tools.iter().map(|tool| (Target::Tool(field(tool, "name").into()), tool));
-            // They go with the server's first tool, so that they cost nothing until its tools are offered.
-            let mut instructions = Some(session.instructions.trim()).filter(|text| !text.is_empty());
-            let first = self.tools.len();
-            for (target, tool) in
-                own_tools.chain(resource_tools.iter().map(|(target, tool)| (target.clone(), tool)))
-            {
+            let mut tools: Vec<_> =
+                session.tools.iter().map(|tool| (Target::Tool(field(tool, "name").into()), tool)).collect();
+            if session.offers("resources") {
+                tools.extend([(Target::ListResources, &list), (Target::ReadResource, &read)]);
+            }
+            for (position, (target, tool)) in tools.into_iter().enumerate() {
                 let known = self.routes.iter().find(|route| route.server == index && route.target == target);
                 let name = known.map(|route| route.name.clone()).unwrap_or_else(|| {
                     let prefix = (self.servers.len() > 1).then_some(server.name.as_str());
@@ -234,25 +244,19 @@ impl Servers {
                     self.routes.push(Route { name: name.clone(), server: index, target });
                     name
                 });
-                let shown = |text: &str, limit| -> String {
-                    text::shorten(&config::hide(&self.secrets, text.trim().into()), limit).into()
-                };
                 let mut description = shown(field(tool, "description"), MAX_DESCRIPTION_BYTES);
-                if let Some(instructions) = instructions.take() {
-                    let instructions = shown(instructions, MAX_INSTRUCTIONS_BYTES);
+                // With the first tool, instructions cost nothing until the server's tools are offered.
+                if position == 0 && !session.instructions.trim().is_empty() {
+                    let instructions = shown(&session.instructions, MAX_INSTRUCTIONS_BYTES);
                     description += &format!("\nOn all the tools of {}: {instructions}", server.name);
                 }
-                let group = match (self.tools.len() - first) / GROUP_SIZE {
+                let group = match position / GROUP_SIZE {
                     0 => format!("mcp_{}", server.name),
                     part => format!("mcp_{}.{}", server.name, part + 1),
                 };
-                self.tools.push(RemoteTool {
-                    name,
-                    group,
-                    description,
-                    schema: schema::complete(&tool["inputSchema"]),
-                    plain_schema: schema::reduce(&tool["inputSchema"]),
-                });
+                let given = &tool["inputSchema"];
+                let (schema, plain_schema) = (schema::complete(given), schema::reduce(given));
+                self.tools.push(RemoteTool { name, group, description, schema, plain_schema });
             }
         }
     }
@@ -277,45 +281,31 @@ impl Servers {
     ) -> Result<String, String> {
         let route = self.routes.iter().find(|route| route.name == name);
         let route = route.ok_or_else(|| format!("no MCP server has a tool named {name}"))?;
-        let target = route.target.clone();
-        let result = self.with_session(route.server, frontend, &mut |session, frontend| match &target {
-            Target::Tool(tool) => {
-                session.request("tools/call", &json!({"name": tool, "arguments": arguments}), frontend)
-            }
-            Target::ReadResource => {
-                session.request("resources/read", &json!({"uri": arguments["uri"]}), frontend)
-            }
-            Target::ListResources => {
-                let mut listed = session.list("resources/list", "resources", frontend)?;
-                match session.list("resources/templates/list", "resourceTemplates", frontend) {
-                    Err(Fault::Refused(..)) => {}
-                    templates => listed.extend(templates?),
-                }
-                Ok(json!({"listed": listed}))
-            }
+        let (target, mut has_failed) = (route.target.clone(), false);
+        let text = self.with_session(route.server, frontend, &mut |session, frontend| {
+            let (method, params) = match &target {
+                Target::Tool(tool) => ("tools/call", json!({"name": tool, "arguments": arguments})),
+                Target::ReadResource => ("resources/read", json!({"uri": arguments["uri"]})),
+                Target::ListResources => return list_resources(session, frontend),
+            };
+            let result = session.request(method, &params, frontend)?;
+            has_failed = result["isError"] == true;
+            Ok(match target {
+                Target::ReadResource => content::lines(items(&result, "contents"), content::resource),
+                _ => content::tool_result(&result),
+            })
         })?;
-        let text = self.hide(match target {
-            Target::Tool(_) => content::tool_result(&result),
-            Target::ReadResource => content::lines(items(&result, "contents"), content::resource),
-            Target::ListResources => content::lines(items(&result, "listed"), content::listing),
-        });
         let text = if text.is_empty() { "(no content)".into() } else { text };
-        if result["isError"] == true { Err(text) } else { Ok(text) }
-    }
-
-    /// Each prompt with its server's index and its entry in that server's list.
-    fn listed_prompts(&self) -> Vec<(Prompt, usize, &Value)> {
-        let mut prompts = Vec::new();
-        for (index, server) in self.servers.iter().enumerate() {
-            for listed in server.session.iter().flat_map(|session| &session.prompts) {
-                prompts.push((Prompt::new(&server.name, listed), index, listed));
-            }
-        }
-        prompts
+        if has_failed { Err(text) } else { Ok(text) }
     }
 
     pub fn prompts(&self) -> Vec<Prompt> {
-        self.listed_prompts().into_iter().map(|(prompt, ..)| prompt).collect()
+        let mut prompts = Vec::new();
+        for (index, server) in self.servers.iter().enumerate() {
+            let listed = server.session.iter().flat_map(|session| &session.prompts);
+            prompts.extend(listed.map(|listed| Prompt::new(index, &server.name, listed)));
+        }
+        prompts
     }
 
     /// The text of the prompt with this `command`, filled in from the words that the user typed after it.
@@ -325,16 +315,14 @@ impl Servers {
         typed: &str,
         frontend: &mut dyn Frontend,
     ) -> Result<String, String> {
-        let found = self.listed_prompts().into_iter().find(|(prompt, ..)| prompt.command == command);
-        let (prompt, index, listed) =
-            found.ok_or_else(|| format!("no MCP server has the prompt {command}"))?;
-        let arguments = prompts::arguments(listed, typed);
+        let found = self.prompts().into_iter().find(|prompt| prompt.command == command);
+        let prompt = found.ok_or_else(|| format!("no MCP server has the prompt {command}"))?;
+        let arguments = prompts::arguments(&prompt.listed, typed);
         let arguments = arguments.map_err(|cause| format!("{cause}; usage: /{command} {}", prompt.usage))?;
-        let params = json!({"name": listed["name"], "arguments": arguments});
-        let result = self.with_session(index, frontend, &mut |session, frontend| {
-            session.request("prompts/get", &params, frontend)
-        })?;
-        Ok(self.hide(content::prompt(&result)))
+        let params = json!({"name": prompt.listed["name"], "arguments": arguments});
+        self.with_session(prompt.server, frontend, &mut |session, frontend| {
+            Ok(content::prompt(&session.request("prompts/get", &params, frontend)?))
+        })
     }
 
     /// Each server's name and state, for `/mcp` and `--doctor`.
@@ -358,20 +346,22 @@ fn chosen_timeout(settings: &Settings) -> Result<Option<Duration>, String> {
     Ok(Some(Duration::from_secs(seconds)))
 }
 
-fn connect(address: Address) -> Result<Box<dyn Transport>, String> {
-    Ok(match address {
-        Address::Http { url, headers } => Box::new(http::Remote::new(url, headers)),
-        Address::Program(launch) => Box::new(stdio::Program::start(launch)?),
-    })
+fn list_resources(session: &mut Session, frontend: &mut dyn Frontend) -> Result<String, Fault> {
+    let mut listed = session.list("resources/list", "resources", frontend)?;
+    match session.list("resources/templates/list", "resourceTemplates", frontend) {
+        Err(Fault::Refused(..)) => {}
+        templates => listed.extend(templates?),
+    }
+    Ok(content::lines(&listed, content::listing))
 }
 
 /// Continues a sentence that starts with the server.
-fn explain(fault: Fault, session: &Session) -> String {
+fn explain(fault: &Fault, session: &Session) -> String {
     let cause = match fault {
         Fault::Cancelled => return "was interrupted".into(),
         Fault::Expired => return "keeps forgetting its session; restart it".into(),
-        Fault::Refused(cause, _) | Fault::Failed(cause) => return cause,
-        Fault::Gone(cause) => cause,
+        Fault::Refused(cause, _) | Fault::Failed(cause) => return cause.clone(),
+        Fault::Gone(cause) => cause.clone(),
         Fault::TimedOut => {
             let seconds = (session.timeout + Duration::from_millis(500)).as_secs();
             format!("did not answer in {seconds} s (RSAGENT_MCP_TIMEOUT allows more)")
@@ -385,24 +375,6 @@ fn explain(fault: Fault, session: &Session) -> String {
 
 fn contents(session: &Session) -> String {
     let resources = if session.offers("resources") { ", resources" } else { "" };
-    format!(
-        "{}, {}{resources}",
-        text::counted(session.tools.len(), "tool"),
-        text::counted(session.prompts.len(), "prompt")
-    )
-}
-
-/// Our own two tools for a server with resources, in the shape of the server's.
-fn resource_tools() -> Vec<(Target, Value)> {
-    let address = json!({"properties": {"uri": {"type": "string"}}, "required": ["uri"]});
-    vec![
-        (
-            Target::ListResources,
-            json!({"name": "list_resources", "description": "List this server's resources."}),
-        ),
-        (
-            Target::ReadResource,
-            json!({"name": "read_resource", "description": "Read a resource.", "inputSchema": address}),
-        ),
-    ]
+    let tools = text::counted(session.tools.len(), "tool");
+    format!("{tools}, {}{resources}", text::counted(session.prompts.len(), "prompt"))
 }

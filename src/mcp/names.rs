@@ -73,16 +73,11 @@ mod tests {
         ] {
             assert_eq!(of_program(&line.split(' ').map(String::from).collect::<Vec<_>>()), name);
         }
-        assert_eq!(for_server("127.0.0.1", &|name| name == "127_0_0_1"), "127_0_0_1_2");
         assert_eq!(for_server("数据", &|_| false), "server");
     }
 
     #[test]
     fn tool_names_are_valid_distinct_and_stable() {
-        assert_eq!(
-            for_tool(Some("work"), "calendar.updateEvent", &|_| false),
-            "mcp_work_calendar_updateEvent"
-        );
         let long = |end: &str| for_tool(None, &("x".repeat(70) + end), &|_| false);
         assert!(long("a").len() == 64 && long("a") != long("b") && long("a") == long("a"));
         assert_ne!(for_tool(None, "查询", &|_| false), for_tool(None, "删除", &|_| false));

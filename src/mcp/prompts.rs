@@ -11,18 +11,23 @@ pub struct Prompt {
     /// Such as `CITY [STATE]`.
     pub usage: String,
     pub description: String,
+    /// The server's index, and the prompt as it lists it.
+    pub(super) server: usize,
+    pub(super) listed: Value,
 }
 
 impl Prompt {
-    pub(super) fn new(server: &str, listed: &Value) -> Self {
+    pub(super) fn new(server: usize, server_name: &str, listed: &Value) -> Self {
         let usage = items(listed, "arguments").iter().map(|argument| {
             let name = field(argument, "name").to_ascii_uppercase();
             if argument["required"] == true { name } else { format!("[{name}]") }
         });
         Self {
-            command: format!("{server}:{}", names::clean(field(listed, "name"))),
+            command: format!("{server_name}:{}", names::clean(field(listed, "name"))),
             usage: usage.collect::<Vec<_>>().join(" "),
             description: field(listed, "description").into(),
+            server,
+            listed: listed.clone(),
         }
     }
 }
@@ -74,10 +79,8 @@ mod tests {
         assert_eq!(read("note=x"), Err("`city` is missing".into()));
         assert!(arguments(&json!({}), "extra").is_err());
         crate::formats::mutation::each(&["note=\"é b\" 'Le Mans' c".as_bytes()], 1000, |bytes| {
-            let given = arguments(&listed, &String::from_utf8_lossy(bytes));
-            assert!(
-                given.is_err() || given.is_ok_and(|given| given.contains_key("city") && given.len() <= 2)
-            );
+            let Ok(given) = arguments(&listed, &String::from_utf8_lossy(bytes)) else { return };
+            assert!(given.contains_key("city") && given.len() <= 2);
         });
     }
 }

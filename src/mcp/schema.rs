@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::content::items;
 use crate::text;
 
 /// References can be circular and can multiply, so both the depth and the total are bounded.
@@ -94,11 +95,10 @@ impl Reducer<'_> {
     /// What the schema takes from others, through `$ref`, `allOf`, `anyOf` and `oneOf`.
     fn combine(&mut self, schema: &Value, depth: usize) -> Map<String, Value> {
         let target = schema["$ref"].as_str().and_then(|path| self.root.pointer(path.strip_prefix('#')?));
-        let mut parts: Vec<&Value> =
-            target.into_iter().chain(schema["allOf"].as_array().into_iter().flatten()).collect();
+        let mut parts: Vec<&Value> = target.into_iter().chain(items(schema, "allOf")).collect();
         // Beside properties, alternatives only say which of them are required.
         if !schema["properties"].is_object() {
-            let choices = ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
+            let choices = items(schema, "anyOf").iter().chain(items(schema, "oneOf"));
             let choices: Vec<&Value> = choices.filter(|choice| choice["type"] != "null").collect();
             if choices.len() > 1 {
                 let choices = choices.iter().map(|choice| Value::from(self.reduce(choice, depth))).collect();
@@ -124,12 +124,9 @@ impl Reducer<'_> {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             properties.insert(name.clone(), self.reduce(property, depth).into());
         }
-        let lists = [reduced.get("required").unwrap_or(&Value::Null), &schema["required"]];
-        let is_required = |name: &&String| {
-            lists.iter().filter_map(|list| list.as_array()).flatten().any(|item| item == *name)
-        };
-        let required: Vec<Value> =
-            properties.keys().filter(is_required).map(|name| name.as_str().into()).collect();
+        let taken = reduced.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let is_required = |name: &Value| taken.contains(name) || items(schema, "required").contains(name);
+        let required: Vec<Value> = properties.keys().map(|name| json!(name)).filter(is_required).collect();
         // Without this, llama.cpp's grammar lets a free-form object be nothing but `{}`.
         if properties.is_empty() && schema["additionalProperties"] != false {
             reduced.insert("additionalProperties".into(), true.into());

@@ -33,6 +33,8 @@ const CANCEL_WAIT: Duration = Duration::from_millis(100);
 /// Over HTTP nothing is read between requests, so lists that may change are fetched again.
 const LIST_LIFETIME: Duration = Duration::from_secs(30);
 
+type Answer = Result<Value, Fault>;
+
 pub struct Session {
     pub transport: Box<dyn Transport>,
     /// The server's name.
@@ -52,11 +54,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(transport: Box<dyn Transport>, label: String, timeout: Duration) -> Self {
+    pub fn new(transport: Box<dyn Transport>, label: String) -> Self {
         Self {
             transport,
             label,
-            timeout,
+            timeout: super::REQUEST_TIMEOUT,
             version: "",
             capabilities: Value::Null,
             instructions: String::new(),
@@ -146,15 +148,15 @@ impl Session {
 
     pub fn fetch_lists(&mut self, frontend: &mut dyn Frontend) -> Result<(), Fault> {
         (self.listed_at, self.lists_changed) = (Instant::now(), false);
-        for feature in ["tools", "prompts"] {
-            // Simple servers have tools without saying so.
-            if feature == "tools" || self.offers(feature) {
-                match self.list(&format!("{feature}/list"), feature, frontend) {
-                    Ok(tools) if feature == "tools" => self.keep_valid_tools(tools, frontend),
-                    Ok(prompts) => self.prompts = prompts,
-                    Err(Fault::Refused(..)) if feature == "prompts" || !self.offers(feature) => {}
-                    Err(fault) => return Err(fault),
-                }
+        match self.list("tools/list", "tools", frontend) {
+            // Simple servers have tools without saying so, so even those are asked.
+            Err(Fault::Refused(..)) if !self.offers("tools") => {}
+            tools => self.keep_valid_tools(tools?, frontend),
+        }
+        if self.offers("prompts") {
+            match self.list("prompts/list", "prompts", frontend) {
+                Err(Fault::Refused(..)) => {}
+                prompts => self.prompts = prompts?,
             }
         }
         Ok(())
@@ -217,9 +219,8 @@ impl Session {
                 page => page?,
             };
             for item in items(&page, key).iter().filter(|item| !field(item, identifier).is_empty()) {
-                if listed.len() <= MAX_LISTED
-                    && !listed.iter().any(|known| known[identifier] == item[identifier])
-                {
+                let is_same = |known: &Value| known[identifier] == item[identifier];
+                if listed.len() <= MAX_LISTED && !listed.iter().any(is_same) {
                     listed.push(item.clone());
                 }
             }
@@ -238,12 +239,7 @@ impl Session {
     }
 
     /// Sends again only what the server has certainly not run: never after a timeout.
-    pub fn request(
-        &mut self,
-        method: &str,
-        params: &Value,
-        frontend: &mut dyn Frontend,
-    ) -> Result<Value, Fault> {
+    pub fn request(&mut self, method: &str, params: &Value, frontend: &mut dyn Frontend) -> Answer {
         self.lists_changed |= method == "tools/call" && self.transport.only_replies() && self.may_change();
         let (mut round, mut has_mended) = (params.clone(), false);
         for _ in 0..MAX_ROUNDS {
@@ -269,12 +265,7 @@ impl Session {
     }
 
     /// The request again, with the answers and the state that an unfinished `result` asks for.
-    fn next_round(
-        &self,
-        mut params: Value,
-        result: &Value,
-        frontend: &mut dyn Frontend,
-    ) -> Result<Value, Fault> {
+    fn next_round(&self, mut params: Value, result: &Value, frontend: &mut dyn Frontend) -> Answer {
         for (count, (key, wanted)) in result["inputRequests"].as_object().into_iter().flatten().enumerate() {
             let method = &wanted["method"];
             if method != "elicitation/create" || count == MAX_QUESTIONS_A_ROUND {
@@ -291,7 +282,7 @@ impl Session {
         Ok(params)
     }
 
-    fn exchange(&mut self, method: &str, params: Value, frontend: &mut dyn Frontend) -> Result<Value, Fault> {
+    fn exchange(&mut self, method: &str, params: Value, frontend: &mut dyn Frontend) -> Answer {
         let start = Instant::now();
         let outcome = self
             .start_request(method, params, start + self.timeout)
@@ -319,10 +310,12 @@ impl Session {
         self.send(json!({"id": self.last_id, "method": method, "params": params}), deadline)
     }
 
-    fn await_result(&mut self, mut start: Instant, frontend: &mut dyn Frontend) -> Result<Value, Fault> {
+    fn await_result(&mut self, mut start: Instant, frontend: &mut dyn Frontend) -> Answer {
         let mut deadline = start + self.timeout;
         loop {
             let mut message = self.transport.receive(deadline)?;
+            let id = &message["id"];
+            let is_reply = *id == self.last_id || (id.is_null() && self.transport.only_replies());
             // A message with a method is the server's own, even when its id equals ours.
             if message.get("method").is_some() {
                 let asked_at = Instant::now();
@@ -334,15 +327,11 @@ impl Session {
                 if message["params"]["progressToken"] == self.last_id {
                     deadline = (Instant::now() + self.timeout).min(start + self.timeout * MAX_EXTENSION);
                 }
-            } else if message["id"] == self.last_id
-                || (message["id"].is_null() && self.transport.only_replies())
-            {
-                let error = &message["error"];
-                return if error.is_null() {
-                    Ok(message["result"].take())
-                } else {
-                    Err(Fault::Refused(transport::describe_error(error), error.clone()))
-                };
+            } else if is_reply && message["error"].is_null() {
+                return Ok(message["result"].take());
+            } else if is_reply {
+                let error = message["error"].take();
+                return Err(Fault::Refused(transport::describe_error(&error), error));
             }
         }
     }
@@ -359,11 +348,8 @@ impl Session {
                 // Progress may be a fraction, so one with a total is shown in thousandths.
                 let (done, total) = (params["progress"].as_f64().unwrap_or(0.0), params["total"].as_f64());
                 let done = total.map_or(done, |total| done / total * 1000.0) as u64;
-                return frontend.show(Event::Progress {
-                    label: &self.label,
-                    done,
-                    total: total.map(|_| 1000),
-                });
+                let (label, total) = (&self.label, total.map(|_| 1000));
+                return frontend.show(Event::Progress { label, done, total });
             }
             method if method.is_empty() || id.is_null() => return,
             "ping" => json!({"id": id, "result": {}}),
@@ -382,10 +368,8 @@ impl Session {
         let outer_deadline = cancel::set_deadline(Some(deadline));
         let was_requested = cancel::requested();
         cancel::clear();
-        let _ = self.send(
-            json!({"method": "notifications/cancelled", "params": {"requestId": self.last_id}}),
-            deadline,
-        );
+        let notice = json!({"method": "notifications/cancelled", "params": {"requestId": self.last_id}});
+        let _ = self.send(notice, deadline);
         cancel::set_deadline(outer_deadline);
         if was_requested {
             cancel::request();

@@ -41,10 +41,7 @@ impl Program {
         // On Windows only a search finds `npx.cmd`.
         let found = (!program.contains(std::path::is_separator)).then(|| process::find_program(program));
         let mut command = process::command(found.flatten().unwrap_or_else(|| program.into()));
-        command.args(arguments);
-        for (name, value) in environment {
-            command.env(name, value);
-        }
+        command.args(arguments).envs(environment.iter().cloned());
         if let Some(folder) = folder {
             if !std::path::Path::new(folder).is_dir() {
                 return Err(format!("cannot start: its `cwd`, {folder}, is not a folder"));

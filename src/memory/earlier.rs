@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::folder::{
     CONVERSATION, Folder, JOURNAL, LESSONS, MAX_FILE_BYTES, STEPS, SUMMARY, file_name, is_id,
 };
-use super::log::{self, SCRIPT};
+use super::log::{self, SCRIPT, as_lines};
 use super::upgrade::Upgrade;
 use super::{lessons, summary};
 use crate::formats::json;
@@ -24,10 +24,6 @@ const MAX_STEP_BYTES: usize = 500;
 /// The system message that opens a history is built afresh. One further on is the user's instruction.
 fn without_opening(messages: &[Value]) -> &[Value] {
     &messages[usize::from(messages.first().is_some_and(|first| first["role"] == "system"))..]
-}
-
-fn as_lines(entries: &[Value]) -> String {
-    entries.iter().map(|entry| format!("{entry}\n")).collect()
 }
 
 fn mark_of(messages: &[Value]) -> Value {
@@ -57,9 +53,8 @@ pub fn export(folder: &Folder, messages: &[Message], warnings: &mut Vec<String>)
         // Keys go first, because cutting the text could leave half of one.
         let (content, name) = (super::scrub(&message.text), &call.name);
         let content = text::head(&content, MAX_STEP_BYTES);
-        steps.push(
-            json!({"step": steps.len() + 1, "type": kind, "content": content, "toolName": name, "ts": time}),
-        );
+        let step = steps.len() + 1;
+        steps.push(json!({"step": step, "type": kind, "content": content, "toolName": name, "ts": time}));
     }
     folder.write(STEPS, &steps[steps.len().saturating_sub(MAX_STEPS)..].into())?;
     let stored = |message: &Message| {
@@ -77,10 +72,8 @@ fn journal(folder: &Folder, kind: &str) -> io::Result<Vec<Value>> {
     let name = if was_cut_short { format!("{JOURNAL}.folding") } else { JOURNAL.into() };
     let text = os::read::text_file(&folder.file(&name), MAX_FILE_BYTES)?.unwrap_or_default();
     let entries = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    Ok(entries
-        .filter_map(|entry| entry.get(kind).cloned())
-        .filter(|found| found["role"] != "system")
-        .collect())
+    let found = entries.filter_map(|entry| entry.get(kind).cloned());
+    Ok(found.filter(|found| found["role"] != "system").collect())
 }
 
 /// Adds a log under the first free id that starts with `id`, dated as the file that it comes from.

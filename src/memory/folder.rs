@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -106,8 +107,8 @@ impl Folder {
             names().any(|name| entry.file_name().as_encoded_bytes().starts_with(name.as_bytes()))
         };
         if !fs::read_dir(&self.path)?.flatten().all(is_ours) {
-            return self
-                .replace(".gitignore", &names().map(|name| format!("/{name}*\n")).collect::<String>());
+            let patterns: String = names().map(|name| format!("/{name}*\n")).collect();
+            return self.replace(".gitignore", &patterns);
         }
         // Some file systems have no modes; the memory is still worth keeping there.
         let _ = os::fs::set_mode(&self.path, 0o700);
@@ -138,9 +139,7 @@ impl Folder {
         });
         let cause = match content {
             Ok(Value::Null) => return empty,
-            Ok(content) if std::mem::discriminant(&content) == std::mem::discriminant(&empty) => {
-                return content;
-            }
+            Ok(content) if discriminant(&content) == discriminant(&empty) => return content,
             Ok(_) => format!("it should hold a JSON {}", if empty.is_array() { "array" } else { "object" }),
             Err(cause) => cause,
         };

@@ -24,6 +24,10 @@ pub fn title_of(words: &str) -> String {
     super::one_line(words.trim().lines().next().unwrap_or_default(), MAX_TITLE_BYTES)
 }
 
+pub fn as_lines(entries: &[Value]) -> String {
+    entries.iter().map(|entry| format!("{entry}\n")).collect()
+}
+
 fn new_id() -> String {
     format!("{:08x}", os::random() as u32)
 }
@@ -107,7 +111,7 @@ struct State {
 
 impl Default for Log {
     fn default() -> Self {
-        Self::open(None, &new_id())
+        Self::new(None)
     }
 }
 
@@ -182,7 +186,7 @@ impl Log {
     /// Replaces the whole log, for a rewind: what is taken back must be gone from the disk too.
     pub fn rewrite(&self, entries: &[Value]) -> Result<(), String> {
         let mut state = self.0.borrow_mut();
-        let lines: String = entries.iter().map(|entry| format!("{entry}\n")).collect();
+        let lines = as_lines(entries);
         let Some(folder) = state.folder.clone().filter(|folder| folder.may_save && state.length > 0) else {
             (state.length, state.unwritten) = (0, lines);
             return Ok(());

@@ -48,6 +48,9 @@ pub struct Settings {
     pub save: bool,
 }
 
+/// Changes the folder, and may add warnings.
+type Write<'a> = dyn FnMut(&Folder, &mut Vec<String>) -> io::Result<()> + 'a;
+
 /// Problems are shown as warnings: memory never fails a task.
 #[derive(Default)]
 pub struct Memory {
@@ -97,11 +100,7 @@ impl Memory {
         self.folder.as_ref().is_some_and(|folder| folder.may_save)
     }
 
-    fn save(
-        &mut self,
-        frontend: &mut dyn Frontend,
-        write: &mut dyn FnMut(&Folder, &mut Vec<String>) -> io::Result<()>,
-    ) {
+    fn save(&mut self, frontend: &mut dyn Frontend, write: &mut Write) {
         if let Some(folder) = self.folder.as_ref().filter(|folder| folder.may_save)
             && let Err(error) = write(folder, &mut self.warnings)
         {
@@ -204,15 +203,13 @@ impl Memory {
 
     /// For `/memory forget`.
     pub fn forget(&mut self) -> Result<(), String> {
-        match &self.folder {
-            None => Err("memory is off (--no-memory), so what earlier runs kept is left as it is".into()),
-            Some(folder) if !folder.may_save => {
-                Err(format!("this run does not change memory; delete {} yourself", folder.path.display()))
-            }
-            Some(folder) => {
-                folder.erase().map_err(|error| format!("cannot empty {}: {error}", folder.path.display()))
-            }
+        let off = "memory is off (--no-memory), so what earlier runs kept is left as it is";
+        let folder = self.folder.as_ref().ok_or(off)?;
+        let shown = folder.path.display();
+        if !folder.may_save {
+            return Err(format!("this run does not change memory; delete {shown} yourself"));
         }
+        folder.erase().map_err(|error| format!("cannot empty {shown}: {error}"))
     }
 }
 
@@ -262,6 +259,12 @@ fn holds_link(path: &Path) -> bool {
 fn timestamp() -> String {
     let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     format!("{}.{:07}Z", DateTime::from_seconds(elapsed.as_secs() as i64).iso(), elapsed.subsec_nanos() / 100)
+}
+
+/// Writes a file, and the folders above it, for the user alone.
+fn write_private(file: &Path, text: &str) -> io::Result<()> {
+    os::fs::create_private_folder(file.parent().unwrap_or(file))?;
+    os::fs::write_private(file, text.as_bytes())
 }
 
 fn scrub(text: &str) -> String {

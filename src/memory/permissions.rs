@@ -30,12 +30,8 @@ impl Permissions {
         let stored = stored
             .map_err(|problem| format!("cannot read {}: {problem}; mend or delete it", file.display()))?;
         let list = |key: &str| {
-            stored[key]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|rule| Some(rule.as_str()?.into()))
-                .collect()
+            let rules = stored[key].as_array().into_iter().flatten();
+            rules.filter_map(|rule| Some(rule.as_str()?.into())).collect()
         };
         Ok(Self { tools: list("allow-tool"), commands: list("allow") })
     }
@@ -50,8 +46,7 @@ impl Permissions {
     pub fn save(&self, root: &Path) -> Result<(), String> {
         let file = file(root).ok_or("rules cannot be kept without HOME or XDG_STATE_HOME")?;
         let text = format!("{:#}\n", json!({"allow": self.commands, "allow-tool": self.tools}));
-        (os::fs::create_private_folder(file.parent().unwrap_or(&file))
-            .and_then(|()| os::fs::write_private(&file, text.as_bytes())))
-        .map_err(|error| format!("cannot write {}: {error}", file.display()))
+        super::write_private(&file, &text)
+            .map_err(|error| format!("cannot write {}: {error}", file.display()))
     }
 }

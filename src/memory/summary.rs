@@ -138,8 +138,7 @@ impl Reader {
         self.read_lines(prose);
         // Once a section is open, braces belong to an item, such as a call's arguments.
         if self.current.is_some() {
-            self.found = Default::default();
-            self.current = None;
+            *self = Self::default();
             self.read_lines(reply);
         } else {
             self.read_json(json);

@@ -37,11 +37,8 @@ impl Upgrade {
             Role::User if text.starts_with(NOTE) => {}
             Role::User => {
                 let words = text.split(&format!("\n\n{ATTACHED}")).next().unwrap_or_default();
-                entries.push(if self.is_in_task {
-                    json!({"steering": words})
-                } else {
-                    json!({"task": {"words": words}})
-                });
+                let (steering, task) = (json!({"steering": words}), json!({"task": {"words": words}}));
+                entries.push(if self.is_in_task { steering } else { task });
             }
             Role::Assistant if ending == Ending::Cancelled => events.push(Event::INTERRUPTED),
             Role::Assistant if ending == Ending::Failed => events.push(Event::Error("This task failed.")),
