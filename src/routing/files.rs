@@ -21,6 +21,9 @@ const CONDITIONS: [&str; 4] = ["contains", "contains_all", "not_contains", "star
 const UNKNOWN_KEY: Phrase = ["unknown key", "clé inconnue"];
 const NEEDS_TEXT: Phrase = ["expected a string", "chaîne attendue"];
 const NEEDS_OBJECT: Phrase = ["expected an object", "objet attendu"];
+const NEEDS_LIST: Phrase = ["expected a list", "liste attendue"];
+const NEEDS_TARGET: Phrase =
+    ["expected code, chat, vision or a model", "code, chat, vision ou un modèle attendu"];
 const NEEDS_WORDS: Phrase = ["expected a word or a list of words", "mot ou liste de mots attendu"];
 
 #[derive(Default)]
@@ -87,12 +90,8 @@ impl Files {
             if !faults.found.is_empty() {
                 faults.found.truncate(MAX_FAULTS_SHOWN);
                 let outcome = ["What is faulty is ignored.", "Ce qui est erroné est ignoré."];
-                warnings.push(format!(
-                    "{}: {}. {}",
-                    path.display(),
-                    faults.found.join("; "),
-                    language.say(outcome)
-                ));
+                let found = faults.found.join("; ");
+                warnings.push(format!("{}: {found}. {}", path.display(), language.say(outcome)));
             }
         }
         warnings
@@ -141,7 +140,7 @@ fn whole_number(value: &Value) -> Option<u64> {
 fn parse_models(content: &Value, faults: &mut Faults) -> [Option<String>; 3] {
     let mut models = [None, None, None];
     for (key, value) in fields(content) {
-        match (PROFILES.iter().position(|profile| profile.name == key), value.as_str().map(str::trim)) {
+        match (PROFILES.iter().position(|profile| *profile == key), value.as_str().map(str::trim)) {
             (None, _) => faults.add(key, UNKNOWN_KEY),
             (_, None) => faults.add(key, NEEDS_TEXT),
             (Some(index), Some(name)) => models[index] = (!name.is_empty()).then(|| name.into()),
@@ -180,11 +179,10 @@ fn parse_keywords(content: &Value, faults: &mut Faults) -> Keywords {
 fn parse_rules(content: &Value, faults: &mut Faults) -> Vec<Rule> {
     let mut rules = Vec::new();
     for (key, value) in fields(content) {
-        let entries = match value.as_array() {
-            _ if key != "rules" => Err(UNKNOWN_KEY),
-            entries => entries.ok_or(["expected a list", "liste attendue"]),
+        let Some(entries) = value.as_array().filter(|_| key == "rules") else {
+            faults.add(key, if key == "rules" { NEEDS_LIST } else { UNKNOWN_KEY });
+            continue;
         };
-        let Ok(entries) = entries.inspect_err(|&problem| faults.add(key, problem)) else { continue };
         if entries.len() > MAX_RULES {
             faults.add(key, ["only the first 200 count", "seules les 200 premières comptent"]);
         }
@@ -224,10 +222,7 @@ fn parse_rule(entry: &Value) -> Result<Rule, (&str, Phrase)> {
         }
     }
     if rule.target.is_empty() {
-        return Err((
-            "use",
-            ["expected code, chat, vision or a model", "code, chat, vision ou un modèle attendu"],
-        ));
+        return Err(("use", NEEDS_TARGET));
     }
     if rule.phrases.iter().all(Vec::is_empty) && rule.min_words.or(rule.max_words).is_none() {
         return Err(("", ["it needs a condition", "il faut une condition"]));
@@ -241,10 +236,8 @@ pub fn write_missing(folder: &Path) -> io::Result<Vec<&'static str>> {
     defaults.insert("_note".into(), "For reference; never read. Make changes in keywords.json.".into());
     for (key, entries) in LISTS {
         changes.insert(key.into(), json!({"add": [], "remove": []}));
-        defaults.insert(
-            key.into(),
-            entries.split_ascii_whitespace().map(|entry| entry.replace('-', " ")).collect(),
-        );
+        let phrases = entries.split_ascii_whitespace().map(|entry| entry.replace('-', " "));
+        defaults.insert(key.into(), phrases.collect());
     }
     let [changes, defaults] = [changes, defaults].map(|mut lists| {
         lists.insert("follow_up_max_words".into(), FOLLOW_UP_MAX_WORDS.into());
@@ -298,9 +291,8 @@ mod tests {
             let (mut files, mut faults) =
                 (Files::default(), Faults { language: Language::French, found: Vec::new() });
             (0..NAMES.len()).for_each(|index| files.apply(index, &content, &mut faults));
-            assert!(
-                files.rules.iter().all(|rule| !rule.target.is_empty() && !rule.matches(&Words::new("b"), 0))
-            );
+            let words = Words::new("b");
+            assert!(files.rules.iter().all(|rule| !rule.target.is_empty() && !rule.matches(&words, 0)));
         });
     }
 }

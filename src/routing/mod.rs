@@ -19,16 +19,8 @@ const FALLBACK_TIME: Duration = Duration::from_secs(3600);
 /// Only this much of a message is looked at.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
-struct Profile {
-    name: &'static str,
-    on_albert: &'static str,
-}
-
-const PROFILES: [Profile; 3] = [
-    Profile { name: "code", on_albert: "deepseek-v4-flash" },
-    Profile { name: "chat", on_albert: "openweight-large" },
-    Profile { name: "vision", on_albert: "gemma-4-31b-it" },
-];
+const PROFILES: [&str; 3] = ["code", "chat", "vision"];
+const MODELS_ON_ALBERT: [&str; 3] = ["deepseek-v4-flash", "openweight-large", "gemma-4-31b-it"];
 const CODE: usize = 0;
 const CHAT: usize = 1;
 const VISION: usize = 2;
@@ -139,9 +131,8 @@ impl Router {
     ) -> Choice {
         self.refresh(frontend);
         let mut decision = self.decide(turn);
-        if let Some(chat) =
-            decision.model.as_deref().filter(|&chat| decision.profile == Some(CHAT) && !usable(chat))
-        {
+        let chat = decision.model.as_deref().filter(|_| decision.profile == Some(CHAT));
+        if let Some(chat) = chat.filter(|chat| !usable(chat)) {
             decision = self.by_profile(CODE, turn, ["{} is not available", "{} n'est pas disponible"], chat);
         }
         self.exhausted.retain(|(_, since)| since.elapsed() < FALLBACK_TIME);
@@ -175,12 +166,8 @@ impl Router {
             return foregone(self.by_name(model, ["forced by --model", "imposé par --model"], ""));
         }
         if turn.has_image {
-            let decision = self.by_profile(
-                VISION,
-                turn,
-                ["the message has an image", "le message contient une image"],
-                "",
-            );
+            let reason = ["the message has an image", "le message contient une image"];
+            let decision = self.by_profile(VISION, turn, reason, "");
             return Decision { is_foregone: decision.profile != Some(VISION), ..decision };
         }
         if self.settings.no_route {
@@ -192,7 +179,7 @@ impl Router {
         let words = Words::new(message);
         if let Some(rule) = self.files.rules.iter().find(|rule| rule.matches(&words, word_count)) {
             let reason = ["rule \"{}\"", "règle « {} »"];
-            return match PROFILES.iter().position(|profile| profile.name.eq_ignore_ascii_case(&rule.target)) {
+            return match PROFILES.iter().position(|profile| profile.eq_ignore_ascii_case(&rule.target)) {
                 Some(profile) => self.by_profile(profile, turn, reason, &rule.name),
                 None => self.by_name(&rule.target, reason, &rule.name),
             };
@@ -239,7 +226,7 @@ impl Router {
         let (mut profile, mut model) = (profile, self.model_of(profile, turn.on_albert));
         if model.is_none() && profile != CODE {
             let unnamed = [", but no {} model is named", ", mais aucun modèle {} n'est nommé"];
-            reason += &self.language.fill(unnamed, PROFILES[profile].name);
+            reason += &self.language.fill(unnamed, PROFILES[profile]);
             (profile, model) = (CODE, self.model_of(CODE, turn.on_albert));
         }
         Decision { profile: Some(profile), model, reason, is_foregone: false }
@@ -255,14 +242,13 @@ impl Router {
         ([code_model, chat_model, vision_model][profile].clone())
             .or_else(|| self.files.models[profile].clone())
             .or_else(|| self.settings.named_default.clone().filter(|_| on_albert && profile != VISION))
-            .or_else(|| on_albert.then(|| PROFILES[profile].on_albert.into()))
+            .or_else(|| on_albert.then(|| MODELS_ON_ALBERT[profile].into()))
     }
 
     fn describe(&self, decision: &Decision) -> String {
         let default = ["the endpoint's default model", "le modèle par défaut du serveur"];
         let model = decision.model.as_deref().unwrap_or(self.language.say(default));
-        let profile =
-            decision.profile.map_or(String::new(), |profile| format!("{} → ", PROFILES[profile].name));
+        let profile = decision.profile.map_or(String::new(), |profile| format!("{} → ", PROFILES[profile]));
         format!("{} {profile}{model} ({})", self.language.say(["Routing:", "Routage :"]), decision.reason)
     }
 

@@ -19,11 +19,9 @@ pub fn parse_index(index: &str) -> (Vec<Skill>, Vec<usize>) {
     for (number, line) in lines(&index.replace("\\|", "\0")).enumerate() {
         let line = line.trim().trim_matches('|');
         let cells: Vec<String> = line.split('|').map(|cell| cell.trim().replace('\0', "|")).collect();
-        let Some((place, file)) =
-            cells.iter().enumerate().rev().find_map(|(place, cell)| Some((place, path_in(cell)?)))
-        else {
-            continue;
-        };
+        let last_path =
+            cells.iter().enumerate().rev().find_map(|(place, cell)| Some((place, path_in(cell)?)));
+        let Some((place, file)) = last_path else { continue };
         match &cells[..place] {
             [name, version, description @ ..] if !description.is_empty() && !plain(name).is_empty() => {
                 skills.push(skill(plain(name), plain(version), &description.join(" | "), file));
@@ -80,14 +78,9 @@ pub fn parse_front_matter(source: &str, folder_name: &str, file: String) -> Skil
     };
     let body: Vec<&str> = lines.map(str::trim).collect();
     let version = field("version").or_else(|| body.iter().find_map(|line| line.strip_prefix("**Version:**")));
-    let first_sentence = || body.iter().copied().find(|line| line.starts_with(char::is_alphabetic));
-    let description = field("description").or_else(first_sentence);
-    skill(
-        field("name").unwrap_or(folder_name),
-        version.unwrap_or_default(),
-        description.unwrap_or_default(),
-        file,
-    )
+    let first_sentence = body.iter().copied().find(|line| line.starts_with(char::is_alphabetic));
+    let description = field("description").or(first_sentence).unwrap_or_default();
+    skill(field("name").unwrap_or(folder_name), version.unwrap_or_default(), description, file)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod builtin;
 mod catalog;
 mod commands;
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use builtin::{BUILTINS, Builtin};
@@ -57,9 +58,7 @@ impl Skill {
 
     /// The built-in skill that this one is, or replaces.
     fn builtin(&self) -> Option<&'static Builtin> {
-        BUILTINS
-            .iter()
-            .find(|builtin| self.name.eq_ignore_ascii_case(builtin.name) || self.stem() == builtin.stem)
+        BUILTINS.iter().find(|own| self.name.eq_ignore_ascii_case(own.name) || self.stem() == own.stem)
     }
 }
 
@@ -100,29 +99,18 @@ impl Skills {
     }
 
     fn discover(&mut self, base: &Path, folders: &[&str], is_project: bool, warn: &mut dyn FnMut(String)) {
-        let mut found = Vec::new();
         let mut problems = Vec::new();
-        let mut read = |file: &str| {
-            read(base, file, is_project).unwrap_or_else(|problem| {
-                problems.push(problem);
-                None
-            })
-        };
-        if let Some(index) = read(INDEX) {
-            let faulty_lines;
-            (found, faulty_lines) = catalog::parse_index(&index);
-            if let Some(line) = faulty_lines.first() {
-                let index = base.join(INDEX);
-                warn(format!(
-                    "{} line {line} is ignored: a row is Skill | Version | Use when | File.",
-                    index.display()
-                ));
-            }
-            // A link in the index is naturally written relative to the index.
-            for skill in found.iter_mut().filter(|skill| !skill.file.starts_with("skills/")) {
-                if base.join("skills").join(&skill.file).is_file() {
-                    skill.file.insert_str(0, "skills/");
-                }
+        let mut read =
+            |file: &str| read(base, file, is_project).map_err(|problem| problems.push(problem)).ok()?;
+        let (mut found, faulty_lines) = catalog::parse_index(&read(INDEX).unwrap_or_default());
+        if let Some(line) = faulty_lines.first() {
+            let index = base.join(INDEX).display().to_string();
+            warn(format!("{index} line {line} is ignored: a row is Skill | Version | Use when | File."));
+        }
+        // A link in the index is naturally written relative to the index.
+        for skill in &mut found {
+            if !skill.file.starts_with("skills/") && base.join("skills").join(&skill.file).is_file() {
+                skill.file.insert_str(0, "skills/");
             }
         }
         for folder in folders {
@@ -140,11 +128,9 @@ impl Skills {
         }
         problems.into_iter().for_each(|problem| warn(format!("Skills: {problem}.")));
         for skill in found.into_iter().take(MAX_SKILLS) {
-            if !self
-                .all
-                .iter()
-                .any(|known| known.name.eq_ignore_ascii_case(&skill.name) || known.file == skill.file)
-            {
+            let is_same =
+                |known: &Skill| known.name.eq_ignore_ascii_case(&skill.name) || known.file == skill.file;
+            if !self.all.iter().any(is_same) {
                 self.all.push(skill);
             }
         }
@@ -162,11 +148,8 @@ impl Skills {
     /// The skills that a request plainly calls for, best first. Most requests match none.
     pub fn matching(&self, request: &str) -> Vec<&Skill> {
         let request = Words::new(&without_file_names(text::head(request, MAX_REQUEST_BYTES)));
-        let holds = |trigger: &&str| {
-            trigger
-                .split('&')
-                .all(|choices| choices.split_ascii_whitespace().any(|phrase| request.has(phrase)))
-        };
+        let has_any = |choices: &str| choices.split_ascii_whitespace().any(|phrase| request.has(phrase));
+        let holds = |trigger: &&str| trigger.split('&').all(has_any);
         let (mut named, mut others) = (Vec::new(), Vec::new());
         for (index, skill) in self.all.iter().enumerate() {
             if request.has(&skill.name) || request.has(skill.stem()) {
@@ -183,11 +166,9 @@ impl Skills {
 
     /// A skill's text, by its name or its file's stem, without case. The error lists the names.
     pub fn text(&self, name: &str) -> Result<String, String> {
-        let starting: Vec<&Skill> = (self.all.iter())
-            .filter(|skill| {
-                [&skill.name, skill.stem()].iter().any(|whole| Words::new(whole).starts_with(name))
-            })
-            .collect();
+        let starts = |whole: &str| Words::new(whole).starts_with(name);
+        let starting: Vec<&Skill> =
+            self.all.iter().filter(|skill| starts(&skill.name) || starts(skill.stem())).collect();
         let only_one = starting.first().copied().filter(|_| starting.len() == 1);
         let Some(skill) = self.all.iter().find(|skill| skill.is_called(name)).or(only_one) else {
             let names: Vec<&str> = self.all.iter().map(Skill::stem).collect();
@@ -208,26 +189,18 @@ impl Skills {
             return Some(format!("| Skill | Version | Use when | File |\n|---|---|---|---|\n{rows}"));
         }
         let stem = file.strip_prefix("skills/")?.strip_suffix(".md");
-        let builtin =
-            || BUILTINS.iter().find(|builtin| Some(builtin.stem) == stem).map(|builtin| builtin.text.into());
-        self.elsewhere
-            .iter()
-            .find_map(|(base, is_project)| {
-                if !file.ends_with("/SKILL.md") && !is_skill_file(file) {
-                    return self.companion(&base.join(file));
-                }
-                let text = read(base, file, *is_project).ok()??;
-                let folder = file
-                    .strip_suffix("/SKILL.md")
-                    .map(|folder| base.join(folder))
-                    .filter(|folder| names_in(folder).len() > 1);
-                Some(
-                    text + &folder
-                        .map(|folder| format!("\n[This skill's files are in {}]", folder.display()))
-                        .unwrap_or_default(),
-                )
-            })
-            .or_else(builtin)
+        let users = self.elsewhere.iter().find_map(|(base, is_project)| {
+            if !is_skill_file(file) {
+                return self.companion(&base.join(file));
+            }
+            let mut text = read(base, file, *is_project).ok()??;
+            let folder = file.strip_suffix("/SKILL.md").map(|folder| base.join(folder));
+            if let Some(folder) = folder.filter(|folder| names_in(folder).len() > 1) {
+                text += &format!("\n[This skill's files are in {}]", folder.display());
+            }
+            Some(text)
+        });
+        users.or_else(|| Some(BUILTINS.iter().find(|builtin| Some(builtin.stem) == stem)?.text.into()))
     }
 
     /// A text file in the folder of a skill that lies outside the working folder, such as its script.
@@ -236,25 +209,21 @@ impl Skills {
             self.elsewhere.iter().any(|(base, _)| folder.parent() == Some(&base.join("skills")))
         };
         let folder = path.ancestors().find(is_skills).filter(|folder| folder.join("SKILL.md").is_file())?;
-        let inside = path
-            .canonicalize()
-            .ok()
-            .filter(|target| folder.canonicalize().is_ok_and(|folder| target.starts_with(folder)))?;
-        let is_hidden = inside.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        os::read::text_file(&inside, MAX_FILE_BYTES).ok()?.filter(|text| !is_hidden && !text.contains('\0'))
+        let (folder, target) = (folder.canonicalize().ok()?, path.canonicalize().ok()?);
+        let is_hidden = target.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        if is_hidden || !target.starts_with(folder) {
+            return None;
+        }
+        os::read::text_file(&target, MAX_FILE_BYTES).ok()?.filter(|text| !text.contains('\0'))
     }
 }
 
 /// In order.
-fn names_in(folder: &Path) -> std::collections::BTreeSet<String> {
-    let mut names = std::collections::BTreeSet::new();
-    names.extend(
-        std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok()),
-    );
+fn names_in(folder: &Path) -> BTreeSet<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    // Collecting would add a sort to the binary.
+    let mut names = BTreeSet::new();
+    names.extend(entries.filter_map(|entry| entry.file_name().into_string().ok()));
     names
 }
 
@@ -279,13 +248,10 @@ fn read(base: &Path, file: &str, check_links: bool) -> Result<Option<String>, St
 
 /// Keeps only the extension of each file's name: fixing a typo in ROADMAP.md is no planning.
 fn without_file_names(request: &str) -> String {
-    let words = request
-        .split_whitespace()
-        .map(|word| word.trim_end_matches(|letter: char| !letter.is_alphanumeric()));
-    words
-        .map(|word| word.rsplit_once('.').map_or(word, |(_, extension)| extension))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let words = request.split_whitespace().filter_map(|word| {
+        word.trim_end_matches(|letter: char| !letter.is_alphanumeric()).rsplit('.').next()
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// Whether the request holds two telling words of the skill's description, or one of a very short one.
