@@ -1,9 +1,15 @@
-//! What binary formats share: little-endian fields and the CRC-32.
+//! What binary formats share: little-endian fields, hexadecimal and the CRC-32.
 
 /// The number in `width` bytes at `at`; 0 when they lie past the end.
 pub fn number(bytes: &[u8], at: usize, width: usize) -> u64 {
     let field = bytes.get(at..at + width).unwrap_or_default();
     field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+/// The byte that two hexadecimal digits at the start spell.
+pub fn hex_byte(digits: &[u8]) -> Option<u8> {
+    let digit = |index: usize| char::from(*digits.get(index)?).to_digit(16);
+    Some((digit(0)? * 16 + digit(1)?) as u8)
 }
 
 /// Continues a CRC-32, which starts at 0.

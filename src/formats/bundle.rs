@@ -30,11 +30,5 @@ impl Bundle {
 }
 
 fn unpack(mut packed: &[u8]) -> Option<String> {
-    let mut bytes = Vec::new();
-    let mut keep = |piece: &[u8]| {
-        bytes.extend_from_slice(piece);
-        Ok(())
-    };
-    deflate::inflate(&mut packed, &mut keep).ok()?;
-    String::from_utf8(bytes).ok()
+    String::from_utf8(deflate::inflated(&mut packed, usize::MAX).ok()?).ok()
 }

@@ -102,11 +102,8 @@ pub fn rows(text: &str, separator: char) -> impl Iterator<Item = Result<Vec<Stri
 
 /// One field and what follows it. `None` when its quote never closes.
 fn field(text: &str, separator: u8) -> Option<(String, &str)> {
-    let bare = |text: &str| {
-        text.bytes()
-            .position(|byte| byte == separator || byte == b'\n' || byte == b'\r')
-            .unwrap_or(text.len())
-    };
+    let ends_field = |byte: u8| byte == separator || byte == b'\n' || byte == b'\r';
+    let bare = |text: &str| text.bytes().position(ends_field).unwrap_or(text.len());
     let unpadded = if separator == b' ' { text } else { text.trim_start_matches(' ') };
     let Some(mut rest) = unpadded.strip_prefix('"') else {
         let (value, after) = text.split_at(bare(text));

@@ -4,7 +4,7 @@ mod compress;
 mod expand;
 
 pub use compress::Deflater;
-pub use expand::inflate;
+pub use expand::{inflate, inflated};
 
 /// Takes a stream's bytes, piece by piece.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), String>;
@@ -67,12 +67,7 @@ mod tests {
     }
 
     fn expand(mut packed: &[u8]) -> Result<Vec<u8>, String> {
-        let mut bytes = Vec::new();
-        inflate(&mut packed, &mut |piece| {
-            bytes.extend_from_slice(piece);
-            Ok(())
-        })?;
-        Ok(bytes)
+        inflated(&mut packed, usize::MAX)
     }
 
     fn samples() -> Vec<Vec<u8>> {

@@ -8,17 +8,10 @@ pub const SIGNATURE: &[u8] = b"\x1F\x8B\x08";
 /// The content, if it is whole and at most `limit` bytes.
 pub fn expand(bytes: &[u8], limit: usize) -> Result<Vec<u8>, String> {
     const DAMAGED: &str = "the gzip file is damaged, cut short or in several parts";
-    let mut content = Vec::new();
-    deflate::inflate(&mut past_header(bytes).ok_or(DAMAGED)?, &mut |piece| {
-        content.extend_from_slice(piece);
-        if content.len() > limit { Err(format!("it expands past {} MiB", limit >> 20)) } else { Ok(()) }
-    })?;
+    let content = deflate::inflated(&mut past_header(bytes).ok_or(DAMAGED)?, limit)?;
     let (checksum, size) = (number(bytes, bytes.len() - 8, 4), number(bytes, bytes.len() - 4, 4));
-    if (checksum, size) == (crc32(0, &content).into(), content.len() as u64) {
-        Ok(content)
-    } else {
-        Err(DAMAGED.into())
-    }
+    let is_whole = checksum == u64::from(crc32(0, &content)) && size == content.len() as u64;
+    if is_whole { Ok(content) } else { Err(DAMAGED.into()) }
 }
 
 fn past_header(bytes: &[u8]) -> Option<&[u8]> {

@@ -32,21 +32,17 @@ impl Outline {
 /// The first row that is not a title: one that is sparse, a remark, or short and unlike a header.
 pub fn find(rows: &[Outline]) -> Option<u32> {
     let fullest = rows.iter().map(|row| row.filled).max()?;
+    let could_be_header = |row: &Outline| row.is_all_text && row.filled == fullest;
     let is_title = |index: usize| {
         let (row, next) = (&rows[index], rows.get(index + 1));
         let is_short = rows[index..].iter().take(5).any(|later| later.last_column > row.last_column);
         let stands_apart = next.is_some_and(|next| next.number > row.number + 1);
         // One long row under a header is a ragged row, not a better header.
-        let is_above_header = next.is_some_and(|next| next.is_all_text && next.filled == fullest)
+        let is_above_header = next.is_some_and(could_be_header)
             && rows.get(index + 2).is_none_or(|below| below.last_column > row.last_column);
         let is_sparse = row.filled * 2 <= fullest && (is_short || row.filled == 1 && fullest > 2);
-        is_sparse
-            || row.is_remark
-            || is_short
-                && (stands_apart
-                    || is_above_header
-                    || !row.is_all_text
-                        && rows[index..].iter().any(|later| later.is_all_text && later.filled == fullest))
+        let has_better_below = !row.is_all_text && rows[index..].iter().any(could_be_header);
+        is_sparse || row.is_remark || is_short && (stands_apart || is_above_header || has_better_below)
     };
     Some(rows[(0..rows.len()).find(|&index| !is_title(index)).unwrap_or(0)].number)
 }

@@ -4,9 +4,9 @@ mod entities;
 mod tokens;
 
 pub use entities::decode_entities;
+pub use tokens::{Tag, Token, Tokens};
 
 use crate::text::words::is_among;
-pub use tokens::{Tag, Token, Tokens};
 
 /// Deeper lists and quotations are indented no further, which keeps the output linear in the input.
 const MAX_INDENT: usize = 6;

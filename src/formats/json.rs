@@ -1,6 +1,8 @@
-//! JSON with the slips that people and models make.
+//! JSON with the slips that people and models make. It is rewritten as strict JSON, which serde_json reads.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+use crate::text::Consume;
 
 const MAX_DEPTH: usize = 100;
 
@@ -14,32 +16,36 @@ pub struct Error {
 
 /// Accepts comments, trailing commas, single quotes, bare keys and raw control characters in strings.
 pub fn parse_lenient(text: &str) -> Result<Value, Error> {
-    let mut parser = Parser { text, rest: text, guess: false };
-    let value = parser.value(0)?;
-    parser.skip_blanks();
-    if parser.rest.is_empty() { Ok(value) } else { Err(parser.error("unexpected text after the value")) }
+    tree(&compact(text)?)
+}
+
+fn tree(strict: &str) -> Result<Value, Error> {
+    serde_json::from_str(strict).map_err(|error| Error { message: error.to_string(), cut_off: false })
 }
 
 /// `parse_lenient`, but giving strict JSON without blanks, which takes a fraction of a `Value`'s memory.
 /// Numbers keep all their digits.
 pub fn compact(text: &str) -> Result<String, Error> {
-    let (mut parser, mut output) = (Parser { text, rest: text, guess: false }, String::new());
-    parser.copy(0, &mut output)?;
+    let mut parser = Parser { text, rest: text, guess: false, output: String::new() };
+    parser.value(0)?;
     parser.skip_blanks();
-    if parser.rest.is_empty() { Ok(output) } else { Err(parser.error("unexpected text after the value")) }
+    if !parser.rest.is_empty() {
+        return Err(parser.error("unexpected text after the value"));
+    }
+    Ok(parser.output)
 }
 
 /// The value that `text` starts with, and what follows it. For what models write: beyond `parse_lenient`,
 /// it takes a missing comma between members, and pairs of unescaped quotes inside a string.
 pub fn parse_start(text: &str) -> Result<(Value, &str), Error> {
     let parse = |guess| {
-        let mut parser = Parser { text, rest: text, guess };
-        let value = parser.value(0)?;
+        let mut parser = Parser { text, rest: text, guess, output: String::new() };
+        parser.value(0)?;
         // A quote here means that the brackets which seemed to close the value were inside a string.
-        if (value.is_object() || value.is_array()) && parser.rest.starts_with('"') {
+        if parser.output.ends_with(['}', ']']) && parser.rest.starts_with('"') {
             return Err(parser.error("a quote inside a string must be written \\\""));
         }
-        Ok((value, parser.rest))
+        Ok((tree(&parser.output)?, parser.rest))
     };
     parse(false).or_else(|error| if error.cut_off { Err(error) } else { parse(true).map_err(|_| error) })
 }
@@ -54,6 +60,7 @@ struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     guess: bool,
+    output: String,
 }
 
 impl Parser<'_> {
@@ -79,103 +86,68 @@ impl Parser<'_> {
         }
     }
 
-    fn eat(&mut self, mark: char) -> bool {
+    fn eat(&mut self, mark: &str) -> bool {
         self.skip_blanks();
-        let Some(rest) = self.rest.strip_prefix(mark) else { return false };
-        self.rest = rest;
-        true
+        self.rest.eat(mark)
     }
 
-    fn value(&mut self, depth: usize) -> Result<Value, Error> {
+    fn value(&mut self, depth: usize) -> Result<(), Error> {
         if depth > MAX_DEPTH {
-            return Err(self.error(&format!("values are nested over {MAX_DEPTH} deep")));
+            Err(self.error(&format!("values are nested over {MAX_DEPTH} deep")))
+        } else if self.eat("{") {
+            self.items("{", "}", depth)
+        } else if self.eat("[") {
+            self.items("[", "]", depth)
+        } else {
+            let scalar = self.scalar(depth)?;
+            self.output += &scalar;
+            Ok(())
         }
-        if self.eat('{') {
-            return self.object(depth);
-        }
-        if self.eat('[') {
-            return self.array(depth);
-        }
+    }
+
+    fn scalar(&mut self, depth: usize) -> Result<String, Error> {
         if let Some(text) = self.string(self.guess && depth > 0) {
-            return text.map(Value::String);
+            return Ok(Value::String(text?).to_string());
         }
         let (word, rest) = split_word(self.rest);
-        let value = match word {
-            "True" => Some(true.into()),
-            "False" => Some(false.into()),
-            "None" => Some(Value::Null),
+        let strict = match word {
+            "True" | "False" => Some(word.to_ascii_lowercase()),
+            "None" => Some("null".into()),
             // Python writes these, and no JSON number can hold them.
-            "NaN" | "Infinity" | "-Infinity" => Some(word.into()),
-            _ => serde_json::from_str(word).ok(),
+            "NaN" | "Infinity" | "-Infinity" => Some(format!("\"{word}\"")),
+            _ => tree(word).is_ok().then(|| word.into()),
         };
         // Inside brackets, a word that ends the text was cut, whatever it is.
-        if value.is_some() || (rest.is_empty() && depth > 0) {
+        if strict.is_some() || (rest.is_empty() && depth > 0) {
             self.rest = rest;
         }
-        value.ok_or_else(|| self.error("expected a value"))
+        strict.ok_or_else(|| self.error("expected a value"))
     }
 
-    fn copy(&mut self, depth: usize, output: &mut String) -> Result<(), Error> {
-        let brackets = [('{', '}'), ('[', ']')];
-        self.skip_blanks();
-        let opened =
-            brackets.into_iter().find(|&(open, _)| depth <= MAX_DEPTH && self.rest.starts_with(open));
-        let Some((open, close)) = opened else {
-            let word = split_word(self.rest).0;
-            match self.value(depth)? {
-                Value::Number(_) => *output += word,
-                scalar => *output += &scalar.to_string(),
-            }
-            return Ok(());
-        };
-        self.eat(open);
-        output.push(open);
+    /// The rest of an object or an array, whose opening bracket is read.
+    fn items(&mut self, open: &str, close: &str, depth: usize) -> Result<(), Error> {
+        let is_object = open == "{";
+        self.output += open;
         while !self.eat(close) {
-            if !output.ends_with(open) {
-                output.push(',');
+            if !self.output.ends_with(open) {
+                self.output.push(',');
             }
-            if open == '{' {
-                *output += &format!("{}:", Value::from(self.key()?));
-                if !self.eat(':') {
+            if is_object {
+                let key = Value::String(self.key()?);
+                self.output += &format!("{key}:");
+                if !self.eat(":") {
                     return Err(self.error("expected `:`"));
                 }
             }
-            self.copy(depth + 1, output)?;
-            if !self.eat(',') && !self.rest.starts_with(close) {
+            self.value(depth + 1)?;
+            let comma_forgotten = is_object && self.guess && starts_member(self.rest);
+            if !(self.eat(",") || self.rest.starts_with(close) || comma_forgotten) {
                 return Err(self.error(&format!("expected `,` or `{close}`")));
             }
-            while open == '{' && self.eat(',') {}
+            while is_object && self.eat(",") {}
         }
-        output.push(close);
+        self.output += close;
         Ok(())
-    }
-
-    fn array(&mut self, depth: usize) -> Result<Value, Error> {
-        let mut items = Vec::new();
-        while !self.eat(']') {
-            items.push(self.value(depth + 1)?);
-            if !self.eat(',') && !self.rest.starts_with(']') {
-                return Err(self.error("expected `,` or `]`"));
-            }
-        }
-        Ok(items.into())
-    }
-
-    fn object(&mut self, depth: usize) -> Result<Value, Error> {
-        let mut members = Map::new();
-        while !self.eat('}') {
-            let key = self.key()?;
-            if !self.eat(':') {
-                return Err(self.error("expected `:`"));
-            }
-            members.insert(key, self.value(depth + 1)?);
-            let comma_forgotten = self.guess && starts_member(self.rest);
-            if !(self.eat(',') || self.rest.starts_with('}') || comma_forgotten) {
-                return Err(self.error("expected `,` or `}`"));
-            }
-            while self.eat(',') {}
-        }
-        Ok(members.into())
     }
 
     fn key(&mut self) -> Result<String, Error> {
@@ -195,7 +167,7 @@ impl Parser<'_> {
             quote => quote,
         };
         let (mut text, mut inside_pair) = (String::new(), false);
-        while let Some(letter) = self.next_if(|_| true) {
+        while let Some(letter) = self.rest.eat_letter() {
             if letter == '\\' {
                 text.push(self.escape());
                 continue;
@@ -259,16 +231,13 @@ mod tests {
         r#"{"a": [1, -2.5e+3, true, null], "b": {"c": "\u00e9\ud83d\ude00\n\"}\\/"}, "": []}"#;
 
     #[test]
-    fn the_compact_text_holds_the_same_value() {
-        crate::formats::mutation::each(
-            &[VALID.as_bytes(), b"{a: [1, 'b',], /* c */ d: {},,}"],
-            2000,
-            |bytes| {
-                let text = String::from_utf8_lossy(bytes);
-                let copied = compact(&text).ok().map(|copy| serde_json::from_str(&copy).unwrap());
-                assert_eq!(copied, parse_lenient(&text).ok(), "{text}");
-            },
-        );
+    fn the_compact_text_is_strict_json() {
+        let samples = [VALID.as_bytes(), b"{a: [1, 'b',], /* c */ d: {},,}"];
+        crate::formats::mutation::each(&samples, 2000, |bytes| {
+            if let Ok(strict) = compact(&String::from_utf8_lossy(bytes)) {
+                assert!(tree(&strict).is_ok(), "{strict}");
+            }
+        });
     }
 
     #[test]
@@ -281,10 +250,8 @@ mod tests {
             assert_eq!(parse_lenient(text).unwrap(), value);
         }
         let error = parse_lenient("{\n  \"é\": 1 \"b\": 2}").unwrap_err();
-        assert_eq!(
-            (error.message.as_str(), error.cut_off),
-            ("expected `,` or `}` at line 2 column 10", false)
-        );
+        assert_eq!(error.message, "expected `,` or `}` at line 2 column 10");
+        assert!(!error.cut_off);
     }
 
     #[test]

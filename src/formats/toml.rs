@@ -2,6 +2,10 @@
 
 use serde_json::{Map, Value};
 
+use crate::text::Consume;
+
+type Table = Map<String, Value>;
+
 const MAX_DEPTH: usize = 64;
 
 #[derive(Debug)]
@@ -24,18 +28,14 @@ struct Reader<'a> {
 }
 
 /// The table at `path`, made if need be. A path through an array of tables means its last one.
-fn table_at<'a>(
-    mut table: &'a mut Map<String, Value>,
-    path: &[String],
-) -> Result<&'a mut Map<String, Value>, String> {
+fn table_at<'a>(mut table: &'a mut Table, path: &[String]) -> Result<&'a mut Table, String> {
     for key in path {
         let next = match table.entry(key).or_insert_with(|| Map::new().into()) {
             Value::Array(tables) => tables.last_mut(),
             other => Some(other),
         };
-        table = next
-            .and_then(Value::as_object_mut)
-            .ok_or_else(|| format!("{key} is already a value, not a table"))?;
+        let next = next.and_then(Value::as_object_mut);
+        table = next.ok_or_else(|| format!("{key} is already a value, not a table"))?;
     }
     Ok(table)
 }
@@ -45,14 +45,8 @@ impl Reader<'_> {
         self.text[..self.text.len() - self.rest.len()].matches('\n').count() + 1
     }
 
-    fn eat(&mut self, expected: &str) -> bool {
-        let Some(rest) = self.rest.strip_prefix(expected) else { return false };
-        self.rest = rest;
-        true
-    }
-
     fn expect(&mut self, expected: &str) -> Result<(), String> {
-        if self.eat(expected) { Ok(()) } else { Err(self.unexpected(expected)) }
+        if self.rest.eat(expected) { Ok(()) } else { Err(self.unexpected(expected)) }
     }
 
     fn unexpected(&self, expected: &str) -> String {
@@ -65,24 +59,17 @@ impl Reader<'_> {
         }
     }
 
-    fn take_while(&mut self, belongs: fn(char) -> bool) -> &str {
-        let (taken, rest) =
-            self.rest.split_at(self.rest.find(|letter| !belongs(letter)).unwrap_or(self.rest.len()));
-        self.rest = rest;
-        taken
-    }
-
     /// Skips spaces and a comment, up to the end of the line.
     fn skip_blank(&mut self) {
-        self.take_while(|letter| matches!(letter, ' ' | '\t' | '\u{A0}'));
+        self.rest.eat_while(|letter| matches!(letter, ' ' | '\t' | '\u{A0}'));
         if self.rest.starts_with('#') {
-            self.take_while(|letter| letter != '\n');
+            self.rest.eat_while(|letter| letter != '\n');
         }
     }
 
     fn skip_blank_lines(&mut self) {
         self.skip_blank();
-        while self.eat("\n") {
+        while self.rest.eat("\n") {
             self.skip_blank();
         }
     }
@@ -92,21 +79,19 @@ impl Reader<'_> {
         let (mut current, mut defined) = (Vec::new(), Vec::<Vec<String>>::new());
         self.skip_blank_lines();
         while !self.rest.is_empty() {
-            if self.eat("[[") {
+            if self.rest.eat("[[") {
                 let (parents, name) = self.key()?;
                 self.expect("]]")?;
                 let tables = table_at(&mut root, &parents)?.entry(&name).or_insert(Value::Array(Vec::new()));
-                tables
-                    .as_array_mut()
-                    .ok_or(format!("{name} is already defined, and not as a list"))?
-                    .push(Map::new().into());
+                let not_a_list = || format!("{name} is already defined, and not as a list");
+                tables.as_array_mut().ok_or_else(not_a_list)?.push(Map::new().into());
                 if parents.is_empty() {
                     array_headers.push((name.clone(), self.line()));
                 }
                 current = [parents, vec![name]].concat();
                 defined.retain(|path| !path.starts_with(&current));
                 defined.push(current.clone());
-            } else if self.eat("[") {
+            } else if self.rest.eat("[") {
                 let (parents, name) = self.key()?;
                 self.expect("]")?;
                 current = [parents, vec![name]].concat();
@@ -129,20 +114,17 @@ impl Reader<'_> {
 
     /// A dotted key: its parents, and its last part.
     fn key(&mut self) -> Result<(Vec<String>, String), String> {
+        let is_bare = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
         let mut parents = Vec::new();
         while parents.len() < MAX_DEPTH {
             self.skip_blank();
             let part = match self.string()? {
                 Some(quoted) => quoted,
-                None => {
-                    match self.take_while(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter)) {
-                        "" => return Err(self.unexpected("a key")),
-                        bare => bare.into(),
-                    }
-                }
+                None if self.rest.starts_with(is_bare) => self.rest.eat_while(is_bare).into(),
+                None => return Err(self.unexpected("a key")),
             };
             self.skip_blank();
-            if !self.eat(".") {
+            if !self.rest.eat(".") {
                 return Ok((parents, part));
             }
             parents.push(part);
@@ -150,7 +132,7 @@ impl Reader<'_> {
         Err(format!("a key has over {MAX_DEPTH} parts"))
     }
 
-    fn assignment(&mut self, table: &mut Map<String, Value>, depth: usize) -> Result<(), String> {
+    fn assignment(&mut self, table: &mut Table, depth: usize) -> Result<(), String> {
         let (parents, name) = self.key()?;
         let table = table_at(table, &parents)?;
         if table.contains_key(&name) {
@@ -166,48 +148,41 @@ impl Reader<'_> {
         if depth > MAX_DEPTH {
             return Err(format!("values are nested over {MAX_DEPTH} deep"));
         }
-        if self.eat("[") {
+        if self.rest.eat("[") {
             let mut items = Vec::new();
-            self.list("]", &mut |reader| {
-                items.push(reader.value(depth + 1)?);
-                Ok(())
-            })?;
+            while self.has_item("]", items.is_empty())? {
+                items.push(self.value(depth + 1)?);
+            }
             Ok(items.into())
-        } else if self.eat("{") {
+        } else if self.rest.eat("{") {
             let mut table = Map::new();
-            self.list("}", &mut |reader| reader.assignment(&mut table, depth + 1))?;
+            while self.has_item("}", table.is_empty())? {
+                self.assignment(&mut table, depth + 1)?;
+            }
             Ok(table.into())
         } else {
             self.string()?.map_or_else(|| self.scalar(), |text| Ok(text.into()))
         }
     }
 
-    fn list(
-        &mut self,
-        closing: &str,
-        item: &mut dyn FnMut(&mut Self) -> Result<(), String>,
-    ) -> Result<(), String> {
-        loop {
-            self.skip_blank_lines();
-            if self.eat(closing) {
-                return Ok(());
-            }
-            item(self)?;
-            self.skip_blank_lines();
-            if !self.eat(",") && !self.rest.starts_with(closing) {
-                return Err(self.unexpected(&format!(", or {closing}")));
-            }
+    /// Steps to the next item of a list, or else past its `closing` bracket.
+    fn has_item(&mut self, closing: &str, is_first: bool) -> Result<bool, String> {
+        self.skip_blank_lines();
+        if !is_first && !self.rest.eat(",") && !self.rest.starts_with(closing) {
+            return Err(self.unexpected(&format!(", or {closing}")));
         }
+        self.skip_blank_lines();
+        Ok(!self.rest.eat(closing))
     }
 
     fn scalar(&mut self) -> Result<Value, String> {
         let belongs = |letter: char| letter.is_ascii_alphanumeric() || "_+-.:".contains(letter);
-        let mut word = self.take_while(belongs).to_owned();
+        let mut word = self.rest.eat_while(belongs).to_owned();
         let is_date = word.len() >= 10
             && word.as_bytes()[4] == b'-'
             && word.starts_with(|first: char| first.is_ascii_digit());
-        if is_date && self.rest.as_bytes().get(3) == Some(&b':') && self.eat(" ") {
-            word = format!("{word} {}", self.take_while(belongs));
+        if is_date && self.rest.as_bytes().get(3) == Some(&b':') && self.rest.eat(" ") {
+            word = format!("{word} {}", self.rest.eat_while(belongs));
         }
         let digits = word.replace('_', "");
         let radix =
@@ -227,21 +202,20 @@ impl Reader<'_> {
 
     /// The string that starts here, if one does.
     fn string(&mut self) -> Result<Option<String>, String> {
-        let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| self.eat(quote)) else {
+        let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| self.rest.eat(quote)) else {
             return Ok(None);
         };
         let (opening, multi_line) = (self.rest, quote.len() == 3);
         if multi_line {
-            self.eat("\n");
+            self.rest.eat("\n");
         }
         let mut text = String::new();
         // Quotes just before a closing triple belong to the text.
-        while (multi_line && self.rest.starts_with(&quote[..1].repeat(4))) || !self.eat(quote) {
-            let Some(letter) = self.rest.chars().next().filter(|letter| multi_line || *letter != '\n') else {
+        while (multi_line && self.rest.starts_with(&quote[..1].repeat(4))) || !self.rest.eat(quote) {
+            let Some(letter) = self.rest.eat_letter().filter(|letter| multi_line || *letter != '\n') else {
                 self.rest = opening;
                 return Err(format!("this text has no closing {quote}"));
             };
-            self.rest = &self.rest[letter.len_utf8()..];
             match letter {
                 '\\' if quote.starts_with('"') => text.extend(self.escape(multi_line)?),
                 _ => text.push(letter),
@@ -252,7 +226,7 @@ impl Reader<'_> {
 
     fn escape(&mut self, multi_line: bool) -> Result<Option<char>, String> {
         if multi_line && self.rest.trim_start_matches([' ', '\t']).starts_with('\n') {
-            self.take_while(|letter| letter.is_ascii_whitespace());
+            self.rest.eat_while(|letter| letter.is_ascii_whitespace());
             return Ok(None);
         }
         let coded = |digits: usize| {

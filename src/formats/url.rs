@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
+use super::binary::hex_byte;
 use crate::text::shorten;
 
 /// Displays as the whole address.
@@ -154,18 +155,11 @@ pub fn percent_encode(text: &str) -> String {
 
 /// A `%` that starts no escape stays as it is.
 pub fn percent_decode(text: &str) -> String {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
     let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
     while let [first, after @ ..] = rest {
-        rest = after;
-        if let (b'%', [high, low, after @ ..]) = (first, after)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            bytes.push((high * 16 + low) as u8);
-            rest = after;
-        } else {
-            bytes.push(*first);
-        }
+        let escaped = if *first == b'%' { hex_byte(after) } else { None };
+        bytes.push(escaped.unwrap_or(*first));
+        rest = if escaped.is_some() { &after[2..] } else { after };
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
@@ -219,9 +213,8 @@ mod tests {
     #[test]
     fn loopback_is_known_by_name_and_address() {
         let is_loopback = |host: &&str| Url::parse(&format!("http://{host}")).unwrap().is_loopback();
-        assert!(
-            ["localhost", "app.localhost.", "127.8.0.1", "[::1]", "[::ffff:7f00:1]"].iter().all(is_loopback)
-        );
+        let own = ["localhost", "app.localhost.", "127.8.0.1", "[::1]", "[::ffff:7f00:1]"];
+        assert!(own.iter().all(is_loopback));
         assert!(!["localhost.org", "127.0.0.1.example.org", "0.0.0.0"].iter().any(is_loopback));
     }
 

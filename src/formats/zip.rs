@@ -125,10 +125,8 @@ mod tests {
         for bytes in [archive(0), archive(5 << 30), [b"#!/bin/sh\n".to_vec(), archive(0)].concat()] {
             let listed = entries(&mut Cursor::new(&bytes)).unwrap();
             assert!(listed[0].is_folder());
-            assert_eq!(
-                (&*listed[1].name, listed[1].mode, listed[1].modified),
-                ("été/run.sh", 0o100_755, NOON)
-            );
+            let script = &listed[1];
+            assert_eq!((&*script.name, script.mode, script.modified), ("été/run.sh", 0o100_755, NOON));
             assert_eq!(contents(&bytes).unwrap(), "echo hello\n".repeat(20).as_bytes());
         }
     }

@@ -56,15 +56,15 @@ impl Encoding {
             Self::Utf8 => Ok(text.into()),
             Self::Utf16 { big_endian: true } => Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
             Self::Utf16 { big_endian: false } => Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-            Self::Windows1252 => (text.chars())
-                .map(|letter| match WINDOWS_1252_HIGH.iter().position(|&high| high == letter) {
-                    Some(index) => Ok(0x80 + index as u8),
-                    None => {
-                        u8::try_from(letter).ok().filter(|byte| !(0x80..0xA0).contains(byte)).ok_or(letter)
-                    }
-                })
-                .collect(),
+            Self::Windows1252 => text.chars().map(windows_1252_byte).collect(),
         }
+    }
+}
+
+fn windows_1252_byte(letter: char) -> Result<u8, char> {
+    match WINDOWS_1252_HIGH.iter().position(|&high| high == letter) {
+        Some(index) => Ok(0x80 + index as u8),
+        None => u8::try_from(letter).ok().filter(|byte| !(0x80..0xA0).contains(byte)).ok_or(letter),
     }
 }
 

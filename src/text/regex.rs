@@ -44,13 +44,8 @@ impl Regex {
         let mut steps = Vec::new();
         compile(&node, &mut steps)?;
         steps.push(Step::Accept);
-        Ok(Self {
-            reached: vec![0; steps.len()],
-            steps,
-            required_texts: required_texts(&node),
-            round: 0,
-            minds_case,
-        })
+        let (reached, required_texts) = (vec![0; steps.len()], required_texts(&node));
+        Ok(Self { steps, required_texts, reached, round: 0, minds_case })
     }
 
     /// The start of the match that ends first. Gives up, with `None`, once `stop` says so.
@@ -242,11 +237,8 @@ mod tests {
                 let is_match = ours.find(&line, &|| false).is_some();
                 assert_eq!(is_match, reference.is_match(&line), "{pattern} on {line:?}");
                 let texts = &ours.required_texts;
-                assert!(
-                    !is_match
-                        || texts.is_empty()
-                        || texts.iter().any(|text| find_text(&line, text).is_some())
-                );
+                let holds_one = texts.iter().any(|text| find_text(&line, text).is_some());
+                assert!(!is_match || texts.is_empty() || holds_one);
             }
         }
     }

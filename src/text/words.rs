@@ -82,13 +82,10 @@ mod tests {
 
     #[test]
     fn any_text_holds_its_own_words() {
-        crate::formats::mutation::each(
-            &["Écris du C++ et du C#, 翻译 snake_case".as_bytes()],
-            500,
-            |bytes| {
-                let words = Words::new(&text::decode(bytes));
-                assert!(words.iter().filter(|word| word.is_ascii()).all(|word| words.has(word)));
-            },
-        );
+        let sample = "Écris du C++ et du C#, 翻译 snake_case";
+        crate::formats::mutation::each(&[sample.as_bytes()], 500, |bytes| {
+            let words = Words::new(&text::decode(bytes));
+            assert!(words.iter().filter(|word| word.is_ascii()).all(|word| words.has(word)));
+        });
     }
 }

@@ -246,10 +246,8 @@ impl Code {
             // Each tree is a weight and a node. Nodes below `counts.len()` are the symbols.
             let mut trees: Vec<(usize, usize)> = Vec::new();
             // Some readers want two codes at least, so the first two symbols always get one.
-            for (symbol, &count) in
-                counts.iter().enumerate().filter(|&(symbol, &count)| count > 0 || symbol < 2)
-            {
-                trees.push(((count >> flattening) + 1, symbol));
+            for symbol in (0..counts.len()).filter(|&symbol| counts[symbol] > 0 || symbol < 2) {
+                trees.push(((counts[symbol] >> flattening) + 1, symbol));
             }
             let mut parents = vec![0; counts.len()];
             while trees.len() > 1 {

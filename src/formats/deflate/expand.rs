@@ -208,14 +208,21 @@ pub fn inflate(input: &mut dyn Read, sink: Sink) -> Result<(), String> {
         match bits.take(2)? {
             0 => output.stored_block(&mut bits)?,
             1 => output.coded_block(&mut bits, &fixed)?,
-            2 => {
-                let decoders = read_decoders(&mut bits)?;
-                output.coded_block(&mut bits, &decoders)?;
-            }
+            2 => read_decoders(&mut bits).and_then(|own| output.coded_block(&mut bits, &own))?,
             _ => return Err(DAMAGED.into()),
         }
         if is_last {
             return (output.sink)(&output.bytes);
         }
     }
+}
+
+/// `inflate`, into at most `limit` bytes of memory.
+pub fn inflated(input: &mut dyn Read, limit: usize) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    inflate(input, &mut |piece| {
+        bytes.extend_from_slice(piece);
+        if bytes.len() > limit { Err(format!("it expands past {} MiB", limit >> 20)) } else { Ok(()) }
+    })?;
+    Ok(bytes)
 }

@@ -64,10 +64,8 @@ fn reference(text: &str) -> Option<(char, &str)> {
     let letter = if radix == 36 {
         // Old pages leave out the semicolon, but `&copy=1` belongs to an address.
         let is_old = |letter: char| matches!(letter, '&' | '<' | '>' | '"' | '\u{A0}'..='\u{FF}');
-        NAMES
-            .get(name)
-            .copied()
-            .filter(|&found| rest.starts_with(';') || is_old(found) && !rest.starts_with('='))?
+        let found = *NAMES.get(name)?;
+        (rest.starts_with(';') || is_old(found) && !rest.starts_with('=')).then_some(found)?
     } else {
         match u32::from_str_radix(name, radix).ok()? {
             // Word writes Windows-1252's numbers.

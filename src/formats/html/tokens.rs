@@ -1,6 +1,7 @@
 //! HTML as a flat run of text and tags. Every step consumes what it scanned, so the time is linear.
 
 use super::decode_entities;
+use crate::text::Consume;
 
 pub enum Token<'a> {
     Text(&'a str),
@@ -47,16 +48,9 @@ impl<'a> Tokens<'a> {
         self.take(self.0.bytes().position(|byte| byte.is_ascii_whitespace() || stops.contains(&byte)))
     }
 
+    /// The text before `end`, which is skipped, or all of it.
     fn take_through(&mut self, end: &str) -> &'a str {
-        let taken = self.take(self.0.find(end));
-        self.skip(end);
-        taken
-    }
-
-    fn skip(&mut self, prefix: &str) -> bool {
-        let Some(rest) = self.0.strip_prefix(prefix) else { return false };
-        self.0 = rest;
-        true
+        self.0.eat_through(end).unwrap_or_else(|| self.take(None))
     }
 
     fn tag(&mut self) -> Tag<'a> {
@@ -64,15 +58,15 @@ impl<'a> Tokens<'a> {
         let mut tag = Tag { name, self_closing: false, attributes: Vec::new() };
         loop {
             self.0 = self.0.trim_ascii_start();
-            if self.0.is_empty() || self.skip(">") {
+            if self.0.is_empty() || self.0.eat(">") {
                 return tag;
             }
-            tag.self_closing = self.skip("/");
+            tag.self_closing = self.0.eat("/");
             let key = self.take_word(b"/>=");
             self.0 = self.0.trim_ascii_start();
-            if self.skip("=") {
+            if self.0.eat("=") {
                 self.0 = self.0.trim_ascii_start();
-                let value = match ["\"", "'"].into_iter().find(|quote| self.skip(quote)) {
+                let value = match ["\"", "'"].into_iter().find(|quote| self.0.eat(quote)) {
                     Some(quote) => self.take_through(quote),
                     None => self.take_word(b">"),
                 };
@@ -92,11 +86,11 @@ impl<'a> Iterator for Tokens<'a> {
                 [b'<', b'!', b'-', b'-', ..] => self.take_through("-->"),
                 [b'<', b'!' | b'?', ..] => self.take_through(">"),
                 [b'<', b'/', ..] => {
-                    self.skip("</");
+                    self.0.eat("</");
                     return Some(Token::Close(self.tag().name));
                 }
                 [b'<', first, ..] if first.is_ascii_alphabetic() => {
-                    self.skip("<");
+                    self.0.eat("<");
                     return Some(Token::Open(self.tag()));
                 }
                 [_, rest @ ..] => {

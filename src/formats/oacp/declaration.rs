@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{boolean, task, text, texts};
 use crate::formats::toml;
+use crate::text::Consume;
 
 const MODEL_TOKEN: &str = "{{model}}";
 
@@ -49,8 +50,8 @@ pub struct Declarations {
 /// `90s`, `10m`, `1h`, or milliseconds.
 fn duration(value: &Value) -> Option<Duration> {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
-    let (number, unit) =
-        text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()));
+    let mut unit = text.as_str();
+    let number = unit.eat_while(|letter| letter.is_ascii_digit());
     let milliseconds = match unit {
         "" | "ms" => 1,
         "s" => 1000,
@@ -152,11 +153,10 @@ impl Declarations {
         let table = table.unwrap_or(&Value::Null);
         let setting = |key: &str| table.get(key).or(self.policy.get(format!("default_{key}")));
         let time_limit = |value| duration(value).ok_or(r#"timeout must be like "90s", "10m" or "1h""#);
+        let mode = setting("mode").map_or("write", |mode| mode.as_str().unwrap_or_default());
         Ok(Role {
             name: name.into(),
-            read_only: task::is_read_only(
-                setting("mode").map_or("write", |mode| mode.as_str().unwrap_or_default()),
-            )?,
+            read_only: task::is_read_only(mode)?,
             offline: match setting("network").map_or(Some("auto"), Value::as_str) {
                 Some("auto" | "on") => false,
                 Some("off") => true,

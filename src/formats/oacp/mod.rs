@@ -27,13 +27,12 @@ pub fn event_line(task_id: &str, sequence: usize, utc: i64, fields: Value) -> St
 
 /// A list of texts, where an absent one is empty.
 fn texts(value: &Value, key: &str) -> Result<Vec<String>, String> {
-    let list = match &value[key] {
-        Value::Null => Some(Vec::new()),
-        list => list
-            .as_array()
-            .and_then(|items| items.iter().map(|item| item.as_str().map(String::from)).collect()),
-    };
-    list.ok_or_else(|| format!("{key} must be a list of texts"))
+    let wrong = || format!("{key} must be a list of texts");
+    match &value[key] {
+        Value::Null => Ok(Vec::new()),
+        Value::Array(items) => items.iter().map(|item| Ok(item.as_str().ok_or_else(wrong)?.into())).collect(),
+        _ => Err(wrong()),
+    }
 }
 
 /// A text, where an absent one is empty.
@@ -43,10 +42,8 @@ fn text(value: &Value, key: &str) -> Result<String, String> {
 }
 
 fn boolean(value: &Value, key: &str, default: bool) -> Result<bool, String> {
-    value[key]
-        .as_bool()
-        .or(value[key].is_null().then_some(default))
-        .ok_or_else(|| format!("{key} must be true or false"))
+    let found = value[key].as_bool().or(value[key].is_null().then_some(default));
+    found.ok_or_else(|| format!("{key} must be true or false"))
 }
 
 #[cfg(test)]
@@ -61,21 +58,18 @@ mod tests {
             b"[[agent]]\nid = 'a'\nbin = 'b'\nargs = ['{{prompt}}']\n[models]\na = 'm'\n[[role]]\nname = 'r'";
         crate::formats::mutation::each(&[task, report, configuration], 3000, |bytes| {
             let text = String::from_utf8_lossy(bytes);
-            if let Ok(task) = crate::formats::json::parse_lenient(&text)
-                .map_err(|error| error.message)
-                .and_then(|value| task::Task::read(&value))
-            {
+            let document = crate::formats::json::parse_lenient(&text).unwrap_or_default();
+            if let Ok(task) = task::Task::read(&document) {
                 assert!(!task.objective.is_empty());
             }
             if let Some(found) = report::find_in_output(&text) {
                 assert_eq!(report::validate(&found), Ok(found));
             }
             let mut declarations = declaration::Declarations::default();
-            if declarations.add(&text).is_ok() {
-                assert!(
-                    declarations.agents.iter().all(|agent| !agent.id.is_empty() && !agent.program.is_empty())
-                );
-            }
+            let _ = declarations.add(&text);
+            assert!(
+                declarations.agents.iter().all(|agent| !agent.id.is_empty() && !agent.program.is_empty())
+            );
         });
     }
 }

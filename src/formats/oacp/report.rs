@@ -21,38 +21,30 @@ enum Shape {
 
 use Shape::{Integer, List, Object, OneOf, Text};
 
+const CHANGE: Shape =
+    Object(&[("path*", Text), ("action*", OneOf("created modified deleted renamed")), ("summary", Text)]);
+const FINDING: Shape = Object(&[
+    ("severity*", OneOf(SEVERITIES)),
+    ("title*", Text),
+    ("file", Text),
+    ("line", Integer(1)),
+    ("detail", Text),
+]);
+const USAGE: Shape =
+    Object(&[("input_tokens", Integer(0)), ("output_tokens", Integer(0)), ("duration_ms", Integer(0))]);
 const REPORT: Shape = Object(&[
     ("protocol*", OneOf(PROTOCOL)),
     ("task_id", Text),
     ("status*", OneOf("success partial failed blocked")),
     ("summary*", Text),
     ("details", Text),
-    (
-        "changes",
-        List(&Object(&[
-            ("path*", Text),
-            ("action*", OneOf("created modified deleted renamed")),
-            ("summary", Text),
-        ])),
-    ),
+    ("changes", List(&CHANGE)),
     ("commands_run", List(&Object(&[("command*", Text), ("exit_code", Integer(i64::MIN)), ("note", Text)]))),
-    (
-        "findings",
-        List(&Object(&[
-            ("severity*", OneOf(SEVERITIES)),
-            ("title*", Text),
-            ("file", Text),
-            ("line", Integer(1)),
-            ("detail", Text),
-        ])),
-    ),
+    ("findings", List(&FINDING)),
     ("questions", List(&Object(&[("id*", Text), ("question*", Text), ("options", List(&Text))]))),
     ("next_steps", List(&Text)),
     ("artifacts", List(&Object(&[("path*", Text), ("description", Text)]))),
-    (
-        "usage",
-        Object(&[("input_tokens", Integer(0)), ("output_tokens", Integer(0)), ("duration_ms", Integer(0))]),
-    ),
+    ("usage", USAGE),
 ]);
 
 fn conform(value: &Value, shape: &Shape) -> Result<Value, String> {

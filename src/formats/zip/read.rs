@@ -59,9 +59,8 @@ fn entries_without_end(source: &mut dyn Source) -> Option<Vec<Entry>> {
     for entry in &entries {
         entry.offset.checked_sub(end).filter(|&gap| gap <= MAX_DESCRIPTOR_BYTES)?;
         let header = read_at(source, entry.offset, 30).ok()?;
-        end = entry
-            .packed_size
-            .checked_add(entry.offset + 30 + number(&header, 26, 2) + number(&header, 28, 2))?;
+        let data_start = entry.offset + 30 + number(&header, 26, 2) + number(&header, 28, 2);
+        end = data_start.checked_add(entry.packed_size)?;
     }
     ((tail_start + start as u64).checked_sub(end)? <= MAX_DESCRIPTOR_BYTES).then_some(entries)
 }

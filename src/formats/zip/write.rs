@@ -130,10 +130,8 @@ impl<'a> Writer<'a> {
         let (count, size, start) = (self.count, bytes.len() as u64, self.position);
         if count >= 0xFFFF || start >= SEE_ZIP64 {
             bytes.extend_from_slice(END_64);
-            put(
-                &mut bytes,
-                &[(44, 8), (45, 2), (45, 2), (0, 8), (count, 8), (count, 8), (size, 8), (start, 8)],
-            );
+            put(&mut bytes, &[(44, 8), (45, 2), (45, 2), (0, 8)]);
+            put(&mut bytes, &[(count, 8), (count, 8), (size, 8), (start, 8)]);
             bytes.extend_from_slice(END_64_LOCATOR);
             put(&mut bytes, &[(0, 4), (start + size, 8), (1, 4)]);
         }

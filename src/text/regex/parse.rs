@@ -1,5 +1,7 @@
 //! The syntax of regular expressions.
 
+use crate::text::Consume;
+
 const MAX_DEPTH: usize = 50;
 const MAX_REPEAT: usize = 1000;
 
@@ -57,31 +59,13 @@ struct Parser<'a> {
     rest: &'a str,
 }
 
-impl<'a> Parser<'a> {
-    fn eat(&mut self, text: &str) -> bool {
-        let Some(rest) = self.rest.strip_prefix(text) else { return false };
-        self.rest = rest;
-        true
-    }
-
-    fn letter(&mut self) -> Option<char> {
-        let letter = self.rest.chars().next()?;
-        self.rest = &self.rest[letter.len_utf8()..];
-        Some(letter)
-    }
-
-    fn until(&mut self, end: &str) -> Option<&'a str> {
-        let (inside, rest) = self.rest.split_once(end)?;
-        self.rest = rest;
-        Some(inside)
-    }
-
+impl Parser<'_> {
     fn choice(&mut self, depth: usize) -> Result<Node, &'static str> {
         if depth > MAX_DEPTH {
             return Err("its groups nest too deeply");
         }
         let mut branches = Vec::new();
-        while branches.is_empty() || self.eat("|") {
+        while branches.is_empty() || self.rest.eat("|") {
             let mut sequence = Vec::new();
             while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
                 let atom = self.atom(depth)?;
@@ -97,12 +81,12 @@ impl<'a> Parser<'a> {
 
     /// Greedy and lazy forms match the same lines. A brace that opens no count is a letter.
     fn repetition(&mut self) -> Result<Option<(usize, Option<usize>)>, &'static str> {
-        let mut ahead = Parser { rest: self.rest };
-        let counts = match ahead.letter() {
+        let mut ahead = self.rest;
+        let counts = match ahead.eat_letter() {
             Some('*') => Some((0, None)),
             Some('+') => Some((1, None)),
             Some('?') => Some((0, Some(1))),
-            Some('{') => ahead.until("}").and_then(|counts| match counts.split_once(',') {
+            Some('{') => ahead.eat_through("}").and_then(|counts| match counts.split_once(',') {
                 Some((min, "")) => Some((min.parse().ok()?, None)),
                 Some((min, max)) => Some((min.parse().ok()?, Some(max.parse().ok()?))),
                 None => counts.parse().ok().map(|count| (count, Some(count))),
@@ -113,26 +97,19 @@ impl<'a> Parser<'a> {
         if !(min..=MAX_REPEAT).contains(&max.unwrap_or(min)) {
             return Err("a count is out of order or over 1000");
         }
-        self.rest = ahead.rest;
-        self.eat("?");
+        self.rest = ahead;
+        self.rest.eat("?");
         Ok(counts)
     }
 
     fn atom(&mut self, depth: usize) -> Result<Node, &'static str> {
-        use Assertion::*;
-        for (text, assertion) in [
-            ("^", LineStart),
-            ("\\A", LineStart),
-            ("$", LineEnd),
-            ("\\z", LineEnd),
-            ("\\b", WordEdge(true)),
-            ("\\B", WordEdge(false)),
-        ] {
-            if self.eat(text) {
-                return Ok(Node::Assert(assertion));
-            }
-        }
-        Ok(match self.letter().unwrap_or_default() {
+        Ok(match self.rest.eat_letter().unwrap_or_default() {
+            '^' => Node::Assert(Assertion::LineStart),
+            '$' => Node::Assert(Assertion::LineEnd),
+            '\\' if self.rest.eat("A") => Node::Assert(Assertion::LineStart),
+            '\\' if self.rest.eat("z") => Node::Assert(Assertion::LineEnd),
+            '\\' if self.rest.eat("b") => Node::Assert(Assertion::WordEdge(true)),
+            '\\' if self.rest.eat("B") => Node::Assert(Assertion::WordEdge(false)),
             '(' => self.group(depth)?,
             '[' => self.class()?,
             '.' => Node::Class(Class { members: Vec::new(), is_negated: true }),
@@ -149,24 +126,24 @@ impl<'a> Parser<'a> {
         if ["?=", "?!", "?<=", "?<!"].iter().any(|opening| self.rest.starts_with(opening)) {
             return Err("look-around is not supported");
         }
-        if self.eat("?P<") || self.eat("?<") {
-            self.until(">");
-        } else if self.eat("?") {
+        if self.rest.eat("?P<") || self.rest.eat("?<") {
+            self.rest.eat_through(">");
+        } else if self.rest.eat("?") {
             // These flags change nothing in a caseless search of one line.
             self.rest = self.rest.trim_start_matches(['i', 'm', 's']);
-            if !self.eat(":") && !self.rest.starts_with(')') {
+            if !self.rest.eat(":") && !self.rest.starts_with(')') {
                 return Err("a flag is not supported");
             }
         }
         let inside = self.choice(depth + 1)?;
-        if self.eat(")") { Ok(inside) } else { Err("a `(` is never closed") }
+        if self.rest.eat(")") { Ok(inside) } else { Err("a `(` is never closed") }
     }
 
     fn class(&mut self) -> Result<Node, &'static str> {
-        let mut class = Class { is_negated: self.eat("^"), members: Vec::new() };
-        while class.members.is_empty() || !self.eat("]") {
+        let mut class = Class { is_negated: self.rest.eat("^"), members: Vec::new() };
+        while class.members.is_empty() || !self.rest.eat("]") {
             let member = match self.member()? {
-                Member::Range(low, _) if !self.rest.starts_with("-]") && self.eat("-") => {
+                Member::Range(low, _) if !self.rest.starts_with("-]") && self.rest.eat("-") => {
                     match self.member()? {
                         Member::Range(high, _) if low <= high => Member::Range(low, high),
                         _ => return Err("a range is out of order"),
@@ -184,17 +161,17 @@ impl<'a> Parser<'a> {
     }
 
     fn member(&mut self) -> Result<Member, &'static str> {
-        if self.eat("[:") {
-            return named_class(self.until(":]").unwrap_or_default(), true);
+        if self.rest.eat("[:") {
+            return named_class(self.rest.eat_through(":]").unwrap_or_default(), true);
         }
-        match self.letter().ok_or("a `[` is never closed")? {
+        match self.rest.eat_letter().ok_or("a `[` is never closed")? {
             '\\' => self.escape(),
             letter => Ok(Member::Range(letter, letter)),
         }
     }
 
     fn escape(&mut self) -> Result<Member, &'static str> {
-        let code = self.letter().ok_or("it ends in a backslash")?;
+        let code = self.rest.eat_letter().ok_or("it ends in a backslash")?;
         let letter = match code {
             'd' | 'D' => return named_class("digit", code == 'd'),
             'w' | 'W' => return named_class("word", code == 'w'),
@@ -202,9 +179,7 @@ impl<'a> Parser<'a> {
             't' => '\t',
             'r' => '\r',
             'n' => return Err("a match cannot span lines"),
-            'x' | 'u' => {
-                self.code_point(if code == 'x' { 2 } else { 4 }).ok_or("a character code is wrong")?
-            }
+            'x' | 'u' => self.code_point(code).ok_or("a character code is wrong")?,
             '0'..='9' => return Err("back-references are not supported"),
             _ if code.is_alphabetic() => return Err("an escape is not supported"),
             _ => code,
@@ -212,14 +187,13 @@ impl<'a> Parser<'a> {
         Ok(Member::Range(letter, letter))
     }
 
-    fn code_point(&mut self, length: usize) -> Option<char> {
-        let digits = if self.eat("{") {
-            self.until("}")?
-        } else {
-            let (digits, rest) = self.rest.split_at_checked(length)?;
-            self.rest = rest;
-            digits
+    /// What follows the `x` of `\x41` or `\x{41}`, or the `u` of `\u0041`.
+    fn code_point(&mut self, code: char) -> Option<char> {
+        let (digits, rest) = match self.rest.strip_prefix('{') {
+            Some(braced) => braced.split_once('}')?,
+            None => self.rest.split_at_checked(if code == 'x' { 2 } else { 4 })?,
         };
+        self.rest = rest;
         char::from_u32(u32::from_str_radix(digits, 16).ok()?)
     }
 }
