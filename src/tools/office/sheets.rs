@@ -87,10 +87,8 @@ impl Desk<'_, '_> {
         let Some(session) = &mut self.session else { return Ok("No workbook is open.".into()) };
         let name = session.name().to_string();
         if session.workbook.is_unsaved && !std::mem::replace(&mut session.is_warned, true) {
-            return Err(format!(
-                "{name} has unsaved changes. Run save first, or close again to discard them"
-            )
-            .into());
+            let advice = "Run save first, or close again to discard them";
+            return Err(format!("{name} has unsaved changes. {advice}").into());
         }
         let discarded = if session.workbook.is_unsaved { "; its unsaved changes were discarded" } else { "" };
         self.session = None;
@@ -102,25 +100,17 @@ impl Desk<'_, '_> {
         if let Some(session) = self.session.as_mut().filter(|_| command.name() != "close") {
             session.is_warned = false;
         }
-        (command.run)(self, &mut line).map_err(|failure| match failure {
-            Failure::Error(cause) => format!(
-                "{}.\nSyntax: {}\nExample: {}",
-                cause.trim_end_matches(['.', '?']),
-                command.syntax,
-                command.example
-            )
-            .into(),
-            other => other,
-        })
+        let outcome = (command.run)(self, &mut line);
+        let Err(Failure::Error(cause)) = outcome else { return outcome };
+        let cause = cause.trim_end_matches(['.', '?']);
+        Err(format!("{cause}.\nSyntax: {}\nExample: {}", command.syntax, command.example).into())
     }
 
     fn run_script(&mut self, script: &str) -> Outcome {
         let lines = script::split(script);
         if lines.len() > MAX_LINES {
-            return Err(format!(
-                "a call holds at most {MAX_LINES} lines; for much data, write a CSV and import it"
-            )
-            .into());
+            let advice = "for much data, write a CSV and import it";
+            return Err(format!("a call holds at most {MAX_LINES} lines; {advice}").into());
         }
         let mut output = String::new();
         for (index, text) in lines.iter().enumerate() {
@@ -140,12 +130,8 @@ impl Desk<'_, '_> {
                         }
                         _ => "\nThe lines before it ran.",
                     };
-                    return Err(format!(
-                        "line {} ({}): {cause}{progress}{output}",
-                        index + 1,
-                        text::shorten(text, 80)
-                    )
-                    .into());
+                    let (number, text) = (index + 1, text::shorten(text, 80));
+                    return Err(format!("line {number} ({text}): {cause}{progress}{output}").into());
                 }
                 Err(other) => return Err(other),
             }
@@ -176,15 +162,10 @@ fn with_session(
 ) -> Outcome {
     let name = arguments.optional_text("session").unwrap_or("default");
     let open = &mut context.state.workbooks.0;
-    let mut session = None;
-    if let Some(index) = open.iter().position(|(other, _)| other == name) {
-        session = Some(open.remove(index).1);
-    }
+    let session = open.iter().position(|(other, _)| other == name).map(|index| open.remove(index).1);
     if open.len() >= MAX_SESSIONS {
-        let names: Vec<&str> = open.iter().map(|(name, _)| &**name).collect();
-        return Err(
-            format!("{MAX_SESSIONS} sessions are open; use or close one of {}", names.join(", ")).into()
-        );
+        let names = open.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ");
+        return Err(format!("{MAX_SESSIONS} sessions are open; use or close one of {names}").into());
     }
     let mut desk = Desk { session, context, room: 0 };
     let outcome = work(&mut desk);
@@ -213,9 +194,8 @@ pub fn text_view(path: &ProjectPath, context: &mut Context) -> Outcome {
             view += "\n\n[The other sheets are not shown; excel_command reads them.]";
             break;
         }
-        view = view
-            + "\n\n"
-            + &workbook.view(index, Range::ALL, (room / (filled.len() - shown)).max(room.min(OUTPUT_MARGIN)));
+        let share = (room / (filled.len() - shown)).max(room.min(OUTPUT_MARGIN));
+        view += &format!("\n\n{}", workbook.view(index, Range::ALL, share));
     }
     Ok(view)
 }

@@ -32,20 +32,9 @@ pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outco
     let transport = sends.then(|| Transport::find(&context.settings.mail)).transpose()?;
     let (start, end, all_day) = times_asked(arguments)?;
     let location = one_line(arguments.text("location"));
-    let content = Appointment {
-        uid: send::unique_id(),
-        created: clock::now(),
-        subject: &mail.subject,
-        location: &location,
-        body: &mail.body,
-        start,
-        end,
-        all_day,
-        organizer: &mail.from,
-        attendees: &mail.to,
-        reminder_minutes: minutes(arguments, "reminder_minutes")?,
-    }
-    .write(sends);
+    let reminder_minutes = minutes(arguments, "reminder_minutes")?;
+    let content =
+        Appointment { mail: &mail, location: &location, start, end, all_day, reminder_minutes }.write(sends);
     let [start, end] = [start, end].map(|time| if all_day { times::local().utc(time) } else { time });
     let when = times::span(start, end, all_day);
     let mut warnings = overlaps(start, end, context)?;
@@ -58,10 +47,9 @@ pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outco
     }
     if let Some(transport) = &transport {
         let place = if location.is_empty() { location } else { format!("\nWhere: {location}") };
-        let (outline, body) = (send::outline(&mail), &mail.body);
+        let (program, outline, body) = (&transport.name, send::outline(&mail), &mail.body);
         let summary = format!(
-            "Send this invitation with {}:\n{outline}\nWhen: {when}{place}{warnings}\n\n{body}",
-            transport.name
+            "Send this invitation with {program}:\n{outline}\nWhen: {when}{place}{warnings}\n\n{body}"
         );
         context.consent(Effect::ActsOutside, summary.trim_end())?;
     }
@@ -74,14 +62,9 @@ pub fn create_appointment(arguments: &Arguments, context: &mut Context) -> Outco
     let invitations = match transport {
         Some(transport) => {
             mail.body = format!("{what}\n\n{}", mail.body);
-            mail.attachments.push(Attachment {
-                name: "invite.ics".into(),
-                bytes: Some(content.clone().into()),
-                message: None,
-            });
-            transport
-                .send(mail, Some(&content))
-                .map_err(|reason| format!("{path} is saved, but {reason}"))?;
+            mail.attachments.push(Attachment::file("invite.ics".into(), content.clone().into()));
+            let sent = transport.send(mail, Some(&content));
+            sent.map_err(|reason| format!("{path} is saved, but {reason}"))?;
             " The invitations were sent."
         }
         None if mail.to.is_empty() => "",
@@ -106,30 +89,23 @@ fn times_asked(arguments: &Arguments) -> Result<(i64, i64, bool), String> {
     let on_that_day = |end: &str| {
         times::parse("end", &format!("{}T{end}", times::date(start.wall))).ok().filter(|_| end.contains(':'))
     };
-    let end = arguments
-        .optional_text("end")
-        .map(|end| on_that_day(end).map_or_else(|| times::parse("end", end), Ok))
-        .transpose()?;
+    let parse_end = |end: &str| on_that_day(end).map_or_else(|| times::parse("end", end), Ok);
+    let end = arguments.optional_text("end").map(parse_end).transpose()?;
     let duration = minutes(arguments, "duration_minutes")?.filter(|&minutes| minutes > 0);
-    let all_day = arguments
-        .boolean("all_day")
-        .unwrap_or(start.date_only && duration.is_none() && end.is_none_or(|end| end.date_only));
-    let (from, to) =
-        match end {
-            _ if all_day => {
-                let first = midnight(start.wall);
-                // The last day is included, unless the end is given as the midnight that follows it.
-                let last = end.map_or(first, |end| {
-                    if end.date_only || end.wall == first { end.wall } else { end.wall - 1 }
-                });
-                (first, midnight(last) + DAY)
-            }
-            _ if start.date_only || end.is_some_and(|end| end.date_only) => {
-                return Err("give start and end with their time, as YYYY-MM-DDTHH:MM, or set all_day.".into());
-            }
-            Some(end) => (times::utc(start), times::utc(end)),
-            None => (times::utc(start), times::utc(start) + duration.unwrap_or(DEFAULT_MINUTES) * 60),
-        };
+    let has_only_dates = start.date_only && duration.is_none() && end.is_none_or(|end| end.date_only);
+    let all_day = arguments.boolean("all_day").unwrap_or(has_only_dates);
+    let (from, to) = if all_day {
+        let first = midnight(start.wall);
+        // The last day is included, unless the end is given as the midnight that follows it.
+        let last =
+            end.map_or(first, |end| if end.date_only || end.wall == first { end.wall } else { end.wall - 1 });
+        (first, midnight(last) + DAY)
+    } else if start.date_only || end.is_some_and(|end| end.date_only) {
+        return Err("give start and end with their time, as YYYY-MM-DDTHH:MM, or set all_day.".into());
+    } else {
+        let from = times::utc(start);
+        (from, end.map_or(from + duration.unwrap_or(DEFAULT_MINUTES) * 60, times::utc))
+    };
     if to <= from {
         Err("end must be after start.".into())
     } else if to - from > MAX_MINUTES * 60 || to >= days_from_date(10_000, 1, 1) * DAY {

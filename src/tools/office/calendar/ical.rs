@@ -12,7 +12,7 @@ mod zones;
 pub use event::Event;
 pub use schedule::Occurrence;
 pub use stamp::Stamp;
-pub use zones::{Lookup, Zone};
+pub use zones::Zone;
 
 use crate::text;
 
@@ -27,7 +27,6 @@ pub struct Agenda {
     from: i64,
     to: i64,
     local: Zone,
-    lookup: Lookup,
     /// By a hash of name and definition: a folder with a file per event repeats the same few.
     zones: Vec<(u64, Zone)>,
     events: Vec<Event>,
@@ -38,18 +37,9 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub fn new(from: i64, to: i64, local: Zone, lookup: Lookup) -> Self {
-        Self {
-            from,
-            to,
-            local,
-            lookup,
-            zones: Vec::new(),
-            events: Vec::new(),
-            steps_left: MAX_STEPS,
-            notes: Vec::new(),
-            more_notes: 0,
-        }
+    pub fn new(from: i64, to: i64, local: Zone) -> Self {
+        let (zones, events, notes) = (Vec::new(), Vec::new(), Vec::new());
+        Self { from, to, local, zones, events, steps_left: MAX_STEPS, notes, more_notes: 0 }
     }
 
     /// Adds a file's events. A broken event is left out with a note, unless all are broken.

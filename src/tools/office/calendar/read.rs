@@ -6,8 +6,7 @@ use super::ical::{Event, Occurrence, Stamp};
 use super::sources::Sources;
 use super::times;
 use crate::formats::time::DAY;
-use crate::text;
-use crate::text::counted;
+use crate::text::{self, counted};
 use crate::tools::office::days::day_name;
 use crate::tools::{Arguments, Context, Outcome, untrusted};
 
@@ -45,9 +44,9 @@ pub fn read_calendar(arguments: &Arguments, context: &mut Context) -> Outcome {
     let (mut list, mut more) = (String::new(), String::new());
     for (index, occurrence) in found.iter().enumerate() {
         let line = line(occurrence, &all, !query.is_empty());
-        if index > 0
-            && (index as i64 == max_items || list.len() + line.len() + notes.len() > context.output_limit)
-        {
+        let is_full =
+            index as i64 == max_items || list.len() + line.len() + notes.len() > context.output_limit;
+        if index > 0 && is_full {
             let next = times::minute(times::local().wall(occurrence.start.max(from)));
             more = format!("\n[{} more. For those, call again with start {next}.]", found.len() - index);
             break;
@@ -75,10 +74,8 @@ fn period(arguments: &Arguments) -> Result<(i64, i64), String> {
     let start = times::parse("start", arguments.optional_text("start").unwrap_or("today"))?;
     let days_on = |days: i64| Stamp { wall: start.wall + days * DAY, ..start };
     let end = arguments.text("end").trim();
-    let days = end
-        .strip_prefix('+')
-        .and_then(|days| days.trim_end_matches(['d', 'a', 'y', 's', ' ']).parse::<u16>().ok());
-    let end = match days {
+    let count = |days: &str| days.trim_end_matches(['d', 'a', 'y', 's', ' ']).parse::<u16>().ok();
+    let end = match end.strip_prefix('+').and_then(count) {
         Some(days) => days_on(days.into()),
         None if end.is_empty() => days_on(DEFAULT_DAYS),
         None => match times::parse("end", end)? {
@@ -99,11 +96,8 @@ fn period(arguments: &Arguments) -> Result<(i64, i64), String> {
 pub fn heading(occurrence: &Occurrence) -> String {
     let event = &occurrence.event;
     let summary = if event.summary.is_empty() { "(no title)" } else { &event.summary };
-    format!(
-        "{} {}",
-        times::span(occurrence.start, occurrence.end, event.all_day),
-        text::shorten(summary, MAX_FIELD_BYTES)
-    )
+    let when = times::span(occurrence.start, occurrence.end, event.all_day);
+    format!("{when} {}", text::shorten(summary, MAX_FIELD_BYTES))
 }
 
 fn line(occurrence: &Occurrence, all: &[Occurrence], in_detail: bool) -> String {
@@ -114,15 +108,12 @@ fn line(occurrence: &Occurrence, all: &[Occurrence], in_detail: bool) -> String 
         }
     };
     add(" | at ", &event.location, MAX_FIELD_BYTES);
-    if occurrence.blocks(occurrence.start, occurrence.end) {
-        let mut others = all.iter().filter(|other| {
-            !std::ptr::eq(*other, occurrence) && other.blocks(occurrence.start, occurrence.end)
-        });
-        let names: Vec<_> = others
-            .by_ref()
-            .take(MAX_NAMED_OVERLAPS)
-            .map(|other| format!("{:?}", text::shorten(&other.event.summary, 60)))
-            .collect();
+    let Occurrence { start, end, .. } = *occurrence;
+    if occurrence.blocks(start, end) {
+        let mut others =
+            all.iter().filter(|other| !std::ptr::eq(*other, occurrence) && other.blocks(start, end));
+        let name = |other: &Occurrence| format!("{:?}", text::shorten(&other.event.summary, 60));
+        let names: Vec<_> = others.by_ref().take(MAX_NAMED_OVERLAPS).map(name).collect();
         add(" | overlaps ", &names.join(", "), usize::MAX);
         add(" and ", if others.next().is_some() { "others" } else { "" }, usize::MAX);
     }

@@ -2,13 +2,12 @@
 
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use super::ical::{Agenda, Occurrence, Zone};
+use super::ical::{Agenda, Occurrence};
 use super::times;
 use crate::formats::{gzip, zip};
 use crate::gate::Failure;
-use crate::os::{cancel, clock};
+use crate::os::cancel;
 use crate::text;
 use crate::tools::office::mail;
 use crate::tools::{Context, files, untrusted, web};
@@ -28,12 +27,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(from: i64, to: i64) -> Self {
-        Self {
-            agenda: Agenda::new(from, to, times::local(), system_zone),
-            bytes_read: 0,
-            read: 0,
-            faults: Vec::new(),
-        }
+        Self { agenda: Agenda::new(from, to, times::local()), bytes_read: 0, read: 0, faults: Vec::new() }
     }
 
     /// A file or folder that the model names.
@@ -80,9 +74,9 @@ impl Sources {
             for entry in folder.read_dir().into_iter().flatten().flatten() {
                 walked += 1;
                 if walked > MAX_WALKED_ENTRIES {
-                    self.agenda.note(format!(
-                        "the search for .ics files stopped after {MAX_WALKED_ENTRIES} entries"
-                    ));
+                    let note =
+                        format!("the search for .ics files stopped after {MAX_WALKED_ENTRIES} entries");
+                    self.agenda.note(note);
                     return found;
                 }
                 let name = entry.file_name().to_string_lossy().to_lowercase();
@@ -99,10 +93,8 @@ impl Sources {
 
     fn add(&mut self, name: &str, bytes: Result<Vec<u8>, String>) {
         self.bytes_read += bytes.as_ref().map_or(0, Vec::len);
-        match bytes
-            .and_then(unwrapped)
-            .and_then(|files| files.iter().try_for_each(|file| self.agenda.add(file)))
-        {
+        let files = bytes.and_then(unwrapped);
+        match files.and_then(|files| files.iter().try_for_each(|file| self.agenda.add(file))) {
             Ok(()) => self.read += 1,
             Err(reason) => self.faults.push(format!("cannot read {name}: {}", reason.trim_end_matches('.'))),
         }
@@ -151,9 +143,4 @@ fn unwrapped(bytes: Vec<u8>) -> Result<Vec<Vec<u8>>, String> {
         files = mail::invitations(&bytes);
     }
     Ok(if files.is_empty() { vec![bytes] } else { files })
-}
-
-fn system_zone(name: &str, rule: &str) -> Option<Zone> {
-    let zone = clock::named_zone(name).or_else(|| clock::Zone::from_rule(rule))?;
-    Some(Zone(Rc::new(move |utc| zone.offset(utc))))
 }

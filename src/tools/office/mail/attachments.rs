@@ -14,18 +14,14 @@ pub fn save_attachment(arguments: &Arguments, context: &mut Context) -> Outcome 
         return Err(format!("{path} has no attachments.").into());
     }
     if wanted.is_some_and(|index| !(1..=count as i64).contains(&index)) {
-        return Err(format!(
-            "{path} has {}. Give an index from 1 to {count}, or none for all.",
-            counted(count, "attachment")
-        )
-        .into());
+        let held = counted(count, "attachment");
+        return Err(format!("{path} has {held}. Give an index from 1 to {count}, or none for all.").into());
     }
     let beside = format!("{}_attachments", names::split_extension(path.relative()).0);
     let folder = arguments.optional_text("destination").unwrap_or(&beside);
     let (mut claims, mut changes, mut lines) = (Claims::default(), Vec::new(), Vec::new());
-    for (number, attachment) in
-        (1..).zip(&mail.attachments).filter(|(number, _)| wanted.is_none_or(|index| index == *number))
-    {
+    let numbered = (1..).zip(&mail.attachments);
+    for (number, attachment) in numbered.filter(|(number, _)| wanted.is_none_or(|index| index == *number)) {
         let name = names::safe(&attachment.name, "attachment");
         let Some(bytes) = attachment.content() else {
             lines.push(format!(
@@ -39,11 +35,8 @@ pub fn save_attachment(arguments: &Arguments, context: &mut Context) -> Outcome 
     }
     let (saved, list) = (counted(changes.len(), "attachment"), lines.join("\n"));
     if changes.is_empty() {
-        return Err(format!(
-            "nothing can be saved. Ask the user to open {path} in their mail program.\n{}",
-            untrusted("mail", &list)
-        )
-        .into());
+        let advice = format!("Ask the user to open {path} in their mail program.");
+        return Err(format!("nothing can be saved. {advice}\n{}", untrusted("mail", &list)).into());
     }
     context.apply(&format!("Save {saved} of {path}:\n{list}"), changes)?;
     Ok(format!("OK: saved {saved}.\n{}{notes}", untrusted("mail", &list)))

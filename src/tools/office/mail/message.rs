@@ -86,6 +86,10 @@ impl Mail {
 }
 
 impl Attachment {
+    pub fn file(name: String, bytes: Vec<u8>) -> Self {
+        Self { name, bytes: Some(bytes), message: None }
+    }
+
     fn embedded(message: Mail, bytes: Option<Vec<u8>>) -> Self {
         let subject = if message.subject.is_empty() { "message" } else { &message.subject };
         Self { name: format!("{}.eml", subject.replace(['/', '\\'], "_")), bytes, message: Some(message) }
@@ -93,13 +97,10 @@ impl Attachment {
 
     /// What a file of it would hold. A message inside an `.msg` is written as MIME, unless it is encrypted.
     pub fn content(&self) -> Option<Cow<'_, [u8]>> {
-        match &self.bytes {
-            Some(bytes) => Some(bytes.into()),
-            None => self
-                .message
-                .as_ref()
-                .filter(|message| !message.encrypted)
-                .map(|message| compose::write(message, "", None).into_bytes().into()),
+        match (&self.bytes, &self.message) {
+            (Some(bytes), _) => Some(bytes.into()),
+            (_, Some(mail)) if !mail.encrypted => Some(compose::write(mail, "", None).into_bytes().into()),
+            _ => None,
         }
     }
 }
@@ -116,17 +117,10 @@ fn check_parts(count: usize) -> Result<(), String> {
     if count > MAX_PARTS { Err(format!("it has more than {MAX_PARTS} parts")) } else { Ok(()) }
 }
 
-/// The byte that two hexadecimal digits at the start spell.
-fn hex_byte(digits: &[u8]) -> Option<u8> {
-    let digit = |index: usize| char::from(*digits.get(index)?).to_digit(16);
-    Some((digit(0)? * 16 + digit(1)?) as u8)
-}
-
 /// Control characters become spaces, so that the text stays on its line.
 pub fn one_line(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}'), " ")
-        .trim()
-        .into()
+    let breaks_line = |letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}');
+    text.replace(breaks_line, " ").trim().into()
 }
 
 #[cfg(test)]

@@ -10,11 +10,8 @@ const MAX_EXTENSION_BYTES: usize = 16;
 
 /// The stem, and the extension with its dot.
 pub fn split_extension(name: &str) -> (&str, &str) {
-    name.split_at(
-        name.rfind('.')
-            .filter(|&dot| dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES)
-            .unwrap_or(name.len()),
-    )
+    let dot = name.rfind('.').filter(|&dot| dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES);
+    name.split_at(dot.unwrap_or(name.len()))
 }
 
 /// Without folders, hidden characters, a leading dot, or anything that Windows forbids.
@@ -31,11 +28,8 @@ pub fn safe(name: &str, fallback: &str) -> String {
         stem.to_ascii_uppercase().split('.').next().unwrap_or_default().as_bytes(),
         b"CON" | b"PRN" | b"AUX" | b"NUL" | [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']
     );
-    format!(
-        "{}{}{extension}",
-        if is_device { "_" } else { "" },
-        if stem.is_empty() { fallback } else { stem }
-    )
+    let stem = if stem.is_empty() { fallback } else { stem };
+    format!("{}{stem}{extension}", if is_device { "_" } else { "" })
 }
 
 /// `safe`, and without accents, spaces or punctuation that a shell would mind.

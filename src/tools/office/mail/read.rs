@@ -40,13 +40,12 @@ pub fn load(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), Failure> 
 
 /// `load`, for a tool that needs more than the headers.
 pub fn load_content(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), Failure> {
-    match load(gate, path)? {
-        (mail, _) if mail.encrypted => Err(format!(
-            "{path} is encrypted, or sealed inside its signature. Ask the user to save a plain copy from their mail program."
-        )
-        .into()),
-        loaded => Ok(loaded),
+    let (mail, notes) = load(gate, path)?;
+    if mail.encrypted {
+        let advice = "Ask the user to save a plain copy from their mail program.";
+        return Err(format!("{path} is encrypted, or sealed inside its signature. {advice}").into());
     }
+    Ok((mail, notes))
 }
 
 /// The calendar files in `bytes`, if that is a mail.

@@ -9,8 +9,7 @@ use super::{names, read};
 use crate::gate::{Change, Effect, Failure, ProjectPath};
 use crate::os::process::{self, End};
 use crate::os::{self, clock};
-use crate::text;
-use crate::text::counted;
+use crate::text::{self, counted};
 use crate::tools::{Arguments, Context, MailSettings, Outcome};
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(120);
@@ -33,13 +32,11 @@ pub fn send_email(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Err("there is nobody to send it to. Give an address in to.".into());
     }
     let mut outline = outline(&mail);
-    for path in
-        arguments.value("attachments").as_array().into_iter().flatten().filter_map(|path| path.as_str())
-    {
-        let is_list = !context.gate.spelled_out(path)?.exists();
-        for path in
-            path.split(|letter| is_list && letter == ';').map(str::trim).filter(|path| !path.is_empty())
-        {
+    let listed = arguments.value("attachments").as_array().into_iter().flatten();
+    for entry in listed.filter_map(|entry| entry.as_str()) {
+        let is_list = !context.gate.spelled_out(entry)?.exists();
+        let paths = entry.split(|letter| is_list && letter == ';').map(str::trim);
+        for path in paths.filter(|path| !path.is_empty()) {
             outline += &attach(&mut mail, path, effect, context)?;
         }
     }
@@ -69,11 +66,7 @@ pub fn send_email(arguments: &Arguments, context: &mut Context) -> Outcome {
 pub fn new_mail(arguments: &Arguments, settings: &MailSettings) -> Result<Mail, String> {
     let from = match &settings.from {
         Some(from) => address::parse_list(from).map_err(|error| format!("RSAGENT_MAIL_FROM: {error}"))?,
-        None => settings
-            .usual_address
-            .as_ref()
-            .and_then(|from| address::parse_list(from).ok())
-            .unwrap_or_default(),
+        None => address::parse_list(settings.usual_address.as_deref().unwrap_or("")).unwrap_or_default(),
     };
     Ok(Mail {
         from: from.into_iter().next().unwrap_or_default(),
@@ -116,19 +109,16 @@ fn attach(mail: &mut Mail, path: &str, effect: Effect, context: &mut Context) ->
     let taken: usize = mail.attachments.iter().flat_map(|earlier| &earlier.bytes).map(Vec::len).sum();
     let bytes = read::regular_file(&real, MAX_BYTES, taken).map_err(cannot)?;
     let inside = real.strip_prefix(&context.gate.settings.root).ok();
+    let is_secret = context.gate.is_secret(&real) || context.gate.is_secret(&named);
     let line = format!(
         "\nAttachment: {} ({}){}{}",
         one_line(&inside.unwrap_or(&real).to_string_lossy()),
         counted(bytes.len(), "byte"),
         if inside.is_none() { " [outside the project]" } else { "" },
-        if context.gate.is_secret(&real) || context.gate.is_secret(&named) {
-            " [may hold secrets]"
-        } else {
-            ""
-        },
+        if is_secret { " [may hold secrets]" } else { "" },
     );
     let name = one_line(&named.file_name().unwrap_or_default().to_string_lossy());
-    mail.attachments.push(Attachment { name, bytes: Some(bytes), message: None });
+    mail.attachments.push(Attachment::file(name, bytes));
     Ok(line)
 }
 
@@ -148,11 +138,10 @@ impl Transport {
         let chosen = &settings.sendmail;
         let candidates: Vec<(&str, &str)> = match &chosen {
             // A path may have spaces in it, so each space is tried as the start of the arguments.
-            Some(line) => [line.len()]
-                .into_iter()
-                .chain(line.match_indices(' ').map(|(at, _)| at))
-                .map(|at| line.split_at(at))
-                .collect(),
+            Some(line) => {
+                let splits = line.match_indices(' ').map(|(at, _)| line.split_at(at));
+                [(line.as_str(), "")].into_iter().chain(splits).collect()
+            }
             None => vec![("sendmail", ""), ("msmtp", ""), ("/usr/sbin/sendmail", "")],
         };
         for (name, arguments) in candidates {

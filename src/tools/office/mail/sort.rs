@@ -7,8 +7,7 @@ use super::names::{self, Claims};
 use super::read;
 use crate::gate::{Change, Failure, Gate, ProjectPath};
 use crate::text::counted;
-use crate::tools::files;
-use crate::tools::{Arguments, Context, Outcome, untrusted};
+use crate::tools::{Arguments, Context, Outcome, files, untrusted};
 
 const MAX_MAILS: usize = 10_000;
 
@@ -18,6 +17,7 @@ pub fn group_msg_by_sender(arguments: &Arguments, context: &mut Context) -> Outc
         "email" => true,
         _ => return Err("group_by must be name or email.".into()),
     };
+    let renames = arguments.boolean("rename").unwrap_or(true);
     let gate = &*context.gate;
     let directory = gate.locate(arguments.optional_text("directory").unwrap_or("."))?;
     let mut folders = Folders::in_directory(gate, &directory)?;
@@ -35,11 +35,7 @@ pub fn group_msg_by_sender(arguments: &Arguments, context: &mut Context) -> Outc
         };
         let folder = format!("./{directory}/{}", folders.for_sender(&folder_name(&mail.from, by_email)));
         let (stem, extension) = names::split_extension(&name);
-        let name = if arguments.boolean("rename").unwrap_or(true) {
-            names::plain(stem, "mail") + extension
-        } else {
-            name.clone()
-        };
+        let name = if renames { names::plain(stem, "mail") + extension } else { name.clone() };
         let to = claims.free_path(gate, &folder, &name, names::underscored)?;
         plan += &format!("\n{from} -> {to}");
         if mail.from.name.contains('\u{FFFD}') {
@@ -78,9 +74,9 @@ impl<'a> Folders<'a> {
     fn in_directory(gate: &'a Gate, directory: &'a ProjectPath) -> Result<Self, Failure> {
         files::inspect(directory)?.ok_or_else(|| files::list::missing(gate, directory))?;
         let (mut mails, mut entries) = (BTreeSet::new(), BTreeMap::new());
-        for entry in
-            directory.absolute().read_dir().map_err(|error| files::cannot_read(directory, error))?.flatten()
-        {
+        let listing =
+            directory.absolute().read_dir().map_err(|error| files::cannot_read(directory, error))?;
+        for entry in listing.flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
             let key = name.to_lowercase();
             if kind.is_file() && matches!(names::split_extension(&key).1, ".msg" | ".eml") {

@@ -91,8 +91,8 @@ fn first_data_row(workbook: &Workbook, (sheet, range): Place) -> Result<u32, Str
 /// The value after `A1 = ` or `A1=`, where the sign only assigns unless what follows computes.
 fn assigned(value: &str) -> &str {
     let after = value.strip_prefix('=').unwrap_or(value).trim_start();
-    let is_cell = |word: &str| Corner::parse(word).is_some_and(Corner::is_cell);
-    let computes = after.contains(['(', '*', '+', '!']) || after.split(['-', '/', ' ']).any(is_cell);
+    let computes =
+        after.contains(['(', '*', '+', '!']) || after.split(['-', '/', ' ']).any(Corner::is_address);
     if computes && !after.starts_with(['=', '"', '\'']) { value } else { after }
 }
 
@@ -145,21 +145,18 @@ pub fn append(desk: &mut Desk, line: &mut Line) -> Outcome {
     if table.is_some_and(|table| table.bottom > table.top) {
         workbook.continue_looks(sheet, Range { right: left + width - 1, ..Range::cell(row, left) });
     }
-    match workbook.sheets[sheet].tables.iter().find(|table| table.has_totals && table.range.bottom + 1 == row)
-    {
-        Some(table) => Ok(format!(
-            "Filled row {row}, outside the Excel table {}, which ends in its totals.",
-            table.range
-        )),
-        None => Ok(format!("Filled row {row}.")),
-    }
+    let mut tables = workbook.sheets[sheet].tables.iter();
+    let above = tables.find(|table| table.has_totals && table.range.bottom + 1 == row);
+    let remark =
+        above.map(|table| format!(", outside the Excel table {}, which ends in its totals", table.range));
+    Ok(format!("Filled row {row}{}.", remark.unwrap_or_default()))
 }
 
 pub fn clear(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
     let (sheet, range) = line.required_place(session)?;
     line.finish()?;
-    if let Some(range) = session.workbook.sheets[sheet].used().and_then(|used| used.overlap(range)) {
+    if let Some(range) = session.workbook.sheets[sheet].used_of(range) {
         session.workbook.set(sheet, range, &CellInput::Nothing)?;
     }
     Ok(String::new())

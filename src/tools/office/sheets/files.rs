@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use super::line::Line;
+use super::line::{Line, Place};
 use super::xlsx::Workbook;
 use super::xlsx::import::{Import, Options};
 use super::xlsx::range::Range;
@@ -112,16 +112,13 @@ fn separator(line: &mut Line) -> Result<Option<char>, String> {
     }
 }
 
-/// Reads an option whose values are `american` and `european`, each a list of spellings.
-fn convention(
-    line: &mut Line,
-    name: &str,
-    [american, european]: [&str; 2],
-) -> Result<Option<Convention>, String> {
-    match line.option(name) {
+/// Reads an option that chooses a convention. `spellings` lists the words for each.
+fn convention(line: &mut Line, name: &str, spellings: [&str; 2]) -> Result<Option<Convention>, String> {
+    let [american, european] = spellings;
+    match line.option(name).map(|typed| typed.to_ascii_lowercase()) {
         None => Ok(None),
-        Some(typed) if is_among(&typed.to_ascii_lowercase(), american) => Ok(Some(Convention::American)),
-        Some(typed) if is_among(&typed.to_ascii_lowercase(), european) => Ok(Some(Convention::European)),
+        Some(typed) if is_among(&typed, american) => Ok(Some(Convention::American)),
+        Some(typed) if is_among(&typed, european) => Ok(Some(Convention::European)),
         Some(_) => Err(format!("{name} is one of {american} {european}")),
     }
 }
@@ -166,7 +163,7 @@ fn import_file(desk: &mut Desk, line: &mut Line, name: &str, starts_anew: bool) 
     };
     let place = line.place_after("at", session)?.or(line.place(session)?);
     line.finish()?;
-    let (workbook, at) = (&mut session.workbook, place.map_or(Range::cell(1, 1), |(_, at)| at));
+    let (workbook, at) = (&mut session.workbook, place.map_or(Range::A1, |(_, at)| at));
     let import = Import::new(text::unfenced(&csv), at, &options, workbook.epoch)
         .map_err(|cause| format!("cannot import {path}: {cause}"))?;
     session.sheet = match (named_sheet, place) {
@@ -193,23 +190,18 @@ pub fn export(desk: &mut Desk, line: &mut Line) -> Outcome {
     export_file(desk, line, &name, place)
 }
 
-fn export_file(desk: &mut Desk, line: &mut Line, name: &str, place: Option<super::line::Place>) -> Outcome {
+fn export_file(desk: &mut Desk, line: &mut Line, name: &str, place: Option<Place>) -> Outcome {
     if !is_csv(name) {
         return Err("the name must end in .csv, .tsv or .txt; save writes a workbook".into());
     }
     let separator = separator(line)?.unwrap_or(if extension(name) == "tsv" { '\t' } else { ',' });
     let has_commas = decimal_mark(line)?.map_or(separator == ';', |mark| mark == Convention::European);
     let session = desk.session.as_mut().ok_or_else(no_workbook)?;
-    let named = line
-        .option("sheet")
-        .map(|name| session.workbook.find_sheet(&name).ok_or_else(|| session.workbook.no_such_sheet(&name)));
+    let named = line.option("sheet").map(|name| session.workbook.required_sheet(&name));
     let (sheet, asked) = place.or(line.place(session)?).unwrap_or((session.sheet, Range::ALL));
     line.finish()?;
     let (workbook, sheet) = (&mut session.workbook, named.transpose()?.unwrap_or(sheet));
-    let range = workbook.sheets[sheet]
-        .used()
-        .and_then(|used| used.overlap(asked))
-        .ok_or("there is nothing there to export")?;
+    let range = workbook.sheets[sheet].used_of(asked).ok_or("there is nothing there to export")?;
     if range.area() > MAX_EXPORTED_CELLS {
         return Err(
             format!("{range} is more than the limit of {MAX_EXPORTED_CELLS} cells; name a range").into()
@@ -234,55 +226,42 @@ fn export_file(desk: &mut Desk, line: &mut Line, name: &str, place: Option<super
         })?;
         file.flush().map_err(failed)
     });
-    crate::tools::files::replace(
-        desk.context,
-        &format!("Export {what}"),
-        vec![Change::Stream { path, mode: None, produce }],
-    )?;
-    Ok(match uncomputed {
-        0 => format!("Exported {what}."),
-        _ => format!(
-            "Exported {what}. Written as text, since not computed: {}.",
-            text::counted(uncomputed, "formula")
-        ),
-    })
+    let change = Change::Stream { path, mode: None, produce };
+    files::replace(desk.context, &format!("Export {what}"), vec![change])?;
+    let mut said = format!("Exported {what}.");
+    if uncomputed > 0 {
+        said += &format!(" Written as text, since not computed: {}.", text::counted(uncomputed, "formula"));
+    }
+    Ok(said)
 }
 
 pub fn save(desk: &mut Desk, line: &mut Line) -> Outcome {
-    let own = desk.session()?.file.clone();
+    let (own, seen) = desk.session()?.file.clone().unzip();
     let path = match line.file() {
         Some(name) if is_csv(&name) => return export_file(desk, line, &name, None),
         Some(name) => {
-            let kind = own
-                .as_ref()
-                .map(|(path, _)| extension(path.relative()))
-                .filter(|kind| matches!(&**kind, "xlsm" | "xltx" | "xltm"));
-            desk.workbook_path(&name, kind.as_deref().unwrap_or("xlsx"))?
+            let kind = own.as_ref().map(|own| extension(own.relative())).unwrap_or_default();
+            desk.workbook_path(&name, if is_among(&kind, "xlsm xltx xltm") { &kind } else { "xlsx" })?
         }
-        None => own
-            .as_ref()
-            .map(|(path, _)| desk.context.gate.locate(path.relative()))
-            .ok_or("the workbook has no file name yet")??,
+        None => {
+            desk.context.gate.locate(own.as_ref().ok_or("the workbook has no file name yet")?.relative())?
+        }
     };
     line.finish()?;
-    let now = stamp(&path);
-    let is_own = own.as_ref().is_some_and(|(own, _)| *own == path);
-    if own.is_some_and(|(own, seen)| own == path && now.is_some() && now != seen) {
+    let (now, is_own) = (stamp(&path), own.as_ref() == Some(&path));
+    if is_own && now.is_some() && now != seen.flatten() {
         return Err(format!("{path} has changed on disk since it was opened; save under another name").into());
     }
     let session = desk.session.as_mut().ok_or_else(no_workbook)?;
-    let what = format!(
-        "{path}{}. Sheets: {}",
-        if now.is_some() { ", replacing it" } else { "" },
-        session.workbook.list_sheets()
-    );
+    let replacing = if now.is_some() { ", replacing it" } else { "" };
+    let what = format!("{path}{replacing}. Sheets: {}", session.workbook.list_sheets());
     let produce = Box::new(|file: &mut std::fs::File| session.workbook.write(file));
     let (summary, changes) =
         (format!("Save {what}"), vec![Change::Stream { path: path.clone(), mode: None, produce }]);
     if is_own {
         desk.context.apply(&summary, changes)?;
     } else {
-        crate::tools::files::replace(desk.context, &summary, changes)?;
+        files::replace(desk.context, &summary, changes)?;
     }
     session.workbook.is_unsaved = false;
     session.file = Some((path.clone(), stamp(&path)));

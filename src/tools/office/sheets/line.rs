@@ -1,7 +1,8 @@
 //! A command's arguments as words, forgiving the ways in which models bend a syntax.
 
 use super::Session;
-use super::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range, unquote_sheet};
+use super::xlsx::Cell;
+use super::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range};
 use crate::text;
 use crate::text::words::is_among;
 
@@ -69,19 +70,20 @@ impl<'a> Line<'a> {
         while !rest.is_empty() {
             let word;
             (word, rest) = first_word(rest);
-            words.push(
-                word.strip_suffix(',')
-                    .filter(|bare| !bare.is_empty() && !bare.ends_with('='))
-                    .unwrap_or(word),
-            );
+            let bare = word.strip_suffix(',').filter(|bare| !bare.is_empty() && !bare.ends_with('='));
+            words.push(bare.unwrap_or(word));
         }
         Self { text, words }
     }
 
+    fn find_option(&self, names: &str) -> Option<usize> {
+        let key = |word: &'a str| word.trim_start_matches('-').split(['=', ':']).next().unwrap_or_default();
+        self.words.iter().position(|word| is_among(&key(word).to_ascii_lowercase(), names))
+    }
+
     /// Takes `name=VALUE`, `name VALUE` or `--name VALUE`, under any of `names`.
     pub fn option(&mut self, names: &str) -> Option<String> {
-        let key = |word: &'a str| word.trim_start_matches('-').split(['=', ':']).next().unwrap_or_default();
-        let index = self.words.iter().position(|word| is_among(&key(word).to_ascii_lowercase(), names))?;
+        let index = self.find_option(names)?;
         let word = self.words.remove(index);
         let value = match word.split_once(['=', ':']) {
             Some((_, value)) if !value.is_empty() => value,
@@ -93,12 +95,7 @@ impl<'a> Line<'a> {
 
     /// Takes `name` and all the words after it.
     pub fn tail(&mut self, name: &str) -> Option<String> {
-        let index = self.words.iter().position(|word| {
-            word.trim_start_matches('-')
-                .split(['=', ':'])
-                .next()
-                .is_some_and(|key| key.eq_ignore_ascii_case(name))
-        })?;
+        let index = self.find_option(name)?;
         let start = self.option(name)?;
         let is_quoted = self.text.contains(&format!("{start}\"")) || self.text.contains(&format!("{start}'"));
         let rest = if is_quoted { Vec::new() } else { self.words.split_off(index) };
@@ -108,23 +105,17 @@ impl<'a> Line<'a> {
     /// Takes the first word that is one of `choices`.
     pub fn choice(&mut self, choices: &'static str) -> Option<&'static str> {
         let chosen = |word: &str| {
-            choices.split(' ').find(|choice| {
-                choice.eq_ignore_ascii_case(word.rsplit('=').next().unwrap_or(word).trim_matches(['"', '\'']))
-            })
+            let value = word.rsplit('=').next().unwrap_or(word).trim_matches(['"', '\'']);
+            choices.split(' ').find(|choice| choice.eq_ignore_ascii_case(value))
         };
         let index = self.words.iter().position(|word| chosen(word).is_some())?;
         chosen(self.words.remove(index))
     }
 
-    fn drop_noise(&mut self) {
-        self.words.retain(|word| !is_among(&word.to_ascii_lowercase(), NOISE));
-    }
-
     /// Takes a file's name, which may hold spaces even without quotes.
     pub fn file(&mut self) -> Option<String> {
-        if let Some(named) =
-            self.words.iter().position(|word| word.starts_with("path=") || word.starts_with("file="))
-        {
+        let is_named = |word: &&str| word.starts_with("path=") || word.starts_with("file=");
+        if let Some(named) = self.words.iter().position(is_named) {
             let value = &self.words.remove(named)[5..];
             return Some(unquote(value).unwrap_or(value.into()));
         }
@@ -142,21 +133,16 @@ impl<'a> Line<'a> {
     /// Takes the first word that names cells.
     pub fn place(&mut self, session: &Session) -> Result<Option<Place>, String> {
         for index in 0..self.words.len() {
-            if let Some(mut place) = locate(session, self.words[index])? {
+            let Some((sheet, range)) = locate(session, self.words[index])? else { continue };
+            self.words.remove(index);
+            // `Sheet2 A1:B3`
+            let next = self.words.get(index).copied().unwrap_or_default();
+            let names_cells = range == Range::ALL && (next.contains(':') || Corner::is_address(next));
+            if names_cells && let Some(cells) = Range::parse(next) {
                 self.words.remove(index);
-                // `Sheet2 A1:B3`
-                let cells = self
-                    .words
-                    .get(index)
-                    .filter(|word| word.contains(':') || Corner::parse(word).is_some_and(Corner::is_cell));
-                if let Some(range) =
-                    cells.and_then(|word| Range::parse(word)).filter(|_| place.1 == Range::ALL)
-                {
-                    self.words.remove(index);
-                    place.1 = range;
-                }
-                return Ok(Some(place));
+                return Ok(Some((sheet, cells)));
             }
+            return Ok(Some((sheet, range)));
         }
         Ok(None)
     }
@@ -193,7 +179,7 @@ impl<'a> Line<'a> {
 
     /// Takes all that is left, without its quotes.
     pub fn rest(&mut self) -> String {
-        self.drop_noise();
+        self.words.retain(|word| !is_among(&word.to_ascii_lowercase(), NOISE));
         let rest = std::mem::take(&mut self.words).join(" ");
         unquote(&rest).unwrap_or(rest)
     }
@@ -224,11 +210,10 @@ pub fn locate(session: &Session, word: &str) -> Result<Option<Place>, String> {
     let word = word.strip_prefix("range=").unwrap_or(word);
     let quoted = unquote(word);
     let (workbook, word) = (&session.workbook, quoted.as_deref().unwrap_or(word));
-    if let Some((name, range)) =
-        word.rsplit_once('!').and_then(|(name, cells)| Some((name, Range::parse(cells)?)))
+    if let Some((name, cells)) = word.rsplit_once('!')
+        && let Some(range) = Range::parse(cells)
     {
-        let name = unquote(name).unwrap_or(unquote_sheet(name));
-        return Ok(Some((workbook.find_sheet(&name).ok_or_else(|| workbook.no_such_sheet(&name))?, range)));
+        return Ok(Some((workbook.required_sheet(&unquote(name).unwrap_or(name.into()))?, range)));
     }
     // Short words such as `red` and `to` are columns too, but seldom meant so.
     let is_word = word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
@@ -239,14 +224,9 @@ pub fn locate(session: &Session, word: &str) -> Result<Option<Place>, String> {
     }
     let (sheet, folded) = (&workbook.sheets[session.sheet], text::fold(word));
     let header = workbook.table(session.sheet).and_then(|table| sheet.rows.get(&table.top));
-    let named = header.and_then(|row| {
-        row.cells
-            .iter()
-            .find(|cell| cell.is_text() && text::fold(workbook.shown(sheet, cell).trim()) == folded)
-    });
+    let is_named = |cell: &&Cell| cell.is_text() && text::fold(workbook.shown(sheet, cell).trim()) == folded;
+    let named = header.and_then(|row| row.cells.iter().find(is_named));
     let column = named.map(|cell| Range { left: cell.column(), right: cell.column(), ..Range::ALL });
-    Ok(column
-        .or(address)
-        .map(|range| (session.sheet, range))
-        .or(workbook.find_sheet(word).map(|index| (index, Range::ALL))))
+    let on_this_sheet = column.or(address).map(|range| (session.sheet, range));
+    Ok(on_this_sheet.or(workbook.find_sheet(word).map(|index| (index, Range::ALL))))
 }

@@ -35,7 +35,7 @@ impl Session {
     }
 
     pub fn header(&self) -> Result<Range, String> {
-        self.table().map(|table| Range { bottom: table.top, ..table })
+        self.table().map(Range::first_row)
     }
 }
 
@@ -55,26 +55,33 @@ fn is_on(line: &mut Line) -> bool {
 }
 
 fn whole_number(text: &str, max: u32) -> Result<u32, String> {
-    let number =
-        text.rsplit('=').next().and_then(|text| text.parse::<f64>().ok()).map(|number| (number + 0.5) as u32);
-    number
-        .filter(|number| (1..=max).contains(number))
-        .ok_or_else(|| format!("a number from 1 to {max} is needed"))
+    let number = text.rsplit('=').next().and_then(|text| text.parse::<f64>().ok());
+    let rounded = number.map(|number| (number + 0.5) as u32).filter(|number| (1..=max).contains(number));
+    rounded.ok_or_else(|| format!("a number from 1 to {max} is needed"))
 }
 
 fn parse_color(text: &str) -> Result<String, String> {
     let name = text.to_ascii_lowercase().replace([' ', '_', '-', '#'], "").replace("grey", "gray");
     let name = name.trim_start_matches("color").trim_start_matches('=').trim_matches('"');
     let named = COLORS.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-    match named.unwrap_or(name) {
-        digits if matches!(digits.len(), 6 | 8) && digits.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-            Ok(format!("FF{}", digits[digits.len() - 6..].to_ascii_uppercase()))
-        }
-        _ => {
-            let names: Vec<&str> = COLORS.split(' ').filter_map(|pair| pair.split('=').next()).collect();
-            Err(format!("a colour is #RRGGBB or one of {}", names.join(", ")))
-        }
+    let digits = named.unwrap_or(name);
+    if matches!(digits.len(), 6 | 8) && digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Ok(format!("FF{}", digits[digits.len() - 6..].to_ascii_uppercase()));
     }
+    let names: Vec<&str> = COLORS.split(' ').filter_map(|pair| pair.split('=').next()).collect();
+    Err(format!("a colour is #RRGGBB or one of {}", names.join(", ")))
+}
+
+fn format_code(typed: String) -> Result<String, String> {
+    // French Excel shows `# ##0,00` and `jj/mm/aaaa`, but a file holds the English code.
+    let is_french =
+        typed.contains("# #") || typed.contains("0,0") && !typed.contains("0,000") && !typed.contains('.');
+    let code = if is_french { typed.replace("0,0", "0.0").replace("# #", "#,#") } else { typed };
+    let code = code.replace("jj", "dd").replace("aaaa", "yyyy");
+    if !is_format_code(&code) {
+        return Err("that is not a number format; words in one take double quotes".into());
+    }
+    Ok(code)
 }
 
 pub fn format(desk: &mut Desk, line: &mut Line) -> Outcome {
@@ -84,18 +91,7 @@ pub fn format(desk: &mut Desk, line: &mut Line) -> Outcome {
         match FORMATS.iter().find(|(names, _)| is_among(&name, names)) {
             Some((_, code)) => Ok(Look::Format((*code).into())),
             None if name == "bold" => Ok(Look::Emphasis("b", true)),
-            None => {
-                // French Excel shows `# ##0,00` and `jj/mm/aaaa`, but a file holds the English code.
-                let is_french = typed.contains("# #")
-                    || typed.contains("0,0") && !typed.contains("0,000") && !typed.contains('.');
-                let code = if is_french { typed.replace("0,0", "0.0").replace("# #", "#,#") } else { typed };
-                let code = code.replace("jj", "dd").replace("aaaa", "yyyy");
-                if is_format_code(&code) {
-                    Ok(Look::Format(code))
-                } else {
-                    Err("that is not a number format; words in one take double quotes".into())
-                }
-            }
+            None => format_code(typed).map(Look::Format),
         }
     })
 }
@@ -132,11 +128,8 @@ pub fn align(desk: &mut Desk, line: &mut Line) -> Outcome {
 pub fn border(desk: &mut Desk, line: &mut Line) -> Outcome {
     restyle(desk, line, &|line| {
         line.choice("all");
-        Ok(Look::Border(if is_on(line) {
-            line.choice("thin medium thick").unwrap_or("thin")
-        } else {
-            "none"
-        }))
+        let weight = if is_on(line) { line.choice("thin medium thick").unwrap_or("thin") } else { "none" };
+        Ok(Look::Border(weight))
     })
 }
 
@@ -146,13 +139,11 @@ pub fn width(desk: &mut Desk, line: &mut Line) -> Outcome {
     // A bare number is the width of every column, not a row.
     let place = if line.text.parse::<f64>().is_ok() { None } else { line.place(session)? };
     let (sheet, range) = place.unwrap_or((session.sheet, Range::ALL));
-    let width = Some(line.rest())
-        .filter(|rest| !rest.is_empty())
-        .map(|rest| whole_number(&rest, MAX_WIDTH))
-        .transpose()?;
+    let rest = line.rest();
+    let width = if rest.is_empty() { None } else { Some(whole_number(&rest, MAX_WIDTH)?) };
     let workbook = &mut session.workbook;
     let range = workbook.bounded(sheet, Range { top: 1, bottom: LAST_ROW, ..range });
-    workbook.begin_edit(sheet, Range::cell(1, 1))?;
+    workbook.begin_edit(sheet, Range::A1)?;
     match width {
         Some(width) => {
             (range.left..=range.right).for_each(|column| workbook.sheets[sheet].set_width(column, width))
@@ -171,8 +162,8 @@ pub fn freeze(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
     line.choice("top first");
     let (sheet, corner) = match line.place(session)? {
-        _ if !is_on(line) || line.choice("0").is_some() => (session.sheet, Range::cell(1, 1)),
-        Some((sheet, cell)) if cell.area() == 1 && cell != Range::cell(1, 1) => (sheet, cell),
+        _ if !is_on(line) || line.choice("0").is_some() => (session.sheet, Range::A1),
+        Some((sheet, cell)) if cell.area() == 1 && cell != Range::A1 => (sheet, cell),
         Some((sheet, columns)) if columns.is_whole_columns() && columns.right < LAST_COLUMN => {
             (sheet, Range::cell(1, columns.right + 1))
         }
@@ -213,7 +204,7 @@ pub fn header(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
     let (sheet, table) = table_range(session, line)?;
     line.finish()?;
-    let (workbook, header) = (&mut session.workbook, Range { bottom: table.top, ..table });
+    let (workbook, header) = (&mut session.workbook, table.first_row());
     for look in
         [Look::Emphasis("b", true), Look::Color(parse_color("white")?), Look::Fill(parse_color("darkblue")?)]
     {
@@ -248,7 +239,7 @@ pub fn chart(desk: &mut Desk, line: &mut Line) -> Outcome {
     // A quoted text that names no cells is the title, even without the word.
     let title = title.or_else(|| line.quoted()).unwrap_or_default();
     line.finish()?;
-    let chart = Chart { is_line, title, source, ranges, at: at.map(|(_, at)| Range::cell(at.top, at.left)) };
+    let chart = Chart { is_line, title, source, ranges, at: at.map(|(_, at)| at.first_cell()) };
     let (at, count) = session.workbook.add_chart(at.map_or(session.sheet, |(sheet, _)| sheet), &chart)?;
     Ok(format!("Added a chart of {count} series at {at}."))
 }

@@ -11,8 +11,7 @@ const LEADING: &str = "add new create set list select use insert apply make numb
 
 /// `B2 = 5` or `B2: 5`.
 fn is_assignment(text: &str) -> bool {
-    text.split_once(['=', ':'])
-        .is_some_and(|(cell, _)| Corner::parse(cell.trim()).is_some_and(Corner::is_cell))
+    text.split_once(['=', ':']).is_some_and(|(cell, _)| Corner::is_address(cell.trim()))
 }
 
 /// The length of a `;`, `&&` or written-out `\n` that another command follows. An assignment counts only
@@ -80,6 +79,7 @@ pub fn parse<'a>(whole: &'a str) -> Result<(&'static Command, Line<'a>), String>
 
 #[cfg(test)]
 mod tests {
+    use super::super::{Session, Workbook};
     use super::*;
 
     #[test]
@@ -111,8 +111,7 @@ mod tests {
 
     #[test]
     fn survives_damage() {
-        let session =
-            super::super::Session::new(crate::tools::office::sheets::xlsx::Workbook::new().unwrap(), None);
+        let session = Session::new(Workbook::new().unwrap(), None);
         let script = "import \"a b.csv\" sep=; at 'S 1'!B2; add chart bar A title: \"x\"\nset(A1, 'l''été' | =F(\"|\"))";
         crate::formats::mutation::each(&[script.as_bytes()], 2000, |bytes| {
             for (_, mut line) in split(&String::from_utf8_lossy(bytes)).into_iter().flat_map(parse) {

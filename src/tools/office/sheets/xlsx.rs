@@ -18,10 +18,10 @@ mod view;
 
 pub use chart::Chart;
 pub use edit::CellInput;
+pub use sheet::Cell;
 
 use self::package::{Package, Relationship, SCHEMAS};
-use self::range::Range;
-use self::sheet::{MAX_CELLS, Sheet, Table};
+use self::sheet::{MAX_CELLS, Sheet, Table, range_of};
 use self::styles::Styles;
 use super::xml;
 use crate::formats::zip;
@@ -57,10 +57,8 @@ fn part_of_kind(relationships: &[Relationship], kind: &str) -> Option<String> {
 
 fn check_sheet_name(name: &str) -> Result<(), String> {
     let is_forbidden = |letter: char| letter.is_control() || "[]:*?/\\".contains(letter);
-    if (1..=31).contains(&name.encode_utf16().count())
-        && !name.contains(is_forbidden)
-        && name.trim_matches('\'') == name
-    {
+    let fits = (1..=31).contains(&name.encode_utf16().count());
+    if fits && !name.contains(is_forbidden) && name.trim_matches('\'') == name {
         return Ok(());
     }
     Err("a sheet's name has 1 to 31 characters, none of []:*?/\\, and no ' at either end".into())
@@ -73,7 +71,7 @@ impl Workbook {
         let markup = format!(
             "<workbook xmlns=\"{SCHEMAS}/spreadsheetml/2006/main\"><bookViews><workbookView/></bookViews></workbook>"
         );
-        package.add("", "officeDocument", "xl/workbook", "spreadsheetml.sheet.main", &markup)?;
+        package.add("", &package::WORKBOOK, &markup)?;
         let mut workbook = Self::load(package)?;
         workbook.add_sheet("Sheet1")?;
         workbook.is_unsaved = false;
@@ -92,9 +90,8 @@ impl Workbook {
         if !bytes.starts_with(b"PK") {
             return Err("it is not an .xlsx workbook; if it is a CSV, use import".into());
         }
-        Some(Self::load(Package::open(bytes)?)?)
-            .filter(|workbook| !workbook.sheets.is_empty())
-            .ok_or("it has no sheets".into())
+        let workbook = Self::load(Package::open(bytes)?)?;
+        if workbook.sheets.is_empty() { Err("it has no sheets".into()) } else { Ok(workbook) }
     }
 
     fn load(mut package: Package) -> Result<Self, String> {
@@ -105,9 +102,7 @@ impl Workbook {
         let relationships = package.relationships(&part)?;
         let styles_part = match part_of_kind(&relationships, "styles") {
             Some(found) => found,
-            None => {
-                package.add(&part, "styles", "xl/styles", "spreadsheetml.styles", &styles::template())?.part
-            }
+            None => package.add(&part, &package::STYLES, &styles::template())?.part,
         };
         let mut shared_texts = Vec::new();
         if let Some(texts) = part_of_kind(&relationships, "sharedStrings").filter(|texts| package.has(texts))
@@ -159,15 +154,14 @@ impl Workbook {
         for Relationship { kind, part, .. } in self.package.relationships(part)? {
             if kind == "table" {
                 let table = self.package.read(&part)?;
-                let Some(range) = Range::parse(&table.get("ref")) else { continue };
+                let Some(range) = range_of(&table) else { continue };
                 let has_header = table.number("headerRowCount") != Some(0);
                 let has_totals = table.number("totalsRowCount").is_some_and(|count| count > 0);
                 sheet.tables.push(Table { part, range, has_header, has_totals });
             } else if kind == "comments" && self.package.has(&part) {
-                let comment = |item: &xml::Element| {
-                    Some((Range::parse(&item.get("ref"))?, sheet::rich_text(item.child("text")?)))
-                };
-                sheet.comments.extend(self.package.read(&part)?.list("commentList").filter_map(comment));
+                for comment in self.package.read(&part)?.list("commentList") {
+                    sheet.comments.extend(range_of(comment).zip(comment.child("text").map(sheet::rich_text)));
+                }
             }
         }
         Ok(sheet)
@@ -182,8 +176,9 @@ impl Workbook {
         self.sheets.iter().position(|sheet| sheet.name.to_lowercase() == name)
     }
 
-    pub fn no_such_sheet(&self, name: &str) -> String {
-        format!("there is no sheet {name}; the sheets are {}", self.list_sheets())
+    pub fn required_sheet(&self, name: &str) -> Result<usize, String> {
+        let missing = || format!("there is no sheet {name}; the sheets are {}", self.list_sheets());
+        self.find_sheet(name).ok_or_else(missing)
     }
 
     /// Each sheet's name with the range that it uses.
@@ -204,19 +199,11 @@ impl Workbook {
              <sheetFormatPr defaultRowHeight=\"15\"/><sheetData/>\
              <pageSetup fitToHeight=\"0\" orientation=\"landscape\"/></worksheet>"
         );
-        let added = self.package.add(
-            &self.part,
-            "worksheet",
-            "xl/worksheets/sheet",
-            "spreadsheetml.worksheet",
-            &markup,
-        )?;
+        let added = self.package.add(&self.part, &package::WORKSHEET, &markup)?;
         let list = self.package.edit(&self.part)?.ensure("sheets", WORKBOOK_ORDER);
         let highest_id = list.elements().filter_map(|sheet| sheet.number("sheetId")).max().unwrap_or(0);
-        package::link(
-            list.add("sheet").set("name", name).set_number("sheetId", highest_id.saturating_add(1)),
-            &added.id,
-        );
+        let listed = list.add("sheet").set("name", name).set_number("sheetId", highest_id.saturating_add(1));
+        package::link(listed, &added.id);
         let mut sheet = Sheet::parse(&markup, 0)?;
         (sheet.name, sheet.part, self.is_unsaved) = (name.into(), added.part, true);
         self.sheets.push(sheet);
@@ -228,11 +215,8 @@ impl Workbook {
         if let Some(index) = self.find_sheet(name) {
             return Ok(index);
         }
-        if !self.package.is_new()
-            || self.sheets.len() > 1
-            || self.sheets[0].is_edited
-            || self.sheets[0].name != "Sheet1"
-        {
+        let is_unused = matches!(&self.sheets[..], [only] if !only.is_edited && only.name == "Sheet1");
+        if !(self.package.is_new() && is_unused) {
             return self.add_sheet(name);
         }
         check_sheet_name(name)?;
@@ -254,6 +238,7 @@ impl Workbook {
 mod tests {
     use std::io::Cursor;
 
+    use super::range::Range;
     use super::styles::Look;
     use super::*;
     use crate::formats::mutation;
@@ -272,7 +257,7 @@ mod tests {
 
     fn imported(text: &str) -> Result<Workbook, String> {
         let mut workbook = Workbook::new()?;
-        import::Import::new(text, Range::cell(1, 1), &import::Options::default(), workbook.epoch)?
+        import::Import::new(text, Range::A1, &import::Options::default(), workbook.epoch)?
             .fill(&mut workbook, 0)?;
         Ok(workbook)
     }

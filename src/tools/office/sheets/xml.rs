@@ -54,11 +54,7 @@ pub fn parse_streaming(
                 let tag = inside.strip_suffix('/').unwrap_or(inside);
                 let (name, markup) =
                     tag.split_at(tag.bytes().position(|byte| byte <= b' ').unwrap_or(tag.len()));
-                let element = Element {
-                    name: name.into(),
-                    markup: markup.trim_ascii_end().into(),
-                    children: Vec::new(),
-                };
+                let element = Element { name: name.into(), ..Element::raw(markup.trim_ascii_end()) };
                 if name.is_empty() {
                     return Err(malformed());
                 } else if tag.len() < inside.len() {

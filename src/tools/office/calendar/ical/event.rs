@@ -1,14 +1,14 @@
 //! One `VEVENT`, and the times at which it takes place.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
 
 use super::lines::{Component, Property};
-use super::rule::Rule;
+use super::rule::{Rule, Span};
 use super::stamp::{Length, Stamp};
 use super::zones::{Moment, Zones};
 use crate::formats::time::DAY;
 use crate::tools::office::days::midnight;
+use crate::tools::office::mail::message::Address;
 
 pub struct Event {
     pub summary: String,
@@ -72,11 +72,8 @@ impl Event {
             excluded_dates.push(moment(property, value)?);
         }
         let rules = |name| {
-            component
-                .all(name)
-                .filter(|rule| !rule.value.is_empty())
-                .map(|rule| Rule::parse(&rule.value))
-                .collect::<Result<_, _>>()
+            let filled = component.all(name).filter(|rule| !rule.value.is_empty());
+            filled.map(|rule| Rule::parse(&rule.value)).collect::<Result<_, _>>()
         };
         let people: Vec<String> =
             component.all("ORGANIZER").chain(component.all("ATTENDEE")).map(person).collect();
@@ -113,11 +110,7 @@ impl Event {
     }
 
     /// The starts on its own clock, with their lengths: those of its rules in `wanted`, and all its listed dates.
-    pub fn instances(
-        &self,
-        wanted: RangeInclusive<i64>,
-        steps: &mut usize,
-    ) -> Result<BTreeMap<i64, Length>, String> {
+    pub fn instances(&self, wanted: Span, steps: &mut usize) -> Result<BTreeMap<i64, Length>, String> {
         let (mut excluded, mut excluded_days) = (BTreeSet::new(), BTreeSet::new());
         for rule in &self.excluded_rules {
             excluded.extend(self.expand(rule, &wanted, steps)?);
@@ -139,12 +132,7 @@ impl Event {
         Ok(instances)
     }
 
-    fn expand(
-        &self,
-        rule: &Rule,
-        wanted: &RangeInclusive<i64>,
-        steps: &mut usize,
-    ) -> Result<Vec<i64>, String> {
+    fn expand(&self, rule: &Rule, wanted: &Span, steps: &mut usize) -> Result<Vec<i64>, String> {
         let last = rule.until.map_or(i64::MAX, |until| match until.offset {
             _ if self.all_day || until.date_only => day_meant(until) + DAY - 1,
             Some(offset) => self.start.zone.wall(until.wall - offset),
@@ -182,6 +170,5 @@ fn values<'a>(component: &'a Component, name: &'static str) -> impl Iterator<Ite
 
 fn person(property: &Property) -> String {
     let address = property.value.rsplit(':').next().unwrap_or_default();
-    crate::tools::office::mail::message::Address::new(property.parameter("CN").unwrap_or_default(), address)
-        .to_string()
+    Address::new(property.parameter("CN").unwrap_or_default(), address).to_string()
 }

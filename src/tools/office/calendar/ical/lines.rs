@@ -60,11 +60,8 @@ pub fn parse(bytes: &[u8], notes: &mut Vec<String>) -> Result<Vec<Component>, St
             open.push(Component { name, ..Component::default() });
         }
     }
-    if open.len() > 1
-        && open.iter().all(|outer| {
-            outer.children.iter().all(|whole| whole.name != "VEVENT" && whole.name != "VCALENDAR")
-        })
-    {
+    let is_content = |ended: &Component| ended.name == "VEVENT" || ended.name == "VCALENDAR";
+    if open.len() > 1 && !open.iter().any(|outer| outer.children.iter().any(is_content)) {
         return Err("it is cut short before any event ends".into());
     }
     // An event that stops short may lack its end, its repetition or its cancellation.
@@ -109,9 +106,7 @@ fn unfold(bytes: &[u8]) -> Vec<u8> {
         rest = after;
         match (byte, after) {
             (b'\r' | b'\n', [b' ' | b'\t', after @ ..]) => {
-                joined.truncate(
-                    joined.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1),
-                );
+                while joined.pop_if(|last| b"\r\n".contains(last)).is_some() {}
                 rest = after;
             }
             _ => joined.push(*byte),
@@ -137,11 +132,8 @@ impl Property {
             (head, value) = line.rsplit_once(':')?;
         }
         let (name, parameters) = head.split_once(';').unwrap_or((head, ""));
-        Some(Self {
-            name: name.trim().to_ascii_uppercase(),
-            parameters: parameters.into(),
-            value: value.into(),
-        })
+        let name = name.trim().to_ascii_uppercase();
+        Some(Self { name, parameters: parameters.into(), value: value.into() })
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {

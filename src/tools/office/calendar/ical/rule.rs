@@ -10,6 +10,9 @@ use crate::tools::office::days::{midnight, weekday};
 const WEEK: i64 = 7 * DAY;
 const WEEKDAYS: [&str; 7] = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"];
 
+/// From one reading of a wall clock to another.
+pub type Span = RangeInclusive<i64>;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Period {
     #[default]
@@ -97,12 +100,7 @@ impl Rule {
     }
 
     /// The times from `start` on that fall in `wanted`, in order. Each period, day and time tried costs a step.
-    pub fn expand(
-        &self,
-        start: i64,
-        wanted: RangeInclusive<i64>,
-        steps: &mut usize,
-    ) -> Result<Vec<i64>, String> {
+    pub fn expand(&self, start: i64, wanted: Span, steps: &mut usize) -> Result<Vec<i64>, String> {
         let rule = self.completed(start);
         // Long lists make every step slower.
         let lists = [&self.months, &self.weeks, &self.year_days, &self.month_days, &self.positions];
@@ -130,9 +128,8 @@ impl Rule {
             spend(1 + ((end - begin) / DAY / 4) as usize + days.len() * times.len())?;
             reached = if days.is_empty() { end.max(midnight(begin) + DAY) } else { end };
             let total = days.len() * times.len();
-            for index in
-                (0..total).filter(|&index| is_listed(&rule.positions, index as i64 + 1, total as i64))
-            {
+            let is_chosen = |&index: &usize| is_listed(&rule.positions, index as i64 + 1, total as i64);
+            for index in (0..total).filter(is_chosen) {
                 let time = days[index / times.len()] + times[index % times.len()];
                 if time >= start && left > 0 && rule.allows_clock(time) {
                     left -= 1;
@@ -266,11 +263,8 @@ mod tests {
     fn expand(rule: &str, start: &str, from: &str, to: &str) -> Result<String, String> {
         let wall = |text| Stamp::parse(text).unwrap().wall;
         let times = Rule::parse(rule)?.expand(wall(start), wall(from)..=wall(to), &mut 100_000)?;
-        let shown: Vec<String> = times
-            .iter()
-            .map(|&time| DateTime::from_seconds(time).iso()[..16].replace("T00:00", ""))
-            .collect();
-        Ok(shown.join(" "))
+        let show = |&time: &i64| DateTime::from_seconds(time).iso()[..16].replace("T00:00", "");
+        Ok(times.iter().map(show).collect::<Vec<_>>().join(" "))
     }
 
     #[test]

@@ -85,16 +85,12 @@ impl Agenda {
                 (earliest, latest) = (earliest.min(-shift - change.length.roughly()), latest.max(-shift));
             }
             // A day each way covers any zone's offset.
-            for (wall, length) in
-                event.instances(self.from + earliest - DAY..=self.to + latest + DAY, steps)?
-            {
+            let wanted = self.from + earliest - DAY..=self.to + latest + DAY;
+            for (wall, length) in event.instances(wanted, steps)? {
                 let (_, model, shift) = turns[turns.partition_point(|turn| turn.0 <= wall) - 1];
                 if !changes.contains_key(&wall) {
-                    found.extend(self.place(
-                        model,
-                        wall + shift,
-                        if model.replaces_later { model.length } else { length },
-                    ));
+                    let length = if model.replaces_later { model.length } else { length };
+                    found.extend(self.place(model, wall + shift, length));
                 }
                 if found.len() > MAX_OCCURRENCES_EACH {
                     return Err(format!("it repeats more than {MAX_OCCURRENCES_EACH} times in the period"));
@@ -136,7 +132,7 @@ mod tests {
     /// The UTC starts in March and April 2026, then the notes.
     fn list(bytes: &[u8]) -> Result<String, String> {
         let [from, to] = ["20260301", "20260501"].map(|date| Stamp::parse(date).unwrap().wall);
-        let mut agenda = Agenda::new(from, to, Zone::fixed(0), |_, _| None);
+        let mut agenda = Agenda::new(from, to, Zone::fixed(0));
         agenda.add(bytes)?;
         let show = |found: &Occurrence| {
             format!("{}{} ", &DateTime::from_seconds(found.start).iso()[5..16], found.event.summary)
@@ -152,10 +148,8 @@ mod tests {
     #[test]
     fn a_series_keeps_its_local_time_when_the_clocks_change() {
         check(&[WEEKLY], "03-16T09:00A 03-23T09:00A 03-30T08:00A 04-06T08:00A");
-        check(
-            &["DTSTART@:20260328T023000\nRRULE:FREQ=DAILY;UNTIL=20260330T003000Z"],
-            "03-28T01:30 03-29T01:30 03-30T00:30",
-        );
+        let nightly = "DTSTART@:20260328T023000\nRRULE:FREQ=DAILY;UNTIL=20260330T003000Z";
+        check(&[nightly], "03-28T01:30 03-29T01:30 03-30T00:30");
     }
 
     #[test]
@@ -190,10 +184,8 @@ mod tests {
         for until in
             ["20260303", "20260302T230000Z", "20260303T225959Z", "20260304T045959Z", "20260303T050000Z"]
         {
-            check(
-                &[&format!("DTSTART;VALUE=DATE:20260302\nRRULE:FREQ=DAILY;UNTIL={until}")],
-                "03-02T00:00 03-03T00:00",
-            );
+            let daily = format!("DTSTART;VALUE=DATE:20260302\nRRULE:FREQ=DAILY;UNTIL={until}");
+            check(&[&daily], "03-02T00:00 03-03T00:00");
         }
     }
 

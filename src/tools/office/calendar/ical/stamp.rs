@@ -85,11 +85,9 @@ impl Length {
             });
             terms.take(units.len() + 1).sum::<Option<i64>>()
         };
-        Some(Self {
-            days: sum(dates, &[('W', 7), ('D', 1)])?,
-            seconds: sum(times, &[('H', 3600), ('M', 60), ('S', 1)])?,
-        })
-        .filter(|length| length.roughly() < 10_000 * 366 * DAY)
+        let days = sum(dates, &[('W', 7), ('D', 1)])?;
+        let length = Self { days, seconds: sum(times, &[('H', 3600), ('M', 60), ('S', 1)])? };
+        (length.roughly() < 10_000 * 366 * DAY).then_some(length)
     }
 
     pub fn roughly(self) -> i64 {

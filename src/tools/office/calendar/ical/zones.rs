@@ -9,13 +9,11 @@ use super::rule::Rule;
 use super::stamp::{Stamp, utc_offset};
 use super::{Agenda, outlook_zones};
 use crate::formats::time::DAY;
+use crate::os::clock;
 use crate::text;
 use crate::tools::office::days::midnight;
 
 const MAX_ZONES: usize = 500;
-
-/// Finds the system's zone of an IANA name, else makes one from a POSIX rule, which may be empty.
-pub type Lookup = fn(name: &str, rule: &str) -> Option<Zone>;
 
 /// Gives the seconds ahead of UTC at a UTC time.
 #[derive(Clone)]
@@ -114,15 +112,20 @@ impl<'a> Zones<'a> {
     }
 
     fn find(&mut self, name: &str, definition: Option<&Component>) -> Option<Zone> {
-        let lookup = self.agenda.lookup;
         // Exports often define only a few years of an IANA zone, so the system's copy comes first. Some
         // put a prefix before the name, as in `/mozilla.org/20050126_1/Europe/Paris`.
         let suffixes = || std::iter::successors(Some(name), |rest| Some(rest.split_once('/')?.1)).take(6);
-        (suffixes().filter(|rest| rest.contains('/')).find_map(|rest| lookup(rest, "")))
+        (suffixes().filter(|rest| rest.contains('/')).find_map(|rest| look_up(rest, "")))
             .or_else(|| self.agenda.budgeted(|agenda, steps| defined(definition?, agenda.to, steps)))
-            .or_else(|| suffixes().find_map(outlook_zones::find).and_then(|(name, rule)| lookup(name, rule)))
-            .or_else(|| lookup(name, if name == "GMT" { "GMT0" } else { "" }))
+            .or_else(|| suffixes().find_map(outlook_zones::find).and_then(|(name, rule)| look_up(name, rule)))
+            .or_else(|| look_up(name, if name == "GMT" { "GMT0" } else { "" }))
     }
+}
+
+/// The system's zone of an IANA name, else one made from a POSIX rule, which may be empty.
+fn look_up(name: &str, rule: &str) -> Option<Zone> {
+    let zone = clock::named_zone(name).or_else(|| clock::Zone::from_rule(rule))?;
+    Some(Zone(Rc::new(move |utc| zone.offset(utc))))
 }
 
 /// A `VTIMEZONE`, with its yearly changes worked out from 1970 to a year past `end`.
@@ -145,8 +148,7 @@ fn defined(definition: &Component, end: i64, steps: &mut usize) -> Option<Zone> 
     let changes: Vec<(i64, (i64, i64))> = changes.into_iter().collect();
     let original = changes.first()?.1.0;
     Some(Zone(Rc::new(move |utc| {
-        changes[..changes.partition_point(|change| change.0 <= utc)]
-            .last()
-            .map_or(original, |change| change.1.1)
+        let past = &changes[..changes.partition_point(|change| change.0 <= utc)];
+        past.last().map_or(original, |change| change.1.1)
     })))
 }

@@ -26,13 +26,10 @@ impl Address {
             let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || marks.contains(letter);
             part.split('.').all(|atom| !atom.is_empty() && atom.chars().all(is_allowed))
         };
+        let Some((user, host)) = self.email.split_once('@') else { return false };
         // To sendmail, a leading `-`, `|` or `/` would mean an option, a program or a file.
-        self.email.len() <= MAX_ADDRESS_BYTES
-            && !self.email.starts_with(['-', '/'])
-            && self
-                .email
-                .split_once('@')
-                .is_some_and(|(user, host)| dotted(user, "#$&'*+-/=^_~") && dotted(host, "-"))
+        let is_harmless = self.email.len() <= MAX_ADDRESS_BYTES && !user.starts_with(['-', '/']);
+        is_harmless && dotted(user, "#$&'*+-/=^_~") && dotted(host, "-")
     }
 }
 
@@ -73,23 +70,22 @@ pub fn parse_list(list: &str) -> Result<Vec<Address>, String> {
     ))
 }
 
+/// Reads `Name <email>`, `Name <email> (comment)`, `email (Name)` or a bare `email`.
+fn name_and_email(piece: &str) -> (String, &str) {
+    let (before, comment) = piece.split_once('(').unwrap_or((piece, ""));
+    let bracketed = [piece, before.trim_end()].map(|text| text.strip_suffix('>')?.rsplit_once('<'));
+    match bracketed[0].or(bracketed[1]) {
+        Some((name, email)) => (unquote(name), email),
+        None => (comment.trim_end_matches(')').into(), before),
+    }
+}
+
 fn split(list: &str) -> Vec<Address> {
     let mut addresses = Vec::new();
     for run in split_list(list, ";") {
         let first = addresses.len();
         for piece in split_list(run, ",") {
-            let (mut name, email) =
-                match (piece.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')), piece.split_once('('))
-                {
-                    (Some((name, email)), _) => (unquote(name), email),
-                    (None, Some((before, comment))) => {
-                        match before.trim_end().strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
-                            Some((name, email)) => (unquote(name), email),
-                            None => (comment.trim_end_matches(')').into(), before),
-                        }
-                    }
-                    (None, None) => (String::new(), piece),
-                };
+            let (mut name, email) = name_and_email(piece);
             // `Doe, Jo <jo@example.org>` is one person, as Outlook shows them.
             let is_surname = |last: &mut Address| last.name.is_empty() && !last.email.contains('@');
             if addresses.len() > first

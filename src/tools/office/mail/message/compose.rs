@@ -1,8 +1,7 @@
 //! Writes a mail as MIME. The output is ASCII in short lines, whatever the text holds.
 
 use super::{Address, Attachment, Mail, one_line};
-use crate::formats::time::DateTime;
-use crate::formats::time::MONTHS;
+use crate::formats::time::{DateTime, MONTHS};
 use crate::formats::{base64, url};
 use crate::text;
 use crate::tools::office::days::day_name;
@@ -41,14 +40,9 @@ pub fn write(mail: &Mail, headers: &str, invitation: Option<&str>) -> String {
         }
     }
     if let Some(date) = mail.date {
-        let fields = DateTime::from_seconds(date);
-        let (weekday, month) = (day_name(date), MONTHS[fields.month as usize - 1]);
-        out += &format!(
-            "Date: {weekday}, {} {month} {} {} +0000\r\n",
-            fields.day,
-            fields.year,
-            text::tail(&fields.iso(), 8)
-        );
+        let fields @ DateTime { year, month, day, .. } = DateTime::from_seconds(date);
+        let (weekday, month) = (day_name(date), MONTHS[month as usize - 1]);
+        out += &format!("Date: {weekday}, {day} {month} {year} {} +0000\r\n", text::tail(&fields.iso(), 8));
     }
     let subject = one_line(&mail.subject);
     out += &format!("Subject: {}\r\nMIME-Version: 1.0\r\n", encoded_words(&subject).unwrap_or(subject));
@@ -161,11 +155,7 @@ mod tests {
                 date: Some(1_773_064_800),
                 subject: text.clone(),
                 body: text.clone(),
-                attachments: vec![Attachment {
-                    name: text.clone(),
-                    bytes: Some(bytes.into()),
-                    message: None,
-                }],
+                attachments: vec![Attachment::file(text.clone(), bytes.into())],
                 ..Mail::default()
             };
             mail.settle_body();
@@ -173,10 +163,8 @@ mod tests {
             assert!(written.is_ascii() && written.lines().all(|line| line.len() < 998));
             assert!(written.contains("Date: Mon, 9 Mar 2026 14:00:00 +0000\r\n"));
             let read = parse(written.as_bytes()).unwrap();
-            assert_eq!(
-                (&read.subject, &read.body, &read.to, read.bcc.len()),
-                (&one_line(&text), &mail.body, &mail.to, 0)
-            );
+            assert_eq!((&read.subject, &read.body), (&one_line(&text), &mail.body));
+            assert_eq!((&read.to, read.bcc.len()), (&mail.to, 0));
             assert_eq!((read.attachments.len(), read.attachments[0].bytes.as_deref()), (1, Some(bytes)));
         });
     }

@@ -76,6 +76,11 @@ impl<'a> Decoder<'a> {
         self.text(label, bytes)
     }
 
+    /// `code_page`, without the zeros that end a text among Outlook's properties.
+    pub fn property(&mut self, page: u32, bytes: &[u8]) -> String {
+        self.code_page(page, bytes).trim_end_matches('\0').into()
+    }
+
     pub fn note_guess(&mut self) {
         self.note(format!("{}, since the mail does not name its encoding.", text::GUESS));
     }

@@ -27,10 +27,8 @@ pub fn recipient(index: usize, kind: u64, name: &str, address: &str) -> Entry {
 }
 
 pub fn file(index: usize, name: &str, bytes: &[u8]) -> Entry {
-    Entry::Folder(
-        format!("__attach_version1.0_#{index:08X}"),
-        vec![text(0x3707, name), stream(0x3701_0102, bytes)],
-    )
+    let entries = vec![text(0x3707, name), stream(0x3701_0102, bytes)];
+    Entry::Folder(format!("__attach_version1.0_#{index:08X}"), entries)
 }
 
 /// Sent at 2026-03-09T14:00Z, with two recipients, a file and an embedded message.
@@ -152,7 +150,7 @@ fn wide(text: &str) -> Vec<u8> {
 
 /// A `winmail.dat` with a body and one file, which has a short and a long name.
 pub fn winmail() -> Vec<u8> {
-    let name: Vec<u8> = "résumé 2026.txt\0".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let name = wide("résumé 2026.txt\0");
     let properties =
         [&[1, 0x3707_001F, 1, name.len() as u32].map(u32::to_le_bytes).concat()[..], &name].concat();
     let mut bytes = b"\x78\x9F\x3E\x22\x01\0".to_vec();

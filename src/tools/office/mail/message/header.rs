@@ -1,7 +1,8 @@
 //! The values of MIME headers: encoded words and parameters.
 
-use super::{Decoder, hex_byte, one_line};
+use super::{Decoder, one_line};
 use crate::formats::base64;
+use crate::formats::binary::hex_byte;
 
 /// Undoes `=XX` or `%XX`. An `=` that ends a line joins it to the next.
 pub fn unescape(mark: u8, mut bytes: &[u8]) -> Vec<u8> {

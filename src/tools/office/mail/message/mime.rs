@@ -26,10 +26,9 @@ pub fn read_file(bytes: &[u8], decoder: &mut Decoder) -> Result<Mail, String> {
     let mut mail = reader.message(&part, 0)?;
     check_parts(messages.len())?;
     if !messages.is_empty() {
-        reader.decoder.note(format!(
-            "This is a mailbox: {} more follow the first mail, as embedded messages.",
-            messages.len()
-        ));
+        let count = messages.len();
+        let note = format!("This is a mailbox: {count} more follow the first mail, as embedded messages.");
+        reader.decoder.note(note);
     }
     for bytes in messages {
         let later = reader.message(&Part::split(bytes)?, 0)?;
@@ -181,22 +180,19 @@ impl Reader<'_, '_> {
             }
             "message/rfc822" | "message/global" => {
                 let inner = self.message(&Part::split(&bytes)?, depth + 1)?;
-                let attachment = Attachment::embedded(inner, Some(bytes));
-                mail.attachments.push(if name.ends_with(".eml") {
-                    Attachment { name, ..attachment }
-                } else {
-                    attachment
-                });
+                let mut attachment = Attachment::embedded(inner, Some(bytes));
+                if name.ends_with(".eml") {
+                    attachment.name = name;
+                }
+                mail.attachments.push(attachment);
             }
             _ => {
-                let name = if name.is_empty() && kind == "text/calendar" {
-                    "invitation.ics".into()
-                } else if name.is_empty() {
-                    format!("attachment.{}", super::compose::extension(&kind))
-                } else {
-                    name
+                let name = match (&*name, &*kind) {
+                    ("", "text/calendar") => "invitation.ics".into(),
+                    ("", _) => format!("attachment.{}", super::compose::extension(&kind)),
+                    _ => name,
                 };
-                mail.attachments.push(Attachment { name, bytes: Some(bytes), message: None });
+                mail.attachments.push(Attachment::file(name, bytes));
             }
         }
         Ok(())
@@ -223,15 +219,10 @@ impl Reader<'_, '_> {
         for (index, child) in children.iter().enumerate() {
             let (child, mut piece) = (Part::split(child)?, Mail::default());
             self.part(&child, &mut piece, depth + 1)?;
-            if !is_closed
-                && index + 1 == children.len()
-                && child.is_cut_base64()
-                && let Some(cut) = piece.attachments.pop()
-            {
-                self.decoder.note(format!(
-                    "The attachment {:?} is cut short, and is left out.",
-                    text::shorten(&cut.name, 60)
-                ));
+            let is_cut = !is_closed && index + 1 == children.len() && child.is_cut_base64();
+            if let Some(cut) = piece.attachments.pop_if(|_| is_cut) {
+                let name = text::shorten(&cut.name, 60);
+                self.decoder.note(format!("The attachment {name:?} is cut short, and is left out."));
             }
             if piece.body.trim().is_empty() && kind != "multipart/alternative" {
                 // Or a list's plain footer would hide an HTML body.

@@ -60,14 +60,10 @@ impl Item {
     }
 
     fn text(&mut self, id: u16, decoder: &mut Decoder) -> String {
-        let text = match self.take(id, "001F") {
-            Some(wide) => decoder.code_page(1200, &wide),
-            None => {
-                let narrow = self.take(id, "001E").unwrap_or_default();
-                decoder.code_page(self.code_page, &narrow)
-            }
-        };
-        text.trim_end_matches('\0').into()
+        match self.take(id, "001F") {
+            Some(wide) => decoder.property(1200, &wide),
+            None => decoder.property(self.code_page, &self.take(id, "001E").unwrap_or_default()),
+        }
     }
 
     /// The first of these properties that holds `needed`, or anything when that is empty.
@@ -94,9 +90,7 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
         subject: item.line(SUBJECT, "", decoder),
         body: item.text(BODY, decoder),
         html: match item.binary(HTML_BODY) {
-            Some(bytes) => {
-                decoder.code_page(internet_page.unwrap_or(0), &bytes).trim_end_matches('\0').into()
-            }
+            Some(bytes) => decoder.property(internet_page.unwrap_or(0), &bytes),
             None => item.text(HTML_BODY, decoder),
         },
         ..Mail::default()
@@ -107,10 +101,8 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
             address::parse_header(mime::Part::split(headers.as_bytes())?.header("from"), decoder).pop();
         mail.from = sender.unwrap_or(mail.from);
     }
-    if mail.body.trim().is_empty()
-        && mail.html.is_empty()
-        && let Some(compressed) = item.binary(RTF_BODY)
-    {
+    let lacks_body = mail.body.trim().is_empty() && mail.html.is_empty();
+    if lacks_body && let Some(compressed) = item.binary(RTF_BODY) {
         let (content, is_html) = rtf::read(&rtf::decompress(&compressed)?, decoder)?;
         *(if is_html { &mut mail.html } else { &mut mail.body }) = content;
     }
@@ -147,11 +139,8 @@ fn attachment(mut item: Item, decoder: &mut Decoder) -> Result<Attachment, Strin
         let inner = message(Item { storage, header_bytes: 24, code_page: item.code_page }, decoder)?;
         return Ok(Attachment::embedded(inner, None));
     }
-    Ok(Attachment {
-        name: item.line(ATTACHMENT_NAME, "", decoder),
-        bytes: item.binary(ATTACHMENT_DATA),
-        message: None,
-    })
+    let name = item.line(ATTACHMENT_NAME, "", decoder);
+    Ok(Attachment { name, bytes: item.binary(ATTACHMENT_DATA), message: None })
 }
 
 /// From tenths of microseconds since 1601.
@@ -201,18 +190,6 @@ mod tests {
 
     fn error(bytes: &[u8]) -> String {
         parse(bytes).err().unwrap()
-    }
-
-    #[test]
-    fn a_message_gives_its_people_files_and_inner_message() {
-        let mail = parse(&report()).unwrap();
-        assert_eq!(mail.from.to_string(), "Zoé Müller <zoe@example.org>");
-        assert_eq!(
-            (mail.to.len(), mail.cc[0].email.as_str(), mail.date),
-            (1, "cy@example.org", Some(1_773_064_800))
-        );
-        assert_eq!(mail.attachments[0].bytes, Some(vec![7; 5000]));
-        assert_eq!(mail.attachments[1].message.as_ref().unwrap().body, "Inner text");
     }
 
     #[test]

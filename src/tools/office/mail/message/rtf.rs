@@ -1,7 +1,7 @@
 //! Outlook's compressed RTF (MS-OXRTFCP), and the text or the wrapped HTML in it (MS-OXRTFEX).
 
-use super::{Decoder, MAX_BYTES, damaged, hex_byte};
-use crate::formats::binary::{crc32, number};
+use super::{Decoder, MAX_BYTES, damaged};
+use crate::formats::binary::{crc32, hex_byte, number};
 
 /// What the window holds before the first byte, by the format's definition.
 const PRESET: &[u8; 207] =
@@ -198,25 +198,24 @@ impl Reader {
 }
 
 fn font_code_page(character_set: i32) -> Option<u32> {
-    const PAGES: [(u8, u16); 16] = [
-        (0, 1252),
-        (2, 1252),
-        (77, 10000),
-        (128, 932),
-        (129, 949),
-        (134, 936),
-        (136, 950),
-        (161, 1253),
-        (162, 1254),
-        (163, 1258),
-        (177, 1255),
-        (178, 1256),
-        (186, 1257),
-        (204, 1251),
-        (222, 874),
-        (238, 1250),
-    ];
-    PAGES.iter().find(|pair| i32::from(pair.0) == character_set).map(|pair| pair.1.into())
+    Some(match character_set {
+        0 | 2 => 1252,
+        77 => 10000,
+        128 => 932,
+        129 => 949,
+        134 => 936,
+        136 => 950,
+        161 => 1253,
+        162 => 1254,
+        163 => 1258,
+        177 => 1255,
+        178 => 1256,
+        186 => 1257,
+        204 => 1251,
+        222 => 874,
+        238 => 1250,
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

@@ -40,21 +40,16 @@ pub fn read(bytes: &[u8], decoder: &mut Decoder) -> Result<Mail, String> {
     // Mail gateways leave a line break after the last attribute.
     while !rest.trim_ascii().is_empty() {
         let (id, value) = attribute(&mut rest).ok_or_else(|| damaged("a record is broken"))?;
-        let listed = match id {
-            MESSAGE_PROPERTIES | ATTACHMENT_PROPERTIES => {
-                properties(value).ok_or_else(|| damaged("a property is broken"))?
-            }
-            _ => Vec::new(),
-        };
+        let listed = || properties(value).ok_or_else(|| damaged("a property is broken"));
         match (id, mail.attachments.last_mut()) {
             (CODE_PAGE, _) => page = number(value, 0, 4) as u32,
-            (SUBJECT, _) => mail.subject = one_line(&text(value, page, decoder)),
-            (BODY, _) => mail.body = text(value, page, decoder),
-            (MESSAGE_PROPERTIES, _) => describe_message(&mut mail, &listed, page, decoder)?,
+            (SUBJECT, _) => mail.subject = one_line(&decoder.property(page, value)),
+            (BODY, _) => mail.body = decoder.property(page, value),
+            (MESSAGE_PROPERTIES, _) => describe_message(&mut mail, &listed()?, page, decoder)?,
             (ATTACHMENT_START, _) => mail.attachments.push(Attachment::default()),
-            (ATTACHMENT_TITLE, Some(file)) => file.name = one_line(&text(value, page, decoder)),
+            (ATTACHMENT_TITLE, Some(file)) => file.name = one_line(&decoder.property(page, value)),
             (ATTACHMENT_DATA, Some(file)) => file.bytes = Some(value.into()),
-            (ATTACHMENT_PROPERTIES, Some(file)) => describe_attachment(file, &listed, page, decoder),
+            (ATTACHMENT_PROPERTIES, Some(file)) => describe_attachment(file, &listed()?, page, decoder),
             _ => {}
         }
         check_parts(mail.attachments.len())?;
@@ -63,13 +58,9 @@ pub fn read(bytes: &[u8], decoder: &mut Decoder) -> Result<Mail, String> {
     Ok(mail)
 }
 
-fn text(bytes: &[u8], page: u32, decoder: &mut Decoder) -> String {
-    decoder.code_page(page, bytes).trim_end_matches('\0').into()
-}
-
 impl Property<'_> {
     fn text(&self, page: u32, decoder: &mut Decoder) -> String {
-        text(self.value, if self.kind == WIDE_TEXT { 1200 } else { page }, decoder)
+        decoder.property(if self.kind == WIDE_TEXT { 1200 } else { page }, self.value)
     }
 }
 
@@ -108,23 +99,19 @@ fn describe_attachment(file: &mut Attachment, listed: &[Property], page: u32, de
     }
 }
 
-fn take<'a>(rest: &mut &'a [u8], length: usize) -> Option<&'a [u8]> {
-    rest.split_off(..length)
-}
-
 fn take_number(rest: &mut &[u8], width: usize) -> Option<u64> {
-    take(rest, width).map(|bytes| number(bytes, 0, width))
+    rest.split_off(..width).map(|bytes| number(bytes, 0, width))
 }
 
 /// A value after its length, padded to four bytes.
 fn take_sized<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = take_number(rest, 4)? as usize;
-    take(rest, length.checked_next_multiple_of(4)?)?.get(..length)
+    rest.split_off(..length.checked_next_multiple_of(4)?)?.get(..length)
 }
 
 fn attribute<'a>(rest: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
-    let header = take(rest, 9)?;
-    let value = take(rest, number(header, 5, 4) as usize)?;
+    let header = rest.split_off(..9)?;
+    let value = rest.split_off(..number(header, 5, 4) as usize)?;
     let sum = value.iter().fold(0u16, |sum, &byte| sum.wrapping_add(byte.into()));
     let id = number(header, 1, 2);
     // Old writers get the sum of the message's class wrong, so only that of a file counts.
@@ -136,9 +123,10 @@ fn properties(mut bytes: &[u8]) -> Option<Vec<Property<'_>>> {
     for _ in 0..take_number(rest, 4)? {
         let (kind, id) = (take_number(rest, 2)?, take_number(rest, 2)?);
         if id >= FIRST_NAMED_PROPERTY {
-            take(rest, GUID_BYTES)?;
-            if take_number(rest, 4)? == 0 {
-                take(rest, 4)?
+            rest.split_off(..GUID_BYTES)?;
+            let is_numbered = take_number(rest, 4)? == 0;
+            if is_numbered {
+                rest.split_off(..4)?
             } else {
                 take_sized(rest)?
             };
@@ -152,7 +140,7 @@ fn properties(mut bytes: &[u8]) -> Option<Vec<Property<'_>>> {
         let count = if width.is_none() || kind & SEVERAL != 0 { take_number(rest, 4)? } else { 1 };
         for index in 0..count {
             let value = match width {
-                Some(width) => take(rest, width)?,
+                Some(width) => rest.split_off(..width)?,
                 None => take_sized(rest)?,
             };
             if index == 0 {

@@ -33,8 +33,8 @@ pub fn open(mail: &mut Mail, decoder: &mut Decoder, depth: usize) {
                     decoder.note("The mail is signed; its signature was not checked.".into());
                     mail.encrypted = inner.encrypted;
                 }
-                if signed.is_some() || is_tnef && (name.ends_with(".dat") || name.starts_with("attachment."))
-                {
+                let is_winmail = is_tnef && (name.ends_with(".dat") || name.starts_with("attachment."));
+                if signed.is_some() || is_winmail {
                     absorb(mail, inner);
                     continue;
                 }
@@ -104,11 +104,7 @@ fn take_uuencoded(mail: &mut Mail) {
         let mut ahead = lines.clone();
         match name.and_then(|(_, name)| Some((name, uudecode(&mut ahead)?))) {
             Some((name, bytes)) => {
-                mail.attachments.push(Attachment {
-                    name: super::one_line(name),
-                    bytes: Some(bytes),
-                    message: None,
-                });
+                mail.attachments.push(Attachment::file(super::one_line(name), bytes));
                 lines = ahead;
             }
             None => kept.push(line),

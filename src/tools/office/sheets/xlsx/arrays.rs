@@ -64,9 +64,8 @@ pub fn stored(formula: &str) -> Result<String, String> {
     }
     let (mut pieces, all) = (Vec::<String>::new(), tokens(formula));
     for (index, &(token, text)) in all.iter().enumerate() {
-        let own = defined
-            .iter()
-            .find(|(_, name)| name.eq_ignore_ascii_case(without_prefix(text)) && !name.starts_with("_xlpm."));
+        let mut unmarked = defined.iter().filter(|(_, name)| !name.starts_with("_xlpm."));
+        let own = unmarked.find(|(_, name)| name.eq_ignore_ascii_case(without_prefix(text)));
         match (own, &all[..index]) {
             (Some((_, name)), _) if token != Token::Plain => pieces.push(format!("_xlpm.{name}")),
             (_, [before @ .., (Token::Cells, _)]) if text == "#" => {
@@ -88,21 +87,18 @@ pub fn reach(formula: &str) -> Reach {
         let is_operator = |at: usize| words.get(at).is_some_and(|(_, sign)| "+-*/^&=<>".contains(sign));
         let passes_on = |&(name, _): &(&str, usize)| name.is_empty() || is_among(name, CELL_BY_CELL);
         let is_outermost = open.iter().all(passes_on);
+        let may_give_array = is_among(without_prefix(text), "LET REDUCE");
+        let meets_operator = is_operator(index.wrapping_sub(1)) || is_operator(index + 1);
         let is_array = match (token, Range::parse(text)) {
-            (Token::Function, _) => {
-                is_among(without_prefix(text), SPILLING) || is_among(without_prefix(text), "LET REDUCE")
-            }
+            (Token::Function, _) => may_give_array || is_among(without_prefix(text), SPILLING),
             // `A:A*B:B` is how old workbooks say "this row's".
-            (Token::Cells, Some(range))
-                if range.area() > 1 && !(is_outermost && range.is_whole_columns()) =>
-            {
-                is_operator(index.wrapping_sub(1))
-                    || is_operator(index + 1)
-                    || open.last().is_none_or(passes_on)
+            (Token::Cells, Some(range)) if is_outermost && range.is_whole_columns() => false,
+            (Token::Cells, Some(range)) => {
+                range.area() > 1 && (meets_operator || open.last().is_none_or(passes_on))
             }
             _ => false,
         };
-        let spills = is_outermost && !is_among(without_prefix(text), "LET REDUCE");
+        let spills = is_outermost && !may_give_array;
         // SUMPRODUCT has always worked on whole ranges.
         let needs_no_mark = token == Token::Cells
             && open.iter().rfind(|(name, _)| !name.is_empty()).is_some_and(|(name, _)| *name == "SUMPRODUCT");

@@ -1,7 +1,7 @@
 //! Bar and line charts. They hold references alone, so they always show the cells as they are.
 
 use super::Workbook;
-use super::package::{SCHEMAS, link};
+use super::package::{CHART, DRAWING, SCHEMAS, link};
 use super::range::{LAST_COLUMN, LAST_ROW, Range};
 use super::sheet::Kind;
 use crate::tools::office::sheets::xml::{self, Element};
@@ -116,11 +116,10 @@ impl Workbook {
         let mut plot = Plot::default();
         for mut values in columns {
             // Years make a header of numbers, which shows by a label with a heading above the other labels.
+            let first = sheet.cell(values.top, values.left).map_or("", |cell| sheet.value(cell));
             let has_number_header = Some(values.top) == header
                 && labels.is_some_and(|labels| is_text(values.top, labels.left))
-                && sheet
-                    .cell(values.top, values.left)
-                    .is_some_and(|cell| matches!(sheet.value(cell).parse(), Ok(1900..2200u32)));
+                && matches!(first.parse(), Ok(1900..2200u32));
             values.top += u32::from(is_text(values.top, values.left) || has_number_header);
             let has_numbers = |row| {
                 sheet.cell(row, values.left).is_some_and(|cell| cell.kind == Kind::Number || cell.has_formula)
@@ -132,19 +131,13 @@ impl Workbook {
             if count == 0 {
                 plot.formats = [labels, Some(values)].map(|range| range.and_then(format).unwrap_or_default());
             }
-            let name = Range::cell(values.top - 1, values.left);
-            let name = if has_number_header || is_text(name.top, name.left) {
-                reference("tx", "str", name)
-            } else {
-                String::new()
-            };
+            let above = Range::cell(values.top - 1, values.left);
+            let is_named = has_number_header || is_text(above.top, above.left);
+            let name = if is_named { reference("tx", "str", above) } else { String::new() };
             let labels = labels.map(|labels| {
                 let top = labels.bottom.saturating_sub(values.bottom - values.top).max(labels.top);
-                reference(
-                    "cat",
-                    if is_text(top, labels.left) { "str" } else { "num" },
-                    Range { top, ..labels },
-                )
+                let kind = if is_text(top, labels.left) { "str" } else { "num" };
+                reference("cat", kind, Range { top, ..labels })
             });
             let color = solid(COLORS[count % COLORS.len()]);
             let no_marker = "<c:marker><c:symbol val=\"none\"/></c:marker>";
@@ -162,23 +155,21 @@ impl Workbook {
             plot.count += 1;
         }
         if plot.count == 0 {
-            Err("there are no numbers after the first column, which gives the labels".into())
-        } else {
-            Ok(plot)
+            return Err("there are no numbers after the first column, which gives the labels".into());
         }
+        Ok(plot)
     }
 
     /// The sheet's drawing part, which is made if need be.
     fn drawing(&mut self, index: usize) -> Result<String, String> {
         let sheet = &mut self.sheets[index];
         let id = sheet.root.child("drawing").map(|drawing| drawing.get("id"));
-        if let Some(found) =
-            self.package.relationships(&sheet.part)?.into_iter().find(|found| Some(&found.id) == id.as_ref())
-        {
+        let relationships = self.package.relationships(&sheet.part)?;
+        if let Some(found) = relationships.into_iter().find(|found| Some(&found.id) == id.as_ref()) {
             return Ok(found.part);
         }
         let empty = format!("<xdr:wsDr xmlns:xdr=\"{SCHEMAS}/drawingml/2006/spreadsheetDrawing\"/>");
-        let added = self.package.add(&sheet.part, "drawing", "xl/drawings/drawing", "drawing", &empty)?;
+        let added = self.package.add(&sheet.part, &DRAWING, &empty)?;
         sheet.root.remove("drawing");
         link(sheet.section("drawing"), &added.id);
         Ok(added.part)
@@ -187,10 +178,9 @@ impl Workbook {
     /// Draws on the sheet `index`, by default right of its table. Gives the place and the count of series.
     pub fn add_chart(&mut self, index: usize, chart: &Chart) -> Result<(Range, usize), String> {
         let plot = self.plot(chart)?;
-        self.begin_edit(index, Range::cell(1, 1))?;
+        self.begin_edit(index, Range::A1)?;
         let drawing = self.drawing(index)?;
-        let markup = chart_part(chart, &plot);
-        let added = self.package.add(&drawing, "chart", "xl/charts/chart", "drawingml.chart", &markup)?;
+        let added = self.package.add(&drawing, &CHART, &chart_part(chart, &plot))?;
         let (top, left) = self.table(index).map_or((1, 1), |table| (table.top, table.right + 2));
         let root = self.package.edit(&drawing)?;
         let below_others = top + ROWS_COVERED * root.elements().count() as u32;

@@ -130,13 +130,9 @@ fn day_numbers(text: &str, epoch: i64) -> Option<(Option<i64>, Option<i64>)> {
 /// The American and the European reading of a date, a time or both.
 pub fn read(text: &str, epoch: i64) -> (Option<Value>, Option<Value>) {
     // Any date or time has two numbers, so that "Client 12" need not be compared with the names of months.
-    if text
-        .as_bytes()
-        .split(|byte| !byte.is_ascii_digit())
-        .filter(|digits| !digits.is_empty())
-        .nth(1)
-        .is_none()
-    {
+    let mut numbers =
+        text.as_bytes().split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    if numbers.nth(1).is_none() {
         return (None, None);
     }
     let text = if text.is_ascii() { text.to_ascii_lowercase() } else { text::fold(text) };

@@ -7,7 +7,7 @@ use super::sheet::{Kind, MAX_CELLS, Sheet, too_many_cells};
 use super::styles::{Look, Shape};
 use super::typed::{self, Reading};
 use super::value::Value;
-use super::{WORKBOOK_ORDER, Workbook};
+use super::{WORKBOOK_ORDER, Workbook, package, part_of_kind};
 
 const MAX_CELLS_AT_ONCE: u64 = 2_000_000;
 /// After this many sweeps over the formulas, all that remain are taken for stale.
@@ -39,23 +39,17 @@ impl Changes {
 impl Sheet {
     /// Refuses a change that Excel would take for damage, or that nobody would see.
     fn guard(&self, range: Range) -> Result<(), String> {
-        if let Some(array) =
-            self.arrays.iter().find(|array| array.overlap(range).is_some() && !range.contains(**array))
-        {
+        let is_touched = |other: Range| other.overlap(range).is_some();
+        if let Some(array) = self.arrays.iter().find(|&&array| is_touched(array) && !range.contains(array)) {
             return Err(format!("{array} is one array formula; change or clear all of it"));
         }
-        let mut headers = self
-            .tables
-            .iter()
-            .filter(|table| table.has_header)
-            .map(|table| Range { bottom: table.range.top, ..table.range });
-        if let Some(header) = headers.find(|header| header.overlap(range).is_some()) {
+        let mut headers =
+            self.tables.iter().filter(|table| table.has_header).map(|table| table.range.first_row());
+        if let Some(header) = headers.find(|&header| is_touched(header)) {
             return Err(format!("{header} is the header of an Excel table, whose names must stay"));
         }
-        let mut merged = self.root.list("mergeCells").filter_map(|merged| Range::parse(&merged.get("ref")));
-        let first = |merged: Range| Range::cell(merged.top, merged.left);
-        match merged.find(|&merged| merged.overlap(range).is_some() && !range.contains(first(merged))) {
-            Some(merged) => Err(format!("{merged} is merged; its value is in {}", first(merged))),
+        match self.merged_in(range).find(|merged| !range.contains(merged.first_cell())) {
+            Some(merged) => Err(format!("{merged} is merged; its value is in {}", merged.first_cell())),
             None => Ok(()),
         }
     }
@@ -142,21 +136,18 @@ impl Workbook {
                 "{name} is not a cell; write addresses such as B2, and a text in \"quotes\""
             ));
         }
-        let first = Range::cell(range.top, range.left);
+        let first = range.first_cell();
+        // `ROW(A1)` and `COLUMN(A1)` name a cell without reading it.
+        let may_name_itself = formula.contains("ROW") || formula.contains("COLUMN");
         for (name, cells) in formula::references(&formula).ranges {
-            match sheet_of(&name) {
-                None if !formula.contains('[') => return Err(self.no_such_sheet(&name)),
-                Some(sheet)
-                    if sheet == index
-                        && cells.contains(first)
-                        && !formula.contains("ROW")
-                        && !formula.contains("COLUMN") =>
-                {
-                    return Err(format!(
-                        "the formula in {first} would read its own cell; use a range that leaves it out"
-                    ));
-                }
-                _ => {}
+            let sheet = sheet_of(&name);
+            // A sheet after a bracket belongs to another workbook.
+            if sheet.is_none() && !formula.contains('[') {
+                self.required_sheet(&name)?;
+            }
+            if sheet == Some(index) && cells.contains(first) && !may_name_itself {
+                let advice = "use a range that leaves it out";
+                return Err(format!("the formula in {first} would read its own cell; {advice}"));
             }
         }
         Ok(formula)
@@ -176,34 +167,27 @@ impl Workbook {
         self.begin_change(index, range)?;
         let (sheet, styles) = (&mut self.sheets[index], &mut self.styles);
         let mut needs_room = false;
-        for row in range.top..=range.bottom {
-            for column in range.left..=range.right {
-                let style = sheet.styled_cell(row, column).style;
-                match entered {
-                    CellInput::Nothing => _ = sheet.put(row, column, Kind::Empty, "")?,
-                    CellInput::Boolean(truth) => {
-                        _ = sheet.put(row, column, Kind::Boolean, if *truth { "1" } else { "0" })?
+        for (row, column) in range.cells() {
+            let style = sheet.styled_cell(row, column).style;
+            match entered {
+                CellInput::Nothing => _ = sheet.put(row, column, Kind::Empty, "")?,
+                CellInput::Boolean(true) => _ = sheet.put(row, column, Kind::Boolean, "1")?,
+                CellInput::Boolean(false) => _ = sheet.put(row, column, Kind::Boolean, "0")?,
+                CellInput::Text(text) => {
+                    let cell = sheet.put(row, column, Kind::Text, text)?;
+                    if text.starts_with('=') {
+                        cell.style = styles.with(style, &Look::Format("@".into()))?;
                     }
-                    CellInput::Text(text) => {
-                        let cell = sheet.put(row, column, Kind::Text, text)?;
-                        if text.starts_with('=') {
-                            cell.style = styles.with(style, &Look::Format("@".into()))?;
-                        }
-                    }
-                    CellInput::Value(value) => {
-                        let suited = styles.suited(style, value.spelling)?;
-                        sheet.put(row, column, Kind::Number, &value.number)?.style = suited;
-                        needs_room |= styles.shape(suited) != Shape::General;
-                    }
-                    CellInput::Formula(text) => {
-                        sheet.put_formula(
-                            row,
-                            column,
-                            &formula::moved(text, range, Range::cell(row, column)),
-                            None,
-                        )?;
-                        needs_room |= styles.shape(style) != Shape::General;
-                    }
+                }
+                CellInput::Value(value) => {
+                    let suited = styles.suited(style, value.spelling)?;
+                    sheet.put(row, column, Kind::Number, &value.number)?.style = suited;
+                    needs_room |= styles.shape(suited) != Shape::General;
+                }
+                CellInput::Formula(text) => {
+                    let cell = Range::cell(row, column);
+                    sheet.put_formula(cell, &formula::moved(text, range, cell), None)?;
+                    needs_room |= styles.shape(style) != Shape::General;
                 }
             }
         }
@@ -224,18 +208,11 @@ impl Workbook {
         let sheet = &mut self.sheets[index];
         if spills && range.area() > 1 && !arrays::differs_by_row(text) {
             sheet.arrays.push(range);
-            return sheet.put_formula(range.top, range.left, text, Some((range, is_dynamic)));
+            return sheet.put_formula(range, text, Some(is_dynamic));
         }
-        for row in range.top..=range.bottom {
-            for column in range.left..=range.right {
-                let cell = Range::cell(row, column);
-                sheet.put_formula(
-                    row,
-                    column,
-                    &formula::moved(text, range, cell),
-                    Some((cell, is_dynamic)),
-                )?;
-            }
+        for (row, column) in range.cells() {
+            let cell = Range::cell(row, column);
+            sheet.put_formula(cell, &formula::moved(text, range, cell), Some(is_dynamic))?;
         }
         self.fit(index, range, true);
         Ok(())
@@ -243,15 +220,8 @@ impl Workbook {
 
     /// False when the workbook's cell metadata is already about something else.
     fn allow_dynamic_arrays(&mut self) -> Result<bool, String> {
-        let Some(part) = super::part_of_kind(&self.package.relationships(&self.part)?, "sheetMetadata")
-        else {
-            self.package.add(
-                &self.part,
-                "sheetMetadata",
-                "xl/metadata",
-                "spreadsheetml.sheetMetadata",
-                arrays::METADATA,
-            )?;
+        let Some(part) = part_of_kind(&self.package.relationships(&self.part)?, "sheetMetadata") else {
+            self.package.add(&self.part, &package::METADATA, arrays::METADATA)?;
             return Ok(true);
         };
         Ok(self.package.read(&part)?.child("cellMetadata").is_some())
@@ -261,31 +231,24 @@ impl Workbook {
     pub fn grow_table(&mut self, index: usize, row: Range) -> Result<(), String> {
         let ends_above =
             |range: Range| range.bottom + 1 == row.top && range.left <= row.right && row.left <= range.right;
-        let grown = |range: Range| Range { bottom: row.top, ..range };
-        let mut computed = Vec::new();
-        for table in
-            self.sheets[index].tables.iter_mut().filter(|table| ends_above(table.range) && !table.has_totals)
-        {
-            table.range = grown(table.range);
+        let (tables, mut computed) = (self.sheets[index].tables.iter_mut(), Vec::new());
+        for table in tables.filter(|table| ends_above(table.range) && !table.has_totals) {
+            table.range.bottom = row.top;
             let (root, range) = (self.package.edit(&table.part)?, table.range.to_string());
             root.set("ref", &range);
             if root.child("autoFilter").is_some() {
                 root.ensure("autoFilter", "").set("ref", &range);
             }
-            let columns = (table.range.left..=table.range.right).zip(root.list("tableColumns"));
-            computed.extend(
-                columns
-                    .filter(|(_, column)| column.child("calculatedColumnFormula").is_some())
-                    .map(|(at, _)| at),
-            );
+            for (number, column) in (table.range.left..=table.range.right).zip(root.list("tableColumns")) {
+                computed.extend(column.child("calculatedColumnFormula").map(|_| number));
+            }
         }
         for column in computed {
             let (sheet, above, cell) =
                 (&self.sheets[index], Range::cell(row.top - 1, column), Range::cell(row.top, column));
             let formula = sheet.cell(above.top, column).and_then(|found| sheet.formula(above.top, found));
-            if let Some(formula) =
-                formula.filter(|_| sheet.cell(row.top, column).is_none_or(|own| !own.is_filled()))
-            {
+            let is_free = sheet.cell(row.top, column).is_none_or(|own| !own.is_filled());
+            if is_free && let Some(formula) = formula {
                 self.set(index, cell, &CellInput::Formula(formula::moved(&formula, above, cell)))?;
             }
         }
@@ -302,18 +265,14 @@ impl Workbook {
         self.package.edit(&self.part)?.ensure("calcPr", WORKBOOK_ORDER).set("fullCalcOnLoad", "1");
         let mut changes = std::mem::take(&mut self.changes);
         changes.resize(self.sheets.len(), Changes::default());
-        let has_results = |sheet: &Sheet| {
-            sheet
-                .rows
-                .values()
-                .any(|row| row.cells.iter().any(|cell| cell.has_formula && cell.kind != Kind::Empty))
-        };
-        let mut sweeps_left = if self.sheets.iter().any(has_results) { MAX_SWEEPS } else { 0 };
-        while sweeps_left > 0 {
-            sweeps_left -= 1;
+        let mut cells = self.sheets.iter().flat_map(|sheet| sheet.rows.values()).flat_map(|row| &row.cells);
+        if !cells.any(|cell| cell.has_formula && cell.kind != Kind::Empty) {
+            return Ok(());
+        }
+        for sweep in 1..=MAX_SWEEPS {
             let mut spread = false;
             for index in 0..self.sheets.len() {
-                spread |= self.sweep(index, &mut changes, sweeps_left == 0);
+                spread |= self.sweep(index, &mut changes, sweep == MAX_SWEEPS);
             }
             if !spread {
                 break;

@@ -181,6 +181,7 @@ pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> String) -> Result<
             _ => text.into(),
         };
         depth += i32::from(piece == "(") - i32::from(piece == ")");
+        let is_sign = token == Token::Plain && word(text).is_empty() && !text.starts_with(['"', '#']);
         let misplaced = match &*piece {
             "*" | "/" | "^" | "&" | "%" => !after_value,
             "=" => {
@@ -189,13 +190,7 @@ pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> String) -> Result<
             }
             "," => depth == 0 && !has("{"),
             ")" => depth < 0 || !after_value && !formula.trim_end().ends_with(['(', ',']),
-            _ => {
-                token == Token::Plain
-                    && !text.starts_with(['"', '#'])
-                    && word(text).is_empty()
-                    && !"+-<>({}; \n".contains(text)
-                    && piece != "."
-            }
+            _ => is_sign && !"+-<>({}; \n".contains(text) && piece != ".",
         };
         if misplaced {
             return Err(format!("the formula has a misplaced {text}"));

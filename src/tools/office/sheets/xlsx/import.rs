@@ -4,6 +4,7 @@ use super::Workbook;
 use super::range::{LAST_COLUMN, LAST_ROW, Range, letters};
 use super::sheet::Kind;
 use super::styles::Look;
+use super::typed::Convention::{American, European};
 use super::typed::{self, Convention, Reading};
 use super::value::{Spelling, Value};
 use crate::formats::{csv, header_row};
@@ -50,7 +51,7 @@ struct Column {
 }
 
 fn proven([american, european]: [bool; 2]) -> Option<Convention> {
-    (american != european).then_some(if american { Convention::American } else { Convention::European })
+    (american != european).then_some(if american { American } else { European })
 }
 
 /// Short marks such as `-` and `n/a` stand for a missing value.
@@ -93,8 +94,8 @@ impl Column {
             Reading::Sure(value, _) => value,
             Reading::Either(american, european) => {
                 match self.evidence[usize::from(american.is_date())].convention? {
-                    Convention::American => american,
-                    Convention::European => european,
+                    American => american,
+                    European => european,
                 }
             }
             _ => return None,
@@ -111,36 +112,27 @@ impl Column {
         };
         let is_grouped = is_grouped || self.is_grouped;
         let is_general = fewest != most && !is_grouped && unit.is_empty();
-        Spelling::Number {
-            decimals: if is_general { 0 } else { most.max(decimals) },
-            is_grouped,
-            unit,
-            unit_leads,
-        }
+        let decimals = if is_general { 0 } else { most.max(decimals) };
+        Spelling::Number { decimals, is_grouped, unit, unit_leads }
     }
 
     fn describe(&self, column: u32) -> String {
         let [numbers, dates, texts] = self.written;
-        let kind = if numbers + dates == 0 {
-            "text"
-        } else if numbers >= dates {
-            "number"
-        } else {
-            "date"
+        let majority = if numbers >= dates { "number" } else { "date" };
+        let kind = match self.first_text {
+            _ if numbers + dates == 0 => "text".into(),
+            Some(at) => format!("{majority}; {texts} as text, first {at}"),
+            None => majority.into(),
         };
-        let odd = self
-            .first_text
-            .filter(|_| numbers + dates > 0)
-            .map(|at| format!("; {texts} as text, first {at}"));
-        format!("{} {} ({kind}{})", letters(column), text::shorten(&self.title, 40), odd.unwrap_or_default())
+        format!("{} {} ({kind})", letters(column), text::shorten(&self.title, 40))
     }
 }
 
 /// What a separator suggests for a value that nothing else explains.
 fn customary(separator: char, is_date: bool, sample: &str) -> Option<Convention> {
     match (separator, is_date, sample.contains(',')) {
-        (';', true, _) | (';', false, true) => Some(Convention::European),
-        (',', false, _) | ('\t' | '|', false, false) => Some(Convention::American),
+        (';', true, _) | (';', false, true) => Some(European),
+        (',', false, _) | ('\t' | '|', false, false) => Some(American),
         _ => None,
     }
 }
@@ -170,14 +162,11 @@ fn settle(columns: &mut [Column], options: &Options, separator: char, left: u32)
                 continue;
             }
             evidence.convention = customary(separator, topic == 1, sample).filter(|_| !is_mixed);
-            let choices = [["decimal=.", "decimal=,"], ["dates=mdy", "dates=dmy"]][topic];
+            let [american, european] = [["decimal=.", "decimal=,"], ["dates=mdy", "dates=dmy"]][topic];
             let outcome = match evidence.convention {
-                Some(convention) => format!(
-                    "was read with {}; if wrong, import with {}",
-                    choices[convention as usize],
-                    choices[1 - convention as usize]
-                ),
-                None => format!("stays text; to convert it, import with {} or {}", choices[1], choices[0]),
+                Some(American) => format!("was read with {american}; if wrong, import with {european}"),
+                Some(European) => format!("was read with {european}; if wrong, import with {american}"),
+                None => format!("stays text; to convert it, import with {european} or {american}"),
             };
             if notes.lines().count() < COLUMNS_DESCRIBED {
                 notes.push_str(&format!("\nColumn {}: {sample} is ambiguous and {outcome}", letters(number)));
@@ -200,11 +189,8 @@ fn is_total(label: &str) -> bool {
 
 /// Without the wrapper in which programs protect a text from Excel: `="007"`.
 fn unwrapped(field: &str) -> &str {
-    field
-        .strip_prefix("=\"")
-        .and_then(|rest| rest.strip_suffix('"'))
-        .filter(|inside| !inside.contains('"'))
-        .unwrap_or(field)
+    let inside = field.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
+    inside.filter(|inside| !inside.contains('"')).unwrap_or(field)
 }
 
 /// A CSV that has been read once and found sound.
@@ -236,9 +222,8 @@ impl<'a> Import<'a> {
                 columns.resize(width, Column::default());
             }
             first_long_row = first_long_row.or((width > header_width).then_some(at.top + kept - 1));
-            if index > header
-                && row.iter().find(|field| !field.is_empty()).is_some_and(|first| is_total(first))
-            {
+            let label = row.iter().find(|field| !field.is_empty());
+            if index > header && label.is_some_and(|label| is_total(label)) {
                 total_row = Some(at.top + kept - 1);
             }
             if index == header {

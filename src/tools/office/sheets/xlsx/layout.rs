@@ -1,7 +1,7 @@
 //! A sheet around its values: where its table is, looks, column widths, frozen panes and the filter.
 
 use super::range::{LAST_COLUMN, LAST_ROW, Range};
-use super::sheet::{Cell, Kind, Sheet};
+use super::sheet::{Cell, Kind, Sheet, range_of};
 use super::styles::{Look, Shape};
 use super::{WORKBOOK_ORDER, Workbook};
 use crate::formats::header_row::{self, Outline};
@@ -60,11 +60,8 @@ impl Sheet {
     /// The cell; one that is missing is made with the look of its row or column, as Excel does.
     pub fn styled_cell(&mut self, row: u32, column: u32) -> &mut Cell {
         if self.cell(row, column).is_none() {
-            let style = self
-                .rows
-                .get(&row)
-                .and_then(|row| row.style)
-                .or_else(|| self.column(column)?.number("style"));
+            let of_row = self.rows.get(&row).and_then(|row| row.style);
+            let style = of_row.or_else(|| self.column(column)?.number("style"));
             self.cell_mut(row, column).style = style.unwrap_or(0);
         }
         self.cell_mut(row, column)
@@ -101,7 +98,7 @@ impl Workbook {
         let (used, mut outlines) = (sheet.used()?, Vec::new());
         for (&number, row) in &sheet.rows {
             let mut outline = Outline::new(number);
-            for cell in row.cells.iter().filter(|cell| cell.is_filled()) {
+            for cell in row.filled() {
                 outline.add(cell.column(), cell.is_text().then(|| self.stored(sheet, cell)));
             }
             outlines.extend(row.cells.iter().any(Cell::is_filled).then_some(outline));
@@ -110,11 +107,7 @@ impl Workbook {
             }
         }
         let top = header_row::find(&outlines)?;
-        let first_columns = sheet
-            .rows
-            .range(top..)
-            .take(2)
-            .filter_map(|(_, row)| row.cells.iter().find(|cell| cell.is_filled()));
+        let first_columns = sheet.rows.range(top..).take(2).filter_map(|(_, row)| row.filled().next());
         Some(Range { top, left: first_columns.map(Cell::column).min()?, ..used })
     }
 
@@ -123,7 +116,7 @@ impl Workbook {
         if range.bottom < LAST_ROW && range.right < LAST_COLUMN {
             return range;
         }
-        let table = self.table(index).unwrap_or(Range::cell(1, 1));
+        let table = self.table(index).unwrap_or(Range::A1);
         if range.is_whole_columns() {
             range.top = table.top;
         }
@@ -182,11 +175,8 @@ impl Workbook {
     fn shown_width(&self, sheet: &Sheet, cell: &Cell) -> usize {
         let value = self.stored(sheet, cell);
         if !matches!(cell.kind, Kind::Number | Kind::Empty) {
-            return value
-                .lines()
-                .map(|line| line.chars().map(|letter| 1 + usize::from(letter >= '\u{2E80}')).sum())
-                .max()
-                .unwrap_or(0);
+            let width = |line: &str| line.chars().map(|letter| 1 + usize::from(letter >= '\u{2E80}')).sum();
+            return value.lines().map(width).max().unwrap_or(0);
         }
         let digits =
             if cell.kind == Kind::Empty { FORMULA_DIGITS } else { value.find('.').unwrap_or(value.len()) };
@@ -205,7 +195,7 @@ impl Workbook {
         let rows = sheet.rows.range(range.top..=range.bottom);
         let mut widths = vec![0; (range.right - range.left + 1) as usize];
         for (_, row) in rows.clone().take(MEASURED_ROWS).chain(rows.rev().take(MEASURED_ROWS)) {
-            for cell in row.cells.iter().filter(|cell| cell.is_filled()) {
+            for cell in row.filled() {
                 if let Some(width) = widths.get_mut(cell.column().wrapping_sub(range.left) as usize) {
                     // The margin is for bold letters and a filter's button.
                     *width = (self.shown_width(sheet, cell) as u32 + 3).clamp(*width, WIDEST_FIT);
@@ -224,7 +214,7 @@ impl Workbook {
     /// Puts the sheet's one filter on `range`, or takes it off.
     pub fn filter(&mut self, index: usize, range: Option<Range>) -> Result<(), String> {
         const NAME: &str = "_xlnm._FilterDatabase";
-        self.begin_edit(index, Range::cell(1, 1))?;
+        self.begin_edit(index, Range::A1)?;
         let sheet = &mut self.sheets[index];
         // Excel calls a workbook damaged when a filter overlaps a table, which has its own.
         if range.is_some_and(|range| sheet.tables.iter().any(|table| table.range.overlap(range).is_some())) {
@@ -232,19 +222,15 @@ impl Workbook {
         }
         let root = self.package.edit(&self.part)?;
         let names = root.ensure("definedNames", WORKBOOK_ORDER);
-        names
-            .children
-            .retain(|name| name.get("name") != NAME || name.number("localSheetId") != Some(index as u32));
+        let id = index as u32;
+        names.children.retain(|name| name.get("name") != NAME || name.number("localSheetId") != Some(id));
         match range {
             Some(range) => {
-                let name =
-                    names.add("definedName").set("name", NAME).set_number("localSheetId", index as u32);
+                let name = names.add("definedName").set("name", NAME).set_number("localSheetId", id);
                 name.set("hidden", "1").set_text(&range.absolute(&sheet.name));
                 let filter = sheet.section("autoFilter");
                 // Criteria count their columns from the filter's first.
-                if Range::parse(&filter.get("ref"))
-                    .is_none_or(|old| old.left != range.left || old.right > range.right)
-                {
+                if range_of(filter).is_none_or(|old| old.left != range.left || old.right > range.right) {
                     filter.children.clear();
                 }
                 filter.set("ref", &range.to_string());

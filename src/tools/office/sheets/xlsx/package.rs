@@ -12,6 +12,16 @@ const MAX_EXPANDED_BYTES: u64 = 512 << 20;
 pub const SCHEMAS: &str = "http://schemas.openxmlformats.org";
 const CONTENT_TYPES: &str = "[Content_Types].xml";
 
+/// A sort of part that we add: its relationship's kind, its path without `.xml`, and its content type.
+pub struct Sort(&'static str, &'static str, &'static str);
+
+pub const WORKBOOK: Sort = Sort("officeDocument", "xl/workbook", "spreadsheetml.sheet.main");
+pub const WORKSHEET: Sort = Sort("worksheet", "xl/worksheets/sheet", "spreadsheetml.worksheet");
+pub const STYLES: Sort = Sort("styles", "xl/styles", "spreadsheetml.styles");
+pub const METADATA: Sort = Sort("sheetMetadata", "xl/metadata", "spreadsheetml.sheetMetadata");
+pub const DRAWING: Sort = Sort("drawing", "xl/drawings/drawing", "drawing");
+pub const CHART: Sort = Sort("chart", "xl/charts/chart", "drawingml.chart");
+
 pub struct Relationship {
     pub id: String,
     /// The last word of its type, such as `worksheet`.
@@ -129,15 +139,9 @@ impl Package {
         Ok(list.elements().map(relationship).collect())
     }
 
-    /// Adds a part that `owner` points to. It is called `stem.xml`, with a number if that is taken.
-    pub fn add(
-        &mut self,
-        owner: &str,
-        kind: &str,
-        stem: &str,
-        content_type: &str,
-        markup: &str,
-    ) -> Result<Relationship, String> {
+    /// Adds a part that `owner` points to. Its name gets a number if it is taken.
+    pub fn add(&mut self, owner: &str, sort: &Sort, markup: &str) -> Result<Relationship, String> {
+        let &Sort(kind, stem, content_type) = sort;
         if self.is_strict {
             return Err("this is a Strict Open XML workbook; save it as an ordinary .xlsx first".into());
         }
@@ -169,13 +173,11 @@ impl Package {
 
     /// Removes the parts of one kind that `owner` points to.
     pub fn remove(&mut self, owner: &str, kind: &str) -> Result<(), String> {
-        for Relationship { id, part, .. } in
-            self.relationships(owner)?.iter().filter(|found| found.kind == kind)
-        {
+        let relationships = self.relationships(owner)?;
+        for Relationship { id, part, .. } in relationships.iter().filter(|found| found.kind == kind) {
             self.edit(&relationships_part(owner).0)?.children.retain(|child| child.get("Id") != *id);
-            self.edit(CONTENT_TYPES)?
-                .children
-                .retain(|child| !resolve("", &child.get("PartName")).eq_ignore_ascii_case(part));
+            let declared = &mut self.edit(CONTENT_TYPES)?.children;
+            declared.retain(|child| !resolve("", &child.get("PartName")).eq_ignore_ascii_case(part));
             self.entries.retain(|entry| !entry.name.eq_ignore_ascii_case(part));
         }
         Ok(())

@@ -6,7 +6,7 @@ pub const LAST_ROW: u32 = 1_048_576;
 pub const LAST_COLUMN: u32 = 16_384;
 
 /// One end of a range. A row or column that is not given is 0.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Corner {
     pub row: u32,
     pub column: u32,
@@ -16,8 +16,7 @@ pub struct Corner {
 
 impl Corner {
     pub fn parse(text: &str) -> Option<Self> {
-        let (mut corner, mut dollar) =
-            (Self { row: 0, column: 0, row_is_fixed: false, column_is_fixed: false }, false);
+        let (mut corner, mut dollar) = (Self::default(), false);
         for byte in text.bytes() {
             match byte.to_ascii_uppercase() {
                 b'$' if corner.row == 0 && !dollar => {}
@@ -41,6 +40,11 @@ impl Corner {
 
     pub fn is_cell(self) -> bool {
         self.row > 0 && self.column > 0
+    }
+
+    /// Whether the text names one cell, as `B2` does.
+    pub fn is_address(text: &str) -> bool {
+        Self::parse(text).is_some_and(Self::is_cell)
     }
 }
 
@@ -72,6 +76,7 @@ pub struct Range {
 
 impl Range {
     pub const ALL: Self = Self { top: 1, left: 1, bottom: LAST_ROW, right: LAST_COLUMN };
+    pub const A1: Self = Self { top: 1, left: 1, bottom: 1, right: 1 };
 
     pub fn cell(row: u32, column: u32) -> Self {
         Self { top: row, left: column, bottom: row, right: column }
@@ -88,6 +93,20 @@ impl Range {
         let (top, bottom) = span(first.row, last.row, LAST_ROW);
         let (left, right) = span(first.column, last.column, LAST_COLUMN);
         Some(Self { top, left, bottom, right })
+    }
+
+    pub fn first_cell(self) -> Self {
+        Self::cell(self.top, self.left)
+    }
+
+    pub fn first_row(self) -> Self {
+        Self { bottom: self.top, ..self }
+    }
+
+    /// The row and column of each cell, row by row.
+    pub fn cells(self) -> impl Iterator<Item = (u32, u32)> {
+        (self.top..=self.bottom)
+            .flat_map(move |row| (self.left..=self.right).map(move |column| (row, column)))
     }
 
     pub fn is_whole_columns(self) -> bool {
@@ -125,9 +144,8 @@ impl fmt::Display for Range {
 
 /// A sheet's name as a reference writes it, without its quotes.
 pub fn unquote_sheet(name: &str) -> String {
-    name.strip_prefix('\'')
-        .and_then(|name| name.strip_suffix('\''))
-        .map_or(name.into(), |name| name.replace("''", "'"))
+    let quoted = name.strip_prefix('\'').and_then(|name| name.strip_suffix('\''));
+    quoted.map_or(name.into(), |name| name.replace("''", "'"))
 }
 
 #[cfg(test)]

@@ -86,6 +86,12 @@ pub struct Row {
     pub cells: Vec<Cell>,
 }
 
+impl Row {
+    pub fn filled(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().filter(|cell| cell.is_filled())
+    }
+}
+
 /// A formula that its first cell lends to others.
 struct SharedFormula {
     origin: Range,
@@ -117,6 +123,11 @@ pub struct Sheet {
     pub comments: Vec<(Range, String)>,
     shared_formulas: BTreeMap<u32, SharedFormula>,
     texts: String,
+}
+
+/// The cells that an element is about.
+pub fn range_of(element: &Element) -> Option<Range> {
+    Range::parse(&element.get("ref"))
 }
 
 /// The text of an `<si>` or `<is>`, without its formatting and phonetic hints.
@@ -192,11 +203,8 @@ impl Sheet {
         let mut column = 0;
         for mut cell in element.children.into_iter().filter(|child| child.is("c")) {
             let address = cell.take("r");
-            column = if address.is_empty() {
-                column + 1
-            } else {
-                Corner::parse(&address).map_or(0, |at| at.column)
-            };
+            let stated = || Corner::parse(&address).map_or(0, |at| at.column);
+            column = if address.is_empty() { column + 1 } else { stated() };
             if !(1..=LAST_COLUMN).contains(&column) {
                 return Err(format!("row {number} has a cell outside the sheet"));
             }
@@ -222,9 +230,7 @@ impl Sheet {
             !child.is("v") && !is_plain_text
         });
         let formula = element.child("f");
-        if let Some((formula, range)) =
-            formula.and_then(|formula| Some((formula, Range::parse(&formula.get("ref"))?)))
-        {
+        if let Some((formula, range)) = formula.zip(formula.and_then(range_of)) {
             match formula.number("si").filter(|_| formula.get("t") == "shared") {
                 Some(index) => {
                     self.shared_formulas.insert(index, SharedFormula { origin: at, text: formula.text() });
@@ -307,24 +313,19 @@ impl Sheet {
         Ok(cell)
     }
 
-    /// `array` is the range that an array formula fills, and whether Excel may change its size.
-    pub fn put_formula(
-        &mut self,
-        row: u32,
-        column: u32,
-        formula: &str,
-        array: Option<(Range, bool)>,
-    ) -> Result<(), String> {
+    /// Writes into the first cell of `range`. With `array` it is an array formula that fills the range,
+    /// and the value says whether Excel may change that range's size.
+    pub fn put_formula(&mut self, range: Range, formula: &str, array: Option<bool>) -> Result<(), String> {
         let mut element = self.root.sibling("c");
         element.add("f").set_text(formula);
-        if let Some((range, is_dynamic)) = array {
+        if array.is_some() {
             element.ensure("f", "").set("t", "array").set("ref", &range.to_string());
-            if is_dynamic {
-                element.set("cm", "1");
-            }
+        }
+        if array == Some(true) {
+            element.set("cm", "1");
         }
         let rest = self.store_element(&element)?;
-        let cell = self.put(row, column, Kind::Empty, "")?;
+        let cell = self.put(range.top, range.left, Kind::Empty, "")?;
         (cell.has_formula, cell.rest) = (true, rest);
         Ok(())
     }
@@ -347,9 +348,20 @@ impl Sheet {
         used
     }
 
+    /// The part of `range` that is in use.
+    pub fn used_of(&self, range: Range) -> Option<Range> {
+        self.used()?.overlap(range)
+    }
+
+    /// The merged cells that reach into `range`.
+    pub fn merged_in(&self, range: Range) -> impl Iterator<Item = Range> {
+        let all = self.root.list("mergeCells").filter_map(range_of);
+        all.filter(move |merged| merged.overlap(range).is_some())
+    }
+
     pub fn write(&self, sink: Sink) -> Result<(), String> {
         let mut root = self.root.clone();
-        root.ensure("dimension", ORDER).set("ref", &self.used().unwrap_or(Range::cell(1, 1)).to_string());
+        root.ensure("dimension", ORDER).set("ref", &self.used().unwrap_or(Range::A1).to_string());
         // No document holds a zero byte, so one marks where the rows go.
         root.ensure("sheetData", ORDER).children = vec![Element::raw("\0")];
         let mut frame = String::from(xml::DECLARATION);
@@ -360,10 +372,8 @@ impl Sheet {
             let digits = number.to_string();
             let style =
                 row.style.map(|style| format!(" s=\"{style}\" customFormat=\"1\"")).unwrap_or_default();
-            append(
-                &mut output,
-                &["<", prefix, "row r=\"", &digits, "\"", &style, self.text(row.other_attributes), ">"],
-            );
+            let others = self.text(row.other_attributes);
+            append(&mut output, &["<", prefix, "row r=\"", &digits, "\"", &style, others, ">"]);
             for cell in &row.cells {
                 while names.len() <= cell.column.into() {
                     names.push(letters(names.len() as u32));
@@ -414,14 +424,10 @@ impl Sheet {
         let still_lends = |shared: &SharedFormula| {
             let origin = self.cell(shared.origin.top, shared.origin.left);
             let origin = origin.and_then(|origin| xml::parse(self.text(origin.rest)).ok());
-            origin
-                .is_some_and(|origin| origin.child("f").is_some_and(|formula| formula.number("si").is_some()))
+            origin.and_then(|origin| origin.child("f")?.number("si")).is_some()
         };
-        if element
-            .child("f")
-            .and_then(|formula| self.lender(formula))
-            .is_some_and(|shared| !still_lends(shared))
-        {
+        let lender = element.child("f").and_then(|formula| self.lender(formula));
+        if lender.is_some_and(|shared| !still_lends(shared)) {
             element.remove("f");
             element.add("f").set_text(&self.formula(row, cell).unwrap_or_default());
         }

@@ -131,26 +131,23 @@ pub fn is_format_code(code: &str) -> bool {
 
 impl Styles {
     pub fn new(root: Element) -> Result<Self, String> {
-        let formats: Vec<_> = root
-            .list("numFmts")
-            .map(|format| (format.number("numFmtId"), Shape::of(&format.get("formatCode"))))
-            .collect();
+        let read = |format: &Element| (format.number("numFmtId"), Shape::of(&format.get("formatCode")));
+        let formats: Vec<_> = root.list("numFmts").map(read).collect();
         if formats.len().max(root.list("cellXfs").count()) > MAX_STYLES + 2000 {
             return Err("it has more styles than Excel allows".into());
         }
         let shape = |style: &Element| {
             let id = style.number("numFmtId").unwrap_or(0);
-            formats
-                .iter()
-                .find(|(known, _)| *known == Some(id))
-                .map_or(Shape::built_in(id), |&(_, shape)| shape)
+            let custom = formats.iter().find(|(known, _)| *known == Some(id));
+            custom.map_or(Shape::built_in(id), |&(_, shape)| shape)
         };
-        Ok(Self {
-            shapes: root.list("cellXfs").map(shape).collect(),
-            root,
-            is_edited: false,
-            derived: Vec::new(),
-        })
+        let shapes = root.list("cellXfs").map(shape).collect();
+        Ok(Self { root, is_edited: false, shapes, derived: Vec::new() })
+    }
+
+    /// The code of a format that the file spells out.
+    fn custom_code(&self, id: Option<u32>) -> Option<String> {
+        Some(self.root.list("numFmts").find(|format| format.number("numFmtId") == id)?.get("formatCode"))
     }
 
     pub fn shape(&self, style: u32) -> Shape {
@@ -162,12 +159,7 @@ impl Styles {
         let Some(element) = self.root.list("cellXfs").nth(style as usize) else { return Vec::new() };
         let code = match element.number("numFmtId") {
             Some(9 | 10) => "0%".into(),
-            id => self
-                .root
-                .list("numFmts")
-                .find(|format| format.number("numFmtId") == id)
-                .map(|format| format.get("formatCode"))
-                .unwrap_or_default(),
+            id => self.custom_code(id).unwrap_or_default(),
         };
         let has_unit = code.contains(['%', '"', '$', '€', '£', '¥']) || code.ends_with(',');
         let font = self.root.list("fonts").nth(element.number("fontId").unwrap_or(0) as usize);
@@ -175,10 +167,8 @@ impl Styles {
         if has_unit && matches!(self.shape(style), Shape::Number { .. }) || code == ";;;" {
             meaning.push(format!("Shown in Excel as {}", crate::text::shorten(&code, 40)));
         }
-        if font
-            .and_then(|font| font.child("strike"))
-            .is_some_and(|strike| !matches!(&*strike.get("val"), "0" | "false"))
-        {
+        let strike = font.and_then(|font| font.child("strike"));
+        if strike.is_some_and(|strike| !matches!(&*strike.get("val"), "0" | "false")) {
             meaning.push("Struck out".into());
         }
         meaning
@@ -186,9 +176,8 @@ impl Styles {
 
     /// Empty for the general format and for the built-in formats of numbers.
     pub fn format_code(&self, style: u32) -> String {
-        let id = self.item("cellXfs", "xf", style).number("numFmtId");
-        match self.root.list("numFmts").find(|format| format.number("numFmtId") == id) {
-            Some(format) => format.get("formatCode"),
+        match self.custom_code(self.item("cellXfs", "xf", style).number("numFmtId")) {
+            Some(code) => code,
             None if matches!(self.shape(style), Shape::Date | Shape::DateTime) => DATE.into(),
             None => String::new(),
         }

@@ -86,14 +86,12 @@ fn undress(text: &mut &str) -> Option<(bool, &'static str, bool)> {
     let (mut minuses, mut unit, mut unit_leads) = (usize::from(take_sign(text)), "", false);
     // Accountants write `($5)`, `$(5)` and `5-`.
     for _ in 0..2 {
-        if let Some(inside) =
-            text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).or(text.strip_suffix('-'))
-        {
+        let bracketed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+        if let Some(inside) = bracketed.or(text.strip_suffix('-')) {
             (*text, minuses) = (inside, minuses + 1);
         }
-        let found = UNITS
-            .iter()
-            .find(|known| unit.is_empty() && (text.starts_with(*known) || text.ends_with(*known)));
+        let is_at_an_end = |known: &&str| text.starts_with(known) || text.ends_with(known);
+        let found = if unit.is_empty() { UNITS.into_iter().find(is_at_an_end) } else { None };
         if let Some(known) = found {
             (unit, unit_leads) = (known, text.starts_with(known));
             *text = if unit_leads { &text[unit.len()..] } else { &text[..text.len() - unit.len()] }.trim();

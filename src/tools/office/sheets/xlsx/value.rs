@@ -27,11 +27,8 @@ impl Spelling {
             Self::Number { decimals: 0, is_grouped: false, unit: "", .. } => String::new(),
             Self::Number { decimals, is_grouped, unit, unit_leads } => {
                 let whole = if is_grouped || !matches!(unit, "" | "%") { "#,##0" } else { "0" };
-                let digits = format!(
-                    "{whole}{}{}",
-                    if decimals > 0 { "." } else { "" },
-                    "0".repeat(decimals.min(EXACT_DIGITS))
-                );
+                let point = if decimals > 0 { "." } else { "" };
+                let digits = format!("{whole}{point}{}", "0".repeat(decimals.min(EXACT_DIGITS)));
                 match unit {
                     "" | "%" => digits + unit,
                     _ if unit_leads => format!("\"{unit}\"{digits}"),

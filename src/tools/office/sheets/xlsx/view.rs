@@ -15,6 +15,12 @@ const COLUMNS_SHOWN: u32 = 40;
 /// Of each cell, unless it is read alone.
 const BYTES_SHOWN: usize = 200;
 
+/// With an apostrophe before a text that a spreadsheet would take for a formula.
+fn disarmed(field: String) -> String {
+    let is_live = field.trim_start().starts_with(['=', '+', '-', '@']) || field.starts_with(['\t', '\r']);
+    if is_live && field.len() > 1 { format!("'{field}") } else { field }
+}
+
 impl Workbook {
     /// A cell's value as the file holds it, with shared texts looked up.
     pub fn stored<'a>(&'a self, sheet: &'a Sheet, cell: &Cell) -> &'a str {
@@ -22,12 +28,8 @@ impl Workbook {
         if cell.kind != Kind::SharedText {
             return value;
         }
-        value
-            .trim()
-            .parse()
-            .ok()
-            .and_then(|index: usize| self.shared_texts.get(index))
-            .map_or("#REF!", |text| text)
+        let shared = value.trim().parse().ok().and_then(|index: usize| self.shared_texts.get(index));
+        shared.map_or("#REF!", |text| text)
     }
 
     /// A cell's value, with dates in ISO form and numbers to the 15 digits that Excel shows.
@@ -82,7 +84,7 @@ impl Workbook {
         let sheet = &self.sheets[index];
         let mark = |is_hidden| if is_hidden { " (hidden)" } else { "" };
         let hidden = mark(sheet.is_hidden);
-        let Some(range) = sheet.used().and_then(|used| used.overlap(asked)) else {
+        let Some(range) = sheet.used_of(asked) else {
             let place = if asked == Range::ALL { String::new() } else { format!("!{asked}") };
             return format!("{}{place}{hidden} is empty", sheet.name);
         };
@@ -134,17 +136,12 @@ impl Workbook {
                 _ => places.push(cells),
             }
         };
-        let merged = sheet.root.list("mergeCells").filter_map(|merged| Range::parse(&merged.get("ref")));
-        for merged in merged.filter(|merged| merged.overlap(range).is_some()) {
+        for merged in sheet.merged_in(range) {
             add("Merged", merged);
         }
         let mut meanings: Vec<Option<Vec<String>>> = vec![None; self.styles.root.list("cellXfs").count()];
         for (&number, row) in sheet.rows.range(range.top..=range.bottom) {
-            for cell in row
-                .cells
-                .iter()
-                .filter(|cell| cell.is_filled() && (range.left..=range.right).contains(&cell.column()))
-            {
+            for cell in row.filled().filter(|cell| (range.left..=range.right).contains(&cell.column())) {
                 let Some(meaning) = meanings.get_mut(cell.style as usize) else { continue };
                 let meaning = meaning.get_or_insert_with(|| self.styles.meaning(cell.style));
                 for remark in meaning.iter().filter(|remark| !cell.is_text() || !remark.starts_with("Shown"))
@@ -153,25 +150,20 @@ impl Workbook {
                 }
             }
         }
-        for (cell, comment) in
-            sheet.comments.iter().filter(|(cell, _)| range.contains(*cell)).take(MAX_REMARKS + 1)
-        {
+        let comments = sheet.comments.iter().filter(|(cell, _)| range.contains(*cell));
+        for (cell, comment) in comments.take(MAX_REMARKS + 1) {
             add(&format!("Comment {:?}", text::shorten(comment.trim(), BYTES_SHOWN)), *cell);
         }
         let mut lines = String::new();
         for (remark, places) in remarks.iter().take(MAX_REMARKS) {
             let listed: Vec<String> = places.iter().take(MAX_REMARKS).map(Range::to_string).collect();
-            lines += &format!(
-                "\n[{remark}: {}{}]",
-                listed.join(", "),
-                if places.len() > MAX_REMARKS { " and more" } else { "" }
-            );
+            let more = if places.len() > MAX_REMARKS { " and more" } else { "" };
+            lines += &format!("\n[{remark}: {}{more}]", listed.join(", "));
         }
         if remarks.len() > MAX_REMARKS {
-            lines + "\n[More such remarks: read a smaller range.]"
-        } else {
-            lines
+            lines += "\n[More such remarks: read a smaller range.]";
         }
+        lines
     }
 
     /// Writes `range` as CSV, and counts the formulas that had no result.
@@ -193,33 +185,24 @@ impl Workbook {
         }
         for row in range.top..=range.bottom {
             for column in range.left..=range.right {
-                let mut field = match sheet.cell(row, column) {
-                    None => String::new(),
-                    Some(cell) if self.lacks_result(sheet, row, cell) => {
+                if let Some(cell) = sheet.cell(row, column) {
+                    let field = if self.lacks_result(sheet, row, cell) {
                         uncomputed += 1;
-                        sheet
-                            .formula(row, cell)
-                            .map_or(NOT_COMPUTED.into(), |formula| format!("={formula} {NOT_COMPUTED}"))
+                        let formula = sheet.formula(row, cell).map(|formula| format!("={formula} "));
+                        formula.unwrap_or_default() + NOT_COMPUTED
+                    } else {
+                        self.shown(sheet, cell)
+                    };
+                    let is_number = cell.kind == Kind::Number && field.parse::<f64>().is_ok();
+                    let field = if is_number { field.replace('.', decimal_mark) } else { disarmed(field) };
+                    // Quoted for any separator, since a spreadsheet may split on another than ours.
+                    let has_marks = !is_number && field.contains(['"', '\n', '\r', ',', ';', '\t']);
+                    if has_marks || field.contains(separator) {
+                        line += &format!("\"{}\"", field.replace('"', "\"\""));
+                    } else {
+                        line += &field;
                     }
-                    Some(cell) => self.shown(sheet, cell),
-                };
-                let is_number = sheet.cell(row, column).is_some_and(|cell| cell.kind == Kind::Number)
-                    && field.parse::<f64>().is_ok();
-                if is_number {
-                    field = field.replace('.', decimal_mark);
-                } else if field.len() > 1
-                    && (field.trim_start().starts_with(['=', '+', '-', '@'])
-                        || field.starts_with(['\t', '\r']))
-                {
-                    field.insert(0, '\'');
                 }
-                // Quoted for any separator, since a spreadsheet may split on another than ours.
-                if field.contains(separator)
-                    || !is_number && field.contains(['"', '\n', '\r', ',', ';', '\t'])
-                {
-                    field = format!("\"{}\"", field.replace('"', "\"\""));
-                }
-                line.push_str(&field);
                 line.push(if column < range.right { separator } else { '\r' });
             }
             line.push('\n');
