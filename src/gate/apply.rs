@@ -11,7 +11,7 @@ use super::{
     Caller, Change, Effect, Failure, Gate, ProjectPath, REMOVING_GRANT, ask, grant_for, paths, secrets,
     with_gap,
 };
-use crate::event::{Event, FileAction};
+use crate::event::Event;
 use crate::text::diff::{self, FileDiff};
 use crate::{os, text};
 
@@ -110,14 +110,8 @@ impl Gate {
             names.first().and_then(inode).is_some_and(|found| found.names == names.len() as u64)
         });
         let transaction = Transaction::run(changes, &joined)?;
-        for step in &transaction.steps {
-            let (path, action) = match step {
-                Step::Wrote { path, original: None } => (path.relative(), FileAction::Created),
-                Step::Wrote { path, .. } => (path.relative(), FileAction::Modified),
-                Step::Deleted { path, .. } => (path.relative(), FileAction::Deleted),
-                Step::Moved { to, .. } => (to.relative(), FileAction::Renamed),
-                Step::MadeFolder(_) => continue,
-            };
+        for Step { path, action, .. } in &transaction.steps {
+            let (path, action) = (path.relative(), *action);
             let diff = diffs.iter().find(|diff| diff.path == path);
             caller.frontend.show(Event::FileChanged { call_id: caller.call_id, path, action, diff });
         }

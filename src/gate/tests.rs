@@ -132,7 +132,9 @@ fn a_late_failure_takes_back_every_earlier_change() {
     ];
     for last in failing {
         let moved = Change::Move { from: scene.path("a"), to: scene.path("d/a") };
-        let result = scene.apply("unzip", vec![scene.write("a"), scene.write("b/c/d"), moved, last]);
+        // The second write makes a new file under the name that the original must get back.
+        let changes = vec![scene.write("a"), scene.write("b/c/d"), moved, scene.write("a"), last];
+        let result = scene.apply("unzip", changes);
         assert!(matches!(result, Err(Failure::Error(reason)) if reason.ends_with("Nothing was changed.")));
         scene.holds_only("old\n");
     }

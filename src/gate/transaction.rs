@@ -1,19 +1,20 @@
 //! Changes files all or nothing: every new content is written beside its target first, then renames put
 //! them in place, and each original stays under a temporary name until the end.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Change, Failure, Producer, ProjectPath};
+use crate::event::FileAction;
 use crate::os;
 
-/// One thing that was done. `original` is the temporary name of what was there before.
-pub enum Step {
-    MadeFolder(ProjectPath),
-    Wrote { path: ProjectPath, original: Option<PathBuf> },
-    Deleted { path: ProjectPath, original: PathBuf },
-    Moved { from: ProjectPath, to: ProjectPath },
+/// One thing that was done to a file.
+pub struct Step {
+    pub path: ProjectPath,
+    pub action: FileAction,
+    /// Where the original lies now, and where it was. A new file has none.
+    original: Option<(PathBuf, ProjectPath)>,
 }
 
 /// A change that needs only renames now.
@@ -27,6 +28,7 @@ enum Prepared {
 #[derive(Default)]
 pub struct Transaction {
     pub steps: Vec<Step>,
+    made_folders: Vec<PathBuf>,
     temporary_files: Vec<PathBuf>,
 }
 
@@ -76,13 +78,10 @@ impl Transaction {
     fn prepare(&mut self, change: Change) -> Result<Option<Prepared>, String> {
         Ok(Some(match change {
             Change::Write { path, bytes } => {
-                let name = path.clone();
-                let produce = move |file: &mut File| {
-                    file.write_all(&bytes).map_err(|error| cannot("write", &name, &error))
-                };
-                self.produce(path, None, Box::new(produce))?
+                let failed = |error| cannot("write", &path, &error);
+                self.produce(&path, None, Box::new(|file| file.write_all(&bytes).map_err(failed)))?
             }
-            Change::Stream { path, mode, produce } => self.produce(path, mode, produce)?,
+            Change::Stream { path, mode, produce } => self.produce(&path, mode, produce)?,
             Change::Move { from, to } => {
                 self.make_parents(&to)?;
                 Prepared::Move { from, to }
@@ -92,22 +91,17 @@ impl Transaction {
         }))
     }
 
-    fn produce(
-        &mut self,
-        path: ProjectPath,
-        mode: Option<u32>,
-        produce: Producer,
-    ) -> Result<Prepared, String> {
-        self.make_parents(&path)?;
-        let failed = |error| cannot("write", &path, &error);
+    fn produce(&mut self, path: &ProjectPath, mode: Option<u32>, fill: Producer) -> Result<Prepared, String> {
+        self.make_parents(path)?;
+        let failed = |error| cannot("write", path, &error);
         let (content, mut file) = os::fs::create_beside(path.absolute(), mode).map_err(failed)?;
         self.temporary_files.push(content.clone());
-        produce(&mut file)?;
+        fill(&mut file)?;
         // After a power cut, a rename that overtook its data would leave neither version.
         if path.absolute().exists() {
             file.sync_data().map_err(failed)?;
         }
-        Ok(Prepared::Put { path, content })
+        Ok(Prepared::Put { path: path.clone(), content })
     }
 
     fn make_parents(&mut self, path: &ProjectPath) -> Result<(), String> {
@@ -122,7 +116,7 @@ impl Transaction {
                 io::ErrorKind::AlreadyExists => format!("{folder} is a file, so it cannot be a folder"),
                 _ => cannot("make the folder", &folder, &error),
             })?;
-            self.steps.push(Step::MadeFolder(folder));
+            self.made_folders.push(folder.absolute);
         }
         Ok(())
     }
@@ -138,15 +132,17 @@ impl Transaction {
         match target.symlink_metadata() {
             Ok(old) if old.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
             Ok(_) => {
-                let name = original.insert(self.temporary_name(path));
+                let name = self.temporary_name(path);
                 // A second name keeps the original without a moment in which the file is missing.
                 if fs::hard_link(target, &name).is_err() {
-                    fs::copy(target, name)?;
+                    fs::copy(target, &name)?;
                 }
+                original = Some((name, path.clone()));
             }
             Err(_) => {}
         }
-        self.steps.push(Step::Wrote { path: path.clone(), original });
+        let action = if original.is_some() { FileAction::Modified } else { FileAction::Created };
+        self.steps.push(Step { path: path.clone(), action, original });
         fs::rename(content, target)
     }
 
@@ -154,9 +150,10 @@ impl Transaction {
         if path.absolute().symlink_metadata()?.is_dir() {
             return Err(io::ErrorKind::IsADirectory.into());
         }
-        let original = self.temporary_name(path);
-        fs::rename(path.absolute(), &original)?;
-        self.steps.push(Step::Deleted { path: path.clone(), original });
+        let name = self.temporary_name(path);
+        fs::rename(path.absolute(), &name)?;
+        let original = Some((name, path.clone()));
+        self.steps.push(Step { path: path.clone(), action: FileAction::Deleted, original });
         Ok(())
     }
 
@@ -169,34 +166,28 @@ impl Transaction {
             self.delete(to)?;
         }
         fs::rename(from.absolute(), to.absolute())?;
-        self.steps.push(Step::Moved { from: from.clone(), to: to.clone() });
+        let original = Some((to.absolute.clone(), from.clone()));
+        self.steps.push(Step { path: to.clone(), action: FileAction::Renamed, original });
         Ok(())
     }
 
     /// Reverses the steps, and tells where any original lies that could not be put back.
     fn roll_back(&mut self) -> String {
-        let (steps, mut stranded) = (std::mem::take(&mut self.steps), String::new());
-        for step in steps.iter().rev() {
-            let (original, path) = match step {
-                Step::Wrote { path, original: Some(original) } => (original, path),
-                Step::Deleted { path, original } => (original, path),
-                Step::Moved { from, to } => (&to.absolute, from),
-                Step::Wrote { path, .. } => {
-                    self.temporary_files.push(path.absolute.clone());
-                    continue;
-                }
-                Step::MadeFolder(_) => continue,
+        let mut stranded = String::new();
+        while let Some(step) = self.steps.pop() {
+            let Some((original, path)) = step.original else {
+                // At once, since an earlier step may put an original back under this name.
+                let _ = fs::remove_file(step.path.absolute());
+                continue;
             };
-            if fs::rename(original, path.absolute()).is_err() {
-                self.temporary_files.retain(|file| file != original);
+            if fs::rename(&original, path.absolute()).is_err() {
+                self.temporary_files.retain(|file| *file != original);
                 stranded += &format!(" The original of {path} is now {}.", original.display());
             }
         }
         self.remove_temporary_files();
-        for step in steps.iter().rev() {
-            if let Step::MadeFolder(folder) = step {
-                let _ = fs::remove_dir(folder.absolute());
-            }
+        for folder in self.made_folders.iter().rev() {
+            let _ = fs::remove_dir(folder);
         }
         stranded
     }
