@@ -205,7 +205,7 @@ fn drive(action: Action, agent: &mut Agent, options: &Options, console: &mut Con
             let cross = if matches!(action, Action::Undo) { Gate::undo } else { Gate::redo };
             let crossed =
                 cross(agent.gate(), crate::gate::Tasks::Latest(None), options.has("force"), console);
-            print(&crossed.map_err(|problem| Problem::Failed(problem.message))?.report)
+            print(&crossed.map_err(Problem::Failed)?.report)
         }
         Action::Doctor => {
             let (report, healthy) = doctor::examine(agent, &config::origins(options), console);

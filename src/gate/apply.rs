@@ -60,9 +60,8 @@ impl Gate {
         if let Err(Failure::Simulated(_)) = verdict {
             // The model reads this one, and a diff would show it a secret.
             changes.retain(|change| !secrets::reveals_secret(change.target().absolute()));
-            return Err(Failure::Simulated(
-                format!("{summary}\n{}", diff::render(&preview(&changes))).trim_end().into(),
-            ));
+            let shown = format!("{summary}\n{}", diff::render(&preview(&changes)));
+            return Err(Failure::Simulated(shown.trim_end().into()));
         }
         let is_unasked = verdict?.is_some();
         for change in &changes {
@@ -104,7 +103,7 @@ impl Gate {
             above.chain([path.absolute()]).map(Path::to_owned).collect::<Vec<_>>()
         };
         let touched: Vec<_> = named.flat_map(with_new_folders).collect();
-        self.keep_originals(caller, &touched.iter().map(|path| &**path).collect::<Vec<_>>())?;
+        self.keep_originals(caller, &touched)?;
         // A file with a name elsewhere, as in pnpm's store, is parted from all the others.
         joined.retain(|names| {
             names.first().and_then(inode).is_some_and(|found| found.names == names.len() as u64)
@@ -122,9 +121,8 @@ impl Gate {
 
     /// The names that a hard-linked file has in the project, and none for any other file.
     fn names_of(&self, path: &ProjectPath) -> Vec<ProjectPath> {
-        let (Some(file), mut names) = (inode(path).filter(|file| file.names > 1), Vec::new()) else {
-            return Vec::new();
-        };
+        let Some(file) = inode(path).filter(|file| file.names > 1) else { return Vec::new() };
+        let mut names = Vec::new();
         paths::all_files(&self.settings.root, &mut |other| {
             let is_same = other.metadata().is_ok_and(|other| os::fs::Inode::of(&other).number == file.number);
             if is_same && !self.is_protected(&other.path()) {
@@ -183,11 +181,8 @@ fn stamp(path: &ProjectPath) -> Option<(u64, Option<SystemTime>)> {
 
 /// A rename would replace the file whatever its mode, and root may write anything: both must be told.
 fn is_read_only(path: &Path, metadata: &Metadata) -> bool {
-    metadata.permissions().readonly()
-        || fs::File::options()
-            .write(true)
-            .open(path)
-            .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+    let is_refused = |error: std::io::Error| error.kind() == ErrorKind::PermissionDenied;
+    metadata.permissions().readonly() || fs::File::options().write(true).open(path).is_err_and(is_refused)
 }
 
 fn preview(changes: &[Change]) -> Vec<FileDiff> {
@@ -214,7 +209,7 @@ fn preview(changes: &[Change]) -> Vec<FileDiff> {
     diffs
 }
 
-fn noted(path: &str, note: String) -> FileDiff {
+pub(super) fn noted(path: &str, note: String) -> FileDiff {
     FileDiff { path: path.into(), note, ..FileDiff::default() }
 }
 
@@ -242,11 +237,8 @@ pub(super) fn compare(name: &str, old: Option<Vec<u8>>, new: Option<&[u8]>) -> F
     if text::is_binary(&old) || text::is_binary(new) {
         return noted(name, format!("{name}: binary, {} bytes become {}\n", old.len(), new.len()));
     }
-    let mut shown = FileDiff {
-        old: text::decode(&old).into(),
-        new: text::decode(new).into(),
-        ..noted(name, String::new())
-    };
+    let mut shown = noted(name, String::new());
+    (shown.old, shown.new) = (text::decode(&old).into(), text::decode(new).into());
     let is_recoded = text::Encoding::detect(&old) != text::Encoding::detect(new)
         || text::is_guessed(&old) != text::is_guessed(new) && !old.is_ascii() && !new.is_ascii();
     if shown.old == shown.new || is_recoded && !old.is_empty() && !new.is_empty() {

@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use super::permit::can_guard;
 use super::policy::{Action, Basis, Bounds};
 use super::undo::Coverage;
-use super::{Answer, Caller, Effect, Failure, Gate, Permit, ask, with_gap};
-use crate::event::Event;
+use super::{Caller, Effect, Failure, Gate, Permit, ask, with_gap};
+use crate::event::{Consent, Event};
 use crate::os::{self, sandbox};
 use crate::text::words::is_among;
 use forms::Match;
@@ -76,10 +76,10 @@ impl Gate {
         about: &str,
         scratch: &Path,
     ) -> Result<Permit, Failure> {
-        let (root, scratch) =
-            (self.settings.root.clone(), super::paths::resolve("the scratch folder", scratch)?);
-        let (proposal, _) =
-            self.examine(caller, &Request { line, folder: &root, in_terminal: false, shell_is_open: false })?;
+        let scratch = super::paths::resolve("the scratch folder", scratch)?;
+        let root = self.settings.root.clone();
+        let request = Request { line, folder: &root, in_terminal: false, shell_is_open: false };
+        let (proposal, _) = self.examine(caller, &request)?;
         let summary = format!("{line}\nin a scratch copy of the project\n{about}").trim_end().into();
         self.approve(caller, Proposal { summary, scratch: Some(&scratch), ..proposal })
     }
@@ -109,11 +109,8 @@ impl Gate {
         // In a terminal, only its own shell knows its functions and can change its folder.
         let needs_terminal =
             in_terminal && (is_covered && !self.settings.dry_run || segments.len() < script.segments.len());
-        let reader = if is_understood && trusts_readers && !needs_terminal {
-            self.reader_of(line, &parts)
-        } else {
-            None
-        };
+        let may_be_reader = is_understood && trusts_readers && !needs_terminal;
+        let reader = if may_be_reader { self.reader_of(line, &parts) } else { None };
         let unapproved = is_understood.then(|| self.unapproved(&parts, trusts_readers));
         let pushes =
             invocations.iter().any(|command| command.program == "git" && git::pushes(&command.arguments));
@@ -184,7 +181,7 @@ impl Gate {
         suggested: Option<Vec<String>>,
     ) -> Result<(), Failure> {
         let always = suggested.as_ref().map(|rules| format!("commands starting `{}`", rules.join("` or `")));
-        if ask(caller, question, &[], always.as_deref())? == Answer::Always {
+        if ask(caller, question, &[], always.as_deref())? == Consent::Always {
             self.grants.commands.extend(suggested.into_iter().flatten());
         }
         Ok(())
@@ -198,7 +195,7 @@ impl Gate {
         places: &[PathBuf],
     ) -> Result<(), Failure> {
         let always = format!("commands that could change {}", self.names(places));
-        if ask(caller, question, &[], Some(&always))? == Answer::Always {
+        if ask(caller, question, &[], Some(&always))? == Consent::Always {
             self.grants.uncovered.extend_from_slice(places);
         }
         Ok(())
@@ -258,11 +255,8 @@ impl Gate {
     }
 
     fn has_rule(&self, words: &[Word]) -> bool {
-        self.settings
-            .allow_commands
-            .iter()
-            .chain(&self.grants.commands)
-            .any(|rule| rules::covers(rule, words))
+        let mut allowed = self.settings.allow_commands.iter().chain(&self.grants.commands);
+        allowed.any(|rule| rules::covers(rule, words))
     }
 
     /// Whether a deny rule names one of the commands, or a path that one is given.
@@ -325,11 +319,8 @@ impl Gate {
             words.drain(1..3);
         }
         // The project could have supplied `timeout` too.
-        let is_installed = segment
-            .words
-            .iter()
-            .take(segment.words.len() - written.len())
-            .all(|word| self.is_installed(&word.text));
+        let prefixes = &segment.words[..segment.words.len() - written.len()];
+        let is_installed = prefixes.iter().all(|word| self.is_installed(&word.text));
         let least = if is_installed { Reading::Harmless } else { Reading::Unknown };
         Part { reading: self.judge(&words, &folder).max(least), words, written, folder }
     }

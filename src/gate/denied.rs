@@ -23,11 +23,8 @@ impl DeniedPaths {
             let plain = rule.trim_end_matches("/**").trim_end_matches("/*");
             let in_home = plain.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
             let is_elsewhere = Path::new(plain).is_absolute() || plain.starts_with("../");
-            places.extend(
-                in_home
-                    .or(is_elsewhere.then(|| root.join(plain)))
-                    .and_then(|place| os::fs::resolve(&place).ok()),
-            );
+            let place = in_home.or(is_elsewhere.then(|| root.join(plain)));
+            places.extend(place.and_then(|place| os::fs::resolve(&place).ok()));
             // `/build` may also mean the one at the project's top, as it does to git.
             patterns += rule.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(rule);
             patterns.push('\n');
@@ -54,12 +51,7 @@ impl Gate {
         let DeniedPaths { patterns, places } = &self.denied_paths;
         let matches = |path: &Path, is_folder| patterns.ignores(&self.shown(path), is_folder) == Some(true);
         let found = if patterns.is_empty() { Vec::new() } else { self.search(&matches, &[]) };
-        found
-            .iter()
-            .chain(places)
-            .filter(|path| path.exists())
-            .filter_map(|path| os::fs::resolve(path).ok())
-            .collect()
+        os::fs::resolve_existing(&[&found[..], places].concat())
     }
 
     /// The project's secret files, apart from those in `skipped` folders.
@@ -69,10 +61,10 @@ impl Gate {
 
     /// Shallow entries come first, since that is where settings are, should the limit be reached.
     fn search(&self, is_wanted: &dyn Fn(&Path, bool) -> bool, skipped: &[PathBuf]) -> Vec<PathBuf> {
-        let (mut folders, mut found, mut searched) =
-            (VecDeque::from_iter(self.folders().cloned()), Vec::new(), 0);
+        let mut folders = VecDeque::from_iter(self.folders().cloned());
+        let (mut found, mut searched) = (Vec::new(), 0);
         while let Some(folder) = folders.pop_front() {
-            for child in folder.read_dir().into_iter().flatten().flatten() {
+            for child in os::fs::entries(&folder) {
                 let (path, is_folder) = (child.path(), child.file_type().is_ok_and(|kind| kind.is_dir()));
                 let is_skipped = || {
                     path.ends_with(".git")

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::mentions;
 use crate::os::fs::{self, folder_named_by};
 use crate::text::words::is_among;
 
@@ -49,28 +50,24 @@ const SERVICES: &str =
 /// Those that exist, with links resolved: the ones to hide from `line`, and the ones that it may read. With
 /// `is_allowed`, the user has allowed its programs, and so their logins.
 pub fn places(line: &str, is_allowed: bool) -> [Vec<PathBuf>; 2] {
-    let names = |programs| {
-        line.split(|letter: char| !letter.is_alphabetic())
-            .any(|word| !word.is_empty() && is_among(word, programs))
-    };
     let [mut hidden, mut open] = [Vec::new(), Vec::new()];
     for (table, may_open) in [(LOGINS, is_allowed), (NEEDED_TO_START, true)] {
         for (programs, places) in table {
-            let list = if may_open && names(programs) { &mut open } else { &mut hidden };
+            let list = if may_open && mentions(line, programs) { &mut open } else { &mut hidden };
             list.extend(places.split(' ').filter_map(|place| Some(fs::home_folder()?.join(place))));
         }
     }
-    if is_allowed { &mut open } else { &mut hidden }.extend(MOVED_BY.split(' ').filter_map(folder_named_by));
-    hidden.extend(
-        folder_named_by("CARGO_HOME").map(|home| home.join("credentials.toml")).filter(|_| !is_allowed),
-    );
+    let moved = MOVED_BY.split(' ').filter_map(folder_named_by);
+    if is_allowed {
+        open.extend(moved);
+    } else {
+        hidden.extend(moved);
+        hidden.extend(folder_named_by("CARGO_HOME").map(|home| home.join("credentials.toml")));
+    }
+    hidden.extend(fs::config_folder().map(|folder| folder.join("config.toml")));
     // The state folder holds conversations, and undo's copies of secret files.
-    hidden.extend(
-        fs::config_folder().map(|folder| folder.join("config.toml")).into_iter().chain(fs::state_folder()),
-    );
-    [hidden, open].map(|list| {
-        list.iter().filter(|place| place.exists()).filter_map(|place| fs::resolve(place).ok()).collect()
-    })
+    hidden.extend(fs::state_folder());
+    [fs::resolve_existing(&hidden), fs::resolve_existing(&open)]
 }
 
 /// Whether a setting or a variable of this name is likely to be a secret.

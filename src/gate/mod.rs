@@ -31,6 +31,7 @@ pub use withheld::Withheld;
 use crate::event::{Approval, Consent, Frontend};
 use crate::os;
 use crate::text::diff::FileDiff;
+use crate::text::words::is_among;
 use policy::{Action, Basis, Bounds, Verdict};
 
 #[derive(Clone, Debug, Default)]
@@ -195,12 +196,6 @@ pub struct Gate {
     output_folder: places::PrivateTemp,
 }
 
-impl Drop for Gate {
-    fn drop(&mut self) {
-        self.stop_watching();
-    }
-}
-
 impl Gate {
     pub fn new(mut settings: Settings) -> Self {
         let root = os::fs::resolve(&settings.root).unwrap_or(settings.root);
@@ -273,20 +268,15 @@ impl Gate {
     /// Whether such an action would go ahead unasked.
     pub fn covers(&self, tool: &str, effect: Effect) -> bool {
         let bounds = if effect == Effect::ChangesFiles { Bounds::Project } else { Bounds::Beyond };
-        let action = Action {
-            has_rule: self.has_grant(tool, &grant_for(tool, effect)),
-            ..Action::new(effect, bounds)
-        };
+        let has_rule = self.has_grant(tool, &grant_for(tool, effect));
+        let action = Action { has_rule, ..Action::new(effect, bounds) };
         matches!(policy::decide(&action, &self.settings), Verdict::Allow(_))
     }
 
     /// Whether the user has allowed the whole tool, or this kind of action.
     fn has_grant(&self, tool: &str, grant: &str) -> bool {
-        self.settings
-            .allow_tools
-            .iter()
-            .chain(&self.grants.tools)
-            .any(|allowed| allowed == tool || allowed == grant)
+        let mut allowed = self.settings.allow_tools.iter().chain(&self.grants.tools);
+        allowed.any(|allowed| allowed == tool || allowed == grant)
     }
 
     fn ask_for_grant(
@@ -296,7 +286,7 @@ impl Gate {
         diffs: &[FileDiff],
         grant: String,
     ) -> Result<(), Failure> {
-        if ask(caller, summary, diffs, Some(&grant))? == Answer::Always {
+        if ask(caller, summary, diffs, Some(&grant))? == Consent::Always {
             self.grants.tools.push(grant);
         }
         Ok(())
@@ -327,29 +317,24 @@ fn with_gap(summary: &str, gap: Option<String>) -> String {
     gap.map_or(summary.into(), |gap| format!("{summary}\n{gap}"))
 }
 
-#[derive(PartialEq)]
-enum Answer {
-    Once,
-    Always,
+/// Whether one of these programs is named anywhere in the line.
+fn mentions(line: &str, programs: &str) -> bool {
+    line.split(|letter: char| !letter.is_alphabetic())
+        .any(|word| !word.is_empty() && is_among(word, programs))
 }
 
+/// Gives `Yes`, or `Always` if that was offered. Any other answer is a failure.
 fn ask(
     caller: &mut Caller,
     summary: &str,
     diffs: &[FileDiff],
     always: Option<&str>,
-) -> Result<Answer, Failure> {
-    let consent = caller.frontend.approve(&Approval {
-        call_id: caller.call_id,
-        tool: caller.tool,
-        summary,
-        diffs,
-        always,
-    });
-    match consent {
+) -> Result<Consent, Failure> {
+    let approval = Approval { call_id: caller.call_id, tool: caller.tool, summary, diffs, always };
+    match caller.frontend.approve(&approval) {
         _ if caller.frontend.cancelled() => Err(Failure::Cancelled),
-        Consent::Always if always.is_some() => Ok(Answer::Always),
-        Consent::Yes | Consent::Always => Ok(Answer::Once),
+        Consent::Always if always.is_some() => Ok(Consent::Always),
+        Consent::Yes | Consent::Always => Ok(Consent::Yes),
         Consent::No(reason) => Err(Failure::Declined(reason)),
         Consent::NobodyToAsk => Err(Failure::Unattended),
     }

@@ -93,11 +93,8 @@ impl Gate {
     pub fn link_in(&self, folder: &Path) -> Option<String> {
         let root = &self.settings.root;
         let folder = Some(os::fs::resolve_lexically(folder)).filter(|folder| folder.starts_with(root))?;
-        let mut link = folder
-            .ancestors()
-            .take_while(|above| above != root)
-            .find(|above| above.is_symlink())
-            .map(PathBuf::from);
+        let mut way_up = folder.ancestors().take_while(|above| above != root);
+        let mut link = way_up.find(|above| above.is_symlink()).map(PathBuf::from);
         if link.is_none() {
             all_files(&folder, &mut |entry| {
                 link = entry.file_type().is_ok_and(|kind| kind.is_symlink()).then(|| entry.path());
@@ -114,9 +111,8 @@ impl Gate {
         let has_protected_name = absolute.strip_prefix(root).unwrap_or(absolute).iter().any(|name| {
             // Windows reads `.GIT.` and `.git::$INDEX_ALLOCATION` as `.git`, and macOS ignores the case.
             let name = name.to_str().and_then(|name| name.split(':').next()).unwrap_or_default();
-            PROTECTED_NAMES
-                .iter()
-                .any(|protected| name.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(protected))
+            let name = name.trim_end_matches(['.', ' ']);
+            PROTECTED_NAMES.iter().any(|protected| name.eq_ignore_ascii_case(protected))
         });
         // A place that holds the whole project cannot be meant.
         let mut places = self.settings.protected.iter().chain(&self.recorder.all_projects);
@@ -139,7 +135,7 @@ pub(super) fn outside(path: &str) -> Failure {
 pub(super) fn all_files(folder: &Path, accept: &mut dyn FnMut(&DirEntry) -> bool) -> bool {
     let (mut folders, mut walked) = (vec![folder.to_owned()], 0);
     while let Some(folder) = folders.pop() {
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
+        for entry in os::fs::entries(&folder) {
             walked += 1;
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.push(entry.path());

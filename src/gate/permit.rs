@@ -10,8 +10,8 @@ use super::places::Access;
 use super::policy::Basis;
 use super::undo::{Coverage, Ignores};
 use super::withheld::Withheld;
-use super::{Gate, logins};
-use crate::os::process::Child;
+use super::{Gate, logins, mentions};
+use crate::os::process::{Child, Output};
 use crate::os::sandbox::{self, Sandbox};
 
 /// With more places than this to guard, the whole project is closed to writing instead.
@@ -45,7 +45,7 @@ impl Permit {
         for name in &self.hidden_variables {
             command.env_remove(name);
         }
-        let mut child = Child::spawn_locking(command, self.sandbox.as_ref(), self.lock.as_ref())?;
+        let mut child = Child::start(command, Output::Piped, self.sandbox.as_ref(), self.lock.as_ref())?;
         self.adopt(&mut child);
         Ok(child)
     }
@@ -120,11 +120,12 @@ impl Gate {
         let closes_project = coverage.uncovered.len() > MAX_GUARDED
             || coverage.unrecorded.is_some() && !coverage.uncovered.is_empty();
         let is_guarded_in_place = can_guard(coverage);
-        let access = match (writes_project && !closes_project, read_only_cause.is_none() || scratch.is_some())
-        {
-            (true, _) => Access::Project,
-            (false, true) => Access::Caches,
-            (false, false) => Access::Temp,
+        let access = if writes_project && !closes_project {
+            Access::Project
+        } else if read_only_cause.is_none() || scratch.is_some() {
+            Access::Caches
+        } else {
+            Access::Temp
         };
         let closed: Vec<_> =
             hidden.iter().chain(coverage.uncovered.iter().filter(|_| !is_guarded_in_place)).collect();
@@ -145,10 +146,7 @@ impl Gate {
         if !spare.is_empty() && spare.len() <= MAX_GUARDED && sandbox::closes_inner_places() {
             sandbox.unwritable.extend(spare);
         }
-        self.close_denied(
-            &mut sandbox,
-            line.split(|letter: char| !letter.is_alphabetic()).any(|word| word == "git"),
-        );
+        self.close_denied(&mut sandbox, mentions(line, "git"));
         permit.environment.extend(private_temp.map(|folder| ("TMPDIR", folder.into())));
         let (guarded, limited_by) = (coverage.uncovered.clone(), closed_by.unwrap_or("--offline"));
         Permit { sandbox: Some(sandbox), guarded, is_guarded_in_place, limited_by, ..permit }
@@ -157,9 +155,8 @@ impl Gate {
     /// A login that lies in the project is treated as the project's other secrets are.
     fn logins(&self, line: &str, is_allowed: bool) -> [Vec<PathBuf>; 2] {
         let [mut hidden, mut open] = logins::places(line, is_allowed);
-        open.extend(
-            hidden.extract_if(.., |place| self.holds(place) || self.settings.root.starts_with(place)),
-        );
+        let is_in_project = |place: &mut PathBuf| self.holds(place) || self.settings.root.starts_with(place);
+        open.extend(hidden.extract_if(.., is_in_project));
         [hidden, open]
     }
 

@@ -81,13 +81,8 @@ impl Gate {
             places.extend(self.folders().cloned().chain(self.git_folder()));
         }
         if builds {
-            places.extend(
-                self.settings
-                    .allow_write
-                    .iter()
-                    .filter(|place| in_project || !root.starts_with(place))
-                    .cloned(),
-            );
+            let allowed = self.settings.allow_write.iter();
+            places.extend(allowed.filter(|place| in_project || !root.starts_with(place)).cloned());
             places.extend(super::caches::for_line(line).iter().filter_map(|place| fs::resolve(place).ok()));
         }
         (places, private_temp)

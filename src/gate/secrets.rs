@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Caller, Effect, Failure, Gate, ProjectPath, ask, paths};
+use super::{Caller, Effect, Failure, Gate, ProjectPath, ask, paths};
+use crate::event::Consent;
 use crate::os;
 use crate::text::words::is_among;
 
@@ -28,11 +29,8 @@ impl Gate {
     pub fn readable(&mut self, caller: &mut Caller, path: &str) -> Result<ProjectPath, Failure> {
         let located = self.locate(path)?;
         if reveals_secret(&self.spelled_out(path)?) {
-            self.consent_to_secret(
-                caller,
-                located.absolute(),
-                &format!("Read {located}, which may hold secrets"),
-            )?;
+            let summary = format!("Read {located}, which may hold secrets");
+            self.consent_to_secret(caller, located.absolute(), &summary)?;
         }
         Ok(located)
     }
@@ -87,7 +85,7 @@ impl Gate {
         // A rule for another tool is about its changes; read_file asks about nothing else.
         let is_covered =
             self.covers("read_file", Effect::Reads) || self.grants.secrets.iter().any(|open| open == file);
-        if !is_covered && ask(caller, summary, &[], Some("this file"))? == Answer::Always {
+        if !is_covered && ask(caller, summary, &[], Some("this file"))? == Consent::Always {
             self.grants.secrets.push(file.into());
         }
         Ok(())
@@ -134,8 +132,11 @@ pub(super) fn reveals_secret(path: &Path) -> bool {
 }
 
 fn starts_as_private_key(path: &Path) -> bool {
-    let start = start_of(path, FIRST_LINE_BYTES);
-    start.starts_with("-----BEGIN ") && start.contains("PRIVATE KEY")
+    is_private_key(&start_of(path, FIRST_LINE_BYTES))
+}
+
+pub(super) fn is_private_key(text: &str) -> bool {
+    text.starts_with("-----BEGIN ") && text.contains("PRIVATE KEY")
 }
 
 fn start_of(path: &Path, length: u64) -> String {

@@ -19,7 +19,7 @@ mod store;
 mod walk;
 
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use git::{ignores::Ignores, tracked_files};
@@ -39,10 +39,6 @@ use walk::Scope;
 const MAX_EVENTS: usize = 1000;
 const MAX_TITLE_BYTES: usize = 72;
 
-pub fn title_of(request: &str) -> String {
-    text::shorten(request.trim().lines().next().unwrap_or_default(), MAX_TITLE_BYTES).into()
-}
-
 impl Gate {
     /// Finishes the record of a process that was killed, and clears its temporary files.
     pub fn recover(&mut self, frontend: &mut dyn Frontend) {
@@ -60,7 +56,8 @@ impl Gate {
     pub fn begin_task(&mut self, conversation: &str, request: &str, frontend: &mut dyn Frontend) -> u64 {
         let caller = &mut Caller { call_id: "", tool: "", frontend };
         let is_first = self.recorder.record.started == 0;
-        self.recorder.begin_task(conversation, title_of(request));
+        let title = text::shorten(request.trim().lines().next().unwrap_or_default(), MAX_TITLE_BYTES);
+        self.recorder.begin_task(conversation, title.into());
         self.warned_of.clear();
         self.secret_files = None;
         // Nobody will be asked, so the user must hear now what commands will be kept from.
@@ -129,12 +126,8 @@ impl Gate {
             files.retain(|file| file.action == FileAction::Deleted);
             let deleted: Vec<_> = files.iter().map(|file| self.settings.root.join(&file.path)).collect();
             if !deleted.is_empty() {
-                let notice = format!(
-                    "Deleted while a job ran: {}. Copies are in {}",
-                    self.names(&deleted),
-                    folder.display()
-                );
-                self.warn(caller, notice);
+                let (names, folder) = (self.names(&deleted), folder.display());
+                self.warn(caller, format!("Deleted while a job ran: {names}. Copies are in {folder}"));
             }
             return Some(Vec::new());
         }
@@ -145,20 +138,11 @@ impl Gate {
         }
         if !findings.executed_by_git.is_empty() {
             let names = self.names(&findings.executed_by_git);
-            self.warn(
-                caller,
-                format!("A command changed {names}, which can make git run programs. /diff shows how."),
-            );
+            let notice =
+                format!("A command changed {names}, which can make git run programs. /diff shows how.");
+            self.warn(caller, notice);
         }
         Some(files)
-    }
-
-    /// Ends the watch over jobs, which end with the gate.
-    pub(super) fn stop_watching(&mut self) {
-        if self.recorder.is_unsettled() && self.recorder.suspect.is_none() {
-            self.earlier_programs.clear();
-            self.end_task(&mut Silent);
-        }
     }
 
     pub(super) fn warn(&mut self, caller: &mut Caller, warning: String) {
@@ -205,14 +189,12 @@ impl Gate {
     }
 
     /// Puts the originals on the disk before a file tool changes these paths.
-    pub(super) fn keep_originals(&mut self, caller: &mut Caller, paths: &[&Path]) -> Result<(), Failure> {
+    pub(super) fn keep_originals(&mut self, caller: &mut Caller, paths: &[PathBuf]) -> Result<(), Failure> {
         self.settle(caller);
         self.call_had_effect = true;
         if let Some(folder) = self.recorder.announce(paths).map_err(unsaved)? {
-            self.warn(
-                caller,
-                format!("Files that are too large for a checkpoint are kept in {}", folder.display()),
-            );
+            let folder = folder.display();
+            self.warn(caller, format!("Files that are too large for a checkpoint are kept in {folder}"));
         }
         Ok(())
     }
@@ -242,9 +224,18 @@ impl Gate {
     /// Notes in the record that a program is free to make changes that no checkpoint sees.
     pub(super) fn note_gap(&mut self, coverage: &Coverage) -> Result<(), Failure> {
         let Some(reason) = &coverage.unrecorded else { return Ok(()) };
-        self.recorder
-            .note_gap(format!("What its commands changed is not recorded: {reason}."))
-            .map_err(unsaved)
+        let sentence = format!("What its commands changed is not recorded: {reason}.");
+        self.recorder.note_gap(sentence).map_err(unsaved)
+    }
+}
+
+impl Drop for Gate {
+    /// Ends the watch over jobs, which end with the gate.
+    fn drop(&mut self) {
+        if self.recorder.is_unsettled() && self.recorder.suspect.is_none() {
+            self.earlier_programs.clear();
+            self.end_task(&mut Silent);
+        }
     }
 }
 

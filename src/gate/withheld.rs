@@ -22,20 +22,16 @@ impl Withheld {
     /// Adds the secrets in these files, in the secret files directly in these folders, and in the environment.
     pub(super) fn gather(&mut self, places: &[PathBuf]) {
         for place in places {
-            let inner = place.read_dir().into_iter().flatten().flatten().map(|file| file.path());
+            let inner = os::fs::entries(place).map(|file| file.path());
             for file in inner.filter(|file| secrets::reveals_secret(file)).chain([place.clone()]) {
-                let text = if file.is_file() {
-                    os::read::text_file(&file, MAX_FILE_BYTES).ok().flatten()
-                } else {
-                    None
-                };
+                let text = os::read::text_file(&file, MAX_FILE_BYTES).ok().flatten();
                 text.unwrap_or_default().lines().for_each(|line| self.add_line(line.trim()));
             }
         }
-        for (name, value) in
-            std::env::vars_os().filter(|(name, _)| logins::is_secret_setting(&name.to_string_lossy()))
-        {
-            self.add_value(&name.to_string_lossy(), &value.to_string_lossy());
+        for (name, value) in std::env::vars_os() {
+            if logins::is_secret_setting(&name.to_string_lossy()) {
+                self.add_value(&name.to_string_lossy(), &value.to_string_lossy());
+            }
         }
     }
 
@@ -51,10 +47,8 @@ impl Withheld {
             !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
         };
         // The whole setting first: `DEBUG=true` gives nothing away, but a short password does beside its name.
-        if line
-            .split_once('=')
-            .is_some_and(|(name, value)| is_variable(name.trim()) && value.trim().len() > 2)
-        {
+        let is_setting = |(name, value): (&str, &str)| is_variable(name.trim()) && value.trim().len() > 2;
+        if line.split_once('=').is_some_and(is_setting) {
             self.add(line);
         }
         // Each word with the one before it, as in `TOKEN=x`, `"token": "x"` and `password x`.

@@ -137,6 +137,11 @@ pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     String::from_utf8_lossy(bytes).into_owned().into()
 }
 
+/// What the folder holds, as far as that can be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
+}
+
 /// Takes out `.` and `..` without looking at the disk.
 pub fn resolve_lexically(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
@@ -158,6 +163,11 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut resolved = if path.is_absolute() { PathBuf::new() } else { std::env::current_dir()? };
     follow(&mut resolved, path, &mut 0)?;
     Ok(resolved)
+}
+
+/// Those of the paths that exist, resolved.
+pub fn resolve_existing(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().filter(|path| path.exists()).filter_map(|path| resolve(path).ok()).collect()
 }
 
 fn follow(resolved: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
@@ -199,6 +209,10 @@ pub fn home_folder() -> Option<PathBuf> {
     folder_named_by(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
 }
 
+pub fn resolved_home() -> Option<PathBuf> {
+    resolve(&home_folder()?).ok()
+}
+
 /// The variable's value, when that is an absolute path.
 pub fn folder_named_by(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
@@ -222,9 +236,6 @@ pub fn config_folder() -> Option<PathBuf> {
 
 /// The folder in which the user's programs keep their caches.
 pub fn cache_folder() -> Option<PathBuf> {
-    user_folder(
-        "XDG_CACHE_HOME",
-        "LOCALAPPDATA",
-        if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" },
-    )
+    let under_home = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+    user_folder("XDG_CACHE_HOME", "LOCALAPPDATA", under_home)
 }

@@ -28,6 +28,12 @@ unsafe extern "C" {
     fn syscall(number: std::ffi::c_long, ...) -> std::ffi::c_long;
 }
 
+/// What a system call gave, or its error.
+#[cfg(target_os = "linux")]
+fn checked(result: std::ffi::c_long) -> std::io::Result<std::ffi::c_long> {
+    if result < 0 { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}
+
 /// An unpredictable number: the standard library keys its hasher from the system's generator.
 pub fn random() -> u64 {
     RandomState::new().hash_one(0)

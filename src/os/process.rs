@@ -149,7 +149,7 @@ pub enum End {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Output {
+pub enum Output {
     Piped,
     /// For a program that is left to itself: nothing reads it, and nothing ends its group.
     Discarded,
@@ -171,17 +171,9 @@ impl Child {
         Self::start(command, Output::Piped, sandbox, None)
     }
 
-    /// `spawn`, and on Unix the locked file stays locked until its last descendant has ended, even if rsagent dies.
-    pub fn spawn_locking(
-        command: Command,
-        sandbox: Option<&Sandbox>,
-        lock: Option<&File>,
-    ) -> io::Result<Self> {
-        Self::start(command, Output::Piped, sandbox, lock)
-    }
-
+    /// On Unix the locked file stays locked until its last descendant has ended, even if rsagent dies.
     #[cfg_attr(windows, allow(unused_variables))]
-    fn start(
+    pub fn start(
         mut command: Command,
         output: Output,
         sandbox: Option<&Sandbox>,

@@ -7,14 +7,10 @@ use crate::text;
 
 /// The folders from the repository's root down to `folder`; only `folder` outside a repository.
 pub fn folders(folder: &Path) -> Vec<PathBuf> {
-    let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
     // A repository of dotfiles does not make the whole home one project.
     let home = fs::home_folder().and_then(|home| home.canonicalize().ok());
-    let is_too_high = |above: &Path| {
-        above.parent().is_none()
-            || home.as_deref() == Some(above)
-            || std::env::split_paths(&ceilings).any(|ceiling| ceiling == above)
-    };
+    let is_too_high =
+        |above: &Path| above.parent().is_none() || home.as_deref() == Some(above) || is_ceiling(above);
     let mut folders = Vec::new();
     for above in folder.ancestors().take_while(|above| *above == folder || !is_too_high(above)) {
         folders.insert(0, above.to_owned());
@@ -23,6 +19,12 @@ pub fn folders(folder: &Path) -> Vec<PathBuf> {
         }
     }
     vec![folder.into()]
+}
+
+/// Whether git is told to look for no repository here or further up.
+pub fn is_ceiling(folder: &Path) -> bool {
+    let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
+    std::env::split_paths(&ceilings).any(|ceiling| ceiling == folder)
 }
 
 /// A folder of the user's own for what is kept about `path`. It may not exist yet.

@@ -9,14 +9,17 @@ mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
 
-use std::io;
 use std::path::PathBuf;
-use std::process::Command;
 
 #[cfg(target_os = "linux")]
 use landlock as platform;
 #[cfg(target_os = "macos")]
 use seatbelt as platform;
+
+/// The mechanism's name, or why this system cannot enforce a sandbox.
+pub use platform::availability;
+/// Makes a command start inside the sandbox, or not at all.
+pub(super) use platform::confine;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sandbox {
@@ -30,11 +33,6 @@ pub struct Sandbox {
     pub other_processes: bool,
     /// Whether modes, owners and times may be set by path. Linux can only refuse that everywhere at once.
     pub metadata: bool,
-}
-
-/// The mechanism's name, or why this system cannot enforce a sandbox.
-pub fn availability() -> Result<String, String> {
-    platform::availability()
 }
 
 /// False where the sandbox refuses every rename into another folder.
@@ -54,26 +52,6 @@ pub fn closes_inner_places() -> bool {
     cfg!(target_os = "macos")
 }
 
-#[cfg(target_os = "linux")]
-impl Sandbox {
-    /// Whether the place lies strictly inside a writable folder.
-    fn surrounds(&self, place: &PathBuf) -> bool {
-        self.writable.iter().any(|open| place.starts_with(open)) && !self.writable.contains(place)
-    }
-}
-
-/// Whether this sandbox closes inner places, and can.
-#[cfg(target_os = "linux")]
-fn needs_mounts(sandbox: &Sandbox) -> bool {
-    sandbox.unwritable.iter().chain(&sandbox.unreadable).any(|place| sandbox.surrounds(place))
-        && closes_inner_places()
-}
-
-/// Makes the command start inside the sandbox, or not at all.
-pub(super) fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
-    platform::confine(command, sandbox)
-}
-
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 mod platform {
     const REASON: &str = "this system has no way to limit where a program writes";
@@ -82,7 +60,7 @@ mod platform {
         Err(REASON.into())
     }
 
-    pub fn confine(_command: &mut super::Command, _sandbox: &super::Sandbox) -> std::io::Result<()> {
+    pub fn confine(_command: &mut std::process::Command, _sandbox: &super::Sandbox) -> std::io::Result<()> {
         Err(std::io::Error::other(REASON))
     }
 }

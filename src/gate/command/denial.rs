@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::event::Consent;
 use crate::gate::policy::Basis;
-use crate::gate::{Answer, Caller, Failure, Gate, Permit, ask};
+use crate::gate::{Caller, Failure, Gate, Permit, ask};
 use crate::os;
 use crate::os::sandbox::{self, Sandbox};
 
@@ -46,6 +47,10 @@ fn shows(output: &str, signs: &[&str]) -> bool {
     signs.iter().any(|sign| output.contains(sign))
 }
 
+fn is_refused_write(line: &str) -> bool {
+    shows(line, WRITE_REFUSALS) && !shows(line, SOCKET_WORDS)
+}
+
 /// Whether the output shows a rename into another folder, which the first Landlock always refuses.
 fn is_refused_rename(output: &str) -> bool {
     shows(output, &["cross-device", "exdev", "os error 18)", "errno 18]"])
@@ -55,18 +60,16 @@ fn is_refused_rename(output: &str) -> bool {
 impl Permit {
     /// Whether the output shows a write to what undo does not cover.
     fn has_hit_guard(&self, output: &str) -> bool {
-        let is_write = |line: &str| shows(line, WRITE_REFUSALS) && !shows(line, SOCKET_WORDS);
         // A mount gives errors of its own. Any other way of guarding refuses as the rest of the sandbox does.
         let is_mounted = cfg!(target_os = "linux") && self.is_guarded_in_place;
         !self.guarded.is_empty()
-            && if is_mounted { shows(output, MOUNT_REFUSALS) } else { output.lines().any(is_write) }
+            && if is_mounted { shows(output, MOUNT_REFUSALS) } else { output.lines().any(is_refused_write) }
     }
 
     /// Whether the output shows a refusal to read one of the user's logins.
     fn has_hit_login(&self, output: &str) -> bool {
-        let mut hidden = self.sandbox.iter().flat_map(|sandbox| {
-            sandbox.unreadable.iter().filter(|place| !sandbox.unwritable.contains(place))
-        });
+        let Some(sandbox) = &self.sandbox else { return false };
+        let mut hidden = sandbox.unreadable.iter().filter(|place| !sandbox.unwritable.contains(place));
         shows(output, WRITE_REFUSALS) && hidden.any(|place| output.contains(&*place.to_string_lossy()))
     }
 
@@ -133,39 +136,32 @@ impl Gate {
         let place = if hit_login { None } else { self.denied_place(output, folder, sandbox) };
         let lifts_guard = place.is_none() && !hit_login && permit.has_hit_guard(output);
         let is_refused = shows(output, WRITE_REFUSALS) || shows(output, NETWORK_REFUSALS);
-        let ask_again = |caller: &mut Caller, offer: String, always: Option<String>| {
-            ask(caller, &format!("{line}\nThe sandbox refused {offer}"), &[], always.as_deref())
-        };
         // The user may think for long, and save files meanwhile.
         self.end_call(caller);
-        let answer = if let Some(name) = place.as_ref().map(|place| place.display()) {
+        let (offer, always) = if let Some(name) = place.as_ref().map(|place| place.display()) {
             let offer =
                 format!("a write. Run it again and let it write in {name}? Undo does not cover that.");
-            ask_again(caller, offer, Some(format!("writing in {name}")))
+            (offer, Some(format!("writing in {name}")))
         } else if lifts_guard {
             let names = self.names(&permit.guarded);
             let offer = format!("a write. Run it again and let it change {names}? That cannot be undone.");
-            ask_again(caller, offer, Some(format!("commands that could change {names}")))
+            (offer, Some(format!("commands that could change {names}")))
         } else if hit_login || is_refused && !sandbox.other_processes {
             basis = Basis::Answer;
             let network = if self.settings.offline { "" } else { " with the network," };
-            ask_again(
-                caller,
-                format!(
-                    "it something. Run it again{network} and let it read your logins and reach other processes?"
-                ),
-                None,
-            )
+            let rights = "read your logins and reach other processes";
+            (format!("it something. Run it again{network} and let it {rights}?"), None)
         } else {
             return Ok(None);
         };
+        let answer = ask(caller, &format!("{line}\nThe sandbox refused {offer}"), &[], always.as_deref());
         let is_lasting = match answer {
             Err(Failure::Declined(reason)) if reason.is_empty() => return Ok(None),
             Err(Failure::Declined(reason)) => {
                 return Err(format!("{output}\nThe user refuses it more rights, and says: {reason}").into());
             }
             Err(Failure::Unattended) => return Ok(None),
-            answer => answer? == Answer::Always,
+            answer => answer? == Consent::Always,
         };
         let mut coverage = self.checkpoint(caller)?;
         // What the user has let this command change stays open to it.
@@ -192,7 +188,7 @@ impl Gate {
     /// The narrowest file or folder that would let the refused write through. Never one that holds the home
     /// folder, the project or rsagent's own files.
     fn denied_place(&self, output: &str, folder: &Path, sandbox: &Sandbox) -> Option<PathBuf> {
-        let home = os::fs::home_folder().and_then(|home| os::fs::resolve(&home).ok());
+        let home = os::fs::resolved_home();
         let own = self.settings.protected.iter().chain(&self.recorder.all_projects);
         let closed: Vec<_> = own.chain(&home).chain([&self.settings.root]).collect();
         let is_narrow = |place: &Path| {
@@ -200,7 +196,7 @@ impl Gate {
                 && !closed.iter().any(|closed| closed.starts_with(place))
                 && !place.starts_with("/dev")
         };
-        for line in output.lines().filter(|line| shows(line, WRITE_REFUSALS) && !shows(line, SOCKET_WORDS)) {
+        for line in output.lines().filter(|line| is_refused_write(line)) {
             let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
             let bare = line.split([' ', ':', ',', '(', ')', '\'', '"']).rev();
             // A line often starts with the program's own path, and a copy names its source first.

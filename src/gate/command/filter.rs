@@ -5,41 +5,34 @@ use std::path::{Path, PathBuf};
 use super::reading;
 use super::syntax::{Dialect, Invocation, Word};
 use crate::gate::Gate;
+use crate::os;
 use crate::text::words::is_among;
 
-struct Ban {
-    programs: &'static str,
-    /// The ban needs one of these arguments, unless there are none.
-    arguments: &'static str,
-    reason: &'static str,
-}
-
-const fn ban(programs: &'static str, arguments: &'static str, reason: &'static str) -> Ban {
-    Ban { programs, arguments, reason }
-}
+/// The programs; the arguments of which the ban needs one, unless there are none; and the reason.
+type Ban = (&'static str, &'static str, &'static str);
 
 const POSIX_BANS: &[Ban] = &[
-    ban("sudo doas su pkexec", "", "it raises privileges"),
-    ban(
+    ("sudo doas su pkexec", "", "it raises privileges"),
+    (
         "chmod",
         "",
         "only project files, named in full, may have their mode changed, and without a sandbox only by +x",
     ),
-    ban("dd mkfs", "", "it can overwrite a disk"),
-    ban("shutdown reboot halt poweroff", "", "it stops the machine"),
-    ban("systemctl", "reboot halt poweroff", "it stops the machine"),
+    ("dd mkfs", "", "it can overwrite a disk"),
+    ("shutdown reboot halt poweroff", "", "it stops the machine"),
+    ("systemctl", "reboot halt poweroff", "it stops the machine"),
 ];
 
 const CMD_BANS: &[Ban] = &[
-    ban("runas sudo", "", "it raises privileges"),
-    ban("takeown icacls cacls", "", "it changes permissions"),
-    ban("attrib", "-r -s -h", "it changes permissions"),
-    ban("format diskpart bcdedit", "", "it can overwrite a disk"),
-    ban("shutdown reboot", "", "it stops the machine"),
-    ban("del erase", "/f /s", "it deletes by force or in bulk"),
-    ban("rd rmdir", "/s", "it deletes by force or in bulk"),
-    ban("reg", "add delete import", "it changes the registry"),
-    ban("net", "user localgroup share use", "it changes accounts or shares"),
+    ("runas sudo", "", "it raises privileges"),
+    ("takeown icacls cacls", "", "it changes permissions"),
+    ("attrib", "-r -s -h", "it changes permissions"),
+    ("format diskpart bcdedit", "", "it can overwrite a disk"),
+    ("shutdown reboot", "", "it stops the machine"),
+    ("del erase", "/f /s", "it deletes by force or in bulk"),
+    ("rd rmdir", "/s", "it deletes by force or in bulk"),
+    ("reg", "add delete import", "it changes the registry"),
+    ("net", "user localgroup share use", "it changes accounts or shares"),
 ];
 
 /// Programs that change every file that they name, and those that change only the last.
@@ -74,10 +67,8 @@ impl Gate {
                 }
             }
             if is_among(&command.program, "cd pushd") {
-                let target = command
-                    .arguments
-                    .last()
-                    .filter(|word| !word.expands && !word.is_wild && word.text != "-");
+                let is_literal = |word: &&Word| !word.expands && !word.is_wild && word.text != "-";
+                let target = command.arguments.last().filter(is_literal);
                 folder = folder.zip(target).map(|(folder, target)| folder.join(&target.text));
             }
         }
@@ -95,7 +86,7 @@ impl Gate {
             && mode.text.bytes().all(|byte| byte.is_ascii_digit());
         let is_usual = is_octal || mode.text.chars().all(|letter| "ugoa+-=rwxX,".contains(letter));
         let is_project_file = |path: &String| {
-            let resolved = crate::os::fs::resolve(&folder.join(path));
+            let resolved = os::fs::resolve(&folder.join(path));
             resolved.is_ok_and(|path| self.holds(&path) && !self.is_protected(&path))
         };
         (is_sandboxed && is_usual || mode.text.trim_start_matches(['u', 'g', 'o', 'a']) == "+x")
@@ -114,10 +105,7 @@ impl Gate {
         }
         let word = word.split_once('=').map_or(word, |(_, value)| value);
         // Links are left alone: /bin is often one, and so is /etc on macOS.
-        let mut path = PathBuf::new();
-        for part in folder.unwrap_or(&self.settings.root).join(word).components() {
-            if part.as_os_str() == ".." { _ = path.pop() } else { path.push(part) }
-        }
+        let path = os::fs::resolve_lexically(&folder.unwrap_or(&self.settings.root).join(word));
         let is_path = !word.contains(char::is_whitespace) && !path.starts_with(&self.settings.root);
         let path = path.to_string_lossy().to_lowercase() + "/";
         POSIX_FOLDERS.iter().copied().find(|system| is_path && path.starts_with(system))
@@ -127,15 +115,15 @@ impl Gate {
 fn banned(command: &Invocation, dialect: Dialect) -> Option<String> {
     let bans = if dialect == Dialect::Posix { POSIX_BANS } else { CMD_BANS };
     let program = if command.program.starts_with("mkfs.") { "mkfs" } else { &command.program };
-    let ban = bans.iter().find(|ban| is_among(program, ban.programs))?;
-    if ban.arguments.is_empty() {
-        return Some(format!("`{program}` is never run: {}", ban.reason));
+    let (_, arguments, reason) = bans.iter().find(|(programs, ..)| is_among(program, programs))?;
+    if arguments.is_empty() {
+        return Some(format!("`{program}` is never run: {reason}"));
     }
     // cmd.exe lets switches touch, as in `/s/q`.
     let spaced: String =
         command.arguments.iter().map(|word| format!(" {}", word.text.replace('/', " /"))).collect();
-    let argument = ban.arguments.split(' ').find(|argument| is_among(argument, &spaced.to_lowercase()))?;
-    Some(format!("`{program} {argument}` is never run: {}", ban.reason))
+    let argument = arguments.split(' ').find(|argument| is_among(argument, &spaced.to_lowercase()))?;
+    Some(format!("`{program} {argument}` is never run: {reason}"))
 }
 
 /// The words that may name a file which the command acts on. Under a sandbox, only those that it plainly changes:
@@ -150,13 +138,11 @@ fn targets(command: &Invocation, is_sandboxed: bool) -> Vec<&Word> {
     let named = arguments.iter().enumerate().filter(|(index, _)| Some(*index) != pattern && !is_text(*index));
     let mut named: Vec<_> = named.map(|(_, word)| word).collect();
     let has = |start: &str| arguments.iter().any(|word| word.text.starts_with(start));
-    if is_among(program, CHANGE_LAST) && (is_sandboxed || program == "ln") {
+    let changes_last = is_among(program, CHANGE_LAST);
+    let changes_all = is_among(program, CHANGE_ALL) || program == "sed" && has("-i") || has("-delete");
+    if changes_last && (is_sandboxed || program == "ln") {
         named.drain(..named.len().saturating_sub(1));
-    } else if !(is_among(program, CHANGE_ALL)
-        || is_among(program, CHANGE_LAST)
-        || program == "sed" && has("-i")
-        || has("-delete"))
-    {
+    } else if !changes_last && !changes_all {
         // `CC=/usr/bin/gcc` and `--python /usr/bin/python3` name a program to run.
         let is_program = |word: &Word| word.text.contains("/bin/") && !word.text.ends_with('/');
         named.retain(|word| {

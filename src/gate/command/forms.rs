@@ -214,26 +214,21 @@ fn read_letters<'a>(usage: &mut ListedCommand<'a>, letters: &'a str) -> Option<b
 
 /// Drops the operand that is a pattern or a script, and refuses operands that would do more than read.
 fn keep_paths(usage: &mut ListedCommand) -> Option<()> {
-    let is_line_range = |script: &str| {
-        script
-            .strip_suffix('p')
-            .is_some_and(|range| range.chars().all(|letter| "0123456789,$".contains(letter)))
+    let is_listed = match usage.form.operands {
+        Operands::List => usage.paths == ["list"],
+        Operands::None => usage.paths.is_empty(),
+        Operands::OneFile => usage.paths.len() <= 1,
+        Operands::LineRange => {
+            usage.paths.first()?.strip_suffix('p')?.chars().all(|letter| "0123456789,$".contains(letter))
+        }
+        _ => true,
     };
-    match usage.form.operands {
-        Operands::List => (usage.paths.pop() == Some("list") && usage.paths.is_empty()).then_some(()),
-        Operands::None => usage.paths.is_empty().then_some(()),
-        Operands::OneFile => (usage.paths.len() <= 1).then_some(()),
-        Operands::LineRange if is_line_range(usage.paths.first()?) => {
-            usage.paths.remove(0);
-            Some(())
-        }
-        Operands::LineRange => None,
-        Operands::Search if !usage.has("e") && !usage.paths.is_empty() => {
-            usage.paths.remove(0);
-            Some(())
-        }
-        _ => Some(()),
+    let first_is_no_file = matches!(usage.form.operands, Operands::List | Operands::LineRange)
+        || usage.form.operands == Operands::Search && !usage.has("e");
+    if first_is_no_file && !usage.paths.is_empty() {
+        usage.paths.remove(0);
     }
+    is_listed.then_some(())
 }
 
 #[cfg(test)]

@@ -126,10 +126,8 @@ impl Permit {
         // So do those blanked for another repository of the same line.
         let earlier = self.environment.iter().rfind(|(name, _)| *name == "GIT_CONFIG_PARAMETERS");
         let earlier = earlier.map(|(_, settings)| settings.to_string_lossy().into_owned());
-        let inherited = earlier
-            .or_else(|| os::variable("GIT_CONFIG_PARAMETERS"))
-            .map(|inherited| inherited + " ")
-            .unwrap_or_default();
+        let inherited = earlier.or_else(|| os::variable("GIT_CONFIG_PARAMETERS"));
+        let inherited = inherited.map(|inherited| inherited + " ").unwrap_or_default();
         self.environment.push(("GIT_CONFIG_PARAMETERS", (inherited + &settings).into()));
         // A partial clone would fetch through whatever transport it names.
         self.environment.extend([("GIT_ALLOW_PROTOCOL", "none".into()), ("GIT_OPTIONAL_LOCKS", "0".into())]);
@@ -141,13 +139,9 @@ impl Gate {
     /// The repository's own folder when it is not beneath the working folder: in a worktree, a submodule or a
     /// sub-folder.
     pub(in crate::gate) fn git_folder(&self) -> Option<PathBuf> {
-        let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
-        let is_ceiling = |folder: &Path| std::env::split_paths(&ceilings).any(|ceiling| ceiling == folder);
-        let mut folders = self
-            .settings
-            .root
-            .ancestors()
-            .take_while(|folder| *folder == self.settings.root || !is_ceiling(folder));
+        let root = &self.settings.root;
+        let mut folders =
+            root.ancestors().take_while(|above| above == root || !os::project::is_ceiling(above));
         let top = folders.find(|folder| folder.join(".git").exists())?;
         let entry = top.join(".git");
         let named = |file: &Path, prefix: &str| {

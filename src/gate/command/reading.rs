@@ -80,12 +80,10 @@ impl Gate {
         }
         for name in matches {
             // The program would take such a file's name as a flag.
-            let judged = if name.starts_with('-') {
-                Reading::MaybeSecret
-            } else {
-                self.judge_path(&usage, name, folder)
-            };
-            reading = reading.max(judged);
+            if name.starts_with('-') {
+                return Reading::MaybeSecret;
+            }
+            reading = reading.max(self.judge_path(&usage, name, folder));
         }
         reading
     }

@@ -36,10 +36,11 @@ pub fn covers(rule: &str, command: &[Word]) -> bool {
     let Some(script) = syntax::parse(rule, Dialect::NATIVE) else { return false };
     let [rule] = &script.segments[..] else { return false };
     let rule = essence(&rule.words);
+    let uses = [rule, command].map(|words| forms::recognise(&texts(words)));
     // A rule for a harmless form does not stretch to the same program's other uses.
     !rule.is_empty()
         && texts(essence(command)).starts_with(&texts(rule))
-        && !matches!((form(rule), form(command)), (Match::Listed(_), Match::OtherUse))
+        && !matches!(uses, [Match::Listed(_), Match::OtherUse])
         && (git::is_risky(rule) || !git::is_risky(command))
 }
 
@@ -49,10 +50,6 @@ pub fn denies(rule: &str, command: &Invocation) -> bool {
     let rules = syntax::invocations(rule, Dialect::NATIVE).unwrap_or_default();
     let has = |wanted: &Word| command.arguments.iter().any(|word| word.text == wanted.text);
     rules.last().is_some_and(|rule| rule.program == command.program && rule.arguments.iter().all(has))
-}
-
-fn form(command: &[Word]) -> Match<'_> {
-    forms::recognise(&texts(command))
 }
 
 /// The rule that "always" would add: the command up to its first operand, such as `cargo test`.
@@ -73,12 +70,8 @@ pub fn suggest(command: &[Word]) -> Option<String> {
     let is_direct =
         invocation.arguments.len() + 1 == words.len() && words.get(1).is_none_or(|next| *next != "-C");
     let is_operand = |word: &&str| !word.starts_with('-') && !is_among(word, "run exec");
-    let length = words
-        .iter()
-        .skip(1)
-        .position(is_operand)
-        .filter(|_| is_direct)
-        .map_or(words.len(), |index| index + 2);
+    let operand = if is_direct { words.iter().skip(1).position(is_operand) } else { None };
+    let length = operand.map_or(words.len(), |index| index + 2);
     [quoted(&words[..length]), quoted(&words)].into_iter().find(|rule| covers(rule, command))
 }
 

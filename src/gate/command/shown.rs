@@ -40,18 +40,15 @@ pub fn shows_secret(
         let prints = is_among(name, PRINTS_CONTENT) || PRINTS_ON_REQUEST.iter().any(is_asked);
         return prints && (names_secret() || tracks_secret());
     }
+    let is_patch_flag =
+        |word: &&str| PATCH_FLAGS.iter().any(|flag| word.starts_with(flag)) && !word.starts_with("--pretty");
     let only_lists = match forms::recognise(&[&["git", name], &words[..]].concat()) {
         Match::Listed(_) if name == "grep" => false,
         Match::Listed(usage) => {
             (name == "log" || usage.has("stat shortstat numstat name-only name-status s no-patch quiet"))
                 && !usage.has("p u U patch unified word-diff")
         }
-        _ => {
-            name == "log"
-                && !words.iter().any(|word| {
-                    PATCH_FLAGS.iter().any(|flag| word.starts_with(flag) && !word.starts_with("--pretty"))
-                })
-        }
+        _ => name == "log" && !words.iter().any(is_patch_flag),
     };
     if only_lists {
         return false;

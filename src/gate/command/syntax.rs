@@ -278,8 +278,7 @@ mod tests {
     use super::*;
 
     fn words(line: &str, dialect: Dialect) -> Vec<String> {
-        let joined =
-            |segment: &Segment| segment.words.iter().map(|word| &*word.text).collect::<Vec<_>>().join("·");
+        let joined = |segment: &Segment| texts(&segment.words).join("·");
         parse(line, dialect).unwrap().segments.iter().map(joined).collect()
     }
 

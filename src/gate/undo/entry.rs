@@ -216,17 +216,9 @@ pub fn encode(mut header: Value, entries: &[&Entry]) -> Vec<u8> {
     for entry in entries {
         let others = entry.other_names.iter().map(|name| name.as_os_str().as_encoded_bytes());
         let names_length = entry.key().len() + others.clone().map(|name| name.len() + 1).sum::<usize>();
+        let states = [entry.kind as u8, entry.kept as u8, entry.role as u8, entry.doubt as u8];
         for number in [
-            u64::from_le_bytes([
-                entry.kind as u8,
-                entry.kept as u8,
-                entry.role as u8,
-                entry.doubt as u8,
-                0,
-                0,
-                0,
-                0,
-            ]),
+            u64::from(u32::from_le_bytes(states)),
             entry.mode.into(),
             u64::from(entry.owner.0) << 32 | u64::from(entry.owner.1),
             entry.size,

@@ -67,13 +67,7 @@ impl Comparison<'_> {
     }
 
     /// Whether a change inside a repository belongs in the record. It settles the change's role and doubt.
-    fn counts_in_git(
-        &self,
-        store: &Store,
-        before: &Entry,
-        after: &mut Entry,
-        findings: &mut Findings,
-    ) -> bool {
+    fn counts_in_git(&self, store: &Store, before: &Entry, after: &mut Entry, found: &mut Findings) -> bool {
         let folder =
             git::folder_of(&after.path).unwrap_or(&self.earlier.folders[self.earlier.folders.len() - 1]);
         let has =
@@ -81,7 +75,7 @@ impl Comparison<'_> {
         let has_lasted = has(self.earlier, "HEAD") && has(self.later, "HEAD");
         let is_executed = after.role == Role::GitState && git::is_executed(&after.path);
         if is_executed && after.has_content() && (has_lasted || git::is_hook(&after.path)) {
-            findings.executed_by_git.push(after.path.clone());
+            found.executed_by_git.push(after.path.clone());
         }
         if !has_lasted {
             return true;
@@ -123,11 +117,8 @@ impl Comparison<'_> {
     fn lay_out_objects(&self, store: &Store) -> Objects {
         let folder = self.open.join("objects");
         for object in self.earlier.entries.iter().filter(|entry| entry.is_kept_by_name()) {
-            let (Some(parent), Some(name)) =
-                (object.path.parent().and_then(Path::file_name), object.path.file_name())
-            else {
-                continue;
-            };
+            let Some(parent) = object.path.parent().and_then(Path::file_name) else { continue };
+            let Some(name) = object.path.file_name() else { continue };
             let (copy, place) = (store.object(&object.content), folder.join(parent).join(name));
             let _ = fs::create_dir_all(folder.join(parent));
             if !place.exists() && fs::hard_link(&copy, &place).is_err() {

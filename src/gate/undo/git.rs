@@ -56,7 +56,7 @@ impl Repository {
         self.tracked.get_or_init(|| {
             let mut tracked = read_index(&self.own.join("index"), self.id_bytes).unwrap_or_default();
             // A split index keeps most names in a second file, whose contents may be out of date.
-            for file in self.own.read_dir().into_iter().flatten().flatten() {
+            for file in os::fs::entries(&self.own) {
                 if file.file_name().as_encoded_bytes().starts_with(b"sharedindex.") {
                     let shared = read_index(&file.path(), self.id_bytes).unwrap_or_default();
                     tracked.extend(shared.into_iter().map(|(name, _)| (name, Id::default())));
@@ -99,10 +99,8 @@ pub fn is_object(path: &Path) -> bool {
 /// For a file in a repository: whether it decides which programs git starts.
 pub fn is_executed(path: &Path) -> bool {
     let is_sample = path.extension().is_some_and(|ending| ending == "sample");
-    is_hook(path) && !is_sample
-        || ["config", "config.worktree", "commondir", "info/attributes"]
-            .iter()
-            .any(|name| path.ends_with(name))
+    let settings = ["config", "config.worktree", "commondir", "info/attributes"];
+    is_hook(path) && !is_sample || settings.iter().any(|name| path.ends_with(name))
 }
 
 pub fn is_hook(path: &Path) -> bool {

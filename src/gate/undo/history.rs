@@ -44,30 +44,8 @@ pub struct Crossed {
     pub tasks: Vec<u64>,
 }
 
-/// Why nothing was undone or redone.
-#[derive(Debug)]
-pub struct NotCrossed {
-    pub message: String,
-    /// It is a conflict or a doubt, and with `force` the same call would go ahead.
-    pub force_helps: bool,
-}
-
-impl From<String> for NotCrossed {
-    fn from(message: String) -> Self {
-        Self { message, force_helps: false }
-    }
-}
-
-impl From<NotCrossed> for String {
-    fn from(problem: NotCrossed) -> Self {
-        problem.message
-    }
-}
-
-fn needs_force(problems: &str) -> NotCrossed {
-    let message =
-        format!("Nothing was changed:\n{problems}Add --force to go ahead. What it replaces is kept.");
-    NotCrossed { message, force_helps: true }
+fn needs_force(problems: &str) -> String {
+    format!("Nothing was changed:\n{problems}Add --force to go ahead. What it replaces is kept.")
 }
 
 struct Task {
@@ -106,12 +84,8 @@ impl Tasks<'_> {
         let Self::Latest(_) = self else { return all };
         // Version 2 did not note when a task was undone, but could only undo in order.
         let undone_at = |task: &Task| task.undo_steps().map_or(newest, |steps| steps.started);
-        all.into_iter()
-            .rev()
-            .max_by_key(undone_at)
-            .filter(|task| undone_at(task) >= newest)
-            .into_iter()
-            .collect()
+        let undone_last = all.into_iter().rev().max_by_key(undone_at);
+        undone_last.filter(|task| undone_at(task) >= newest).into_iter().collect()
     }
 }
 
@@ -133,10 +107,7 @@ impl Task {
 
 impl Gate {
     fn locked_store(&self) -> Result<Store, String> {
-        self.recorder
-            .existing_store()
-            .and_then(|store| store.ok_or(io::ErrorKind::NotFound.into()))
-            .map_err(failed)
+        self.recorder.existing_store().map_err(failed)?.ok_or_else(|| failed(io::ErrorKind::NotFound.into()))
     }
 
     /// Oldest first.
@@ -154,15 +125,12 @@ impl Gate {
 
     /// Those of one conversation or of all, oldest first.
     pub fn past_tasks(&self, conversation: Option<&str>) -> Result<Vec<PastTask>, String> {
-        let describe = |Task { file, record }| {
-            let (files, is_undone) = (self.files_of(&record), file.is_undone);
-            PastTask {
-                id: record.started,
-                conversation: record.conversation,
-                title: record.title,
-                files,
-                is_undone,
-            }
+        let describe = |Task { file, record }| PastTask {
+            files: self.files_of(&record),
+            id: record.started,
+            conversation: record.conversation,
+            title: record.title,
+            is_undone: file.is_undone,
         };
         Ok(self.read_tasks(Tasks::Latest(conversation))?.into_iter().map(describe).collect())
     }
@@ -206,7 +174,7 @@ impl Gate {
         tasks: Tasks,
         force: bool,
         frontend: &mut dyn Frontend,
-    ) -> Result<Crossed, NotCrossed> {
+    ) -> Result<Crossed, String> {
         let chosen = tasks.done(self.read_tasks(tasks)?);
         self.cross(&chosen, force, frontend, "Nothing to undo.")
     }
@@ -216,7 +184,7 @@ impl Gate {
         tasks: Tasks,
         force: bool,
         frontend: &mut dyn Frontend,
-    ) -> Result<Crossed, NotCrossed> {
+    ) -> Result<Crossed, String> {
         let chosen = tasks.undone(self.read_tasks(tasks)?);
         self.cross(&chosen, force, frontend, "Nothing to redo.")
     }
@@ -228,7 +196,7 @@ impl Gate {
         id: u64,
         force: bool,
         frontend: &mut dyn Frontend,
-    ) -> Result<Crossed, NotCrossed> {
+    ) -> Result<Crossed, String> {
         let tasks = Tasks::All(conversation);
         let mut earlier = self.read_tasks(tasks)?;
         let later = earlier
@@ -249,14 +217,12 @@ impl Gate {
         force: bool,
         frontend: &mut dyn Frontend,
         nothing: &str,
-    ) -> Result<Crossed, NotCrossed> {
+    ) -> Result<Crossed, String> {
         if tasks.is_empty() {
             return Ok(Crossed { report: nothing.into(), tasks: Vec::new() });
         }
         if self.settings.read_only || self.settings.dry_run {
-            return Err(
-                String::from("Undo and redo change files, which --read-only and --dry-run forbid.").into()
-            );
+            return Err("Undo and redo change files, which --read-only and --dry-run forbid.".into());
         }
         let caller = &mut Caller { call_id: "", tool: "undo", frontend };
         self.settle(caller);
@@ -273,11 +239,9 @@ impl Gate {
         }
         let mut report = String::new();
         let crossed = tasks.iter().try_for_each(|task| {
-            report += &self.cross_one(task, doubtful, force).map_err(|problem| NotCrossed {
-                message: format!("{report}{}", problem.message),
-                ..problem
-            })?;
-            Ok::<_, NotCrossed>(())
+            report +=
+                &self.cross_one(task, doubtful, force).map_err(|problem| format!("{report}{problem}"))?;
+            Ok::<_, String>(())
         });
         // What undo removed is no news about a job.
         self.settle(&mut Caller { frontend: &mut crate::event::Silent, ..*caller });
@@ -285,7 +249,7 @@ impl Gate {
     }
 
     /// Names the changes that may be the user's, and says whether to take them back too.
-    fn takes_doubtful(&self, plan: &Plan, force: bool, caller: &mut Caller) -> Result<bool, NotCrossed> {
+    fn takes_doubtful(&self, plan: &Plan, force: bool, caller: &mut Caller) -> Result<bool, String> {
         let mut names: Vec<_> = plan.doubts.iter().map(|(path, _)| self.shown(path)).collect();
         names.dedup();
         if names.is_empty() {
@@ -296,15 +260,11 @@ impl Gate {
             listed(&names)
         );
         if !force && !self.settings.yes && caller.frontend.can_ask() {
-            match ask(
-                caller,
-                &format!("{doubt}Undo them too? No leaves them as they are, and undoes the rest."),
-                &[],
-                None,
-            ) {
+            let question = format!("{doubt}Undo them too? No leaves them as they are, and undoes the rest.");
+            match ask(caller, &question, &[], None) {
                 Ok(_) => return Ok(true),
                 Err(Failure::Declined(_)) => return Ok(false),
-                Err(Failure::Cancelled) => return Err(String::from("Nothing was changed.").into()),
+                Err(Failure::Cancelled) => return Err("Nothing was changed.".into()),
                 Err(_) => {}
             }
         }
@@ -315,11 +275,11 @@ impl Gate {
         Ok(true)
     }
 
-    fn cross_one(&self, task: &Task, doubtful: Doubtful, force: bool) -> Result<String, NotCrossed> {
+    fn cross_one(&self, task: &Task, doubtful: Doubtful, force: bool) -> Result<String, String> {
         let store = &mut self.locked_store()?;
         // The files may have changed while a question was open.
-        let (plan, kept) =
-            (Plan::new(store, &task.route(), doubtful).map_err(failed)?, KeptFolder::new(store));
+        let plan = Plan::new(store, &task.route(), doubtful).map_err(failed)?;
+        let kept = KeptFolder::new(store);
         self.check_plan(&plan, "", force)?;
         cancel::shielded(|| restore::carry_out(store, &plan, &task.file, &kept))
             .map_err(|error| format!("Cannot restore the files: {error}. Nothing was changed."))?;
@@ -331,9 +291,9 @@ impl Gate {
         let lines: Vec<_> = plan.steps.changes.iter().filter_map(line).collect();
         let (done, way_back) = if task.file.is_undone { ("Redone", "Undo") } else { ("Undone", "Redo") };
         let mut report = format!("{done}: {}\n{}", task.record.title, listed(&lines));
-        report.extend(
-            self.repositories_of(&plan.steps.changes).iter().map(|name| format!("Restored {name}\n")),
-        );
+        for name in self.repositories_of(&plan.steps.changes) {
+            report += &format!("Restored {name}\n");
+        }
         for (paths, label) in [
             (&plan.merged, "Your own changes stay in"),
             (&plan.left, "Left as it is, since it may be in other hands:"),
@@ -344,15 +304,13 @@ impl Gate {
             }
         }
         if kept.is_used() {
-            report += &format!(
-                "{way_back} reverses this. Copies of what it replaced are in {}\n",
-                kept.path.display()
-            );
+            let folder = kept.path.display();
+            report += &format!("{way_back} reverses this. Copies of what it replaced are in {folder}\n");
         }
         Ok(report + &task.record.note)
     }
 
-    fn check_plan(&self, plan: &Plan, gap: &str, force: bool) -> Result<(), NotCrossed> {
+    fn check_plan(&self, plan: &Plan, gap: &str, force: bool) -> Result<(), String> {
         // Commands can write checkpoints that lie in the project, so those are trusted with nothing else.
         let is_exposed = self.recorder.all_projects.as_ref().is_some_and(|store| self.is_inside(store));
         let git_folder = self.git_folder();
@@ -361,9 +319,7 @@ impl Gate {
                 && (self.holds(path) || git_folder.iter().any(|folder| path.starts_with(folder)))
         };
         if let Some(path) = plan.steps.paths().into_iter().find(|path| is_exposed && !is_ours(path)) {
-            return Err(
-                format!("Nothing was changed: {} is outside the working folder.", path.display()).into()
-            );
+            return Err(format!("Nothing was changed: {} is outside the working folder.", path.display()));
         }
         let lines = |paths: &[PathBuf], why: &str| -> Vec<_> {
             paths.iter().map(|path| format!("{} {why}", self.shown(path))).collect()

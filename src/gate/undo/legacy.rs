@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::io;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
@@ -37,8 +37,7 @@ pub fn adopt(store: &mut Store, folder: &Path, root: &Path) -> io::Result<()> {
             let moved = Entry { path: from.clone(), ..left.clone() };
             set_earlier(&mut record, moved, Entry::bare(from, Kind::Absent));
         }
-        let original = Entry { path, ..original(store, &step, folder)? };
-        set_earlier(&mut record, original, left);
+        set_earlier(&mut record, original(store, &step, folder, path)?, left);
     }
     record.drop_unchanged();
     let file = store.folder.join("adopted");
@@ -66,12 +65,10 @@ fn left_by(store: &mut Store, step: &Value, path: &Path) -> io::Result<Entry> {
             let hash = fs::read(path).unwrap_or_default().chunks(HASHED_AT_ONCE).fold(0, chain);
             format!("{:o} {} {hash:x}", found.mode, found.size)
         }
-        Kind::File => format!(
-            "{:o} {} {:x}",
-            found.mode,
-            found.size,
-            crate::os::read::stamp(path).unwrap_or_default().1
-        ),
+        Kind::File => {
+            let (_, changed) = crate::os::read::stamp(path).unwrap_or_default();
+            format!("{:o} {} {changed:x}", found.mode, found.size)
+        }
         _ => String::new(),
     };
     Ok(if step["left"] == fingerprint {
@@ -81,21 +78,15 @@ fn left_by(store: &mut Store, step: &Value, path: &Path) -> io::Result<Entry> {
     })
 }
 
-fn original(store: &mut Store, step: &Value, folder: &Path) -> io::Result<Entry> {
+fn original(store: &mut Store, step: &Value, folder: &Path, path: PathBuf) -> io::Result<Entry> {
     if let Some(target) = step["link"].as_str() {
         let (content, size) = (store.keep_bytes(target.as_bytes())?, target.len() as u64);
-        return Ok(Entry {
-            kind: Kind::Link,
-            kept: Kept::InStore,
-            mode: 0o777,
-            content,
-            size,
-            ..Entry::default()
-        });
+        let link = Entry::bare(path, Kind::Link);
+        return Ok(Entry { kept: Kept::InStore, mode: 0o777, content, size, ..link });
     }
     if step["new"] == true || step["folder"] == true || step["from"].is_string() {
-        return Ok(Entry::default());
+        return Ok(Entry::bare(path, Kind::Absent));
     }
     let copy = store.observe(&folder.join(step["copy"].as_u64().unwrap_or(0).to_string()))?;
-    Ok(Entry { kind: Kind::File, mode: step["mode"].as_u64().unwrap_or(0) as u32, ..copy })
+    Ok(Entry { path, kind: Kind::File, mode: step["mode"].as_u64().unwrap_or(0) as u32, ..copy })
 }

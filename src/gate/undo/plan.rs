@@ -133,10 +133,8 @@ impl Plan {
             }
             state = merged.unwrap_or_else(|| wanted.clone());
         }
-        let unused = changes
-            .iter()
-            .map(|change| &change.after)
-            .filter(|version| !version.is_like(&state) && !version.is_git());
+        let versions = changes.iter().map(|change| &change.after);
+        let unused = versions.filter(|version| !version.is_like(&state) && !version.is_git());
         self.passed.extend(unused.cloned());
         Ok(state)
     }

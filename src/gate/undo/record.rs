@@ -77,7 +77,7 @@ impl Record {
         });
         let before = self.changes.iter().map(|change| &change.before);
         let entries: Vec<_> = before.chain(self.changes.iter().map(|change| &change.after)).collect();
-        store.write(file, &entry::encode(header, &entries), true)
+        store.write(file, &entry::encode(header, &entries))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -100,10 +100,9 @@ impl Recorder {
         let Some(folders) = self.folders() else {
             return Ok(Err("neither HOME nor XDG_STATE_HOME is set".into()));
         };
+        let refusals = [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem];
         match os::fs::create_private_folder(&folders[1]) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
-            {
+            Err(error) if refusals.contains(&error.kind()) => {
                 Ok(Err(format!("{} cannot be made: {error}", folders[1].display())))
             }
             made => made.and_then(|()| self.enter(&folders)).map(Ok),
@@ -129,7 +128,7 @@ impl Recorder {
 
     /// Keeps what is at the paths, before a file tool changes them. `settle` must follow. Gives the folder in which
     /// files that are too large for the store were put aside, if there are any.
-    pub fn announce(&mut self, paths: &[&Path]) -> io::Result<Option<PathBuf>> {
+    pub fn announce(&mut self, paths: &[PathBuf]) -> io::Result<Option<PathBuf>> {
         let Ok(mut store) = self.store()? else { return Ok(None) };
         let mut found = paths.iter().map(|path| store.observe(path)).collect::<io::Result<Vec<_>>>()?;
         entry::sort(&mut found);
@@ -146,7 +145,7 @@ impl Recorder {
 
     /// Why these folders can have no checkpoint, where that shows without a look at them.
     fn objection(&self, scope: &Scope) -> Option<String> {
-        let home = os::fs::home_folder().and_then(|home| os::fs::resolve(&home).ok());
+        let home = os::fs::resolved_home();
         let holds_home =
             |folder: &PathBuf| folder.parent().is_none() || home.iter().any(|home| home.starts_with(folder));
         if scope.folders.iter().any(holds_home) {
@@ -296,20 +295,15 @@ impl Recorder {
     fn recover(&self, store: &mut Store, open: OpenFolder) -> io::Result<()> {
         restore::take_back(store, &open)?;
         let mut record = Record::read(&open.path.join(RECORD)).ok();
-        let announced = record
-            .as_mut()
-            .map(|record| record.resolve_pending(store, Doubt::DuringCommand))
-            .unwrap_or_default();
+        let announced = match &mut record {
+            Some(record) => record.resolve_pending(store, Doubt::DuringCommand),
+            None => Vec::new(),
+        };
         if let Some(earlier) = &Snapshot::held_in(&open.path) {
-            let (later, protected) = (&earlier.take_again(store, &[])?, &self.protected);
-            let comparison = Comparison {
-                earlier,
-                later,
-                doubt: Doubt::Unattended,
-                announced: &announced,
-                protected,
-                open: &open.path,
-            };
+            let later = &earlier.take_again(store, &[])?;
+            let (doubt, protected) = (Doubt::Unattended, &self.protected);
+            let comparison =
+                Comparison { earlier, later, doubt, announced: &announced, protected, open: &open.path };
             let findings = comparison.findings(store);
             match &mut record {
                 Some(record) => {

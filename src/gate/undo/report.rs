@@ -7,10 +7,10 @@ use super::git;
 use super::record::{Change, Record};
 use super::store::Store;
 use crate::event::FileAction;
-use crate::gate::Gate;
-use crate::gate::apply::{MAX_COMPARED_BYTES, compare, link_content};
-use crate::text;
+use crate::gate::apply::{MAX_COMPARED_BYTES, compare, link_content, noted};
+use crate::gate::{Gate, secrets};
 use crate::text::diff::FileDiff;
+use crate::{os, text};
 
 /// The files that a report names, and that one line names; the rest are counted.
 const MAX_LISTED: usize = 40;
@@ -135,19 +135,12 @@ impl Gate {
             if room > 0 && !is_withheld {
                 diff = compare(&file.path, content(store, before), content(store, after).as_deref());
             }
-            if [&diff.old, &diff.new]
-                .iter()
-                .any(|text| text.starts_with("-----BEGIN ") && text.contains("PRIVATE KEY"))
-            {
+            if secrets::is_private_key(&diff.old) || secrets::is_private_key(&diff.new) {
                 (diff.old, diff.new) = Default::default();
             }
             room = room.saturating_sub(diff.old.len() + diff.new.len());
             if let Some(from) = file.from {
-                diff = FileDiff {
-                    note: format!("renamed {from} to {}\n", file.path),
-                    path: file.path,
-                    ..FileDiff::default()
-                };
+                diff = noted(&file.path, format!("renamed {from} to {}\n", file.path));
             } else if before.kind == after.kind && before.mode != after.mode {
                 diff.note += &format!("{}: mode {:o} becomes {:o}\n", file.path, before.mode, after.mode);
             } else if diff.old == diff.new && diff.note.is_empty() {
@@ -166,11 +159,8 @@ fn content(store: &Store, entry: &Entry) -> Option<Vec<u8>> {
         return Some(Vec::new());
     }
     let bytes = store.bytes_of(entry, MAX_COMPARED_BYTES)?;
-    Some(if entry.kind == Kind::Link {
-        link_content(Path::new(&*String::from_utf8_lossy(&bytes)))
-    } else {
-        bytes
-    })
+    let is_link = entry.kind == Kind::Link;
+    Some(if is_link { link_content(&os::fs::path_from_bytes(&bytes)) } else { bytes })
 }
 
 fn named(names: &[String]) -> String {

@@ -86,8 +86,8 @@ impl Snapshot {
 
     /// The one that `hold` left in an open folder.
     pub fn held_in(folder: &Path) -> Option<Self> {
-        let (base, mut held) =
-            (Self::read(&folder.join(BASE)).unwrap_or_default(), Self::read(&folder.join(WATCHED))?);
+        let base = Self::read(&folder.join(BASE)).unwrap_or_default();
+        let mut held = Self::read(&folder.join(WATCHED))?;
         let mut entries = Vec::new();
         align(&base.entries, &held.entries, &mut |was, is| {
             entries.extend(is.or(was).filter(|entry| entry.kind != Kind::Absent).cloned());
@@ -113,35 +113,27 @@ impl Snapshot {
             cost.fold(0, u64::saturating_add) > MAX_STALE_COST || self.index_stamp != saved.index_stamp;
         let (file, base) = (store.folder.join(SAVED), folder.join(BASE));
         if is_stale || saved.entries.is_empty() {
-            store.write(
-                &file,
-                &entry::encode(header.clone(), &self.entries.iter().collect::<Vec<_>>()),
-                true,
-            )?;
+            store.write(&file, &entry::encode(header.clone(), &self.entries.iter().collect::<Vec<_>>()))?;
             differences.clear();
         }
         // Differences from one base must never be read with another.
         let _ = fs::remove_file(folder.join(WATCHED));
         let _ = fs::remove_file(&base);
         fs::hard_link(&file, &base).or_else(|_| fs::copy(&file, &base).map(drop))?;
-        store.write(
-            &folder.join(WATCHED),
-            &entry::encode(header, &differences.iter().collect::<Vec<_>>()),
-            true,
-        )
+        store.write(&folder.join(WATCHED), &entry::encode(header, &differences.iter().collect::<Vec<_>>()))
     }
 
     /// Looks at the folders afresh. `None` when they are past the limits.
     pub fn take(store: &mut Store, scope: &Scope, saved: &Self) -> io::Result<Option<Self>> {
         let walk = Walk::over(scope, &saved.entries, Look::Fresh);
-        walk.map(|walk| Self::keep(store, walk, &scope.folders, saved, Look::Fresh)).transpose()
+        walk.map(|walk| Self::keep(store, walk, saved)).transpose()
     }
 
     pub fn take_again(&self, store: &mut Store, left_out: &[PathBuf]) -> io::Result<Self> {
         let scope = Scope { folders: self.folders.clone(), left_out: left_out.into() };
         for look in [Look::Again, Look::Partial] {
             if let Some(walk) = Walk::over(&scope, &self.entries, look) {
-                return Self::keep(store, walk, &self.folders, self, look);
+                return Self::keep(store, walk, self);
             }
         }
         Err(io::ErrorKind::TimedOut.into())
@@ -156,10 +148,8 @@ impl Snapshot {
     /// git's packs that are kept only as hard links, so that overwriting one would destroy both.
     pub fn linked_packs(&self) -> Vec<PathBuf> {
         let linked = self.entries.iter().filter(|entry| entry.kept == Kept::LinkedByName);
-        linked
-            .filter(|entry| entry.key().ends_with(b".pack") || entry.key().ends_with(b".idx"))
-            .map(|entry| entry.path.clone())
-            .collect()
+        let packs = linked.filter(|entry| entry.key().ends_with(b".pack") || entry.key().ends_with(b".idx"));
+        packs.map(|entry| entry.path.clone()).collect()
     }
 
     pub fn changes_to(&self, later: &Self) -> Vec<Change> {
@@ -187,15 +177,9 @@ impl Snapshot {
     }
 
     /// Reads and keeps the files that have changed since `latest`.
-    fn keep(
-        store: &mut Store,
-        walk: Walk,
-        folders: &[PathBuf],
-        latest: &Self,
-        look: Look,
-    ) -> io::Result<Self> {
-        let (mut entries, repositories, is_fresh) =
-            (walk.entries, walk.ignores.repositories, look == Look::Fresh);
+    fn keep(store: &mut Store, walk: Walk, latest: &Self) -> io::Result<Self> {
+        let Walk { mut entries, ignores, scope, look, .. } = walk;
+        let (repositories, is_fresh) = (ignores.repositories, look == Look::Fresh);
         let work = || entries.iter().filter(|entry| entry.has_content() && !entry.is_git());
         let is_small = work().count() <= SMALL_PROJECT_ENTRIES
             && work().map(|entry| entry.size).fold(0, u64::saturating_add) <= SMALL_PROJECT_BYTES;
@@ -222,10 +206,8 @@ impl Snapshot {
             while olds.first().is_some_and(|old| old.key() < entry.key()) {
                 olds = &olds[1..];
             }
-            let old = olds
-                .first()
-                .filter(|old| old.key() == entry.key() && old.kind == entry.kind)
-                .filter(is_still_kept);
+            let old = olds.first().filter(|old| old.key() == entry.key() && old.kind == entry.kind);
+            let old = old.filter(is_still_kept);
             let is_unchanged =
                 |old: &&Entry| old.stamp == entry.stamp && old.stamp != 0 && !(old.is_lost() && is_fresh);
             match old.filter(is_unchanged) {
@@ -272,6 +254,7 @@ impl Snapshot {
             }
         }
         let lenders = repositories.iter().map(|repository| repository.common.join("objects")).collect();
-        Ok(Self { entries, folders: folders.into(), lenders, index_stamp, is_partial: look == Look::Partial })
+        let folders = scope.folders.clone();
+        Ok(Self { entries, folders, lenders, index_stamp, is_partial: look == Look::Partial })
     }
 }

@@ -64,8 +64,7 @@ impl TaskFile {
 
 /// The entries of a folder that may not exist, in order.
 pub fn listing(folder: &Path) -> Vec<PathBuf> {
-    let found = folder.read_dir().into_iter().flatten().flatten();
-    let mut found = found.map(|found| Entry::bare(found.path(), Kind::File)).collect();
+    let mut found = os::fs::entries(folder).map(|found| Entry::bare(found.path(), Kind::File)).collect();
     entry::sort(&mut found);
     found.into_iter().map(|found| found.path).collect()
 }
@@ -173,11 +172,10 @@ impl Store {
                 Err(_) => None,
             },
             Kind::File if entry.size <= MAX_FILE_BYTES => {
-                let id = if known.is_empty() {
-                    None
-                } else {
-                    self.pour(&entry.path, entry.size, &mut io::sink())?
-                };
+                let mut id = None;
+                if !known.is_empty() {
+                    id = self.pour(&entry.path, entry.size, &mut io::sink())?;
+                }
                 match known.iter().find(|(known, _)| Some(*known) == id) {
                     None if entry.size <= max_bytes => self.copy(entry)?.map(|id| (id, Kept::InStore)),
                     found => found.copied(),
@@ -236,9 +234,8 @@ impl Store {
         Ok(())
     }
 
-    /// Replaces a file that refers to contents, once those are on the disk. It is `durable` itself if an
-    /// original depends on it.
-    pub fn write(&mut self, path: &Path, bytes: &[u8], durable: bool) -> io::Result<()> {
+    /// Replaces a file that refers to contents, once those are on the disk, and flushes it too.
+    pub fn write(&mut self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let unflushed = std::mem::take(&mut self.unflushed);
         if !unflushed.is_empty() {
             if unflushed.len() <= MAX_SINGLE_FLUSHES || !os::fs::flush_file_system(&self.folder) {
@@ -255,13 +252,9 @@ impl Store {
             self.give_up_reserve();
             create_private(&incoming)?.write_all(bytes)?;
         }
-        if durable {
-            flush_file(&incoming)?;
-        }
+        flush_file(&incoming)?;
         fs::rename(incoming, path)?;
-        if durable {
-            flush_folder(path.parent().unwrap_or(path));
-        }
+        flush_folder(path.parent().unwrap_or(path));
         Ok(())
     }
 
@@ -288,8 +281,8 @@ impl Store {
 
     /// Makes the file the newest task.
     pub fn add_task(&mut self, file: &Path) -> io::Result<()> {
-        let (number, folder) =
-            (self.tasks().last().map_or(1, |last| last.number.saturating_add(1)), self.folder.join("tasks"));
+        let number = self.tasks().last().map_or(1, |last| last.number.saturating_add(1));
+        let folder = self.folder.join("tasks");
         fs::rename(file, folder.join(format!("{number:010}.done")))?;
         flush_folder(&folder);
         Ok(())
@@ -332,10 +325,8 @@ impl Store {
                     Kept::CopiedByName | Kept::LinkedByName => Some((entry.content, 0)),
                     Kept::Nowhere | Kept::InGit => None,
                 };
-                for (id, size) in content
-                    .into_iter()
-                    .chain((entry.attributes != Id::default()).then_some((entry.attributes, 0)))
-                {
+                let attributes = (entry.attributes != Id::default()).then_some((entry.attributes, 0));
+                for (id, size) in content.into_iter().chain(attributes) {
                     if used.insert(sha1::hex(&id)) {
                         used_bytes = used_bytes.saturating_add(size);
                         fresh.push(id);
@@ -371,10 +362,8 @@ impl Store {
 
     fn remove_old_projects(&self) {
         for project in listing(self.folder.parent().unwrap_or(&self.folder)) {
-            let marks = ["swept", JOURNAL];
-            if project != self.folder
-                && marks.iter().any(|mark| is_older(&project.join(mark), MAX_AGE + SWEEP_INTERVAL))
-            {
+            let is_stale = |mark: &str| is_older(&project.join(mark), MAX_AGE + SWEEP_INTERVAL);
+            if project != self.folder && (is_stale("swept") || is_stale(JOURNAL)) {
                 let _ = fs::remove_dir_all(project);
             }
         }
@@ -420,7 +409,7 @@ impl OpenFolder {
         let folders = paths.iter().flat_map(|path| path.ancestors().skip(1));
         let mut folders = folders.map(|folder| Entry::bare(folder.into(), Kind::Folder)).collect();
         entry::sort(&mut folders);
-        for found in folders.iter().flat_map(|folder| folder.path.read_dir()).flatten().flatten() {
+        for found in folders.iter().flat_map(|folder| os::fs::entries(&folder.path)) {
             if found.file_name().to_string_lossy().starts_with(&prefix) {
                 let _ = fs::remove_file(found.path());
             }

@@ -58,9 +58,9 @@ pub struct Walk<'a> {
     /// Sorted.
     pub entries: Vec<Entry>,
     pub ignores: Ignores<'a>,
-    scope: &'a Scope,
+    pub scope: &'a Scope,
+    pub look: Look,
     known: &'a [Entry],
-    look: Look,
     /// What ignored data may still cost: in all, and in the ignored folder that is being listed.
     ignored_room: u64,
     folder_room: Option<u64>,
@@ -131,12 +131,11 @@ impl<'a> Walk<'a> {
             self.ignores.enter(folder);
         }
         let mut children = Vec::new();
-        for child in folder.read_dir().into_iter().flatten().flatten() {
+        for child in os::fs::entries(folder) {
             let Some(child) = self.entry_of(folder, &child, is_git) else { continue };
             if let Some(room) = &mut self.folder_room {
-                *room = room
-                    .checked_sub(child.size.saturating_add(FILE_COST))
-                    .ok_or(Stop::IgnoredFolderTooLarge)?;
+                let cost = child.size.saturating_add(FILE_COST);
+                *room = room.checked_sub(cost).ok_or(Stop::IgnoredFolderTooLarge)?;
             }
             children.push(child);
             if self.entries.len() + children.len() > MAX_ENTRIES && self.look != Look::Partial {
@@ -208,11 +207,8 @@ impl<'a> Walk<'a> {
             return Ok(());
         }
         if role == Role::GitState {
-            return if self.look == Look::Survey || self.repeats_loose_objects(index) {
-                Ok(())
-            } else {
-                self.list(&path, true)
-            };
+            let is_skipped = self.look == Look::Survey || self.repeats_loose_objects(index);
+            return if is_skipped { Ok(()) } else { self.list(&path, true) };
         }
         if was.is_some() {
             return self.list(&path, false);
@@ -252,9 +248,8 @@ impl<'a> Walk<'a> {
     fn repeats_loose_objects(&mut self, index: usize) -> bool {
         let folder = &self.entries[index];
         let is_same = |was: &Entry, is: &Entry| was.stamp == is.stamp && was.stamp != 0;
-        if self.folder_room.is_some()
-            || !entry::find(self.known, &folder.path).is_some_and(|was| is_same(was, folder))
-        {
+        let seems_unchanged = entry::find(self.known, &folder.path).is_some_and(|was| is_same(was, folder));
+        if self.folder_room.is_some() || !seems_unchanged {
             return false;
         }
         let prefix = [folder.key(), std::path::MAIN_SEPARATOR_STR.as_bytes()].concat();

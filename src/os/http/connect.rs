@@ -25,22 +25,18 @@ pub fn look_up(url: &Url) -> Result<Vec<IpAddr>, Error> {
     if url.is_loopback() {
         return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
     }
-    LAST.with_borrow_mut(|last| match last {
-        Some((host, time, addresses)) if *host == url.host && time.elapsed() < LOOK_UP_LIFE => {
-            Ok(addresses.clone())
-        }
-        _ => {
-            let found = (url.host.as_str(), url.port).to_socket_addrs().map_err(|error| {
-                Error::Unreachable(format!(
-                    "cannot find {} ({error}); check the name and the network",
-                    url.host
-                ))
-            })?;
-            let addresses: Vec<_> = found.map(|address| address.ip()).collect();
-            *last = Some((url.host.clone(), Instant::now(), addresses.clone()));
-            Ok(addresses)
-        }
-    })
+    if let Some((host, time, addresses)) = LAST.with_borrow(Clone::clone)
+        && host == url.host
+        && time.elapsed() < LOOK_UP_LIFE
+    {
+        return Ok(addresses);
+    }
+    let found = (url.host.as_str(), url.port).to_socket_addrs().map_err(|error| {
+        Error::Unreachable(format!("cannot find {} ({error}); check the name and the network", url.host))
+    })?;
+    let addresses: Vec<_> = found.map(|address| address.ip()).collect();
+    LAST.set(Some((url.host.clone(), Instant::now(), addresses.clone())));
+    Ok(addresses)
 }
 
 pub fn open(url: &Url, peer: &str, limit: Duration) -> Result<TcpStream, Error> {
@@ -167,9 +163,7 @@ mod system {
 
     /// Waits one slice at most for the connection to succeed or fail.
     pub fn wait_writable(stream: &TcpStream) -> bool {
-        poll::wait(
-            &mut [Watch { handle: handle(stream), wanted: poll::WRITABLE, happened: 0 }],
-            cancel::SLICE,
-        )
+        let watch = Watch { handle: handle(stream), wanted: poll::WRITABLE, happened: 0 };
+        poll::wait(&mut [watch], cancel::SLICE)
     }
 }

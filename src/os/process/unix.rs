@@ -30,11 +30,9 @@ pub fn shell(line: &str) -> Command {
         .into_iter()
         .find(|path| executable(Path::new(path)).is_some());
     let mut shell = super::command(bash.unwrap_or("/bin/sh"));
+    shell.arg0(if bash.is_some() { "bash" } else { "sh" });
     // One pipe keeps the two streams in order. Programs such as rg would search a piped stdin.
-    shell
-        .arg0(if bash.is_some() { "bash" } else { "sh" })
-        .arg("-c")
-        .arg(format!("exec 2>&1 </dev/null; {line}"));
+    shell.arg("-c").arg(format!("exec 2>&1 </dev/null; {line}"));
     shell.env_remove("CDPATH").env_remove("BASH_ENV");
     shell
 }
@@ -146,12 +144,9 @@ impl Group {
             std::thread::sleep(Duration::from_millis(1));
         }
         // The keeper itself was killed or stopped, or there never was one.
-        if !has_keeper
-            || !self
-                .leader
-                .try_wait()
-                .is_ok_and(|status| status.is_some_and(|status| status.code().is_some()))
-        {
+        let has_cleared_up =
+            has_keeper && matches!(self.leader.try_wait(), Ok(Some(end)) if end.code().is_some());
+        if !has_cleared_up {
             keeper::kill_session(self.leader.id() as i32);
             self.exit_code();
         }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Sandbox, mounts, seccomp};
-use crate::os::{prctl, syscall};
+use crate::os::{self, checked, prctl, syscall};
 
 // These numbers are the same on every processor.
 const CREATE_RULESET: c_long = 444;
@@ -70,10 +70,6 @@ unsafe extern "C" {
     fn capset(header: *mut [u32; 2], sets: *const [u32; 6]) -> i32;
 }
 
-fn checked(result: c_long) -> io::Result<c_long> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
 pub fn version() -> io::Result<c_long> {
     // SAFETY: with this flag the call reads no memory.
     checked(unsafe { syscall(CREATE_RULESET, 0usize, 0usize, ASK_VERSION) })
@@ -94,10 +90,13 @@ pub fn confine(command: &mut Command, sandbox: &Sandbox) -> io::Result<()> {
     let rights = rights | if version >= 3 { TRUNCATE } else { 0 };
     let closed_from = |least, bits| if version >= least && !sandbox.other_processes { bits } else { 0 };
     let (mut unwritable, mut unreadable) = (sandbox.unwritable.clone(), sandbox.unreadable.clone());
-    if super::needs_mounts(sandbox) {
-        let inner = |places: &mut Vec<PathBuf>| {
-            places.extract_if(.., |place| sandbox.surrounds(place)).collect::<Vec<_>>()
-        };
+    // Only a mount can close a place that lies strictly inside a writable folder.
+    let is_inner = |place: &PathBuf| {
+        sandbox.writable.iter().any(|open| place.starts_with(open)) && !sandbox.writable.contains(place)
+    };
+    if unwritable.iter().chain(&unreadable).any(is_inner) && mounts::are_available() {
+        let inner =
+            |places: &mut Vec<PathBuf>| places.extract_if(.., |place| is_inner(place)).collect::<Vec<_>>();
         mounts::close(command, &inner(&mut unwritable), &inner(&mut unreadable))?;
     }
     let reading = if unreadable.is_empty() { 0 } else { READ_FILE };
@@ -132,7 +131,7 @@ fn allow_around(ruleset: &OwnedFd, place: &Path, rights: u64, closed: &[PathBuf]
     if inside.is_empty() {
         return allow(ruleset, place, rights);
     }
-    for entry in place.read_dir().into_iter().flatten().flatten() {
+    for entry in os::fs::entries(place) {
         // A link is judged by where it leads.
         if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
             allow_around(ruleset, &entry.path(), rights, &inside)?;

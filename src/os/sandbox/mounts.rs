@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::os::syscall;
+use crate::os::{checked, syscall};
 
 const NEW_MOUNTS: i32 = 0x2_0000;
 const NEW_USERS: i32 = 0x1000_0000;
@@ -50,21 +50,20 @@ pub fn are_available() -> bool {
         // Only a trial shows it.
         let mut trial = Command::new("/bin/sh");
         trial.args(["-c", ":"]).current_dir("/").env_clear().stdin(Stdio::null());
-        close(&mut trial, &["/dev".into()], &[])
-            .and_then(|()| trial.status())
-            .is_ok_and(|status| status.success())
+        close(&mut trial, &["/dev".into()], &[]).is_ok()
+            && trial.status().is_ok_and(|status| status.success())
     })
 }
 
 pub fn close(command: &mut Command, unwritable: &[PathBuf], unreadable: &[PathBuf]) -> io::Result<()> {
-    let hiding = |place: &PathBuf| if place.is_dir() { Cover::EmptyFolder } else { Cover::DeadFile };
-    let places = unwritable
-        .iter()
-        .map(|place| (place, Cover::ReadOnly))
-        .chain(unreadable.iter().map(|place| (place, hiding(place))));
-    let named =
-        |(place, cover): (&PathBuf, Cover)| Ok((CString::new(place.as_os_str().as_encoded_bytes())?, cover));
-    let covers = places.map(named).collect::<io::Result<Vec<_>>>()?;
+    let name = |place: &PathBuf| CString::new(place.as_os_str().as_encoded_bytes());
+    let mut covers = Vec::new();
+    for place in unwritable {
+        covers.push((name(place)?, Cover::ReadOnly));
+    }
+    for place in unreadable {
+        covers.push((name(place)?, if place.is_dir() { Cover::EmptyFolder } else { Cover::DeadFile }));
+    }
     let folder = command.get_current_dir().map_or_else(std::env::current_dir, |folder| Ok(folder.into()))?;
     let [user, group] = [geteuid(), getegid()].map(|id| format!("{id} {id} 1"));
     let enter = move || {
@@ -102,17 +101,13 @@ fn apply(place: &CStr, cover: Cover) -> io::Result<()> {
     // SAFETY: the path ends with a zero, and the size is that of `change`, which has the kernel's layout.
     checked(unsafe {
         syscall(MOUNT_SETATTR, AT_WORKING_FOLDER, place.as_ptr(), AT_RECURSIVE, &change, size_of_val(&change))
-    })
+    })?;
+    Ok(())
 }
 
 /// The source also names the kind of file system, which only a new one needs.
 fn mount_on(target: &CStr, source: &CStr, flags: c_ulong, options: &CStr) -> io::Result<()> {
     // SAFETY: each pointer is to a text that ends with a zero.
-    checked(
-        unsafe { mount(source.as_ptr(), target.as_ptr(), source.as_ptr(), flags, options.as_ptr()) }.into(),
-    )
-}
-
-fn checked(result: c_long) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    let result = unsafe { mount(source.as_ptr(), target.as_ptr(), source.as_ptr(), flags, options.as_ptr()) };
+    checked(result.into()).map(drop)
 }

@@ -1,6 +1,6 @@
 //! Finds the programs that a line runs, behind keywords, assignments, `env`, `find -exec` and `sh -c`.
 
-use super::{Dialect, MAX_DEPTH, Segment, Word, parse};
+use super::{Dialect, MAX_DEPTH, Segment, Word, parse, texts};
 use crate::text::words::is_among;
 
 /// Words after which, past any options, comes another command.
@@ -37,10 +37,8 @@ struct Finder {
 impl Finder {
     fn line(&mut self, line: &str, depth: usize) -> Option<()> {
         self.budget = self.budget.checked_sub(line.len())?;
-        parse(line, self.dialect)?
-            .segments
-            .iter()
-            .try_for_each(|segment| self.command(&segment.words, segment, depth))
+        let script = parse(line, self.dialect)?;
+        script.segments.iter().try_for_each(|segment| self.command(&segment.words, segment, depth))
     }
 
     fn command(&mut self, words: &[Word], segment: &Segment, depth: usize) -> Option<()> {
@@ -49,7 +47,6 @@ impl Finder {
         let program = words.first().map(|word| self.program_name(&word.text)).unwrap_or_default();
         let mut arguments = words.get(1..).unwrap_or_default();
         let find = |is_it: &dyn Fn(&str) -> bool| arguments.iter().position(|word| is_it(&word.text));
-        let joined = |words: &[Word]| words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
         if is_among(&program, SHELLS) {
             match find(&|flag| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c')) {
                 Some(flag) => {
@@ -61,11 +58,11 @@ impl Finder {
             }
         } else if is_among(&program, "cmd powershell pwsh") {
             if let Some(flag) = find(&|flag| is_among(&flag.to_lowercase(), "/c /k -c -command")) {
-                self.line(&joined(&arguments[flag + 1..]), depth + 1)?;
+                self.line(&texts(&arguments[flag + 1..]).join(" "), depth + 1)?;
                 arguments = &[];
             }
         } else if program == "eval" {
-            self.line(&joined(std::mem::take(&mut arguments)), depth + 1)?;
+            self.line(&texts(std::mem::take(&mut arguments)).join(" "), depth + 1)?;
         } else if program == "find" {
             let mut parts = arguments.split(|word| is_among(&word.text, "-exec -execdir -ok -okdir"));
             arguments = parts.next().unwrap_or_default();

@@ -101,10 +101,8 @@ fn unpack(index_path: &Path, id: &Id) -> Option<Vec<u8>> {
         let start = offset + (header.len() - rest.len()) as u64;
         let Some(base) = base else {
             let whole = expand(&mut pack, start)?;
-            return deltas
-                .iter()
-                .rev()
-                .try_fold(whole, |base, &delta| patch(&base, &expand(&mut pack, delta)?));
+            let apply = |base: Vec<u8>, &delta: &u64| patch(&base, &expand(&mut pack, delta)?);
+            return deltas.iter().rev().try_fold(whole, apply);
         };
         deltas.push(start);
         offset = base;
