@@ -143,12 +143,8 @@ impl<'a> Head<'a, '_> {
         let name = source.spelling(first..end).trim_matches(['"', '\'']);
         let holds_keys = spans_lines && (source.sign(end + 1) == b'{' || end + 1 == line_end);
         let kind = if holds_keys && self.language != Toml { Kind::Section } else { Kind::Value };
-        (!name.is_empty() && !name.starts_with('-')).then(|| Header {
-            name: name.into(),
-            owner: "",
-            kind,
-            end,
-        })
+        let is_key = !name.is_empty() && !name.starts_with('-');
+        is_key.then(|| Header { name: name.into(), owner: "", kind, end })
     }
 
     /// `def total`, `pub(crate) async fn total`, `export default class Cart`.
@@ -161,7 +157,7 @@ impl<'a> Head<'a, '_> {
                 || at > 0 && is_among(self.word(at - 1), "pub extern");
             at = is_modifier.then(|| self.after_generics(at + 1))?;
         }
-        let keyword = self.tokens.get(at).map(|&index| self.source.word(index))?;
+        let keyword = self.source.word(*self.tokens.get(at)?);
         let kind = if is_among(keyword, grammar.functions) { Kind::Function } else { Kind::Type };
         let (mut name, mut owner) = (self.after_generics(at + 1), "");
         if is_among(self.word(name), "* ! class struct") && self.language != Ruby {
@@ -276,11 +272,9 @@ impl<'a> Head<'a, '_> {
             if start.is_some_and(|start| self.is_function_value(start + 1)) {
                 let owner =
                     (0..name).rev().map(|at| self.word(at)).find(|word| !is_among(word, ". prototype"));
-                let owner = owner.filter(|owner| is_member && !is_among(owner, "exports module this"));
-                return Some(Header {
-                    owner: owner.unwrap_or_default(),
-                    ..self.header(name, Kind::Function)
-                });
+                let is_owner = |owner: &&str| is_member && !is_among(owner, "exports module this");
+                let owner = owner.filter(is_owner).unwrap_or_default();
+                return Some(Header { owner, ..self.header(name, Kind::Function) });
             }
         }
         let is_declared = match self.word(at) {

@@ -19,7 +19,7 @@ use std::ops::Range;
 pub use language::{Language, is_test};
 pub use lexer::{TokenKind, tokens};
 pub use outline::{Definition, Kind, enclosing, outline};
-pub use place::{Edit, Scene, Shown, diffs, is_placeholder, place, refitted};
+pub use place::{Edit, Scene, Shown, diffs, is_placeholder, line_places, place, refitted};
 pub use query::words;
 pub use rank::{Hit, Ranker};
 pub use references::{references, renamed};
@@ -32,6 +32,16 @@ pub fn indentation(line: &str) -> &str {
 
 pub fn is_word_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
+}
+
+/// Where `part`, which is a slice of `text`, starts in it.
+pub fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
+/// The `total` of `Cart.total` or `Cart::total`.
+pub fn own_name(symbol: &str) -> &str {
+    symbol.rsplit(['.', ':']).next().unwrap_or(symbol)
 }
 
 /// The runs of letters, digits and underscores.

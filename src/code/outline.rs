@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::header::{Header, Scope};
 use super::source::Source;
-use super::{Language, TokenKind};
+use super::{Language, TokenKind, has_word};
 
 /// Real code nests far less. The bound keeps the cost of a line constant.
 const MAX_DEPTH: usize = 24;
@@ -41,6 +41,17 @@ impl Definition {
     /// Such as `Cart.total`.
     pub fn full_name(&self) -> String {
         if self.owner.is_empty() { self.name.clone() } else { format!("{}.{}", self.owner, self.name) }
+    }
+
+    /// The `Inner` of the owner `Outer.Inner`.
+    pub(super) fn nearest_owner(&self) -> &str {
+        self.owner.rsplit('.').next().unwrap_or_default()
+    }
+
+    /// Whether a text names it with its owner, as in `Cart.total`.
+    pub(super) fn is_named_in_full(&self, text: &str) -> bool {
+        let is_written = |sign: &&str| has_word(text, &[self.nearest_owner(), sign, &self.name].concat());
+        !self.nearest_owner().is_empty() && [".", "::", "#"].iter().any(is_written)
     }
 
     /// Whether it is or stands in a module of tests, as Rust keeps them beside the code.

@@ -10,11 +10,13 @@ mod margin;
 mod merge;
 mod patch;
 mod rewrite;
+mod units;
 
 use std::ops::Range;
 
 pub use elision::is_placeholder;
-pub use patch::{diffs, refitted};
+pub use patch::{diffs, line_places, refitted};
+use units::{Role, Unit};
 
 use super::reply::{self, Block};
 use super::source::Source;
@@ -116,35 +118,26 @@ impl Draft<'_> {
 
     fn set(&mut self, path: &str, new: Option<String>) {
         let before = (self.scene.read)(path);
-        let after = new.map(|new| match &before {
-            Some(before) => {
-                let (mark, body) =
-                    before.split_at(before.len() - before.trim_start_matches('\u{FEFF}').len());
-                [mark, &text::with_endings_of(body, &new)].concat()
-            }
-            None => new,
-        });
+        let old = before.as_deref().unwrap_or_default();
+        let (mark, body) = old.split_at(old.len() - old.trim_start_matches('\u{FEFF}').len());
+        let after = new.map(|new| [mark, &text::with_endings_of(body, &new)].concat());
         self.edits.retain(|edit| edit.path != path);
         self.edits.push(Edit { path: path.into(), before, after });
     }
 
     /// The shown lines of a file, moved by what earlier blocks did to it.
     fn shown(&self, path: &str) -> Vec<Range<usize>> {
-        let (before, now) =
-            ((self.scene.read)(path).unwrap_or_default(), self.text(path).unwrap_or_default());
+        let before = (self.scene.read)(path).unwrap_or_default();
+        let now = self.text(path).unwrap_or_default();
         let (before, now): (Vec<&str>, Vec<&str>) = (before.lines().collect(), now.lines().collect());
         let differences = text::diff::differences(&before, &now);
         let moved = |line: usize| {
-            let last = differences
-                .iter()
-                .rfind(|difference| difference.old.end <= line && difference.old.start < line);
+            let last = differences.iter().rfind(|above| above.old.end <= line && above.old.start < line);
             last.map_or(line, |last| last.new.end.saturating_add(line - last.old.end)).min(now.len())
         };
         let shown = self.scene.shown.iter().filter(|shown| shown.path == path);
-        shown
-            .map(|shown| moved(shown.lines.start)..moved(shown.lines.end))
-            .filter(|lines| !lines.is_empty())
-            .collect()
+        let ranges = shown.map(|shown| moved(shown.lines.start)..moved(shown.lines.end));
+        ranges.filter(|lines| !lines.is_empty()).collect()
     }
 
     /// The path that the model means by `written`: itself, or the one shown path that ends with it.
@@ -168,17 +161,13 @@ impl Draft<'_> {
             return Ok(vec![self.resolve(path)?]);
         }
         let tagged = Language::of(&block.tag);
-        // A model that has written commands goes on calling its code `sh`.
         let defines = |language| outline(language, &block.text).iter().any(|found| found.kind != Kind::Value);
+        // A model that has written commands goes on calling its code `sh`.
+        let is_mistagged = !tagged.is_code() || tagged == Language::Shell;
         let fits = |path: &&String| match Language::of(path) {
             _ if is_patch || block.tag.is_empty() => true,
             Language::Plain => tagged != Language::Shell && block.tag != "console",
-            language => {
-                language.is_akin(tagged)
-                    || !tagged.is_code() | (tagged == Language::Shell)
-                        && language.is_code()
-                        && defines(language)
-            }
+            language => language.is_akin(tagged) || is_mistagged && language.is_code() && defines(language),
         };
         let mut paths: Vec<String> = Vec::new();
         for path in self.scene.shown.iter().map(|shown| &shown.path).filter(fits) {
@@ -236,22 +225,16 @@ impl Draft<'_> {
     fn affinity(&self, path: &str, piece: &str, rivals: usize) -> (usize, usize, bool) {
         let Some(text) = self.text(path).filter(|_| rivals > 1) else { return (0, 0, false) };
         let (language, shown) = (Language::of(path), self.shown(path));
-        let (ours, theirs) = (outline(language, &text), outline(language, piece));
-        let namesakes = |shown_only: bool| {
-            let counts =
-                |known: &&Definition| !shown_only || shown.iter().any(|lines| overlap(lines, &known.lines));
-            theirs
-                .iter()
-                .filter(|new| ours.iter().filter(counts).any(|known| known.is_named(&new.full_name())))
-                .count()
+        let (mut ours, theirs) = (outline(language, &text), outline(language, piece));
+        let count_among = |known: &[Definition]| {
+            theirs.iter().filter(|new| known.iter().any(|known| known.is_named(&new.full_name()))).count()
         };
+        let namesakes = count_among(&ours);
+        ours.retain(|known| shown.iter().any(|lines| overlap(lines, &known.lines)));
         let lines =
-            || piece.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).take(200);
-        (
-            namesakes(true),
-            namesakes(false),
-            2 * lines().filter(|line| text.contains(line)).count() > lines().count(),
-        )
+            piece.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).take(200);
+        let has_most_lines = 2 * lines.clone().filter(|line| text.contains(line)).count() > lines.count();
+        (count_among(&ours), namesakes, has_most_lines)
     }
 
     fn patch(&mut self, patch: &patch::Patch, block: &Block) -> Result<(), String> {
@@ -289,9 +272,8 @@ fn rewritten(
 ) -> Result<String, String> {
     let piece = elision::marked(language, old, piece)?;
     if old.trim().is_empty() {
-        return Ok(
-            elision::written_out(piece.lines().map(String::from).collect(), language)?.join("\n") + "\n"
-        );
+        let lines = elision::written_out(owned(piece.lines().collect()), language)?;
+        return Ok(lines.join("\n") + "\n");
     }
     let task =
         Task { file: Parsed::new(language, old), piece: Parsed::new(language, &piece), shown, request };
@@ -321,16 +303,13 @@ impl Task<'_> {
         {
             return true;
         }
-        let units = merge::units(piece, 0..piece.source.lines.len(), None);
+        let units = piece.units(0..piece.source.lines.len(), None);
         let is_known = |new: &Definition| file.definitions.iter().any(|known| known.name == new.name);
-        let has_name = |unit: &merge::Unit| match unit.role {
-            merge::Role::Definition(index) => {
-                piece.definitions[index].kind != Kind::Value || is_known(&piece.definitions[index])
-            }
-            role => role == merge::Role::Import,
+        let has_name = |unit: &Unit| match unit.role {
+            Role::Definition(index) => unit.is_block() || is_known(&piece.definitions[index]),
+            role => role == Role::Import,
         };
-        let mut code =
-            units.iter().filter(|unit| !matches!(unit.role, merge::Role::Comment | merge::Role::Elision));
+        let mut code = units.iter().filter(|unit| !matches!(unit.role, Role::Comment | Role::Elision));
         // Lines from inside a function may define things too, so there the first statement decides.
         let starts_inside = |lines: &Range<usize>| {
             let is_cut = |known: &Definition| {
@@ -341,17 +320,25 @@ impl Task<'_> {
         if self.shown.first().is_some_and(starts_inside) {
             return !code.next().is_some_and(has_name) || excerpt::is_all_of(self, &self.shown[0]);
         }
-        let is_in_function =
-            self.main_function().is_some() && code.clone().all(|unit| unit.role != merge::Role::Import);
-        let is_value = |unit: &merge::Unit| matches!(unit.role, merge::Role::Definition(index) if piece.definitions[index].kind == Kind::Value);
-        !code.any(|unit| has_name(unit) && !(is_in_function && is_value(unit)))
+        let is_in_function = self.is_in_function() && code.clone().all(|unit| unit.role != Role::Import);
+        let is_variable = |unit: &Unit| is_in_function && unit.kind == Some(Kind::Value);
+        !code.any(|unit| has_name(unit) && !is_variable(unit))
     }
 
-    /// The function that holds all of the main shown lines.
-    fn main_function(&self) -> Option<&Definition> {
-        let main = self.shown.first().filter(|main| main.len() < self.file.source.lines.len())?;
-        let holds = |known: &&Definition| known.lines.start <= main.start && main.end <= known.lines.end;
-        self.file.definitions.iter().filter(holds).find(|known| known.kind == Kind::Function)
+    fn is_shown(&self, lines: &Range<usize>) -> bool {
+        self.shown.iter().any(|shown| overlap(shown, lines))
+    }
+
+    /// Whether a definition of this kind holds all of the main shown lines.
+    fn is_within(&self, kind: Kind) -> bool {
+        let Some(main) = self.shown.first() else { return false };
+        let holds = |known: &Definition| known.lines.start <= main.start && main.end <= known.lines.end;
+        self.file.definitions.iter().any(|known| known.kind == kind && holds(known))
+    }
+
+    /// Whether the model was shown a function, or a part of one, rather than the whole file.
+    fn is_in_function(&self) -> bool {
+        self.is_within(Kind::Function) && self.shown[0].len() < self.file.source.lines.len()
     }
 
     /// Whether lines that resemble none of the file's can still be added to it, at its top level.
@@ -361,7 +348,7 @@ impl Task<'_> {
         let is_at_margin =
             source.lines.iter().find(|line| !line.is_blank()).is_some_and(|line| line.indent == 0);
         let is_statement = source.language.is_code() && is_at_margin && !has_word(source.text, "return");
-        let is_local = self.main_function().is_some()
+        let is_local = self.is_in_function()
             && !self.piece.definitions.iter().any(|new| has_word(self.request, &new.name));
         (is_named || is_statement) && source.is_balanced() && !is_local && source.language != Language::Json
     }

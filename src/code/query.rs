@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Definition, has_word, identifiers, is_word_letter};
+use super::{Definition, has_word, identifiers, is_word_letter, offset_in};
 use crate::text::words::is_among;
 use crate::text::{self, glob};
 
@@ -13,6 +13,7 @@ const SLOTS: usize = 8192;
 const MAX_PHRASES: usize = 200;
 /// How many words in a row make a quotation of a message or of a line of code.
 const PHRASE_WORDS: usize = 4;
+const MIN_PHRASE_BYTES: usize = 16;
 /// A longer text is a report, which mentions tests and docs without asking for them.
 const MAX_REQUEST_WORDS: usize = 20;
 /// How much more a word counts in the first line, and when it is written as code.
@@ -20,6 +21,8 @@ const TITLE_WEIGHT: f32 = 2.5;
 const NAME_WEIGHT: f32 = 1.3;
 /// Lines that the user selected in an editor outweigh any words.
 const SELECTION_STRENGTH: f32 = 10.0;
+/// What stands between a path and the number of a line.
+const LINE_MARKS: [&str; 6] = [":", "\", line ", "(", " line ", "#L", "\" (L"];
 const FILLER: &str = "a an and are as at be but by can do does for from has have how i if in is it its me my not \
     of on or please should so that the then there this to was we what when where which will with would you \
     dans de des du est et la le les que un une";
@@ -154,7 +157,7 @@ impl<'a> Query<'a> {
         for word in identifiers(text).flat_map(|word| {
             word.split(|letter| letter >= '\u{2E80}').chain((!word.is_ascii()).then_some(word))
         }) {
-            let start = word.as_ptr().addr() - text.as_ptr().addr();
+            let start = offset_in(text, word);
             let (before, after) = (&text[..start], &text[start + word.len()..]);
             let is_capital = word.starts_with(char::is_uppercase)
                 && before.trim_end_matches(' ').ends_with(|last| !".\n".contains(last));
@@ -184,21 +187,17 @@ impl<'a> Query<'a> {
         }
         for line in text.lines() {
             let words: Vec<&str> = line.split_whitespace().collect();
-            let span = |run: &[&'a str]| {
-                &text[run[0].as_ptr().addr() - text.as_ptr().addr()
-                    ..run[run.len() - 1].as_ptr().addr() - text.as_ptr().addr() + run[run.len() - 1].len()]
-            };
-            query.phrases.extend(
-                words
-                    .windows(PHRASE_WORDS)
-                    .step_by(2)
-                    .map(|run| span(run).trim_matches(|letter| !is_word_letter(letter)))
-                    .filter(|phrase| phrase.len() >= 16),
-            );
-            let paths = line
-                .split(|letter| !is_word_letter(letter) && !"/\\.-[]".contains(letter))
-                .map(|word| word.trim_end_matches('.'));
-            query.paths.extend(paths.filter(|word| word.contains(['.', '/'])).map(|word| (word, line)));
+            for run in words.windows(PHRASE_WORDS).step_by(2) {
+                let last = run[PHRASE_WORDS - 1];
+                let phrase = &line[offset_in(line, run[0])..offset_in(line, last) + last.len()];
+                let phrase = phrase.trim_matches(|letter| !is_word_letter(letter));
+                if phrase.len() >= MIN_PHRASE_BYTES {
+                    query.phrases.push(phrase);
+                }
+            }
+            let words = line.split(|letter| !is_word_letter(letter) && !"/\\.-[]".contains(letter));
+            let paths = words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains(['.', '/']));
+            query.paths.extend(paths.map(|path| (path, line)));
         }
         query.phrases.truncate(MAX_PHRASES);
         query.paths.truncate(MAX_PHRASES);
@@ -230,19 +229,16 @@ impl<'a> Query<'a> {
     pub fn spelled(&self, name: &str) -> Option<usize> {
         let term = self.index(hash(name.as_bytes()))?;
         let is_spelled = has_word(self.text, name) || has_word(self.text, &format!("test_{name}"));
-        (is_spelled && (self.is_name[term] || identifiers(self.text).nth(MAX_REQUEST_WORDS).is_none()))
-            .then_some(term)
+        (is_spelled && (self.is_name[term] || self.is_request())).then_some(term)
     }
 
     /// Whether it is a short request with one of these words.
     pub fn asks_for(&self, words: &str) -> bool {
-        let mut own = identifiers(self.text);
-        own.by_ref()
-            .take(MAX_REQUEST_WORDS)
-            .filter(|word| is_among(&word.to_ascii_lowercase(), words))
-            .count()
-            > 0
-            && own.next().is_none()
+        self.is_request() && identifiers(self.text).any(|word| is_among(&word.to_ascii_lowercase(), words))
+    }
+
+    fn is_request(&self) -> bool {
+        identifiers(self.text).nth(MAX_REQUEST_WORDS).is_none()
     }
 
     /// From 0 to 1: how much of a message or of some code the query quotes from this text.
@@ -255,23 +251,18 @@ impl<'a> Query<'a> {
         let (name, mut pointer) = (glob::file_name(path), Pointer::default());
         let stem = name.split('.').next().unwrap_or(name);
         let is_traceback = |line: &str| line.contains("\", line ");
-
-        for (index, &(word, line)) in
-            self.paths.iter().enumerate().filter(|(_, (word, _))| word.contains(stem))
-        {
-            let (written, ends) = (word.replace('\\', "/"), |long: &str, short: &str| {
-                format!("/{long}").ends_with(&format!("/{short}"))
-            });
-            let module = path
-                .trim_start_matches("src/")
-                .rsplit_once('.')
-                .map_or(String::new(), |(stem, _)| stem.replace('/', "."));
-            let is_path = ends(&written, path.trim_start_matches("src/"))
-                || ends(path, written.trim_start_matches("./"));
-            let after = &line[word.as_ptr().addr() - line.as_ptr().addr() + word.len()..];
-            let number = [":", "\", line ", "(", " line ", "#L", "\" (L"]
-                .iter()
-                .find_map(|mark| after.strip_prefix(mark));
+        let ends = |long: &str, short: &str| format!("/{long}").ends_with(&format!("/{short}"));
+        let in_source = path.trim_start_matches("src/");
+        for (index, &(word, line)) in self.paths.iter().enumerate() {
+            if !word.contains(stem) {
+                continue;
+            }
+            let written = word.replace('\\', "/");
+            let is_path = ends(&written, in_source) || ends(path, written.trim_start_matches("./"));
+            let module = in_source.rsplit_once('.').map_or(String::new(), |(stem, _)| stem.replace('/', "."));
+            let is_module = module.contains('.') && has_word(word, &module);
+            let after = &line[offset_in(line, word) + word.len()..];
+            let number = LINE_MARKS.iter().find_map(|mark| after.strip_prefix(mark));
             let number =
                 number.and_then(|rest| identifiers(rest).next()?.parse::<usize>().ok()).filter(|_| is_path);
             // Python lists the innermost frame last, and the others list it first.
@@ -284,13 +275,8 @@ impl<'a> Query<'a> {
                 (true, true) if is_selection => SELECTION_STRENGTH,
                 (true, true) => 1.0 / (1.0 + 0.3 * deeper as f32),
                 (true, false) => 0.5,
-                _ if module.contains('.') && has_word(word, &module) => {
-                    if line.contains("import ") {
-                        0.2
-                    } else {
-                        0.7
-                    }
-                }
+                _ if is_module && line.contains("import ") => 0.2,
+                _ if is_module => 0.7,
                 _ => 0.0,
             };
             pointer.strength = pointer.strength.max(strength);

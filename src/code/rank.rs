@@ -23,6 +23,9 @@ const PATH_WEIGHT: f32 = 1.5;
 const FILE_WEIGHT: f32 = 1.25;
 const POINTER_WEIGHT: f32 = 0.3;
 const QUOTE_WEIGHT: f32 = 0.3;
+const DEFINING_WORDS: [&str; 10] =
+    ["def ", "class ", "fn ", "func ", "function ", "struct ", "interface ", "type ", "enum ", "trait "];
+const GENERATED_ENDINGS: [&str; 6] = [".lock", "-lock.json", ".min.js", ".map", ".po", ".svg"];
 const ASIDE_FOLDERS: &str =
     "doc docs example examples bench benches benchmarks dist build vendor third_party locale locales";
 
@@ -85,25 +88,10 @@ fn count(query: &Query, text: &[u8]) -> Counts {
         counts.length += u32::from(word.is_some());
         let Some(term) = query.index(hash) else { return };
         tally[term] = tally[term].saturating_add(1);
-        let follows_keyword = |start: usize| {
-            let keywords = [
-                "def ",
-                "class ",
-                "fn ",
-                "func ",
-                "function ",
-                "struct ",
-                "interface ",
-                "type ",
-                "enum ",
-                "trait ",
-            ];
-            keywords.iter().any(|keyword| text[..start].ends_with(keyword.as_bytes()))
-        };
-        if query.is_name[term]
-            && word.is_some_and(follows_keyword)
-            && !counts.defined.contains(&(term as u16))
-        {
+        let follows_keyword =
+            |start: usize| DEFINING_WORDS.iter().any(|keyword| text[..start].ends_with(keyword.as_bytes()));
+        let is_defined = query.is_name[term] && word.is_some_and(follows_keyword);
+        if is_defined && !counts.defined.contains(&(term as u16)) {
             counts.defined.push(term as u16);
         }
     });
@@ -126,21 +114,16 @@ impl<'a> Ranker<'a> {
     /// How likely the query is about a file of this kind. 0 for one that need not be read.
     pub fn prior(&self, path: &str) -> f32 {
         let language = Language::of(path);
-        let is_generated = [".lock", "-lock.json", ".min.js", ".map", ".po", ".svg"]
-            .iter()
-            .any(|ending| path.ends_with(ending));
+        let is_generated = GENERATED_ENDINGS.iter().any(|ending| path.ends_with(ending));
         let is_aside =
             path.split('/').any(|folder| is_among(folder, ASIDE_FOLDERS)) || path.ends_with(".d.ts");
         let is_named = || self.query.text.contains(glob::file_name(path));
+        let wants_docs = || self.query.asks_for("doc docs documentation readme manual changelog");
         match language {
             _ if is_test(path) && self.query.asks_for("test tests spec") => 1.0,
             _ if is_test(path) => 0.3,
             _ if is_generated => f32::from(u8::from(is_named())),
-            Language::Markdown | Language::Plain
-                if self.query.asks_for("doc docs documentation readme manual changelog") =>
-            {
-                1.0
-            }
+            Language::Markdown | Language::Plain if wants_docs() => 1.0,
             _ if language.is_code() && !is_aside => 1.0,
             _ if is_named() => 1.0,
             Language::Json | Language::Toml | Language::Yaml if !is_aside => 0.6,
@@ -230,21 +213,11 @@ impl<'a> Ranker<'a> {
 
     /// What a definition is called, and what it stands in, say more than what it mentions.
     fn naming(&self, definition: &Definition) -> f32 {
-        let owner = definition.owner.rsplit('.').next().unwrap_or_default();
+        let (name, owner) = (&definition.name, definition.nearest_owner());
         let spelled = |name: &str| self.query.spelled(name).map_or(0.0, |term| self.worth(term));
-        let is_named_in_full = [".", "::", "#"]
-            .iter()
-            .any(|sign| super::has_word(self.query.text, &[owner, sign, &definition.name].concat()));
-        let in_full = if is_named_in_full && !owner.is_empty() {
-            spelled(owner) + spelled(&definition.name)
-        } else {
-            0.0
-        };
-        self.shared(&definition.name)
-            + 2.0 * spelled(&definition.name)
-            + 0.5 * self.shared(owner)
-            + spelled(owner)
-            + in_full
+        let in_full =
+            if definition.is_named_in_full(self.query.text) { spelled(owner) + spelled(name) } else { 0.0 };
+        self.shared(name) + 2.0 * spelled(name) + 0.5 * self.shared(owner) + spelled(owner) + in_full
     }
 }
 
@@ -273,10 +246,8 @@ fn split<'a>(text: &str, definitions: &'a [Definition]) -> Vec<Block<'a>> {
         let is_unit =
             |outer: &&Definition| outer.kind == Kind::Function && outer.lines.len() < 10 * MAX_RUN_LINES;
         let definition = around.clone().filter(is_unit).last().or(around.clone().next());
-        while open
-            .pop_if(|index| blocks[*index].definition.is_some() && blocks[*index].lines.end <= number)
-            .is_some()
-        {}
+        let has_ended = |block: &Block| block.definition.is_some() && block.lines.end <= number;
+        while open.pop_if(|index| has_ended(&blocks[*index])).is_some() {}
         let goes_on = |block: &Block| match (block.definition, definition) {
             (Some(known), Some(definition)) => std::ptr::eq(known, definition),
             (None, None) => block.lines.len() < MAX_RUN_LINES && block.lines.end + 1 >= number,

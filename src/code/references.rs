@@ -105,16 +105,12 @@ pub fn references(language: Language, text: &str, name: &str) -> Vec<Reference> 
         let declares = is_among(previous, "let var const mut for as")
             || is_assigned && !is_key && (language == Language::Python || next == ":");
         let is_global = |inner: &Definition| {
-            source
-                .texts(inner.lines.clone())
-                .iter()
-                .any(|line| line.trim().starts_with("global ") && has_word(line, name))
+            let lines = source.texts(inner.lines.clone());
+            lines.iter().any(|line| line.trim().starts_with("global ") && has_word(line, name))
         };
-        shadowed.extend(
-            function
-                .filter(|inner| (is_parameter || declares) && !is_global(inner))
-                .map(|inner| inner.lines.clone()),
-        );
+        if let Some(function) = function.filter(|inner| (is_parameter || declares) && !is_global(inner)) {
+            shadowed.push(function.lines.clone());
+        }
         let is_local = is_key && !is_definition || is_import && previous == "from";
         found.push(Reference { bytes, line, qualifier, within: within.cloned(), is_definition, is_local });
     }
@@ -134,10 +130,8 @@ struct File<'a> {
 
 impl File<'_> {
     fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        self.references
-            .iter()
-            .filter(|reference| reference.is_definition)
-            .filter_map(|reference| reference.within.as_ref())
+        let heads = self.references.iter().filter(|reference| reference.is_definition);
+        heads.filter_map(|reference| reference.within.as_ref())
     }
 }
 
@@ -154,7 +148,7 @@ pub fn renamed(
     new: &str,
     is_in_scope: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<(usize, String)>, String> {
-    let name = old.rsplit(['.', ':']).next().unwrap_or(old);
+    let name = super::own_name(old);
     let read = |(path, text): &'_ (String, String)| {
         if Language::of(path).is_code() { references(Language::of(path), text, name) } else { Vec::new() }
     };
@@ -172,6 +166,7 @@ pub fn renamed(
     };
     let has_rival =
         defined().any(|(file, definition)| !is_meant(file, definition) && !definition.owner.is_empty());
+    let owners: Vec<&str> = meant.iter().map(|(_, definition)| definition.nearest_owner()).collect();
     let mut changed = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let language = Language::of(file.path);
@@ -188,10 +183,6 @@ pub fn renamed(
                     refers_to_global(file, reference, home)
                 }
                 Some(_) => {
-                    let owners: Vec<&str> = meant
-                        .iter()
-                        .filter_map(|(_, definition)| definition.owner.rsplit('.').next())
-                        .collect();
                     refers_to_member(file, reference, &owners, has_rival).ok_or_else(|| {
                         format!("several classes define {name}, and I cannot tell whose is used at {}:{}. Use edit_file.", file.path, reference.line + 1)
                     })?
@@ -199,24 +190,17 @@ pub fn renamed(
             };
             places.extend(is_renamed.then(|| reference.bytes.clone()));
         }
-        if (is_in_scope(file.path) || !places.is_empty())
-            && (language == Language::Markdown
-                || !places.is_empty()
-                || meant.is_empty() && !language.is_code())
-        {
-            places.extend(
-                mentions(file, name)
-                    .filter(|at| !file.references.iter().any(|reference| reference.bytes == *at)),
-            );
+        let has_references = !places.is_empty();
+        let is_prose = language == Language::Markdown || meant.is_empty() && !language.is_code();
+        if has_references || is_prose && is_in_scope(file.path) {
+            let is_reference = |at: &Range<usize>| file.references.iter().any(|known| known.bytes == *at);
+            places.extend(mentions(file, name).filter(|at| !is_reference(at)));
         }
-        if file.references.iter().any(|reference| places.contains(&reference.bytes))
-            && references(language, file.text, new).iter().any(|other| {
-                other.is_definition
-                    && meant
-                        .iter()
-                        .any(|(_, known)| other.within.as_ref().is_some_and(|own| own.owner == known.owner))
-            })
-        {
+        let clashes = |other: &Reference| {
+            let definition = other.within.as_ref().filter(|_| other.is_definition);
+            definition.is_some_and(|own| meant.iter().any(|(_, known)| own.owner == known.owner))
+        };
+        if has_references && references(language, file.text, new).iter().any(clashes) {
             return Err(format!("{} already defines {new}. Choose another name.", file.path));
         }
         let (mut text, mut copied) = (String::new(), 0);
@@ -231,19 +215,15 @@ pub fn renamed(
 /// In prose and comments, a plain word such as `parse` is the name only where it is written as code.
 fn mentions<'a>(file: &'a File, name: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     let (language, is_plain) = (Language::of(file.path), name.chars().skip(1).all(char::is_lowercase));
-    let strings: Vec<Range<usize>> = super::tokens(language, file.text)
-        .into_iter()
-        .filter(|token| {
-            token.kind == TokenKind::String
-                && language.is_code()
-                && !file.text[token.span.clone()].starts_with("\"\"\"")
-        })
-        .map(|token| token.span)
-        .collect();
+    let mut strings = super::tokens(language, file.text);
+    strings.retain(|token| {
+        let is_docstring = file.text[token.span.clone()].starts_with("\"\"\"");
+        token.kind == TokenKind::String && language.is_code() && !is_docstring
+    });
     word_places(file.text, name).filter(move |at| {
         let (before, after) = (&file.text[..at.start], &file.text[at.end..]);
         let is_code = !is_plain || before.ends_with('`') || after.starts_with('(') && !before.ends_with('.');
-        is_code && !strings.iter().any(|string| string.contains(&at.start))
+        is_code && !strings.iter().any(|string| string.span.contains(&at.start))
     })
 }
 

@@ -16,27 +16,23 @@ struct Sample {
     language: Language,
 }
 
-fn collect(folder: &Path, samples: &mut Vec<Sample>) {
+fn samples(folder: &Path) -> Vec<Sample> {
+    let mut found = Vec::new();
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     for path in paths.into_iter().filter(|path| !path.is_symlink()) {
         let (name, language) = (path.to_string_lossy().into(), Language::of(&path.to_string_lossy()));
         if path.is_dir() {
-            collect(&path, samples);
+            found.extend(samples(&path));
         } else if let Ok(text) = std::fs::read_to_string(&path).map(|text| text.replace("\r\n", "\n"))
             && !language.tag().is_empty()
             && language.is_code()
             && text.ends_with('\n')
         {
-            samples.push(Sample { path: name, text, language });
+            found.push(Sample { path: name, text, language });
         }
     }
-}
-
-fn samples(folder: &str) -> Vec<Sample> {
-    let mut samples = Vec::new();
-    collect(Path::new(folder), &mut samples);
-    samples
+    found
 }
 
 fn published() -> String {
@@ -101,13 +97,12 @@ fn mutate(sample: &Sample, random: &mut Random) -> Option<Mutant> {
     let line = text[..name.start].matches('\n').count();
     let mutant = match random.below(6) {
         0 => changed(replaced(name, "mutated"), 0),
-        1 => string
-            .filter(|span| {
-                text[span.clone()].starts_with(['"', '\'']) && !text[span.clone()].contains(['\\', '\n'])
-            })
-            .map(|span| {
-                changed(replaced(span.start + span.len() / 2..span.start + span.len() / 2, " "), 0)
-            })?,
+        1 => {
+            let span = string?;
+            let (quoted, middle) = (&text[span.clone()], span.start.midpoint(span.end));
+            let is_plain = quoted.starts_with(['"', '\'']) && !quoted.contains(['\\', '\n']);
+            (is_plain && text.is_char_boundary(middle)).then(|| changed(replaced(middle..middle, " "), 0))?
+        }
         2 => changed(
             replaced(offset(line)..offset(line), &format!("{}mutated(1);\n", indentation(lines[line]))),
             1,
@@ -251,11 +246,8 @@ fn place_mutants(mut samples: Vec<Sample>, cases: usize, seed: u64) {
 #[ignore = "needs .ci/steps/code.sh"]
 fn mutants_of_published_code_land_exactly_or_are_refused() {
     let number = |name: &str| std::env::var(name).ok().and_then(|number| number.parse::<usize>().ok());
-    place_mutants(
-        samples(&published()),
-        number("CODE_CASES").unwrap_or(1000),
-        number("CODE_SEED").unwrap_or(1) as u64,
-    );
+    let (cases, seed) = (number("CODE_CASES").unwrap_or(1000), number("CODE_SEED").unwrap_or(1));
+    place_mutants(samples(published().as_ref()), cases, seed as u64);
 }
 
 #[test]

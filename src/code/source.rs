@@ -161,6 +161,11 @@ impl<'a> Source<'a> {
         self.lines.get(lines).unwrap_or_default().iter().map(|line| line.text).collect()
     }
 
+    /// The indentation of a line.
+    pub fn margin(&self, line: usize) -> &'a str {
+        indentation(self.lines[line].text)
+    }
+
     /// The index after the decorator, annotation or attribute that starts at `index`.
     pub fn after_decorator(&self, index: usize) -> Option<usize> {
         match (self.language, self.sign(index)) {
@@ -231,12 +236,10 @@ impl<'a> Source<'a> {
         let (above, line) = (&lines[0], &lines[lines.len() - 1]);
         let (last, next) = (self.sign(line.tokens.start - 1), self.word(line.tokens.start));
         let is_deeper = line.indent > head.indent;
+        let is_curly = self.language.has_braces() && self.language != Language::Shell;
         let is_clause = line.indent == head.indent
-            && is_among(next, CONTINUATIONS)
-            && !matches!(self.word(line.tokens.start + 1), "=" | ".")
-            && !(self.language.has_braces()
-                && self.language != Language::Shell
-                && !is_among(next, "else catch finally"));
+            && is_among(next, if is_curly { "else catch finally" } else { CONTINUATIONS })
+            && !matches!(self.word(line.tokens.start + 1), "=" | ".");
         let follows_blank = lines[1..].iter().any(Line::is_blank);
         match self.language {
             _ if line.depth < head.depth || is_among(next, ") ] }") => false,
@@ -255,15 +258,10 @@ impl<'a> Source<'a> {
                 let is_directive = self.sign(head.tokens.start) == b'#';
                 let is_label = last == b':' && head.tokens.len() <= 3;
                 let is_elision = self.spelling(head.tokens.clone()) == "...";
-                !(matches!(last, b';' | b'}')
-                    || is_directive
-                    || is_label
-                    || is_elision
-                    || follows_blank && next != "{")
+                let has_ended = matches!(last, b';' | b'}') || follows_blank && next != "{";
+                !(has_ended || is_directive || is_label || is_elision)
             }
-            _ if self.language.has_braces() && self.language != Language::Shell => {
-                last != b';' && (is_deeper && !follows_blank || next == "{" && last != b'}')
-            }
+            _ if is_curly => last != b';' && (is_deeper && !follows_blank || next == "{" && last != b'}'),
             Language::Ruby => {
                 // Some put `private`, or a here-document, at the margin, so a class goes on to its `end`.
                 let has_ended = |line: &Line| {

@@ -66,11 +66,8 @@ pub fn marked(language: Language, old: &str, piece: &str) -> Result<String, Stri
             && !(is_prose && old.is_empty() && written == "...");
         let cuts_list =
             |line: &str| ["[...,", "[ ...,", ", ...]", ", ... ]"].iter().any(|cut| line.contains(cut));
-        if matches!(language, Language::Toml | Language::Yaml)
-            && !line.is_comment()
-            && cuts_list(written)
-            && is_new()
-        {
+        let is_setting = matches!(language, Language::Toml | Language::Yaml) && !line.is_comment();
+        if is_setting && cuts_list(written) && is_new() {
             return Err(format!("Write out the whole list in {}.", quoted(written)));
         }
         if is_elision && !is_echo() && (!written.contains(char::is_alphabetic) || is_new()) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::elision::{self, is_marked};
 use super::{Splice, Task, margin};
 use crate::code::source::Source;
-use crate::code::{has_word, identifiers, indentation};
+use crate::code::{has_word, identifiers};
 use crate::text::{Signature, diff};
 
 pub const WHERE: &str =
@@ -51,11 +51,8 @@ fn only_likeness(old: &[&str], new: &str) -> Option<usize> {
 }
 
 fn echoed(old: &[&str], new: &[&str]) -> usize {
-    diff::origins(old, new)
-        .iter()
-        .flatten()
-        .filter(|&&kept| old[kept].contains(char::is_alphanumeric))
-        .count()
+    let kept = diff::origins(old, new).into_iter().flatten();
+    kept.filter(|&row| old[row].contains(char::is_alphanumeric)).count()
 }
 
 /// Whether `new` repeats so much of `old` that it stands for all of it.
@@ -78,24 +75,19 @@ pub fn place(task: &Task, shown: &[Range<usize>], lines: Range<usize>) -> Result
     let (Some(&first), Some(&last)) = (new.numbers.first(), new.numbers.last()) else { return Ok(None) };
     let all = 0..file.lines.len();
     let windows = shown.iter().map(|shown| Rows::new(file, widened(file, shown, &new.keys)));
-    let mut old = windows
-        .rev()
-        .max_by_key(|old| echoed(&old.keys, &new.keys))
-        .unwrap_or_else(|| Rows::new(file, all.clone()));
+    let best = windows.rev().max_by_key(|old| echoed(&old.keys, &new.keys));
+    let mut old = best.unwrap_or_else(|| Rows::new(file, all.clone()));
     let mut span = find(task, &old.keys, &new.keys)?;
-    if span.is_none()
-        && echoed(&file.texts(all.clone()).iter().map(|line| line.trim()).collect::<Vec<_>>(), &new.keys) > 0
-    {
+    if span.is_none() && echoed(&Rows::new(file, all.clone()).keys, &new.keys) > 0 {
         old = Rows::new(file, all);
         span = find(task, &old.keys, &new.keys)?;
     }
     let Some(span) = span.filter(|span| !span.is_empty()) else { return Ok(None) };
     let lines = old.numbers[span.start]..old.numbers[span.end - 1] + 1;
     let origins = diff::origins(&old.keys[span.clone()], &new.keys);
-    let mut echoes = origins
-        .iter()
-        .enumerate()
-        .filter_map(|(row, kept)| Some((new.numbers[row], old.numbers[span.start + (*kept)?])));
+    let twins =
+        |(row, kept): (usize, &Option<usize>)| Some((new.numbers[row], old.numbers[span.start + (*kept)?]));
+    let mut echoes = origins.iter().enumerate().filter_map(twins);
     let is_code = |(theirs, ours): &(usize, usize)| {
         piece.lines[*theirs].inside.is_none() && file.lines[*ours].inside.is_none()
     };
@@ -106,7 +98,7 @@ pub fn place(task: &Task, shown: &[Range<usize>], lines: Range<usize>) -> Result
     let is_in_place = least(piece, &new.numbers) == least(file, &old.numbers[span])
         && piece.lines[first].indent == file.lines[lines.start].indent;
     let (theirs, ours) = if is_in_place { (first, lines.start) } else { (theirs, ours) };
-    let pair = (indentation(piece.lines[theirs].text), indentation(file.lines[ours].text));
+    let pair = (piece.margin(theirs), file.margin(ours));
     let fitted = margin::fit(file, lines.clone(), piece, first..last + 1, pair);
     Ok(Some(Splice { new: elision::expanded(&file.texts(lines.clone()), fitted, (0, 0))?, old: lines }))
 }
@@ -209,9 +201,7 @@ fn edge(old: &[&str], new: &[&str]) -> Result<Option<usize>, String> {
         if at >= changed && resembles(old[at - changed], new[0]) {
             return Ok(Some(at - changed));
         }
-        return only_likeness(&old[above.clone()], new[0])
-            .map(|row| Some(above.start + row))
-            .ok_or_else(|| WHERE.into());
+        return Ok(Some(above.start + only_likeness(&old[above], new[0]).ok_or(WHERE)?));
     }
     let first = new.first().unwrap_or(&"");
     match only_likeness(old, first) {

@@ -93,33 +93,31 @@ impl Task<'_> {
     /// Whether `new` can be a version of `known`, wherever that stands.
     fn is_version(&self, known: &Definition, new: &Definition) -> bool {
         let language = self.file.source.language;
-        let has_members = |definition: &Definition| matches!(definition.kind, Kind::Type);
-        if known.name != new.name
-            || has_members(known) != has_members(new)
-            || role(language, known) != role(language, new)
-        {
+        let is_same_kind = (known.kind == Kind::Type) == (new.kind == Kind::Type);
+        if known.name != new.name || !is_same_kind || role(language, known) != role(language, new) {
             return false;
         }
         let is_declaration = |side: &Parsed, definition| {
             language == Language::TypeScript && side.body_words(definition).is_empty()
         };
-        let is_overload = variant(new)
+        let is_marked_overload = variant(new)
             .iter()
-            .any(|decorator| decorator.ends_with("overload") || decorator.ends_with("register"))
+            .any(|decorator| decorator.ends_with("overload") || decorator.ends_with("register"));
+        let is_overload = is_marked_overload
             || new.kind == Kind::Function
-                && (is_declaration(&self.piece, new) || is_declaration(&self.file, known))
-            || new.signature.starts_with("[[");
+                && (is_declaration(&self.piece, new) || is_declaration(&self.file, known));
         let has_same_parameters = || {
-            let (ours, theirs) = (parameter_types(known), parameter_types(new));
             // The same body with other types is a corrected signature.
-            ours == theirs
-                || self.file.body_words(known) == self.piece.body_words(new)
-                    && !self.piece.body_words(new).is_empty()
+            let body = self.piece.body_words(new);
+            parameter_types(known) == parameter_types(new)
+                || !body.is_empty() && self.file.body_words(known) == body
         };
-        (new.decorators.is_empty() || variant(known) == variant(new))
-            && (!is_overload || known.signature == new.signature && !new.signature.starts_with("[["))
+        // TOML's `[[table]]` is one more each time.
+        !new.signature.starts_with("[[")
+            && (new.decorators.is_empty() || variant(known) == variant(new))
+            && (!is_overload || known.signature == new.signature)
             && (!language.has_overloads() || new.kind != Kind::Function || has_same_parameters())
-            && self.piece.written_owner(new).is_none_or(|owner| known.owner.rsplit('.').next() == Some(owner))
+            && self.piece.written_owner(new).is_none_or(|owner| known.nearest_owner() == owner)
     }
 
     /// Whether the main shown lines are this definition, or a part of it, rather than a whole class or file.
@@ -132,14 +130,6 @@ impl Task<'_> {
         })
     }
 
-    fn names_in_full(&self, known: &Definition) -> bool {
-        let owner = known.owner.rsplit('.').next().unwrap_or_default();
-        !owner.is_empty()
-            && [".", "::", "#"]
-                .iter()
-                .any(|sign| has_word(self.request, &[owner, sign, &known.name].concat()))
-    }
-
     /// The index of the definition that `new` is a version of, among `candidates`. `is_bare` says that the piece
     /// does not show what it stands in.
     pub(super) fn identify(
@@ -149,12 +139,12 @@ impl Task<'_> {
         is_bare: bool,
     ) -> Result<Option<usize>, String> {
         let known = |index: usize| &self.file.definitions[index];
+        let is_indented = self.piece.source.lines[new.head.start].indent > 0;
         candidates.retain(|&index| self.is_version(known(index), new));
         if is_bare {
             let is_local =
                 |index: usize| known(index).parent.is_some_and(|parent| known(parent).kind == Kind::Function);
-            let is_shown = |index: usize| self.shown.iter().any(|lines| overlap(lines, &known(index).lines));
-            let is_indented = self.piece.source.lines[new.head.start].indent > 0;
+            let is_shown = |index: usize| self.is_shown(&known(index).lines);
             let is_alike = |index: usize| match (self.piece.is_method(new), self.file.is_method(known(index)))
             {
                 (Some(theirs), Some(ours)) => theirs == ours || known(index).signature == new.signature,
@@ -174,18 +164,14 @@ impl Task<'_> {
             });
             prefer(&mut candidates, is_alike);
             prefer(&mut candidates, |index| self.is_singled_out(known(index)));
-            prefer(&mut candidates, |index| self.names_in_full(known(index)));
-            prefer(&mut candidates, |index| {
-                has_word(self.request, known(index).owner.rsplit('.').next().unwrap_or_default())
-            });
+            prefer(&mut candidates, |index| known(index).is_named_in_full(self.request));
+            prefer(&mut candidates, |index| has_word(self.request, known(index).nearest_owner()));
             prefer(&mut candidates, is_shown);
         }
         let members = |side: &Parsed, outer: &Definition| -> Vec<String> {
-            let inside = side
-                .definitions
-                .iter()
-                .filter(|inner| inner.parent.is_some_and(|parent| side.definitions[parent] == *outer));
-            inside.map(|inner| inner.name.clone()).collect()
+            let is_inside =
+                |inner: &&Definition| inner.parent.is_some_and(|at| side.definitions[at] == *outer);
+            side.definitions.iter().filter(is_inside).map(|inner| inner.name.clone()).collect()
         };
         if candidates.len() > 1 {
             let theirs = members(&self.piece, new);
@@ -195,19 +181,14 @@ impl Task<'_> {
             prefer(&mut candidates, |index| known(index).signature == new.signature);
             prefer(&mut candidates, |index| known(index).decorators == new.decorators);
             prefer(&mut candidates, |index| self.is_singled_out(known(index)));
-            prefer(&mut candidates, |index| {
-                known(index).parent.is_none() && self.piece.source.lines[new.head.start].indent == 0
-            });
+            prefer(&mut candidates, |index| known(index).parent.is_none() && !is_indented);
         }
+        let is_bare_function = is_bare && new.kind == Kind::Function;
+        let is_for_another = |&index: &usize| self.unless_meant_for_another(index, new) == Ok(None);
         match candidates[..] {
             [] => Ok(None),
-            [only] if is_bare && new.kind == Kind::Function => self.unless_meant_for_another(only, new),
-            _ if is_bare
-                && new.kind == Kind::Function
-                && candidates.iter().all(|&index| self.unless_meant_for_another(index, new) == Ok(None)) =>
-            {
-                Ok(None)
-            }
+            [only] if is_bare_function => self.unless_meant_for_another(only, new),
+            _ if is_bare_function && candidates.iter().all(is_for_another) => Ok(None),
             [only] => Ok(Some(only)),
             // Any `impl` of a type can take a new method.
             [first, ..] if new.kind == Kind::Type && self.file.source.language == Language::Rust => {
@@ -248,7 +229,8 @@ impl Task<'_> {
                 && !has_word(&known.owner, &class.name)
                 && !(has_word(&class.signature, &owner.name) && self.is_singled_out(known))
         };
-        let Some(rival) = definitions.iter().find(is_rival).filter(|_| !self.names_in_full(known)) else {
+        let Some(rival) = definitions.iter().find(is_rival).filter(|_| !known.is_named_in_full(self.request))
+        else {
             return Ok(Some(index));
         };
         match (self.is_singled_out(known), has_word(self.request, &owner.name)) {
@@ -282,13 +264,9 @@ impl Task<'_> {
             self.shown.first().is_some_and(|main| main.len() < definitions[index].lines.len())
                 && !around.iter().any(|&inner| definitions[inner].parent == Some(index))
         });
-        match classes[..] {
-            [first, ..]
-                if classes.iter().any(|&other| definitions[other].name != definitions[first].name) =>
-            {
-                Err(format!("Which class is {} for? Send it under its class's first line.", new.name))
-            }
-            _ => Ok(classes.first().copied()),
+        if classes.iter().any(|&other| definitions[other].name != definitions[classes[0]].name) {
+            return Err(format!("Which class is {} for? Send it under its class's first line.", new.name));
         }
+        Ok(classes.first().copied())
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::elision::is_marked;
 use super::{Task, quoted};
 use crate::code::source::Source;
-use crate::code::{TokenKind, has_word, indentation};
+use crate::code::{TokenKind, has_word, tokens};
 
 const MAX_DEPTH: usize = 64;
 const MAX_MEMBERS: usize = 5000;
@@ -26,13 +26,11 @@ fn inside(source: &Source, open: usize) -> Range<usize> {
 fn keys(source: &Source, tokens: Range<usize>) -> Option<Vec<usize>> {
     let first_words =
         items(source, tokens).into_iter().filter_map(|mut item| item.find(|&index| !is_dots(source, index)));
-    let is_key = |index: usize| {
+    let is_key = |&index: &usize| {
         source.is(index, TokenKind::String) && source.sign(index + 1) == b':' && source.is_value(index + 2)
     };
-    first_words
-        .map(|index| is_key(index).then_some(index))
-        .collect::<Option<Vec<_>>>()
-        .filter(|keys| keys.len() <= MAX_MEMBERS)
+    let keys: Vec<usize> = first_words.collect();
+    (keys.len() <= MAX_MEMBERS && keys.iter().all(is_key)).then_some(keys)
 }
 
 fn is_dots(source: &Source, index: usize) -> bool {
@@ -53,7 +51,7 @@ impl Source<'_> {
     }
 
     fn margin_at(&self, index: usize) -> &str {
-        indentation(self.lines[self.line_of(index)].text)
+        self.margin(self.line_of(index))
     }
 
     /// What stands between two items, when the second starts at this token.
@@ -82,10 +80,8 @@ pub fn merge(task: &Task) -> Option<Result<String, String>> {
     if holders.len() > 1 {
         holders.retain(|&open| has_word(task.request, file.word(open.saturating_sub(2)).trim_matches('"')));
         if holders.len() != 1 {
-            return Some(Err(format!(
-                "Which {} is meant? Send it inside the objects around it.",
-                quoted(piece.word(given[0]))
-            )));
+            let key = quoted(piece.word(given[0]));
+            return Some(Err(format!("Which {key} is meant? Send it inside the objects around it.")));
         }
     }
     let open = holders.first().copied().unwrap_or(0);
@@ -98,9 +94,8 @@ pub fn merge(task: &Task) -> Option<Result<String, String>> {
 fn moved(task: &Task, bytes: Range<usize>, old: usize, new: usize) -> Result<String, String> {
     let (file, piece) = (&task.file.source, &task.piece.source);
     let text = &piece.text[bytes];
-    if is_marked(text)
-        || crate::code::tokens(file.language, text).iter().any(|token| &text[token.span.clone()] == ".")
-    {
+    let has_dots = tokens(file.language, text).iter().any(|token| &text[token.span.clone()] == ".");
+    if has_dots || is_marked(text) {
         return Err("I cannot tell what `...` stands for. Write those values out.".into());
     }
     Ok(text.replace(&format!("\n{}", piece.margin_at(new)), &format!("\n{}", file.margin_at(old))))

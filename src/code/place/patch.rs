@@ -12,6 +12,10 @@ use crate::text::{diff, lookalike};
 
 /// How far from a new line an old one still tells its indentation.
 const NEAR_LINES: usize = 40;
+/// How the lines start that other ways to edit use as marks, with `|` between.
+const FOREIGN_MARKS: &str = "<<<<<<<|>>>>>>>|+++++++ |@@ -|*** Update File|<old_str|<new_str|<search>|<replace>|<SEARCH>|SEARCH:|REPLACE:";
+/// How the lines of a diff start that say nothing about the text.
+const NOTES: &str = "diff |index |new file mode|deleted file mode|similarity |\\ |*** Begin|*** End|Index: ";
 
 #[derive(Default)]
 pub struct Patch<'a> {
@@ -35,28 +39,13 @@ struct Hunk<'a> {
 
 /// Refuses the marks of a way to edit that is not understood, which would otherwise reach the file.
 pub fn refuse_markers(old: &str, piece: &str) -> Result<(), String> {
-    const OPENINGS: [&str; 12] = [
-        "<<<<<<<",
-        ">>>>>>>",
-        "+++++++ ",
-        "@@ -",
-        "*** Update File",
-        "<old_str",
-        "<new_str",
-        "<search>",
-        "<replace>",
-        "<SEARCH>",
-        "SEARCH:",
-        "REPLACE:",
-    ];
-    let is_foreign =
-        |line: &&str| OPENINGS.iter().any(|opening| line.starts_with(opening)) && !old.contains(line);
-    match piece.lines().find(is_foreign) {
-        Some(line) => {
-            Err(format!("I do not understand {}. Send the new code alone, or a unified diff.", quoted(line)))
-        }
-        None => Ok(()),
-    }
+    let is_foreign = |line: &&str| starts_with_one(line, FOREIGN_MARKS) && !old.contains(line);
+    let Some(line) = piece.lines().find(is_foreign) else { return Ok(()) };
+    Err(format!("I do not understand {}. Send the new code alone, or a unified diff.", quoted(line)))
+}
+
+fn starts_with_one(line: &str, openings: &str) -> bool {
+    openings.split('|').any(|opening| line.starts_with(opening))
 }
 
 /// `None` when the text is no patch.
@@ -109,17 +98,6 @@ fn side(line: &str) -> Option<&str> {
 
 /// The files of a unified diff or of a `*** Begin Patch` text.
 pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
-    const NOTES: [&str; 9] = [
-        "diff ",
-        "index ",
-        "new file mode",
-        "deleted file mode",
-        "similarity ",
-        "\\ ",
-        "*** Begin",
-        "*** End",
-        "Index: ",
-    ];
     let (mut patches, mut patch) = (Vec::new(), Patch::default());
     let mut lines = lines.iter().copied().peekable();
     while let Some(line) = lines.next() {
@@ -127,12 +105,8 @@ pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
             && let Some(next) = lines.next_if(|next| next.starts_with("+++ "))
         {
             let (from, to) = (side(line), side(next));
-            let next = Patch {
-                path: to.or(from),
-                creates: from.is_none(),
-                deletes: to.is_none(),
-                ..Patch::default()
-            };
+            let (creates, deletes) = (from.is_none(), to.is_none());
+            let next = Patch { path: to.or(from), creates, deletes, ..Patch::default() };
             // After `rename from`, these lines only repeat the two names.
             if patch.moves_to.is_none() || patch.moves_to != to {
                 patches.push(std::mem::replace(&mut patch, next));
@@ -141,19 +115,14 @@ pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
             patch.moves_to = Some(to.trim());
         } else if let Some(from) = line.strip_prefix("rename from ") {
             patches.push(std::mem::replace(&mut patch, Patch { path: Some(from), ..Patch::default() }));
-        } else if NOTES.iter().any(|note| line.starts_with(note)) {
+        } else if starts_with_one(line, NOTES) {
+            continue;
         } else if let Some(header) = line.strip_prefix("*** ") {
-            let known = header
-                .split_once(" File: ")
-                .filter(|(action, _)| ["Add", "Update", "Delete"].contains(action));
-            let (action, path) =
-                known.ok_or(format!("{} is not Add File, Update File or Delete File.", quoted(line)))?;
-            let next = Patch {
-                path: Some(path.trim()),
-                creates: action == "Add",
-                deletes: action == "Delete",
-                ..Patch::default()
+            let Some((action @ ("Add" | "Update" | "Delete"), path)) = header.split_once(" File: ") else {
+                return Err(format!("{} is not Add File, Update File or Delete File.", quoted(line)));
             };
+            let (creates, deletes) = (action == "Add", action == "Delete");
+            let next = Patch { path: Some(path.trim()), creates, deletes, ..Patch::default() };
             patches.push(std::mem::replace(&mut patch, next));
         } else if let Some(rest) = line.strip_prefix("@@") {
             let (numbers, anchor) = rest.split_once("@@").unwrap_or(("", rest));
@@ -242,11 +211,8 @@ impl Hunk<'_> {
         }
         let mut places = places(file, &self.old);
         if places.is_empty() {
-            return if self.old.len() == 1 && self.new.len() <= 1 {
-                Ok(None)
-            } else {
-                Err(self.not_found(file.text))
-            };
+            let is_one_line = self.old.len() == 1 && self.new.len() <= 1;
+            return if is_one_line { Ok(None) } else { Err(self.not_found(file.text)) };
         }
         let blanks = self.old.iter().take_while(|line| line.trim().is_empty()).count();
         let numbered =
@@ -279,21 +245,24 @@ impl Hunk<'_> {
     }
 }
 
-/// Where `old` stands as whole lines, from its first to its last that is not blank: exactly, or else but for
-/// indentation, blank lines and characters that look the same.
+/// Where `old` stands exactly, or else but for indentation and characters that look the same.
 fn places(file: &Source, old: &[&str]) -> Vec<Range<usize>> {
-    let find = |key: fn(&str) -> Cow<str>| {
-        let rows = file.lines.iter().enumerate().filter(|(_, line)| !line.text.trim().is_empty());
-        let (numbers, keys): (Vec<usize>, Vec<Cow<str>>) =
-            rows.map(|(number, line)| (number, key(line.text))).unzip();
-        let wanted: Vec<Cow<str>> =
-            old.iter().filter(|line| !line.trim().is_empty()).map(|line| key(line)).collect();
-        let starts = diff::runs(&keys, &wanted).into_iter();
-        starts.map(|start| numbers[start]..numbers[start + wanted.len() - 1] + 1).collect::<Vec<_>>()
-    };
+    let lines = file.texts(0..file.lines.len());
     let keys: [fn(&str) -> Cow<str>; 3] =
         [|line| line.trim_end().into(), |line| line.trim().into(), |line| lookalike::fold(line.trim())];
-    keys.into_iter().map(find).find(|found| !found.is_empty()).unwrap_or_default()
+    keys.iter().map(|key| line_places(&lines, old, key)).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// Each run of `lines` that has the same keys as `old`. Blank lines do not count, and the runs may overlap.
+pub fn line_places(lines: &[&str], old: &[&str], key: &dyn Fn(&str) -> Cow<str>) -> Vec<Range<usize>> {
+    let rows = |lines: &[&str]| -> Vec<usize> {
+        (0..lines.len()).filter(|&at| !lines[at].trim().is_empty()).collect()
+    };
+    let numbers = rows(lines);
+    let keys: Vec<Cow<str>> = numbers.iter().map(|&at| key(lines[at])).collect();
+    let wanted: Vec<Cow<str>> = rows(old).iter().map(|&at| key(old[at])).collect();
+    let starts = diff::runs(&keys, &wanted).into_iter();
+    starts.map(|start| numbers[start]..numbers[start + wanted.len() - 1] + 1).collect()
 }
 
 /// `new` as it will stand in place of the file's `lines`, which are `old` but for spacing and the blank lines

@@ -3,10 +3,14 @@
 use std::ops::Range;
 
 use super::elision::{self, is_marked};
-use super::merge::{self, Unit};
-use super::{Parsed, Splice, Task, excerpt, margin, overlap, owned, quoted, spliced};
+use super::merge::{self, Level};
+use super::units::{Role, Unit};
+use super::{Parsed, Splice, Task, excerpt, margin, owned, quoted, spliced};
 use crate::code::source::Source;
 use crate::code::{Definition, Kind, Language, TokenKind, has_word, identifiers, indentation};
+
+/// Each block inside another is merged by a call of its own, so the stack needs a bound.
+const MAX_NESTING: usize = 100;
 
 impl Parsed<'_> {
     /// The lines between a statement's head and its closing line.
@@ -35,12 +39,9 @@ fn leads(source: &Source, lines: Range<usize>) -> Vec<(Option<String>, Range<usi
         let line = &source.lines[number];
         let name =
             (!line.tokens.is_empty()).then(|| line.text.trim().split('(').next().unwrap_or_default().into());
+        let is_inner = line.depth > depth || line.inside.is_some();
         match leads.last_mut() {
-            Some((last, lines))
-                if line.depth > depth || line.inside.is_some() || name.is_none() && last.is_none() =>
-            {
-                lines.end += 1
-            }
+            Some((last, lines)) if is_inner || name.is_none() && last.is_none() => lines.end += 1,
             _ => leads.push((name, number..number + 1)),
         }
     }
@@ -49,15 +50,9 @@ fn leads(source: &Source, lines: Range<usize>) -> Vec<(Option<String>, Range<usi
 
 impl Task<'_> {
     /// The piece's `lines` with the indentation of the file's `near`. `heads` are two lines that stand level.
-    pub(super) fn fitted(
-        &self,
-        near: Range<usize>,
-        lines: Range<usize>,
-        heads: (usize, usize),
-    ) -> Vec<String> {
+    fn fitted(&self, near: Range<usize>, lines: Range<usize>, heads: (usize, usize)) -> Vec<String> {
         let (file, piece) = (&self.file.source, &self.piece.source);
-        let pair = (indentation(piece.lines[heads.1].text), indentation(file.lines[heads.0].text));
-        margin::fit(file, near, piece, lines, pair)
+        margin::fit(file, near, piece, lines, (piece.margin(heads.1), file.margin(heads.0)))
     }
 
     /// The text of the file's definition `index` once it is the piece's `unit`.
@@ -78,19 +73,16 @@ impl Task<'_> {
         let has_members =
             self.file.definitions.get(index + 1).is_some_and(|inner| inner.parent == Some(index));
         if has_members && matches!(known.kind, Kind::Type | Kind::Section) && !new_body.is_empty() {
-            let splices =
-                merge::level(self, (old_body.clone(), Some(index)), (new_body.clone(), Some(new_index)))?;
-            let body = spliced(file, old_body.clone(), splices)?;
+            let ours = Level { lines: old_body.clone(), parent: Some(index) };
+            let theirs = Level { lines: new_body.clone(), parent: Some(new_index) };
+            let body = spliced(file, old_body.clone(), merge::level(self, ours, theirs)?)?;
             let closer = owned(file.texts(old_body.end..known.lines.end));
             // `class Cart:` above a few of its members only says where they go.
             let is_label = body.len() > new_body.len()
                 && new.signature.len() < known.signature.len()
                 && new.signature.ends_with(&new.name);
-            let head = if is_label {
-                owned(file.texts(known.head.clone()))
-            } else {
-                text[..new.head.len()].to_vec()
-            };
+            text.truncate(new.head.len());
+            let head = if is_label { owned(file.texts(known.head.clone())) } else { text };
             text = [head, body, closer].concat();
         } else if let Some(splice) = self.shown_part(known, new, unit)? {
             text.truncate(new.head.len());
@@ -124,18 +116,15 @@ impl Task<'_> {
     ) -> Result<Option<Splice>, String> {
         let file = &self.file.source;
         let written = self.piece.source.texts(new.head.end..unit.lines.end);
-        let body = self
-            .file
-            .docstring(known.head.end..known.lines.end)
-            .map_or(known.head.end, |docstring| docstring.end);
+        let docstring = self.file.docstring(known.head.end..known.lines.end);
+        let body = docstring.map_or(known.head.end, |docstring| docstring.end);
         let is_unseen = |number: &usize| !self.shown.iter().any(|shown| shown.contains(number));
         let unseen = (body..known.lines.end).filter(is_unseen).map(|number| file.lines[number].text.trim());
         let unseen: Vec<&str> =
             unseen.filter(|line| line.contains(char::is_alphanumeric)).take(200).collect();
         let repeated =
             unseen.iter().filter(|line| written.iter().any(|other| other.trim() == **line)).count();
-        let is_cut =
-            self.shown.iter().any(|shown| overlap(shown, &known.lines)) && 2 * repeated < unseen.len();
+        let is_cut = self.is_shown(&known.lines) && 2 * repeated < unseen.len();
         if !is_cut || known.kind != Kind::Function || new.head.end >= unit.lines.end {
             return Ok(None);
         }
@@ -167,19 +156,13 @@ impl Task<'_> {
         text = elision::written_out(text, file.language)?;
         let (ours, theirs) =
             (leads(file, known.lines.start..known.head.start), leads(&self.piece.source, lines.clone()));
+        // `///` and `//` are two sorts of comment, and one does not stand in for the other.
         let style = |source: &Source, lines: &Range<usize>| -> String {
-            source.lines[lines.start]
-                .text
-                .trim()
-                .chars()
-                .take(3)
-                .take_while(|sign| "/*#-".contains(*sign))
-                .collect()
+            let signs = source.lines[lines.start].text.trim().chars().take(3);
+            signs.take_while(|sign| "/*#-".contains(*sign)).collect()
         };
-        let added = theirs
-            .iter()
-            .filter_map(|(name, _)| name.as_ref())
-            .find(|&name| !ours.iter().any(|(known, _)| known.as_ref() == Some(name)));
+        let is_added = |name: &&String| !ours.iter().any(|(known, _)| known.as_ref() == Some(*name));
+        let added = theirs.iter().filter_map(|(name, _)| name.as_ref()).find(is_added);
         let mut at = 0;
         let mut kept = 0;
         for (name, old) in &ours {
@@ -190,21 +173,16 @@ impl Task<'_> {
                 at = at.max(new.end - lines.start + kept);
                 continue;
             }
-            let is_named = name
-                .as_deref()
-                .and_then(|name| identifiers(name).last())
-                .is_some_and(|word| has_word(self.request, word));
+            let word = name.as_deref().and_then(|name| identifiers(name).last());
+            let is_named = word.is_some_and(|word| has_word(self.request, word));
             if is_named && (is_echo || added.is_some()) {
                 continue;
             }
             if let (Some(name), Some(added)) = (name, added)
                 && excerpt::resembles(name, added)
             {
-                return Err(format!(
-                    "Does {} replace {}? Send that change as a diff.",
-                    quoted(added),
-                    quoted(name)
-                ));
+                let (added, name) = (quoted(added), quoted(name));
+                return Err(format!("Does {added} replace {name}? Send that change as a diff."));
             }
             if name.is_some() && at == kept {
                 // A decorator stands below the comment.
@@ -226,22 +204,21 @@ impl Task<'_> {
     ) -> Result<Vec<String>, String> {
         let (file, piece) = (&self.file.source, &self.piece.source);
         let head_end = |source: &Source, lines: &Range<usize>| {
-            lines.start
-                + 1
-                + usize::from(source.lines.get(lines.start + 1).is_some_and(|line| line.text.trim() == "{"))
+            let has_brace_below =
+                source.lines.get(lines.start + 1).is_some_and(|line| line.text.trim() == "{");
+            lines.start + 1 + usize::from(has_brace_below)
         };
         let old_body = self.file.body(head_end(file, &old.lines), &old.lines);
         let new_body = self.piece.body(head_end(piece, &new.lines), &new.lines);
-        let is_abridged = 2 * new.lines.len() < old.lines.len()
-            && !piece.texts(new.lines.clone()).into_iter().any(is_marked);
-        let is_namespace =
-            has_word(file.lines[old.lines.start].text, "namespace") && old.role == merge::Role::Statement;
-        if (is_namespace || is_abridged) && !new_body.is_empty() && old.role == merge::Role::Statement {
-            return spliced(
-                file,
-                old.lines.clone(),
-                merge::level(self, (old_body, parents.0), (new_body, parents.1))?,
-            );
+        let is_abridged = 2 * new.lines.len() < old.lines.len() && !is_marked(&new.key);
+        let is_namespace = has_word(file.lines[old.lines.start].text, "namespace");
+        if (is_namespace || is_abridged) && !new_body.is_empty() && old.role == Role::Statement {
+            if file.lines[old.lines.start].depth > MAX_NESTING {
+                return Err(format!("That is over {MAX_NESTING} blocks deep. Send a diff."));
+            }
+            let ours = Level { lines: old_body, parent: parents.0 };
+            let theirs = Level { lines: new_body, parent: parents.1 };
+            return spliced(file, old.lines.clone(), merge::level(self, ours, theirs)?);
         }
         let text = self.fitted(old.lines.clone(), new.lines.clone(), (old.lines.start, new.lines.start));
         elision::expanded(&file.texts(old.lines.clone()), text, (0, 0))

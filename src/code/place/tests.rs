@@ -254,3 +254,36 @@ fn a_row_is_appended_to_many_like_it() {
     let old = "a,b\n".repeat(10_000);
     is_added("a.csv", &old, "", &format!("{old}c,d\n"), "c,d\n");
 }
+
+#[test]
+fn a_comment_between_two_definitions_belongs_to_one_of_them() {
+    let piece = "function f() {}\n  // New.\nfunction g() {}\n// ...\n";
+    let old = "function f() {}\n\nfunction h() {}\n";
+    lands("a.js", old, "", piece, ("f() {}\n", "f() {}\n  // New.\nfunction g() {}\n"));
+}
+
+#[test]
+fn a_method_is_not_put_below_a_class_of_one_line() {
+    let question = placed("a.js", "class A {}\n", None, "", "f() {\n  return 1;\n}\n").unwrap_err();
+    assert!(question.contains("Send all of A"), "{question}");
+}
+
+#[test]
+fn a_first_import_goes_below_what_must_open_the_file() {
+    let piece = "import a from 'a';\n\nfunction f() {}\n";
+    lands("a.js", "'use client';\n\nfunction f() {}\n", "", piece, (";\n", ";\nimport a from 'a';\n"));
+}
+
+#[test]
+fn a_statement_that_was_not_shown_is_not_removed() {
+    let start = "import os\nimport sys\n\n\ndef f():\n    return 1\n";
+    let (old, piece) = (format!("{start}\n\nprint(f())\n"), start.replace('1', "2"));
+    assert_eq!(placed("a.py", &old, Some(4..6), "", &piece), Ok(old.replace('1', "2")));
+    assert_eq!(placed("a.py", &old, None, "", &piece), Ok(piece.clone()));
+}
+
+#[test]
+fn endless_nesting_is_refused() {
+    let old = format!("#include <a>\n{}b(1);\n{}", "namespace a {\n".repeat(120), "}\n".repeat(120));
+    assert!(placed("a.cpp", &old, None, "", &old.replace('1', "2")).unwrap_err().contains("blocks deep"));
+}
