@@ -3,16 +3,16 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::files::source;
+use super::files::{Cancellable, source};
 use super::{Arguments, Context, Group, Kind, Outcome, Tool, files, required};
 use crate::formats::zip::{self, Entry, MAX_ENTRIES};
 use crate::gate::{Change, Effect, Failure, Gate, ProjectPath};
 use crate::os::{self, cancel, clock, iconv};
-use crate::text;
+use crate::text::{self, glob};
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -44,27 +44,6 @@ const FREE_EXPANSION: u64 = 512 << 20;
 const MAX_RATIO: u64 = 100;
 const MAX_EXPANSION: u64 = 16 << 30;
 const NAMES_SHOWN: usize = 10;
-
-/// A file whose reads fail once the task is cancelled, which ends any long copy.
-struct Cancellable(File);
-
-impl Cancellable {
-    fn open(path: &Path, name: &str) -> Result<Self, String> {
-        File::open(path).map(Self).map_err(|error| format!("cannot read {name}: {error}"))
-    }
-}
-
-impl Read for Cancellable {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if cancel::tick() { Err(io::Error::other("cancelled")) } else { self.0.read(buffer) }
-    }
-}
-
-impl Seek for Cancellable {
-    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
-        self.0.seek(position)
-    }
-}
 
 /// A line that lists the first names, or nothing when there are none.
 fn listing(label: &str, names: &[String]) -> String {
@@ -162,11 +141,8 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
     let source = context.gate.locate(arguments.text("source"))?;
     let archive = context.gate.locate(arguments.text("destination"))?;
     if archive == source || archive.absolute().is_dir() {
-        return Err(format!(
-            "the destination must be another file, such as {}.zip",
-            source.relative().replace('.', "_")
-        )
-        .into());
+        let stem = source.relative().replace('.', "_");
+        return Err(format!("the destination must be another file, such as {stem}.zip").into());
     }
     if !source.absolute().exists() {
         return Err(files::list::missing(context.gate, &source));
@@ -177,7 +153,7 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
     if metadata.is_dir() {
         plan.add_folder(context.gate, &source, archive.absolute())?;
     } else {
-        let name = source.relative().rsplit('/').next().unwrap_or_default();
+        let name = glob::file_name(source.relative());
         plan.add(context.gate, name.into(), path, &metadata);
     }
     // With no approval to name them in, secrets are asked about as they are for reading.
@@ -193,11 +169,8 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
     let replacing = if archive.absolute().exists() { ", replacing it" } else { "" };
     let summary = format!("{totals} from {source} into {archive}{replacing}{notes}");
     let produce = Box::new(|target: &mut File| plan.write(target));
-    files::replace(
-        context,
-        &format!("Zip {summary}"),
-        vec![Change::Stream { path: archive, mode: None, produce }],
-    )?;
+    let change = Change::Stream { path: archive, mode: None, produce };
+    files::replace(context, &format!("Zip {summary}"), vec![change])?;
     Ok(format!("OK: zipped {summary}"))
 }
 
@@ -229,9 +202,8 @@ fn rename(entries: &mut [Entry], label: &str) -> Result<(), String> {
     {
         return Err("they are not valid in it".into());
     }
-    for (entry, name) in
-        entries.iter_mut().filter(|entry| entry.unlabelled_name.is_some()).zip(names.split('\0'))
-    {
+    let unlabelled = entries.iter_mut().filter(|entry| entry.unlabelled_name.is_some());
+    for (entry, name) in unlabelled.zip(names.split('\0')) {
         entry.name = name.replace('\\', "/");
     }
     Ok(())

@@ -87,6 +87,12 @@ impl Arguments {
         self.0[name].as_i64()
     }
 
+    /// `None` also for zero or less, which models give when they mean no limit of their own.
+    pub fn positive(&self, name: &str) -> Option<usize> {
+        let number = self.integer(name).filter(|&number| number > 0)?;
+        Some(usize::try_from(number).unwrap_or(usize::MAX))
+    }
+
     pub fn boolean(&self, name: &str) -> Option<bool> {
         self.0[name].as_bool()
     }
@@ -116,7 +122,7 @@ fn coerce(value: Value, schema: &Value, name: &str) -> Result<Value, String> {
             return items.into_iter().map(|item| coerce(item, &schema["items"], &item_name)).collect();
         }
         ("string", Value::Array(items)) if items.iter().all(Value::is_string) => {
-            join_texts(&items, name).map(Value::from)
+            join_texts(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>(), name).map(Value::from)
         }
         // A model asked for a JSON file often sends the document itself.
         ("string", document @ (Value::Object(_) | Value::Array(_))) => {
@@ -146,16 +152,16 @@ fn coerce(value: Value, schema: &Value, name: &str) -> Result<Value, String> {
 }
 
 /// A list where one text is wanted has a meaning only for some parameters.
-fn join_texts(items: &[Value], name: &str) -> Option<String> {
+fn join_texts(items: &[&str], name: &str) -> Option<String> {
     let separator = match name {
         _ if items.len() == 1 => "",
         "content" | "body" | "old_string" | "new_string" | "command" => "\n",
         "to" | "cc" | "bcc" | "attendees" => ";",
         "group" => ",",
-        "cmd" => return command_line(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>()),
+        "cmd" => return command_line(items),
         _ => return None,
     };
-    Some(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(separator))
+    Some(items.join(separator))
 }
 
 /// A program and its arguments as one line. A list of whole commands is not guessed at.

@@ -10,7 +10,7 @@ pub use service::Service;
 use super::{Arguments, Context, Group, Kind, Outcome, Tool, optional, required, untrusted};
 use crate::event::{Event, Frontend};
 use crate::gate::{Effect, Failure, ProjectPath};
-use crate::text;
+use crate::{os, text};
 
 pub const MAX_FILE_BYTES: u64 = 100 << 20;
 /// The label of the `Progress` event before each part, whose `done` counts the finished parts.
@@ -93,8 +93,8 @@ fn transcribe_audio(arguments: &Arguments, context: &mut Context) -> Outcome {
 }
 
 impl Audio<'_> {
-    /// Gives the file's metadata and the language in the form that servers take.
-    fn check(&self) -> Result<(std::fs::Metadata, Option<String>), String> {
+    /// Gives the language in the form that servers take.
+    fn check(&self) -> Result<Option<String>, String> {
         let path = self.path;
         let metadata = path.absolute().metadata().map_err(|error| format!("Cannot read {path}: {error}."))?;
         if !metadata.is_file() || metadata.len() == 0 {
@@ -111,18 +111,16 @@ impl Audio<'_> {
             code if code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_lowercase()) => Some(code),
             _ => return Err("The language must be two letters, such as fr or en, or be left out.".into()),
         };
-        Ok((metadata, language.map(String::from)))
+        Ok(language.map(String::from))
     }
 }
 
 impl Service {
     /// Fails only when it is cancelled or no part could be transcribed.
     pub fn transcribe(&self, audio: &Audio, frontend: &mut dyn Frontend) -> Result<Transcript, Failure> {
-        let (metadata, language) = audio.check()?;
-        let modified =
-            metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        let (path, size, version) = (audio.path, metadata.len(), modified.unwrap_or_default().as_nanos());
-        let source = format!("{path} {size} {version} {}", language.as_deref().unwrap_or_default());
+        let language = audio.check()?;
+        let (size, changed) = os::read::stamp(audio.path.absolute()).unwrap_or_default();
+        let source = format!("{} {size} {changed} {}", audio.path, language.as_deref().unwrap_or_default());
         let earlier = Some(FINISHED.take()).filter(|finished| finished.source == source);
         let mut finished = earlier.unwrap_or(TranscribedParts { source, ..TranscribedParts::default() });
 
@@ -150,11 +148,8 @@ impl Service {
         let parts = parts::split(audio, &self.ffmpeg)?;
         let total = parts.files.len();
         for (index, file) in parts.files.iter().enumerate().skip(finished.texts.len()) {
-            frontend.show(Event::Progress {
-                label: PROGRESS_LABEL,
-                done: index as u64,
-                total: Some(total as u64),
-            });
+            let done = index as u64;
+            frontend.show(Event::Progress { label: PROGRESS_LABEL, done, total: Some(total as u64) });
             let text = self.send(file, language).map_err(|failure| match failure {
                 Failure::Error(cause) if total > 1 => {
                     let minute = index * parts::SECONDS / 60;

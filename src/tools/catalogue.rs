@@ -145,12 +145,9 @@ impl Toolbox {
             |group: Group| table::built_in().any(|tool| tool.group == group && allowed(tool.effect));
         let built_in = GROUPS.iter().filter(|(group, ..)| *group != Group::Core && has_tools(*group));
         let mut groups: Vec<String> = built_in.map(|(_, name, _)| name.to_string()).collect();
-        groups.extend(
-            self.added_entries()
-                .into_iter()
-                .filter(|entry| entry.is_remote() && allowed(entry.effect))
-                .map(|entry| entry.group),
-        );
+        let remote =
+            self.added_entries().into_iter().filter(|entry| entry.is_remote() && allowed(entry.effect));
+        groups.extend(remote.map(|entry| entry.group));
         groups.dedup();
         groups
     }

@@ -109,37 +109,32 @@ impl Order<'_> {
                 format!("the depth limit of {MAX_DEPTH} is reached, so do this task yourself.").into()
             );
         }
-        declarations.check_policy(&agent.id, depth).map_err(|problem| {
-            format!(
-                "[policy] in caesar's configuration: {problem}. Do the task yourself, or change the policy."
-            )
-        })?;
+        let advice = "Do the task yourself, or change the policy.";
+        let allowed = declarations.check_policy(&agent.id, depth);
+        allowed.map_err(|problem| format!("[policy] in caesar's configuration: {problem}. {advice}"))?;
         let role = declarations.role(self.role).map_err(|problem| {
             format!("the role or [policy] in caesar's configuration is wrong: {problem}.")
         })?;
         let time_limit = settings.time_limit.or(role.time_limit).unwrap_or(USUAL_TIME_LIMIT);
         let mut caveats = self.unkept_modes(agent, gate, &role)?;
-        let model = match (self.model, declarations.default_model(&agent.id, &role)) {
-            ("", default) if !default.is_empty() && !agent.takes_a_model() => {
-                caveats
-                    .push(format!("The default model {default} was dropped: {} takes no model.", agent.id));
-                ""
-            }
-            ("", default) => default,
-            (explicit, _) if agent.takes_a_model() => explicit,
-            _ => {
-                return Err(format!(
-                    "{} takes no model: its args have no {{{{model}}}}. Name none, or add it.",
-                    agent.id
-                )
-                .into());
-            }
+        let (name, default) = (&agent.id, declarations.default_model(&agent.id, &role));
+        let model = if agent.takes_a_model() {
+            if self.model.is_empty() { default } else { self.model }
+        } else if self.model.is_empty() {
+            let dropped = format!("The default model {default} was dropped: {name} takes no model.");
+            caveats.extend((!default.is_empty()).then_some(dropped));
+            ""
+        } else {
+            return Err(format!(
+                "{name} takes no model: its args have no {{{{model}}}}. Name none, or add it."
+            )
+            .into());
         };
         let root = gate.settings.root.clone();
         let program = find_program(agent, &root).ok_or_else(|| {
             format!(
-                "{} was not found; install it, or correct bin in the declaration of {}.",
-                agent.program, agent.id
+                "{} was not found; install it, or correct bin in the declaration of {name}.",
+                agent.program
             )
         })?;
 

@@ -67,21 +67,18 @@ impl Toolbox {
         frontend: &mut dyn Frontend,
     ) -> Outcome {
         self.gate.permits(entry.effect)?;
+        let misuse = |problem: String| format!("{problem}. Call it as {}.", entry.signature());
         let mut arguments = (json::parse_lenient(&call.arguments).map_err(|error| error.message))
             .and_then(|given| match entry.handler {
                 Handler::BuiltIn(_) => Arguments::coerce(given, &entry.schema),
                 Handler::Mcp => self.mcp.arguments(&entry.name, given).map(Arguments::unchecked),
             })
-            .map_err(|problem| format!("{problem}. Call it as {}.", entry.signature()))?;
+            .map_err(misuse)?;
         if matches!(entry.handler, Handler::BuiltIn(_)) {
             // Without it, the call could do something other than what the model meant.
             if let Some(name) = arguments.undeclared(&entry.schema).filter(|_| entry.effect != Effect::Reads)
             {
-                return Err(format!(
-                    "there is no parameter {name}, so nothing was done. Call it as {}.",
-                    entry.signature()
-                )
-                .into());
+                return Err(misuse(format!("there is no parameter {name}, so nothing was done")).into());
             }
             arguments.respell_paths(&|path| super::files::as_saved(&self.gate, path));
         }

@@ -15,23 +15,26 @@ pub mod walk;
 mod write;
 
 use std::fs::Metadata;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 
 pub use names::as_saved;
 pub use overwrite::{SeenFiles, replace};
-#[allow(unused_imports)]
 pub use rename::renamed;
 use source::ENCODING;
+pub use transfer::Cancellable;
+pub use write::write_edits;
 
 use super::Kind::{Boolean, Integer, Objects, Text};
 use super::{Group, Parameter, Tool, optional, required};
-use crate::gate::{Caller, Effect, Failure, Gate, ProjectPath};
+use crate::gate::{Effect, Failure, Gate, ProjectPath};
 use crate::message::Work;
 
 /// Larger files are data or generated, and are not ranked, outlined or renamed in.
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
+pub const FILE_TOOL: Tool = Tool { work: Work::Files, ..Tool::USUAL };
 const PATH: Parameter = required("path", Text, "");
+const EDIT: &[Parameter] = &[required("old_string", Text, ""), required("new_string", Text, "")];
 const ENDS: &[Parameter] = &[required("source", Text, ""), required("destination", Text, "")];
 
 pub const TOOLS: &[Tool] = &[
@@ -51,9 +54,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         aliases: "read cat view open_file view_file",
         short_form: "read_file(path)",
-        work: Work::Files,
         run: read::read_file,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "write_file",
@@ -63,9 +65,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::ChangesFiles,
         aliases: "write create_file save_file write_to_file",
         short_form: "write_file(path, content): create a file\nappend_file(path, content): add to the end of a file",
-        work: Work::Files,
         run: write::write_file,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "edit_file",
@@ -76,19 +77,14 @@ pub const TOOLS: &[Tool] = &[
             optional("old_string", Text, ""),
             optional("new_string", Text, ""),
             optional("replace_all", Boolean, ""),
-            optional(
-                "edits",
-                Objects(&[required("old_string", Text, ""), required("new_string", Text, "")]),
-                "",
-            ),
+            optional("edits", Objects(EDIT), ""),
             ENCODING,
         ],
         effect: Effect::ChangesFiles,
         aliases: "edit str_replace replace replace_in_file",
         short_form: "edit_file(path, old_string, new_string): replace text",
-        work: Work::Files,
         run: write::edit_file,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "move_file",
@@ -98,9 +94,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::ChangesFiles,
         aliases: "mv move rename rename_file",
         short_form: "move_file(source, destination): rename a file",
-        work: Work::Files,
         run: transfer::move_file,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "delete_file",
@@ -110,9 +105,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::ChangesFiles,
         aliases: "rm delete remove remove_file",
         short_form: "delete_file(path)",
-        work: Work::Files,
         run: transfer::delete_file,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "rename_symbol",
@@ -124,9 +118,8 @@ pub const TOOLS: &[Tool] = &[
             optional("path", Text, "").advanced(),
         ],
         effect: Effect::ChangesFiles,
-        work: Work::Files,
         run: rename::rename_symbol,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "apply_patch",
@@ -134,9 +127,8 @@ pub const TOOLS: &[Tool] = &[
         about: "Apply a patch from `*** Begin Patch` to `*** End Patch`",
         parameters: &[required("input", Text, "")],
         effect: Effect::ChangesFiles,
-        work: Work::Files,
         run: patch::apply_patch,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "copy_file",
@@ -145,9 +137,8 @@ pub const TOOLS: &[Tool] = &[
         parameters: ENDS,
         effect: Effect::ChangesFiles,
         aliases: "cp copy",
-        work: Work::Files,
         run: transfer::copy_file,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
 ];
 
@@ -185,37 +176,15 @@ pub fn load(gate: &Gate, path: &ProjectPath, limit: usize) -> Result<Vec<u8>, Fa
     if existing_file(gate, path)?.len() > limit as u64 {
         return Err(format!("{path} is over this tool's limit of {} MiB. Use sh.", limit >> 20).into());
     }
-    let mut bytes = Vec::new();
-    std::fs::File::open(path.absolute())
-        .and_then(|mut file| file.read_to_end(&mut bytes))
-        .map_err(|error| cannot_read(path, error))?;
-    Ok(bytes)
+    std::fs::read(path.absolute()).map_err(|error| cannot_read(path, error))
 }
 
 /// A project file's text as a model is shown it. `None` for what is missing, secret, binary or too large.
 pub fn text_of(gate: &Gate, path: &str) -> Option<String> {
-    let path = gate
-        .locate(path)
-        .ok()
-        .filter(|path| path.absolute().is_file() && !gate.is_secret(path.absolute()))?;
+    let path = gate.locate(path).ok()?;
+    if !path.absolute().is_file() || gate.is_secret(path.absolute()) {
+        return None;
+    }
     let bytes = load(gate, &path, MAX_SOURCE_BYTES).ok().filter(|bytes| !crate::text::is_binary(bytes))?;
     Some(edit::as_shown(&edit::Document::decode(&bytes).text))
-}
-
-/// Makes all of the edits or none, as one change of the task.
-pub fn write_edits(
-    gate: &mut Gate,
-    caller: &mut Caller,
-    summary: &str,
-    edits: &[crate::code::Edit],
-) -> Result<(), Failure> {
-    let changes = write::changes_for(gate, edits)?;
-    gate.apply(caller, summary, changes)
-}
-
-fn picture(path: &ProjectPath, size: u64) -> Option<crate::message::Image> {
-    use crate::message::Image;
-    let bytes = (Image::is_named_so(path.relative()) && size <= Image::MAX_BYTES as u64)
-        .then(|| std::fs::read(path.absolute()));
-    Image::from_bytes(&bytes?.ok()?).ok()
 }

@@ -5,9 +5,11 @@ use std::process::Command;
 
 use super::shell::{self, EndedCommand};
 use super::{Arguments, Context, Group, Kind, Outcome, Parameter, Tool, optional, required};
+use crate::gate::Effect::{self, ActsOutside, ChangesFiles, RunsProgram};
 use crate::gate::command::syntax::{self as words, Dialect};
-use crate::gate::{Effect, Failure, Permit, disarming_flags};
+use crate::gate::{Failure, Permit, disarming_flags};
 use crate::os::process::{self, End};
+use crate::text;
 
 const DEFAULT_COMMITS: i64 = 20;
 const MAX_COMMITS: i64 = 100;
@@ -18,6 +20,11 @@ const MAX_LIST_BYTES: usize = 4 << 20;
 const KEEP_IGNORED: &str = "--no-overwrite-ignore";
 
 const PATH: Parameter = optional("path", Kind::Text, "").advanced();
+const STAGED: Parameter = optional("staged", Kind::Boolean, "");
+const COUNT: Parameter = optional("count", Kind::Integer, "");
+const SPEC: Parameter = optional("spec", Kind::Text, "files; default all");
+const MESSAGE: Parameter = required("message", Kind::Text, "");
+const BRANCH: Parameter = required("branch", Kind::Text, "");
 
 const fn tool(
     name: &'static str,
@@ -31,46 +38,16 @@ const fn tool(
 
 // A fetch both changes the repository and uses the network, and only `ActsOutside` is hidden by both modes.
 pub const TOOLS: &[Tool] = &[
-    tool("git_status", "List changed files.", &[PATH], Effect::RunsProgram, status),
-    tool(
-        "git_diff",
-        "Show changes.",
-        &[PATH, optional("staged", Kind::Boolean, "")],
-        Effect::RunsProgram,
-        diff,
-    ),
-    tool(
-        "git_log",
-        "List recent commits.",
-        &[PATH, optional("count", Kind::Integer, "")],
-        Effect::RunsProgram,
-        log,
-    ),
-    tool("git_branch", "List branches.", &[PATH], Effect::RunsProgram, branch),
-    tool(
-        "git_add",
-        "Stage files.",
-        &[PATH, optional("spec", Kind::Text, "files; default all")],
-        Effect::ChangesFiles,
-        add,
-    ),
-    tool(
-        "git_commit",
-        "Commit what is staged, else all changes.",
-        &[PATH, required("message", Kind::Text, "")],
-        Effect::ChangesFiles,
-        commit,
-    ),
-    tool(
-        "git_checkout",
-        "Switch to an existing branch or commit.",
-        &[PATH, required("branch", Kind::Text, "")],
-        Effect::ChangesFiles,
-        checkout,
-    ),
-    tool("git_fetch", "Fetch from the remote.", &[PATH], Effect::ActsOutside, fetch),
-    tool("git_pull", "Pull, fast-forward only.", &[PATH], Effect::ActsOutside, pull),
-    tool("git_push", "Push this branch.", &[PATH], Effect::ActsOutside, push),
+    tool("git_status", "List changed files.", &[PATH], RunsProgram, status),
+    tool("git_diff", "Show changes.", &[PATH, STAGED], RunsProgram, diff),
+    tool("git_log", "List recent commits.", &[PATH, COUNT], RunsProgram, log),
+    tool("git_branch", "List branches.", &[PATH], RunsProgram, branch),
+    tool("git_add", "Stage files.", &[PATH, SPEC], ChangesFiles, add),
+    tool("git_commit", "Commit what is staged, else all changes.", &[PATH, MESSAGE], ChangesFiles, commit),
+    tool("git_checkout", "Switch to an existing branch or commit.", &[PATH, BRANCH], ChangesFiles, checkout),
+    tool("git_fetch", "Fetch from the remote.", &[PATH], ActsOutside, fetch),
+    tool("git_pull", "Pull, fast-forward only.", &[PATH], ActsOutside, pull),
+    tool("git_push", "Push this branch.", &[PATH], ActsOutside, push),
 ];
 
 /// Where git runs.
@@ -94,13 +71,11 @@ impl Repository {
             None => (".", Some(path.relative())),
         };
         let place = if folder == "." { String::new() } else { format!(" in {folder}") };
-        let repository =
-            Self { folder: context.gate.settings.root.join(folder), file: file.map(String::from), place };
-        if repository.folder.is_dir() {
-            Ok(repository)
-        } else {
-            Err(format!("There is no folder {folder}.").into())
+        let absolute = context.gate.settings.root.join(folder);
+        if !absolute.is_dir() {
+            return Err(format!("There is no folder {folder}.").into());
         }
+        Ok(Self { folder: absolute, file: file.map(String::from), place })
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -112,13 +87,8 @@ impl Repository {
         git
     }
 
-    fn run(
-        &self,
-        context: &mut Context,
-        permit: &Permit,
-        arguments: &[&str],
-    ) -> Result<EndedCommand, Failure> {
-        shell::run(context, permit, self.command(arguments), context.settings.command_timeout)
+    fn run(&self, context: &mut Context, permit: &Permit, words: &[&str]) -> Result<EndedCommand, Failure> {
+        shell::run(context, permit, self.command(words), context.settings.command_timeout)
     }
 
     /// The whole output of a question to git.
@@ -126,16 +96,13 @@ impl Repository {
         let mut child =
             permit.spawn(self.command(arguments)).map_err(|error| format!("Cannot start git: {error}."))?;
         let finished = child.finish(&[], context.settings.command_timeout, MAX_LIST_BYTES);
+        let complaint = text::decode_piece(&finished.stderr);
         match finished.end {
             End::Exited(0) if finished.stdout.len() < MAX_LIST_BYTES => {
-                Ok(crate::text::decode_piece(&finished.stdout).into())
+                Ok(text::decode_piece(&finished.stdout).into())
             }
             End::Exited(0) => Err("Too many files have changed. Add what is generated to .gitignore.".into()),
-            End::Exited(_) => Err(crate::text::decode_piece(&finished.stderr)
-                .lines()
-                .next()
-                .unwrap_or("git failed.")
-                .into()),
+            End::Exited(_) => Err(complaint.lines().next().unwrap_or("git failed.").into()),
             End::TimedOut => Err("git timed out; --command-timeout sets the limit.".into()),
             End::Cancelled => Err(Failure::Cancelled),
         }
@@ -162,7 +129,7 @@ impl Repository {
     /// Asks, showing the commands and `details`, then runs them up to the first that fails.
     fn change(&self, context: &mut Context, effect: Effect, commands: &[&[&str]], details: &str) -> Outcome {
         let spelled = |command: &&[&str]| {
-            command.iter().fold("git".to_owned(), |line, word| line + " " + &crate::text::quote(word))
+            command.iter().fold("git".to_owned(), |line, word| line + " " + &text::quote(word))
         };
         let lines: Vec<String> = commands.iter().map(spelled).collect();
         let line = lines.join(" && ");
@@ -186,31 +153,24 @@ fn diff(arguments: &Arguments, context: &mut Context) -> Outcome {
     let repository = Repository::open(arguments, context)?;
     let is_staged = arguments.boolean("staged") == Some(true);
     let permit = repository.reader(context, "git diff")?;
-    let diff =
-        [&["diff", "--no-renames"][..], disarming_flags("diff"), if is_staged { &["--cached"] } else { &[] }]
-            .concat();
-    let changed = repository.query(
-        context,
-        &permit,
-        &repository.narrowed(&[&diff[..], &["--name-only", "-z"]].concat()),
-    )?;
-    if changed.is_empty() {
-        return Ok(if is_staged {
-            "Nothing is staged."
-        } else {
-            "No unstaged changes to tracked files. Try staged=true, or git_status."
+    let mut diff = [&["diff"], disarming_flags("diff")].concat();
+    diff.extend(is_staged.then_some("--cached"));
+    let names = [&diff[..], &["--no-renames", "--name-only", "-z"]].concat();
+    let changed = repository.query(context, &permit, &repository.narrowed(&names))?;
+    match (changed.is_empty(), is_staged) {
+        (true, true) => return Ok("Nothing is staged.".into()),
+        (true, false) => {
+            return Ok("No unstaged changes to tracked files. Try staged=true, or git_status.".into());
         }
-        .into());
+        (false, _) => {}
     }
     let top =
         repository.folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&repository.folder);
     let is_hidden = |name: &&str| !name.is_empty() && context.gate.is_secret(&top.join(name));
     let secrets: Vec<_> = changed.split('\0').filter(is_hidden).collect();
     let excluded: Vec<_> = secrets.iter().map(|name| format!(":(top,exclude,literal){name}")).collect();
-    let scope = ["--", repository.file.as_deref().unwrap_or(":/")]
-        .into_iter()
-        .chain(excluded.iter().map(|spec| &**spec));
-    let diff: Vec<_> = diff.into_iter().filter(|word| *word != "--no-renames").chain(scope).collect();
+    diff.extend(["--", repository.file.as_deref().unwrap_or(":/")]);
+    diff.extend(excluded.iter().map(String::as_str));
     let left_out = if secrets.is_empty() {
         String::new()
     } else {
@@ -220,21 +180,16 @@ fn diff(arguments: &Arguments, context: &mut Context) -> Outcome {
 }
 
 fn log(arguments: &Arguments, context: &mut Context) -> Outcome {
-    let count = format!(
-        "--max-count={}",
-        arguments.integer("count").unwrap_or(DEFAULT_COMMITS).clamp(1, MAX_COMMITS)
-    );
+    let count = arguments.integer("count").unwrap_or(DEFAULT_COMMITS).clamp(1, MAX_COMMITS);
+    let count = format!("--max-count={count}");
     // Without `--ignore-missing`, a repository with no commit is an error.
     let log = ["log", "--oneline", "--decorate", &count, "--ignore-missing", "HEAD"];
     Repository::open(arguments, context)?.read(context, &log, "No commits.")
 }
 
 fn branch(arguments: &Arguments, context: &mut Context) -> Outcome {
-    Repository { file: None, ..Repository::open(arguments, context)? }.read(
-        context,
-        &["branch", "--list", "--no-column"],
-        "No branches yet: commit first.",
-    )
+    let repository = Repository { file: None, ..Repository::open(arguments, context)? };
+    repository.read(context, &["branch", "--list", "--no-column"], "No branches yet: commit first.")
 }
 
 fn add(arguments: &Arguments, context: &mut Context) -> Outcome {
@@ -250,9 +205,10 @@ fn add(arguments: &Arguments, context: &mut Context) -> Outcome {
             _ => vec![spec.into()],
         },
     };
-    let add: Vec<_> =
-        ["add", "--all", "--verbose", "--"].into_iter().chain(specs.iter().map(|spec| &**spec)).collect();
-    repository.change(context, Effect::ChangesFiles, &[&add[..add.len() - usize::from(specs.is_empty())]], "")
+    let mut add = vec!["add", "--all", "--verbose"];
+    add.extend((!specs.is_empty()).then_some("--"));
+    add.extend(specs.iter().map(String::as_str));
+    repository.change(context, ChangesFiles, &[&add], "")
 }
 
 fn commit(arguments: &Arguments, context: &mut Context) -> Outcome {
@@ -265,23 +221,16 @@ fn commit(arguments: &Arguments, context: &mut Context) -> Outcome {
     let changes = repository.query(context, &permit, &status)?;
     let staged: Vec<_> = changes.lines().filter(|line| !line.starts_with([' ', '?'])).collect();
     let commit = repository.narrowed(&["commit", "--message", message]);
-    if changes
-        .lines()
-        .any(|line| line.get(..2).is_some_and(|state| state.contains('U') || state == "AA" || state == "DD"))
-    {
+    let is_conflict = |state: &str| state.contains('U') || state == "AA" || state == "DD";
+    if changes.lines().filter_map(|line| line.get(..2)).any(is_conflict) {
         Err(format!("There are conflicts. Resolve them, then git_add the files:\n{changes}").into())
     } else if repository.file.is_some() {
-        repository.change(context, Effect::ChangesFiles, &[&repository.narrowed(&["add"]), &commit], "")
+        repository.change(context, ChangesFiles, &[&repository.narrowed(&["add"]), &commit], "")
     } else if !staged.is_empty() {
-        repository.change(
-            context,
-            Effect::ChangesFiles,
-            &[&commit],
-            &format!("Staged:\n{}", staged.join("\n")),
-        )
+        repository.change(context, ChangesFiles, &[&commit], &format!("Staged:\n{}", staged.join("\n")))
     } else if !changes.is_empty() {
         let details = format!("Nothing is staged, so this commits all changes:\n{changes}");
-        repository.change(context, Effect::ChangesFiles, &[&["add", "--all"], &commit], &details)
+        repository.change(context, ChangesFiles, &[&["add", "--all"], &commit], &details)
     } else {
         Err("There is nothing to commit.".into())
     }
@@ -293,26 +242,18 @@ fn checkout(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Err(format!("{branch:?} is not a branch or a commit. git_branch lists the branches.").into());
     }
     // The `--` keeps a file of that name from being reset instead.
-    Repository::open(arguments, context)?.change(
-        context,
-        Effect::ChangesFiles,
-        &[&["checkout", KEEP_IGNORED, branch, "--"]],
-        "",
-    )
+    let checkout = ["checkout", KEEP_IGNORED, branch, "--"];
+    Repository::open(arguments, context)?.change(context, ChangesFiles, &[&checkout], "")
 }
 
 fn fetch(arguments: &Arguments, context: &mut Context) -> Outcome {
-    Repository::open(arguments, context)?.change(context, Effect::ChangesFiles, &[&["fetch", "--prune"]], "")
+    Repository::open(arguments, context)?.change(context, ChangesFiles, &[&["fetch", "--prune"]], "")
 }
 
 /// In two steps, since `git pull` does not take `KEEP_IGNORED`.
 fn pull(arguments: &Arguments, context: &mut Context) -> Outcome {
-    Repository::open(arguments, context)?.change(
-        context,
-        Effect::ChangesFiles,
-        &[&["fetch"], &["merge", "--ff-only", KEEP_IGNORED, "@{upstream}"]],
-        "",
-    )
+    let merge = ["merge", "--ff-only", KEEP_IGNORED, "@{upstream}"];
+    Repository::open(arguments, context)?.change(context, ChangesFiles, &[&["fetch"], &merge], "")
 }
 
 fn push(arguments: &Arguments, context: &mut Context) -> Outcome {
@@ -338,10 +279,9 @@ fn push(arguments: &Arguments, context: &mut Context) -> Outcome {
     };
     // A branch made from origin/main follows it, but pushing there is rarely what its author means.
     if remote == followed && upstream != branch {
-        return Err(format!(
-            "{branch} follows {upstream}, which has another name. Ask the user where to push."
-        )
-        .into());
+        let cause =
+            format!("{branch} follows {upstream}, which has another name. Ask the user where to push.");
+        return Err(cause.into());
     }
     // An explicit refspec, so that no configured one can force the push or add other branches.
     let refspec = format!("{branch}:{branch}");
@@ -349,10 +289,7 @@ fn push(arguments: &Arguments, context: &mut Context) -> Outcome {
     push.extend(is_new.then_some("--set-upstream").into_iter().chain(["--", remote, &refspec]));
     let unpushed = format!("--remotes={remote}");
     let count = format!("--max-count={MAX_COMMITS}");
-    let commits = repository.query(
-        context,
-        &permit,
-        &["log", "--oneline", &count, "HEAD", "--not", &unpushed, "--"],
-    )?;
-    repository.change(context, Effect::ActsOutside, &[&push], &commits)
+    let log = ["log", "--oneline", &count, "HEAD", "--not", &unpushed, "--"];
+    let commits = repository.query(context, &permit, &log)?;
+    repository.change(context, ActsOutside, &[&push], &commits)
 }

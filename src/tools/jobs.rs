@@ -150,11 +150,8 @@ fn job(arguments: &Arguments, context: &mut Context) -> Outcome {
         ("" | "read", _) | ("wait", None) => {}
         ("stop" | "kill", child) => *child = None,
         ("wait", Some(child)) => {
-            match job.unread.watch(
-                context,
-                child,
-                timeout(arguments, context.settings, USUAL_WAIT.min(context.settings.command_timeout)),
-            ) {
+            let usual = USUAL_WAIT.min(context.settings.command_timeout);
+            match job.unread.watch(context, child, timeout(arguments, context.settings, usual)) {
                 End::Exited(code) => (job.child, job.exit_code) = (None, Some(code)),
                 End::Cancelled => return Err(Failure::Cancelled),
                 End::TimedOut => {}

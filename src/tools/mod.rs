@@ -38,7 +38,9 @@ pub type Outcome = Result<String, Failure>;
 
 /// How `read_file` shows a file that another family knows.
 #[cfg(feature = "office")]
-fn document_view(path: &ProjectPath, is_binary: &dyn Fn() -> bool, context: &mut Context) -> Option<Outcome> {
+fn document_view(path: &ProjectPath, context: &mut Context) -> Option<Outcome> {
+    use files::blocks::{Blocks, buffer};
+    let is_binary = || matches!(Blocks::open(path.absolute(), None, &mut buffer()), Ok(None));
     match path.relative().to_ascii_lowercase().rsplit_once('.')?.1 {
         // Other programs also name plain text files `.msg`.
         "msg" if is_binary() => Some(office::mail::text_view(path, context)),

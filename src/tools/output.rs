@@ -55,12 +55,8 @@ pub(super) struct Output {
 impl Output {
     pub fn new(context: &Context, permit: &Permit) -> Self {
         let half = context.output_limit.min(MAX_OUTPUT_BYTES).saturating_sub(STATUS_BYTES) / 2;
-        Self {
-            half,
-            withheld: permit.withheld.clone(),
-            folder: context.gate.output_folder().into(),
-            ..Self::default()
-        }
+        let folder = context.gate.output_folder().into();
+        Self { half, folder, withheld: permit.withheld.clone(), ..Self::default() }
     }
 
     /// Gathers the child's output until it ends or the time is up.

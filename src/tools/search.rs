@@ -2,17 +2,15 @@
 
 mod content;
 mod find;
+mod pattern;
 
-#[allow(unused_imports)]
 pub use super::files::{list::shape, walk::project_files};
-#[allow(unused_imports)]
 pub use find::{Use, find, uses};
 
 use super::Kind::{Boolean, Integer, Text};
-use super::files::list;
+use super::files::{FILE_TOOL, list};
 use super::{Group, Parameter, Tool, optional, required};
 use crate::gate::Effect;
-use crate::message::Work;
 
 const PATH: Parameter = optional("path", Text, "");
 
@@ -32,9 +30,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         aliases: "grep search find search_file grep_search",
         short_form: "search_files(pattern): find text in all files",
-        work: Work::Files,
         run: content::search_files,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "find_code",
@@ -44,9 +41,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         aliases: "search_code codebase_search find_symbol find_references",
         short_form: "find_code(query): find a function and its callers",
-        work: Work::Files,
         run: find::find_code,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "list_dir",
@@ -56,9 +52,8 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         aliases: "ls list list_files list_directory",
         short_form: "list_dir(path)",
-        work: Work::Files,
         run: list::list_dir,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
     Tool {
         name: "tree",
@@ -66,8 +61,7 @@ pub const TOOLS: &[Tool] = &[
         about: "Show a folder as a tree",
         parameters: &[PATH, optional("depth", Integer, "")],
         effect: Effect::Reads,
-        work: Work::Files,
         run: list::tree,
-        ..Tool::USUAL
+        ..FILE_TOOL
     },
 ];

@@ -99,17 +99,7 @@ pub(super) struct EndedCommand {
     pub advice: &'static str,
 }
 
-pub(super) fn run_line(
-    context: &mut Context,
-    permit: &Permit,
-    line: &str,
-    folder: &Path,
-    timeout: Duration,
-) -> Result<EndedCommand, Failure> {
-    run(context, permit, shell_in(permit, line, folder), timeout)
-}
-
-fn shell_in(permit: &Permit, line: &str, folder: &Path) -> Command {
+pub(super) fn shell_in(permit: &Permit, line: &str, folder: &Path) -> Command {
     let mut command = process::shell(permit.reading_line.as_deref().unwrap_or(line));
     command.current_dir(folder);
     command
@@ -184,16 +174,13 @@ impl EndedCommand {
                 format!("({silence}exit status {code}){next_move}")
             }
             End::TimedOut => {
-                let next_move = if self.advice.is_empty() {
-                    " Run a smaller job; --command-timeout sets the limit."
-                } else {
-                    ""
+                let time = match self.timeout.subsec_millis() {
+                    0 => format!("{}s", self.timeout.as_secs()),
+                    _ => format!("{}ms", self.timeout.as_millis() as u64),
                 };
-                let (count, unit) = match self.timeout.subsec_millis() {
-                    0 => (self.timeout.as_secs(), "s"),
-                    _ => (self.timeout.as_millis() as u64, "ms"),
-                };
-                format!("The command timed out after {count}{unit} and was stopped.{next_move}")
+                let usual_advice = " Run a smaller job; --command-timeout sets the limit.";
+                let next_move = if self.advice.is_empty() { usual_advice } else { "" };
+                format!("The command timed out after {time} and was stopped.{next_move}")
             }
         };
         let parts = [&self.output, &status, self.advice, &sandbox.unwrap_or_default()];

@@ -45,6 +45,7 @@ pub const TOOLS: &[Tool] = &[
 #[derive(Default)]
 pub struct Terminals(Vec<Terminal>);
 
+#[derive(Default)]
 struct Terminal {
     name: String,
     /// `None` until the first command that needs it, and after one that ended it.
@@ -75,23 +76,18 @@ fn run_terminal(arguments: &Arguments, context: &mut Context) -> Outcome {
         (session_name(arguments), &context.gate.settings.root, &mut context.state.terminals);
     let mut terminal = match terminals.take(name) {
         Some(terminal) => terminal,
-        None if terminals.0.len() < MAX_TERMINALS => Terminal {
-            name: name.into(),
-            shell: None,
-            permit: Permit::default(),
-            folder: root.clone(),
-            variables: String::new(),
-        },
+        None if terminals.0.len() < MAX_TERMINALS => Terminal { name: name.into(), ..Terminal::default() },
         None => return Err(format!("Too many terminals. Use or close one of: {}.", terminals.names()).into()),
     };
+    // A new terminal has no folder yet, and an old one's may have been deleted.
     if !terminal.folder.is_dir() {
         terminal.folder = root.clone();
     }
-    let asked = arguments.integer("timeoutMs").filter(|&milliseconds| milliseconds > 0);
-    let timeout =
-        asked.map(|milliseconds| Duration::from_millis(MAX_TIMEOUT_MILLISECONDS.min(milliseconds as u64)));
-    let outcome =
-        terminal.run(context, arguments.text("cmd"), timeout.unwrap_or(context.settings.command_timeout));
+    let timeout = match arguments.positive("timeoutMs") {
+        Some(milliseconds) => Duration::from_millis(MAX_TIMEOUT_MILLISECONDS.min(milliseconds as u64)),
+        None => context.settings.command_timeout,
+    };
+    let outcome = terminal.run(context, arguments.text("cmd"), timeout);
     context.state.terminals.0.push(terminal);
     outcome
 }
@@ -113,7 +109,8 @@ impl Terminal {
         let request = Request { line, folder: &folder, in_terminal: true, shell_is_open };
         let permit = context.gate.command(&mut context.caller, &request)?;
         if permit.reading_line.is_some() {
-            return shell::run_line(context, &permit, line, &folder, timeout)?.report(context, &permit, line);
+            let command = shell::shell_in(&permit, line, &folder);
+            return shell::run(context, &permit, command, timeout)?.report(context, &permit, line);
         }
         // A shell keeps the sandbox that it started in, so other rights take a new one.
         match &mut self.shell {

@@ -8,8 +8,8 @@ mod search;
 use std::time::Duration;
 
 pub use consent::Visits;
+pub use exchange::failure;
 use exchange::{Call, Reply};
-use serde_json::Value;
 
 use super::Kind::{Boolean, Integer, Object, Text};
 use super::{Arguments, Context, Group, Outcome, Parameter, Tool, data, optional, required, untrusted};
@@ -19,9 +19,9 @@ use crate::text::{self, glob};
 
 const MAX_PAGE_BYTES: usize = 5 << 20;
 const MAX_DOWNLOAD_BYTES: usize = 20 << 20;
-const DEFAULT_CHARACTERS: i64 = 20_000;
-const MAX_CHARACTERS: i64 = 100_000;
-const MAX_TIMEOUT_MS: i64 = 120_000;
+const DEFAULT_CHARACTERS: usize = 20_000;
+const MAX_CHARACTERS: usize = 100_000;
+const MAX_TIMEOUT_MS: usize = 120_000;
 const MAX_DOWNLOAD_TIME: Duration = Duration::from_secs(600);
 /// How much is quoted of a response's headers, and of the body that comes with an error.
 const MAX_QUOTED_BYTES: usize = 600;
@@ -97,8 +97,8 @@ pub fn fetch_bytes(context: &mut Context, url: &str, limit: usize) -> Result<Vec
 fn fetch_url(arguments: &Arguments, context: &mut Context) -> Outcome {
     let reply = successful(Call::get(arguments.text("url"))?.send(context, MAX_PAGE_BYTES)?)?;
     let page = page::readable(&reply)?;
-    let wanted = arguments.integer("maxChars").filter(|&count| count > 0).unwrap_or(DEFAULT_CHARACTERS);
-    let start = usize::try_from(arguments.integer("start").unwrap_or(0)).unwrap_or(0);
+    let wanted = arguments.positive("maxChars").unwrap_or(DEFAULT_CHARACTERS).min(MAX_CHARACTERS);
+    let start = arguments.positive("start").unwrap_or(0);
     let total = page.chars().count();
     let Some((from, _)) = page.char_indices().nth(start) else {
         return match total {
@@ -109,8 +109,7 @@ fn fetch_url(arguments: &Arguments, context: &mut Context) -> Outcome {
     let source = reply.url.to_string();
     let source = text::shorten(&source, NOTICE_BYTES);
     let room = context.output_limit.saturating_sub(NOTICE_BYTES + source.len());
-    let shown: String =
-        text::head(&page[from..], room).chars().take(wanted.min(MAX_CHARACTERS) as usize).collect();
+    let shown: String = text::head(&page[from..], room).chars().take(wanted).collect();
     let (mut result, end) = (untrusted(&source, &shown), start + shown.chars().count());
     if end < total {
         result +=
@@ -126,7 +125,7 @@ fn http_request(arguments: &Arguments, context: &mut Context) -> Outcome {
     let headers = text::shorten(&reply.headers, MAX_QUOTED_BYTES.max(context.output_limit / 8));
     let body = page::text(&reply).unwrap_or_else(|cause| format!("[{cause}]"));
     let room = context.output_limit.saturating_sub(NOTICE_BYTES + headers.len());
-    let shown = text::head(&body, room.min(MAX_CHARACTERS as usize));
+    let shown = text::head(&body, room.min(MAX_CHARACTERS));
     let message = untrusted(&reply.url.origin(), format!("{headers}\n{shown}").trim_end());
     let is_cut = shown.len() < body.len() || reply.is_cut;
     let notice = if is_cut { "\n[The body is cut. download_file saves all of it.]" } else { "" };
@@ -167,21 +166,17 @@ fn call_from(arguments: &Arguments) -> Result<Call, Failure> {
         return Err("method must be a word such as GET or POST.".into());
     }
     for (name, value) in arguments.value("headers").as_object().into_iter().flatten() {
-        call.add_header(
-            name,
-            &if let Value::String(text) = value { text.clone() } else { value.to_string() },
-        )?;
+        call.add_header(name, &value.as_str().map_or_else(|| value.to_string(), String::from))?;
     }
     call.body = arguments.text("body").into();
     if !call.body.is_empty() && call.only_reads() {
         return Err(format!("a {} request has no body. Set method, such as POST.", call.method).into());
     }
-    if !call.body.is_empty()
-        && !call.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
-    {
+    let has_type = call.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+    if !call.body.is_empty() && !has_type {
         call.add_header("Content-Type", "application/json")?;
     }
-    if let Some(timeout) = arguments.integer("timeoutMs").filter(|&timeout| timeout > 0) {
+    if let Some(timeout) = arguments.positive("timeoutMs") {
         call.silence = Duration::from_millis(timeout.min(MAX_TIMEOUT_MS) as u64);
         call.total = call.silence;
     }
@@ -200,10 +195,9 @@ fn successful(reply: Reply) -> Result<Reply, Failure> {
 }
 
 fn whole_body(reply: Reply, limit: usize) -> Result<Vec<u8>, Failure> {
-    match successful(reply)? {
-        Reply { is_cut: true, .. } => {
-            Err(format!("the response is over the limit of {} MiB.", limit >> 20).into())
-        }
-        Reply { body, .. } => Ok(body),
+    let reply = successful(reply)?;
+    if reply.is_cut {
+        return Err(format!("the response is over the limit of {} MiB.", limit >> 20).into());
     }
+    Ok(reply.body)
 }

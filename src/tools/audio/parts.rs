@@ -92,11 +92,8 @@ fn convert(ffmpeg: &Path, audio: &Audio) -> Result<Parts, Failure> {
         process::End::Exited(0) => {}
         process::End::Exited(_) => {
             let complaint = text::decode_piece(&finished.stderr);
-            return Err(format!(
-                "ffmpeg cannot read {path} as audio: {}.",
-                text::tail(complaint.trim(), 400)
-            )
-            .into());
+            let complaint = text::tail(complaint.trim(), 400);
+            return Err(format!("ffmpeg cannot read {path} as audio: {complaint}.").into());
         }
         process::End::TimedOut => {
             return Err(format!("ffmpeg took over {} s on {path}; cut it.", FFMPEG_TIME.as_secs()).into());

@@ -11,7 +11,7 @@ use crate::gate::{Effect, Failure, Gate};
 use crate::llm::Connection;
 use crate::os::{self, http};
 use crate::text;
-use crate::tools::Settings;
+use crate::tools::{Settings, web};
 
 const ROUTE: &str = "/audio/transcriptions";
 const OPENAI_MODEL: &str = "gpt-transcribe";
@@ -68,11 +68,7 @@ impl Service {
         let own = client.and_then(|client| Ok((route_at(client.endpoint())?, client.auth_headers())));
         let (url, mut authorization) = match (chosen, own) {
             (None, own) => own?,
-            (Some(url), Ok((own, key)))
-                if (url.https, &url.host, url.port) == (own.https, &own.host, own.port) =>
-            {
-                (url, key)
-            }
+            (Some(url), Ok((own, key))) if url.origin() == own.origin() => (url, key),
             // Another server never gets the model's key.
             (Some(url), _) => {
                 gate.permits(Effect::UsesNetwork)?;
@@ -94,13 +90,8 @@ impl Service {
         let body = self.form(&boundary, file, language)?;
         let mut headers = self.authorization.clone();
         headers.push(("Content-Type".into(), format!("multipart/form-data; boundary={boundary}")));
-        let request = http::Request {
-            method: "POST",
-            url: &self.url,
-            headers: &headers,
-            body: &body,
-            silence: SILENCE,
-        };
+        let (url, headers, body) = (&self.url, &headers, &body);
+        let request = http::Request { method: "POST", url, headers, body, silence: SILENCE };
         let mut attempt = 1;
         loop {
             let wait = match self.attempt(&request) {
@@ -144,11 +135,7 @@ impl Service {
     fn attempt(&self, request: &http::Request) -> Result<String, Setback> {
         let broken = |error: http::Error| Setback {
             retry_after: matches!(error, http::Error::Dropped(_)).then_some(Duration::ZERO),
-            failure: if let http::Error::Cancelled = error {
-                Failure::Cancelled
-            } else {
-                error.to_string().into()
-            },
+            failure: web::failure(error),
         };
         let mut response = http::send(request).map_err(broken)?;
         let body = response.read_all(MAX_REPLY_BYTES).map_err(broken)?;

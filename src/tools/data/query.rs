@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use super::compact::members;
-use crate::text;
-use crate::text::counted;
+use crate::text::{self, counted};
 
 const MAX_QUERY_BYTES: usize = 1000;
 const MAX_OUTLINE_BYTES: usize = 300;
@@ -41,14 +40,14 @@ fn descend<'a>(value: &'a str, query: &str) -> Result<Cow<'a, str>, String> {
         (_, Ok(index)) if is_list => members(value).count().checked_add_signed(index).and_then(item),
         _ if !is_object && !is_list => None,
         _ if is_wildcard => return each(value, rest),
-        _ if step == "length" => return counted_as(members(value).count(), rest),
+        _ if step == "length" && rest.is_empty() => return Ok(members(value).count().to_string().into()),
+        _ if step == "length" => return Err("nothing can follow `length`.".into()),
         _ if value.starts_with("[{") => return each(value, query),
         _ => None,
     };
-    descend(
-        inner.ok_or_else(|| format!("`{step}` was not found: in its place is {}.", outline(value)))?,
-        rest,
-    )
+    let inner =
+        inner.ok_or_else(|| format!("`{step}` was not found: in its place is {}.", outline(value)))?;
+    descend(inner, rest)
 }
 
 /// Of two equal keys the last counts, as for most readers.
@@ -59,20 +58,14 @@ fn field<'a>(value: &'a str, name: &str) -> Option<&'a str> {
 
 /// The first key or index, without brackets or quotes, and what follows it.
 fn split_step(query: &str) -> Result<(&str, &str), String> {
-    let closed =
-        [("[\"", "\"]"), ("['", "']"), ("[", "]"), ("\"", "\"")].into_iter().find_map(|(open, close)| {
-            let inside = query.strip_prefix(open)?;
-            Some(
-                inside
-                    .split_once(close)
-                    .ok_or_else(|| format!("the query's {open} is never closed; write a.b[0].")),
-            )
-        });
-    closed.unwrap_or_else(|| Ok(query.split_at(query.find(['.', '[']).unwrap_or(query.len()))))
-}
-
-fn counted_as<'a>(length: usize, rest: &str) -> Result<Cow<'a, str>, String> {
-    if rest.is_empty() { Ok(length.to_string().into()) } else { Err("nothing can follow `length`.".into()) }
+    for (open, close) in [("[\"", "\"]"), ("['", "']"), ("[", "]"), ("\"", "\"")] {
+        if let Some(inside) = query.strip_prefix(open) {
+            return inside
+                .split_once(close)
+                .ok_or_else(|| format!("the query's {open} is never closed; write a.b[0]."));
+        }
+    }
+    Ok(query.split_at(query.find(['.', '[']).unwrap_or(query.len())))
 }
 
 /// An item that lacks the part gives null, unless all of them lack it.

@@ -60,10 +60,8 @@ fn prepare(task: &Task, folder: &Path, task_file: &Path) -> io::Result<(File, Ev
         oacp::event_line(&task.id, 0, clock::now(), json!({"type": "started", "agent": task.agent}));
     std::fs::write(&task.events_path, started)?;
     let reader = BufReader::new(File::open(&task.events_path)?.take(MAX_EVENTS_BYTES));
-    Ok((
-        File::create(folder.join("raw.log"))?,
-        Events { reader, line: Vec::new(), count: 0, has_finished: false },
-    ))
+    let events = Events { reader, line: Vec::new(), count: 0, has_finished: false };
+    Ok((File::create(folder.join("raw.log"))?, events))
 }
 
 /// Waits for the end, and gives the last of the output. Dropping the child ends all that it started.
@@ -153,10 +151,8 @@ fn recover(task: &Task, end: End, output: &str) -> Value {
         End::TimedOut => Some("The agent was stopped at its deadline; --timeout allows more time.".into()),
         End::Cancelled => Some("The agent was interrupted.".into()),
     };
-    let flaw = written
-        .clone()
-        .and_then(Result::err)
-        .map(|problem| format!("Its report file is invalid: {problem}."));
+    let flaw = written.clone().and_then(Result::err);
+    let flaw = flaw.map(|problem| format!("Its report file is invalid: {problem}."));
     let problems: Vec<String> = mishap.into_iter().chain(flaw).collect();
     if let Some(mut found) = written.and_then(Result::ok).or_else(|| report::find_in_output(output)) {
         // An exit status goes without saying beside a report of anything but success.
@@ -200,11 +196,8 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[ChangedFile]) {
         claimed.iter().map(path_of).filter(|claim| changes.iter().all(|file| file.path != *claim)).collect();
     let mut note = |severity: &str, title: &str, paths: &[String]| {
         if !paths.is_empty() {
-            report::add_finding(
-                report,
-                severity,
-                &format!("{title}: {}", text::shorten(&paths.join(", "), 500)),
-            );
+            let paths = paths.join(", ");
+            report::add_finding(report, severity, &format!("{title}: {}", text::shorten(&paths, 500)));
         }
     };
     note("medium", "Reported as changed, but no change was seen", &unseen);

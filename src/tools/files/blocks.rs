@@ -64,17 +64,12 @@ pub struct Block<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    /// `None` for a binary file. `path` must be a regular file.
-    pub fn open(path: &Path, buffer: &'a mut [u8]) -> io::Result<Option<Self>> {
-        Self::new(Box::new(File::open(path)?), buffer)
-    }
-
-    /// For a file that had to be converted as a whole.
-    pub fn of_text(text: &'a str, buffer: &'a mut [u8]) -> io::Result<Option<Self>> {
-        Self::new(Box::new(text.as_bytes()), buffer)
-    }
-
-    fn new(file: Box<dyn Read + 'a>, buffer: &'a mut [u8]) -> io::Result<Option<Self>> {
+    /// `None` for a binary file. `path` must be a regular file, and is not read if its text had to be `converted`.
+    pub fn open(path: &Path, converted: Option<&'a str>, buffer: &'a mut [u8]) -> io::Result<Option<Self>> {
+        let file: Box<dyn Read> = match converted {
+            Some(text) => Box::new(text.as_bytes()),
+            None => Box::new(File::open(path)?),
+        };
         let mut blocks = Self {
             file,
             buffer,
@@ -127,10 +122,9 @@ impl<'a> Blocks<'a> {
 
     fn replace_returns(&mut self, from: usize) {
         if self.has_bare_returns {
-            self.buffer[from..self.end]
-                .iter_mut()
-                .filter(|byte| **byte == b'\r')
-                .for_each(|byte| *byte = b'\n');
+            for byte in self.buffer[from..self.end].iter_mut().filter(|byte| **byte == b'\r') {
+                *byte = b'\n';
+            }
         }
     }
 

@@ -7,11 +7,10 @@ mod loose;
 
 use std::ops::Range;
 
-use crate::code::is_placeholder;
 pub use batch::replace_apart;
 pub use document::{Document, as_shown};
 
-use crate::code::indentation;
+use crate::code::{indentation, is_placeholder};
 use crate::text::{self, diff, lookalike};
 
 /// The largest text that an edit reads or makes.
@@ -79,9 +78,8 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
     if found.len() > 1 && !all {
         let (mut line, mut counted) = (0, 0);
         let lines = found.iter().map(|place| {
-            line += text[std::mem::replace(&mut counted, place.span.start)..place.span.start]
-                .matches('\n')
-                .count();
+            line += text[counted..place.span.start].matches('\n').count();
+            counted = place.span.start;
             line
         });
         return Err(Miss::Ambiguous(lines.collect()));
@@ -90,10 +88,11 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
         let nearest = found.is_empty().then(|| loose::nearest(text, old));
         return Err(Miss::AlreadyApplied { place: lines_of(&span), nearest });
     }
-    found = find(text, old, new, all);
-    if found.is_empty() {
-        found.extend(joined::find(text, old, new));
-    }
+    found = if found.is_empty() {
+        Vec::from_iter(joined::find(text, old, new))
+    } else {
+        find(text, old, new, all)
+    };
     if found.is_empty() {
         // Some models escape their JSON twice.
         let unescape = |part: &str| part.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"");
@@ -118,15 +117,13 @@ fn fit_to_line(text: &str, old: &str, place: &mut Match) {
     let before = &text[..place.span.start];
     let margin = &before[before.trim_end_matches([' ', '\t']).len()..];
     let line_start = before.len() - margin.len();
-    if !(line_start == 0 || before[..line_start].ends_with('\n'))
-        || old.contains('\n') && !place.replacement.is_empty()
-    {
+    let starts_line = line_start == 0 || before[..line_start].ends_with('\n');
+    if !starts_line || old.contains('\n') && !place.replacement.is_empty() {
         return;
     }
+    let removes_text = place.replacement.is_empty() && !old.ends_with('\n') && !old.trim().is_empty();
     let ending = ["\r\n", "\n"].into_iter().find(|ending| text[place.span.end..].starts_with(ending));
-    if let Some(ending) =
-        ending.filter(|_| place.replacement.is_empty() && !old.ends_with('\n') && !old.trim().is_empty())
-    {
+    if removes_text && let Some(ending) = ending {
         place.span = line_start..place.span.end + ending.len();
         return;
     }
@@ -135,10 +132,8 @@ fn fit_to_line(text: &str, old: &str, place: &mut Match) {
     let (given, next) = (indentation(old).len(), indentation(second).len());
     let opens_block = first.trim_end().ends_with([':', '{']);
     let is_relative = if opens_block { next > given && next <= given + margin.len() } else { next == given };
-    if is_relative
-        && second.trim_start().starts_with(|letter| !"})]".contains(letter))
-        && indentation(first).len() == given
-    {
+    let is_inside = second.trim_start().starts_with(|letter| !"})]".contains(letter));
+    if is_relative && is_inside && indentation(first).len() == given {
         let shift = |(index, line): (usize, &str)| {
             [if index == 0 || line.trim().is_empty() { "" } else { margin }, line].concat()
         };
@@ -165,17 +160,17 @@ fn already_applied(text: &str, old: &str, new: &str, found: &[Match], all: bool)
     if words(new) == 0 || (!found.is_empty() && (words(new) <= words(old) || !new.contains(old))) {
         return None;
     }
-    let done = if found.is_empty() { find } else { find_exactly }(text, new, "", true);
+    let done = if found.is_empty() {
+        find(text, new, "", true)
+    } else {
+        find_piece(text, new, "", Fold::Exact, true)
+    };
     let is_covered = |place: &Match| {
         let cover = done.partition_point(|other| other.span.end < place.span.end);
         done.get(cover).is_some_and(|cover| cover.span.start <= place.span.start)
     };
     let first = done.first().filter(|_| (all || done.len() == 1) && found.iter().all(is_covered))?;
     Some(first.span.clone())
-}
-
-fn find_exactly(text: &str, old: &str, new: &str, all: bool) -> Vec<Match> {
-    find_piece(text, old, new, Fold::Exact, all)
 }
 
 /// What a model types for typographic characters.
@@ -261,7 +256,8 @@ fn find_piece(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Ma
         if line_end <= kept_to {
             line_end = text[kept_to..].find('\n').map_or(text.len(), |length| kept_to + length + 1);
         }
-        let middle = middle.replace('\n', ending_of(&text[..line_end]).unwrap_or(usual_ending));
+        let ending = ["\r\n", "\n"].into_iter().find(|ending| text[..line_end].ends_with(ending));
+        let middle = middle.replace('\n', ending.unwrap_or(usual_ending));
         Match {
             span: start..end,
             replacement: [&text[start..kept_to], &middle, &text[kept_from..end]].concat(),
@@ -284,10 +280,6 @@ fn without_final_blanks(text: &str) -> String {
         lookalike::push(&mut trimmed, letter);
     }
     trimmed
-}
-
-fn ending_of(line: &str) -> Option<&'static str> {
-    ["\r\n", "\n"].into_iter().find(|ending| line.ends_with(ending))
 }
 
 /// A line that `new` adds and that stands for text left out, such as `// ... rest of the code unchanged`.

@@ -1,4 +1,4 @@
-//! Lists of files: list_dir, tree, the first prompt's, and the paths most like a missing one.
+//! Lists of files: list_dir, tree, the project's shape, and the paths most like a missing one.
 
 use super::walk::{Entry, MAX_FOLDER_ENTRIES, Walker};
 use crate::gate::{Failure, Gate, ProjectPath};
@@ -83,42 +83,27 @@ fn list(
     })
 }
 
-/// The entries that are not ignored, shallow ones first, until `max_files` files are among them.
-/// The flag says that there may be more.
-fn survey(gate: &Gate, max_files: usize) -> (Vec<Entry>, bool) {
-    let (mut entries, mut file_count, mut seen, mut next) = (vec![Entry::root(gate)], 0, 0, 0);
+/// The first entries that are not ignored, shallow ones first, and whether there may be more.
+fn survey(gate: &Gate) -> (Vec<Entry>, bool) {
+    let (mut entries, mut seen, mut next) = (vec![Entry::root(gate)], 0, 0);
     let mut walker = Walker::new(gate, &entries[0]);
-    while next < entries.len() && file_count <= max_files && seen < MAX_SURVEYED {
+    while next < entries.len() && seen < MAX_SURVEYED {
         if entries[next].is_folder {
-            for child in walker.children(&entries[next], MAX_SURVEYED - seen).unwrap_or_default() {
-                seen += 1;
-                if !child.is_ignored {
-                    file_count += usize::from(child.is_file);
-                    entries.push(child);
-                }
-            }
+            let children = walker.children(&entries[next], MAX_SURVEYED - seen).unwrap_or_default();
+            seen += children.len();
+            entries.extend(children.into_iter().filter(|child| !child.is_ignored));
         }
         next += 1;
     }
-    let has_more = seen >= MAX_SURVEYED || entries[next..].iter().any(|entry| entry.is_folder);
     entries.remove(0);
-    (entries, has_more)
-}
-
-/// Up to `max` of the project's files for the first prompt, shallow ones first, and whether there are more.
-/// Leaves out what search leaves out, and stays quick in a huge tree.
-fn first_files(gate: &Gate, max: usize) -> (Vec<String>, bool) {
-    let (entries, has_more) = survey(gate, max);
-    let mut files = entries.into_iter().filter(|entry| entry.is_file && !entry.is_private(gate));
-    let listed = files.by_ref().take(max).map(|entry| entry.relative).collect();
-    (listed, has_more || files.next().is_some())
+    (entries, seen >= MAX_SURVEYED)
 }
 
 /// The error for a path that does not exist, with the paths most like it.
 pub fn missing(gate: &Gate, path: &ProjectPath) -> Failure {
     let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
     let name = text::fold(text::head(glob::file_name(path.relative()), 100));
-    let (entries, _) = survey(gate, usize::MAX);
+    let (entries, has_more) = survey(gate);
     let mut scored: Vec<(usize, &Entry)> = Vec::new();
     for entry in &entries {
         let other = text::fold(entry.name());
@@ -134,17 +119,21 @@ pub fn missing(gate: &Gate, path: &ProjectPath) -> Failure {
     {
         nearest.push(scored.remove(best).1.relative.as_str());
     }
-    let next_move = match first_files(gate, MAX_EXAMPLES) {
-        _ if !nearest.is_empty() => format!("Did you mean {}?", nearest.join(" or ")),
-        (files, false) if !files.is_empty() => format!("The project's files are: {}", files.join(", ")),
-        _ => "list_dir shows what exists.".into(),
+    let files = entries.iter().filter(|entry| entry.is_file && !entry.is_private(gate));
+    let files: Vec<&str> = files.take(MAX_EXAMPLES + 1).map(|entry| &*entry.relative).collect();
+    let next_move = if !nearest.is_empty() {
+        format!("Did you mean {}?", nearest.join(" or "))
+    } else if !has_more && (1..=MAX_EXAMPLES).contains(&files.len()) {
+        format!("The project's files are: {}", files.join(", "))
+    } else {
+        "list_dir shows what exists.".into()
     };
     format!("{path} does not exist. {next_move}").into()
 }
 
 /// The project in `max_bytes`: every file of a small one, else its top folders and then its top files.
 pub fn shape(gate: &Gate, max_bytes: usize) -> String {
-    let (mut entries, has_more) = survey(gate, usize::MAX);
+    let (mut entries, has_more) = survey(gate);
     entries.retain(|entry| !entry.is_file || !entry.is_private(gate));
     let files = || entries.iter().filter(|entry| entry.is_file).map(|entry| entry.relative.clone());
     if !has_more && files().map(|path| path.len() + 1).sum::<usize>() <= max_bytes {
@@ -178,10 +167,10 @@ pub fn only_meaning(gate: &Gate, path: &ProjectPath) -> Option<String> {
     let (folder, name) =
         path.relative().split_at(path.relative().len() - glob::file_name(path.relative()).len());
     let (dotted, ending) = (format!("{folder}.{name}"), format!("/{path}"));
-    let (entries, has_more) = survey(gate, usize::MAX);
-    let mut fitting = entries
-        .into_iter()
-        .filter(|entry| entry.is_file && (entry.relative == dotted || entry.relative.ends_with(&ending)));
+    let (entries, has_more) = survey(gate);
+    let is_meant =
+        |entry: &Entry| entry.is_file && (entry.relative == dotted || entry.relative.ends_with(&ending));
+    let mut fitting = entries.into_iter().filter(is_meant);
     match (fitting.next(), fitting.next()) {
         (Some(only), None) if !has_more || only.relative == dotted => Some(only.relative),
         _ => None,

@@ -28,11 +28,8 @@ pub fn as_saved(gate: &Gate, path: &str) -> String {
 
 fn only_twin(folder: &Path, name: &str) -> Option<String> {
     let wanted = lookalike::fold(name);
-    let names = folder
-        .read_dir()
-        .ok()?
-        .take(MAX_ENTRIES)
-        .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let entries = folder.read_dir().ok()?.take(MAX_ENTRIES).flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let mut twins = names.filter(|other| lookalike::fold(other) == wanted);
     twins.next().filter(|_| twins.next().is_none())
 }

@@ -124,26 +124,23 @@ pub fn replace(context: &mut Context, summary: &str, changes: Vec<Change>) -> Re
 }
 
 /// Refuses new text that only stands for the old.
-pub fn refuse_placeholder(context: &Context, old: &str, new: &str) -> Result<(), Failure> {
+pub fn refuse_placeholder(context: &Context, old: &str, new: &str) -> Result<(), String> {
+    if !context.in_conversation {
+        return Ok(());
+    }
     let repeats_a_line = |bare: String| {
         bare.lines().any(|line| !line.trim().is_empty() && old.lines().any(|known| known == line))
     };
-    if context.in_conversation
-        && new.lines().count() > 1
-        && read::without_numbers(new).is_some_and(repeats_a_line)
-        && read::without_numbers(old).is_none()
-    {
+    let is_numbered_copy = new.lines().count() > 1 && read::without_numbers(new).is_some_and(repeats_a_line);
+    if is_numbered_copy && read::without_numbers(old).is_none() {
         return Err("nothing was changed: the new text has line numbers. Send it without them.".into());
     }
     let notice =
         || new.lines().map(str::trim).find(|line| read::is_truncation_notice(line) && !old.contains(line));
-    match edit::added_placeholder(old, new).or_else(notice).filter(|_| context.in_conversation) {
-        Some(line) => Err(format!(
-            "nothing was changed: the line `{}` is a placeholder, and the text that it stands for would be lost. \
-             Write that text out, or use edit_file on just the lines that change.",
-            text::shorten(line, 80)
-        )
-        .into()),
-        None => Ok(()),
-    }
+    let Some(line) = edit::added_placeholder(old, new).or_else(notice) else { return Ok(()) };
+    Err(format!(
+        "nothing was changed: the line `{}` is a placeholder, and the text that it stands for would be lost. \
+         Write that text out, or use edit_file on just the lines that change.",
+        text::shorten(line, 80)
+    ))
 }

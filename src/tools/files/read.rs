@@ -4,11 +4,11 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use super::blocks::{self, Blocks};
-use super::{cannot_read, existing_file, inspect, source, symbols};
+use super::{cannot_read, existing_file, inspect, list, source, symbols};
 use crate::gate::{Failure, ProjectPath};
-use crate::text;
-use crate::text::counted;
+use crate::message::Image;
 use crate::text::regex::scan;
+use crate::text::{self, counted};
 use crate::tools::{Arguments, Context, Outcome};
 
 const MAX_BYTES: usize = 512_000;
@@ -34,63 +34,59 @@ pub fn read_file(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Ok(text);
     }
     let path = context.viewable(arguments.text("path"))?;
-    let is_missing = inspect(&path)?.is_none() && context.skills.text_at(path.relative()).is_none();
-    if is_missing && let Some(meant) = super::list::only_meaning(context.gate, &path) {
-        let meant = context.readable(&meant)?;
-        return Ok(format!(
-            "[{path} does not exist, so this is {meant}.]\n{}",
-            read_part(meant.clone(), arguments, context)?
-        ));
+    if inspect(&path)?.is_some() {
+        return read_part(&path, arguments, context);
     }
-    read_part(path, arguments, context)
+    if let Some(text) = context.skills.text_at(path.relative()) {
+        return Ok(text);
+    }
+    let meant = list::only_meaning(context.gate, &path).ok_or_else(|| list::missing(context.gate, &path))?;
+    let meant = context.readable(&meant)?;
+    Ok(format!("[{path} does not exist, so this is {meant}.]\n{}", read_part(&meant, arguments, context)?))
 }
 
 /// The lines that the arguments ask for, by number or by symbol.
-fn read_part(path: ProjectPath, arguments: &Arguments, context: &mut Context) -> Outcome {
+fn read_part(path: &ProjectPath, arguments: &Arguments, context: &mut Context) -> Outcome {
     let (start, end) = (arguments.integer("start_line"), arguments.integer("end_line"));
     let limit = arguments.integer("limit").filter(|limit| *limit > 0 && start.is_none_or(|start| start >= 0));
     let end = end.or(limit.map(|limit| start.unwrap_or(1).max(1).saturating_add(limit - 1)));
     let Some(symbol) = arguments.optional_text("symbol").filter(|_| start.is_none()) else {
         return read_lines(path, (start, end), arguments, context);
     };
-    existing_file(context.gate, &path)?;
-    let (lines, others) = symbols::find(context.gate, &path, symbol)?;
-    Ok(read_lines(path, (Some(*lines.start() as i64), Some(*lines.end() as i64)), arguments, context)?
+    existing_file(context.gate, path)?;
+    let (lines, others) = symbols::find(context.gate, path, symbol)?;
+    Ok(read_lines(path, (Some(lines.start as i64 + 1), Some(lines.end as i64)), arguments, context)?
         + &others)
 }
 
 fn read_lines(
-    path: ProjectPath,
+    path: &ProjectPath,
     (start, end): (Option<i64>, Option<i64>),
     arguments: &Arguments,
     context: &mut Context,
 ) -> Outcome {
     let limit = context.output_limit.min(MAX_BYTES);
-    match inspect(&path)? {
-        Some(found) if found.is_dir() => return super::list::listing(context, &path, false),
-        Some(_) => {}
-        None => {
-            return context
-                .skills
-                .text_at(path.relative())
-                .ok_or_else(|| super::list::missing(context.gate, &path));
-        }
+    if path.absolute().is_dir() {
+        return list::listing(context, path, false);
     }
-    let size = existing_file(context.gate, &path)?.len();
+    let size = existing_file(context.gate, path)?.len();
+    let may_be_picture = Image::is_named_so(path.relative()) && size <= Image::MAX_BYTES as u64;
     if context.in_conversation
-        && let Some(picture) = super::picture(&path, size)
+        && may_be_picture
+        && let Ok(bytes) = std::fs::read(path.absolute())
+        && let Ok(picture) = Image::from_bytes(&bytes)
     {
         context.state.pictures.push(picture);
         return Ok(format!("OK: {path} is a picture, and follows."));
     }
     #[cfg(feature = "office")]
-    if let Some(view) = crate::tools::document_view(&path, &|| is_binary(&path), context) {
+    if let Some(view) = crate::tools::document_view(path, context) {
         return view;
     }
 
     let encoding = source::named_encoding(arguments);
     let (converted, mut note) = if encoding.is_some() || path.relative().ends_with(".gz") {
-        let (text, note) = source::load_text(context.gate, &path, source::MAX_CONVERTED_BYTES, encoding)?;
+        let (text, note) = source::load_text(context.gate, path, source::MAX_CONVERTED_BYTES, encoding)?;
         (Some(text), note)
     } else {
         (None, String::new())
@@ -101,7 +97,7 @@ fn read_lines(
     let number = |line: i64| usize::try_from(line.unsigned_abs()).unwrap_or(usize::MAX);
     let first = match start.unwrap_or(1) {
         from_end @ ..0 => {
-            Excerpt::read(&path, converted, 0..=0, 0, false, None)?.total.saturating_sub(number(from_end)) + 1
+            Excerpt::read(path, converted, 0..=0, 0, false, None)?.total.saturating_sub(number(from_end)) + 1
         }
         line => number(line).max(1),
     };
@@ -117,7 +113,7 @@ fn read_lines(
     let is_numbered =
         arguments.boolean("line_numbers").unwrap_or(context.in_conversation && limit >= MIN_NUMBERED_ROOM);
     let Excerpt { text, total, is_clipped, is_guessed } =
-        Excerpt::read(&path, converted, first..=last, limit, is_numbered, shapes.as_mut())?;
+        Excerpt::read(path, converted, first..=last, limit, is_numbered, shapes.as_mut())?;
     if is_guessed {
         note = source::guess_note();
     }
@@ -126,19 +122,19 @@ fn read_lines(
     }
     if first > total {
         let notice = format!("{path} has only {}.", counted(total, "line"));
-        return match Excerpt::whole(&path, limit / 2) {
+        return match Excerpt::whole(path, limit / 2) {
             Some(whole) => Ok(format!("[{notice} This is all of it.]\n{}", whole.text)),
             None => Err(notice.into()),
         };
     }
     if first == 1 && last >= total && !is_clipped {
-        context.state.seen_files.note_whole(&path);
+        context.state.seen_files.note_whole(path);
         return Ok(source::with_note(context, text, &note));
     }
 
     if start.is_none()
         && is_whole
-        && let Some(outline) = symbols::outline(context.gate, &path, limit)
+        && let Some(outline) = symbols::outline(context.gate, path, limit)
     {
         return Ok(outline);
     }
@@ -154,7 +150,7 @@ fn read_lines(
     };
     shown = &shown[..=end];
     let last = first + count;
-    context.state.seen_files.note_lines(&path, first..=last, total);
+    context.state.seen_files.note_lines(path, first..=last, total);
     let next_move = match last {
         _ if last == total => String::new(),
         _ if last == wanted_last => format!(" The rest begins at start_line {}.", last + 1),
@@ -163,27 +159,18 @@ fn read_lines(
             last + 1
         ),
     };
-    Ok(source::with_note(
-        context,
-        format!("{shown}[Lines {first}-{last} of {total}.{next_move}]{rare}"),
-        &note,
-    ))
-}
-
-#[cfg(feature = "office")]
-fn is_binary(path: &ProjectPath) -> bool {
-    matches!(Blocks::open(path.absolute(), &mut blocks::buffer()), Ok(None))
+    let part = format!("{shown}[Lines {first}-{last} of {total}.{next_move}]{rare}");
+    Ok(source::with_note(context, part, &note))
 }
 
 /// A text without the numbers that a read put before its lines. `None` unless every line has the next one.
 pub fn without_numbers(text: &str) -> Option<String> {
     let first: usize = text.split_once('\t')?.0.trim().parse().ok()?;
-    let lines = text.split_inclusive('\n').enumerate();
-    lines
-        .map(|(index, line)| {
-            line.trim_start_matches(' ').strip_prefix(&format!("{}\t", first.checked_add(index)?))
-        })
-        .collect()
+    let mut bare = String::new();
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        bare += line.trim_start_matches(' ').strip_prefix(&format!("{}\t", first.checked_add(index)?))?;
+    }
+    Some(bare)
 }
 
 /// Whether a line is one of the notices that stand where a tool left text out.
@@ -224,11 +211,7 @@ impl Excerpt {
     ) -> Result<Self, Failure> {
         let failed = |error: io::Error| cannot_read(path, error);
         let mut buffer = blocks::buffer();
-        let blocks = match converted {
-            Some(text) => Blocks::of_text(text, &mut buffer),
-            None => Blocks::open(path.absolute(), &mut buffer),
-        };
-        let Some(mut blocks) = blocks.map_err(failed)? else {
+        let Some(mut blocks) = Blocks::open(path.absolute(), converted, &mut buffer).map_err(failed)? else {
             return Err(format!("{path} is a binary file, so it cannot be shown as text.").into());
         };
         let (mut text, mut closed_lines, mut is_open) = (String::new(), 0, false);
@@ -258,12 +241,8 @@ impl Excerpt {
                 (rest, number) = (after.get(1..).unwrap_or_default(), number + 1);
             }
         }
-        Ok(Self {
-            is_clipped: text.len() > limit,
-            text,
-            total: closed_lines + usize::from(is_open),
-            is_guessed,
-        })
+        let total = closed_lines + usize::from(is_open);
+        Ok(Self { is_clipped: text.len() > limit, text, total, is_guessed })
     }
 }
 
@@ -295,11 +274,8 @@ impl Shapes {
         for &byte in line {
             if byte.is_ascii_alphanumeric() || byte >= 0x80 {
                 has_digit |= byte.is_ascii_digit();
-                hash = if has_digit {
-                    before_word
-                } else {
-                    (hash ^ u64::from(byte)).wrapping_mul(0x100000001B3)
-                };
+                let longer = (hash ^ u64::from(byte)).wrapping_mul(0x100000001B3);
+                hash = if has_digit { before_word } else { longer };
             } else {
                 (before_word, has_digit) = (hash, false);
             }

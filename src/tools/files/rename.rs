@@ -12,7 +12,7 @@ const MAX_FILES: usize = 500;
 /// The edits that rename `old`, such as `total` or `Cart.total`. `scope` holds the files or folders whose
 /// definition is meant, and is empty for the whole project.
 pub fn renamed(gate: &Gate, old: &str, new: &str, scope: &[String]) -> Result<Vec<Edit>, String> {
-    let [name, new] = [old, new].map(|name| name.rsplit(['.', ':']).next().unwrap_or(name));
+    let [name, new] = [old, new].map(code::own_name);
     let is_name =
         |name: &str| name.starts_with(|first: char| !first.is_numeric()) && name.chars().all(is_word_letter);
     if name == new || !is_name(name) || !is_name(new) {
@@ -48,7 +48,7 @@ pub fn renamed(gate: &Gate, old: &str, new: &str, scope: &[String]) -> Result<Ve
 pub fn rename_symbol(arguments: &Arguments, context: &mut Context) -> Outcome {
     let (old, new) = (arguments.text("old_name"), arguments.text("new_name"));
     let scope = context.gate.locate(arguments.optional_text("path").unwrap_or("."))?;
-    let name = old.rsplit(['.', ':']).next().unwrap_or(old);
+    let name = code::own_name(old);
     let (mut changes, mut report, mut left) = (Vec::new(), Vec::new(), 0);
     for edit in renamed(context.gate, old, new, &[scope.relative().into()])? {
         let path = context.gate.locate(&edit.path)?;

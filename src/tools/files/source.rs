@@ -40,10 +40,8 @@ pub fn load_text(
         return Err(format!("{path} is a binary file, not a text file.").into());
     }
     let Some(label) = encoding else {
-        return Ok((
-            text::decode(&bytes).into(),
-            if text::is_guessed(&bytes) { guess_note() } else { String::new() },
-        ));
+        let note = if text::is_guessed(&bytes) { guess_note() } else { String::new() };
+        return Ok((text::decode(&bytes).into(), note));
     };
     let text =
         iconv::decode(label, &bytes).map_err(|cause| format!("cannot read {path} as {label}: {cause}."))?;

@@ -1,10 +1,10 @@
 //! Reading a source file by its functions: its outline, and one of them by name.
 
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
 use super::text_of;
 use crate::code::{self, Definition, Kind, Language};
-use crate::gate::{Failure, Gate, ProjectPath};
+use crate::gate::{Gate, ProjectPath};
 use crate::text::{self, counted};
 
 const MAX_HEAD_BYTES: usize = 100;
@@ -36,11 +36,9 @@ pub fn outline(gate: &Gate, path: &ProjectPath, limit: usize) -> Option<String> 
     let room = limit.saturating_sub(NOTICE_BYTES);
     let rows = Some(list(true)).filter(|rows| rows.len() <= room).unwrap_or_else(|| list(false));
     let shown = &rows[..text::head(&rows, room).rfind('\n').filter(|_| listed.len() >= MIN_DEFINITIONS)?];
-    let left_out = listed.len() - shown.lines().count();
-    let more = if left_out > 0 {
-        format!("\n[… {} more …]", counted(left_out, "definition"))
-    } else {
-        String::new()
+    let more = match listed.len() - shown.lines().count() {
+        0 => String::new(),
+        left_out => format!("\n[… {} more …]", counted(left_out, "definition")),
     };
     Some(format!(
         "[{path} has {} lines, so this is its outline. Read a part with symbol, or with start_line.]\n{shown}{more}",
@@ -48,12 +46,8 @@ pub fn outline(gate: &Gate, path: &ProjectPath, limit: usize) -> Option<String> 
     ))
 }
 
-/// The lines, from 1, of the first definition of `symbol`, and a note of any others.
-pub fn find(
-    gate: &Gate,
-    path: &ProjectPath,
-    symbol: &str,
-) -> Result<(RangeInclusive<usize>, String), Failure> {
+/// The lines of the first definition of `symbol`, and a note of any others.
+pub fn find(gate: &Gate, path: &ProjectPath, symbol: &str) -> Result<(Range<usize>, String), String> {
     let text =
         text_of(gate, path.relative()).ok_or(format!("{path} has no outline. Read it with start_line."))?;
     let all = code::outline(Language::of(path.relative()), &text);
@@ -68,11 +62,9 @@ pub fn find(
         let near = text::nearest(name, all.iter().map(|definition| definition.name.as_str()));
         let next_move =
             near.map_or("search_files finds where it is.".into(), |near| format!("Did you mean {near}?"));
-        return Err(
-            format!("{path} does not define {}. {next_move}", text::shorten(name, MAX_HEAD_BYTES)).into()
-        );
+        return Err(format!("{path} does not define {}. {next_move}", text::shorten(name, MAX_HEAD_BYTES)));
     };
     let note =
         |other: &&Definition| format!("\n[{} is also defined, at lines {}.]", other.full_name(), span(other));
-    Ok((first.lines.start + 1..=first.lines.end, others.iter().take(5).map(note).collect()))
+    Ok((first.lines.clone(), others.iter().take(5).map(note).collect()))
 }

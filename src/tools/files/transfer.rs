@@ -1,21 +1,43 @@
 //! copy_file, move_file and delete_file.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
+use std::path::Path;
 
 use super::overwrite::demand_read;
-use super::{blocks, existing_file, inspect, load};
+use super::{existing_file, inspect, load};
 use crate::gate::{Change, Failure, Gate, ProjectPath};
-use crate::os;
+use crate::os::{self, cancel};
 use crate::text::glob;
 use crate::tools::{Arguments, Context, Outcome};
 
 /// A copy up to this size is shown as a diff; a larger one is streamed in pieces of this size.
 const PIECE_BYTES: usize = 1 << 20;
 
+/// A file whose reads fail once the task is cancelled, which ends any long copy.
+pub struct Cancellable(File);
+
+impl Cancellable {
+    pub fn open(path: &Path, name: &str) -> Result<Self, String> {
+        File::open(path).map(Self).map_err(|error| format!("cannot read {name}: {error}"))
+    }
+}
+
+impl Read for Cancellable {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if cancel::tick() { Err(io::Error::other("cancelled")) } else { self.0.read(buffer) }
+    }
+}
+
+impl Seek for Cancellable {
+    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
+        self.0.seek(position)
+    }
+}
+
 pub fn copy_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     let from = context.readable(arguments.text("source"))?;
-    entry(context.gate, &from, "cp -r")?;
+    demand_entry(context.gate, &from, "cp -r")?;
     let source = existing_file(context.gate, &from)?;
     let to = destination(context, &from, arguments.text("destination"), Gate::locate)?;
     // As with cp, a file that is replaced keeps its own mode.
@@ -24,47 +46,38 @@ pub fn copy_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     let change = if source.len() <= PIECE_BYTES as u64 && mode.is_none_or(|mode| mode & 0o155 == 0o044) {
         Change::Write { path: to.clone(), bytes: load(context.gate, &from, PIECE_BYTES)? }
     } else {
-        let produce =
-            |copy: &mut File| stream(&from, copy).map_err(|error| format!("cannot copy {from}: {error}"));
-        Change::Stream { path: to.clone(), mode, produce: Box::new(produce) }
+        Change::Stream { path: to.clone(), mode, produce: Box::new(|copy: &mut File| stream(&from, copy)) }
     };
     transfer(context, ["copy", "copied"], &from, &to, change)
 }
 
-fn stream(from: &ProjectPath, copy: &mut File) -> io::Result<()> {
-    let (mut source, mut piece) = (File::open(from.absolute())?, vec![0; PIECE_BYTES]);
-    while !blocks::is_cancelled() {
-        match source.read(&mut piece)? {
-            0 => return Ok(()),
-            length => io::Write::write_all(copy, &piece[..length])?,
-        }
-    }
-    Err(io::ErrorKind::Interrupted.into())
+fn stream(from: &ProjectPath, copy: &mut File) -> Result<(), String> {
+    let mut source =
+        BufReader::with_capacity(PIECE_BYTES, Cancellable::open(from.absolute(), from.relative())?);
+    io::copy(&mut source, copy).map(drop).map_err(|error| format!("cannot copy {from}: {error}"))
 }
 
 pub fn move_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     let from = context.gate.locate_entry(arguments.text("source"))?;
-    entry(context.gate, &from, "mv")?;
+    demand_entry(context.gate, &from, "mv")?;
     let to = destination(context, &from, arguments.text("destination"), Gate::locate_entry)?;
     transfer(context, ["move", "moved"], &from, &to, Change::Move { from: from.clone(), to: to.clone() })
 }
 
 pub fn delete_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     let path = context.gate.locate_entry(arguments.text("path"))?;
-    entry(context.gate, &path, "rm -r")?;
+    demand_entry(context.gate, &path, "rm -r")?;
     context.apply(&format!("delete {path}"), vec![Change::Delete { path: path.clone() }])?;
     Ok(format!("OK: deleted {path}."))
 }
 
 /// Something that exists and is not a folder, for which `command` would do.
-fn entry(gate: &Gate, path: &ProjectPath, command: &str) -> Result<Metadata, Failure> {
-    match inspect(path)? {
-        Some(found) if found.is_dir() => {
-            Err(format!("{path} is a folder, and this tool takes files only. Use sh with `{command}`.")
-                .into())
-        }
-        found => found.ok_or_else(|| super::list::missing(gate, path)),
+fn demand_entry(gate: &Gate, path: &ProjectPath, command: &str) -> Result<(), Failure> {
+    if inspect(path)?.ok_or_else(|| super::list::missing(gate, path))?.is_dir() {
+        let cause = format!("{path} is a folder, and this tool takes files only. Use sh with `{command}`.");
+        return Err(cause.into());
     }
+    Ok(())
 }
 
 /// Where `from` goes: into `name` if that is a folder. What is there already must have been read.

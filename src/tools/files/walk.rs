@@ -38,14 +38,8 @@ impl Entry {
 
     fn at(absolute: &Path, relative: &str) -> Self {
         let (is_folder, is_file) = (absolute.is_dir(), absolute.is_file());
-        Self {
-            absolute: absolute.into(),
-            relative: relative.into(),
-            is_folder,
-            is_file,
-            is_ignored: false,
-            depth: 0,
-        }
+        let (absolute, relative) = (absolute.into(), relative.into());
+        Self { absolute, relative, is_folder, is_file, is_ignored: false, depth: 0 }
     }
 
     pub fn name(&self) -> &str {
@@ -56,11 +50,8 @@ impl Entry {
     pub fn text_bytes(&self) -> Option<Vec<u8>> {
         self.absolute.metadata().ok().filter(|found| found.len() <= MAX_SOURCE_BYTES as u64)?;
         let bytes = std::fs::read(&self.absolute).ok().filter(|bytes| !text::is_binary(bytes))?;
-        Some(if text::Encoding::detect(&bytes).1 > 0 {
-            text::decode(&bytes).as_bytes().into()
-        } else {
-            bytes
-        })
+        let has_mark = text::Encoding::detect(&bytes).1 > 0;
+        Some(if has_mark { text::decode(&bytes).as_bytes().into() } else { bytes })
     }
 
     pub fn text_with_word(&self, word: &str) -> Option<String> {
@@ -100,17 +91,11 @@ impl<'a> Walker<'a> {
                 continue;
             }
             let separator = if folder.relative.is_empty() { "" } else { "/" };
-            children.push(Entry {
-                relative: [&folder.relative, separator, &found.file_name().to_string_lossy()].concat(),
-                is_ignored: self
-                    .ignores
-                    .as_mut()
-                    .is_some_and(|ignores| ignores.is_ignored(&absolute, is_folder)),
-                absolute,
-                is_folder,
-                is_file: kind.is_file(),
-                depth: folder.depth + 1,
-            });
+            let relative = [&folder.relative, separator, &found.file_name().to_string_lossy()].concat();
+            let is_ignored =
+                self.ignores.as_mut().is_some_and(|rules| rules.is_ignored(&absolute, is_folder));
+            let (is_file, depth) = (kind.is_file(), folder.depth + 1);
+            children.push(Entry { absolute, relative, is_folder, is_file, is_ignored, depth });
         }
         children.sort_unstable_by(|left, right| left.relative.cmp(&right.relative));
         Ok(children)

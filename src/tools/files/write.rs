@@ -8,7 +8,7 @@ use super::edit::{self, Document, Miss};
 use super::overwrite::{demand_read, refuse_placeholder};
 use super::{file_if_any, load, source};
 use crate::code::{self, Edit};
-use crate::gate::{Change, Failure, Gate, ProjectPath};
+use crate::gate::{Caller, Change, Failure, Gate, ProjectPath};
 use crate::text::{self, diff};
 use crate::tools::{Arguments, Context, Outcome};
 
@@ -65,10 +65,8 @@ fn create(context: &mut Context, path: &ProjectPath, content: &str, arguments: &
     let namesake = super::list::only_meaning(context.gate, path);
     let result = save(context, path, ["create", "created"], &decoded(path, b"", arguments)?, content)?;
     context.state.seen_files.note_whole(path);
-    Ok(result
-        + &namesake
-            .map(|other| format!("\n[The project already has {other}. Was that one meant?]"))
-            .unwrap_or_default())
+    let doubt = namesake.map(|other| format!("\n[The project already has {other}. Was that one meant?]"));
+    Ok(result + &doubt.unwrap_or_default())
 }
 
 fn append(context: &mut Context, path: &ProjectPath, document: &Document, content: &str) -> Outcome {
@@ -77,10 +75,8 @@ fn append(context: &mut Context, path: &ProjectPath, document: &Document, conten
     }
     let held = edit::as_shown(document.text.trim());
     if context.in_conversation && held.contains('\n') && content.trim_start().starts_with(&held) {
-        return Err(format!(
-            "nothing was changed: content repeats all of {path}. Append only the new lines."
-        )
-        .into());
+        let cause = format!("nothing was changed: content repeats all of {path}. Append only the new lines.");
+        return Err(cause.into());
     }
     save(context, path, ["append to", "appended to"], document, &document.appended(content))
 }
@@ -118,18 +114,14 @@ pub fn edit_file(arguments: &Arguments, context: &mut Context) -> Outcome {
     }
     let mut edited = document.text.clone();
     for (index, &(old, new, all)) in edits.iter().enumerate() {
-        edited = match apply_edit(context, &path, &edited, (old.as_str(), new.as_str()), all) {
-            Err(Failure::Error(cause)) if edits.len() > 1 => {
-                return Err(format!(
-                    "no edit was applied. Edit {} of {}: {cause}{note}",
-                    index + 1,
-                    edits.len()
-                )
-                .into());
-            }
-            Err(Failure::Error(cause)) => return Err((cause + &note).into()),
-            outcome => outcome?,
+        if super::blocks::is_cancelled() {
+            return Err(Failure::Cancelled);
+        }
+        let refusal = |cause: String| match edits.len() {
+            1 => cause + &note,
+            count => format!("no edit was applied. Edit {} of {count}: {cause}{note}", index + 1),
         };
+        edited = apply_edit(context, &path, &edited, (old.as_str(), new.as_str()), all).map_err(refusal)?;
     }
     if edited == document.text {
         return Err("the edits undo one another, so nothing was changed.".into());
@@ -143,13 +135,12 @@ fn apply_edit(
     text: &str,
     strings: (Option<&str>, Option<&str>),
     all: bool,
-) -> Outcome {
+) -> Result<String, String> {
     let (old, new) = match strings {
-        _ if super::blocks::is_cancelled() => return Err(Failure::Cancelled),
         (None | Some(""), Some(new)) if text.is_empty() => return Ok(new.into()),
         (None, None) => return Err("call it as edit_file(path, old_string, new_string).".into()),
         (None | Some(""), _) => {
-            return Err(format!("old_string must be the text in {path} to replace. {APPEND_HINT}").into());
+            return Err(format!("old_string must be the text in {path} to replace. {APPEND_HINT}"));
         }
         (_, None) => return Err("new_string is missing. To delete old_string, give an empty one.".into()),
         (Some(old), Some(new)) => (old, new),
@@ -162,10 +153,10 @@ fn apply_edit(
         super::read::without_numbers(old).filter(|_| !text.contains(old.lines().next().unwrap_or(old)));
     let bare_new = bare.as_ref().and_then(|_| super::read::without_numbers(new));
     let (old, new) = (bare.as_deref().unwrap_or(old), bare_new.as_deref().unwrap_or(new));
-    edit::replace(text, old, new, all).map_err(|miss| explain(path, text, miss).into())
+    edit::replace(text, old, new, all).map_err(|miss| explain(path, text, miss))
 }
 
-pub(super) fn explain(path: &ProjectPath, text: &str, miss: Miss) -> String {
+fn explain(path: &ProjectPath, text: &str, miss: Miss) -> String {
     let shown = edit::as_shown(text);
     let lines: Vec<&str> = shown.lines().collect();
     let widened = |range: Range<usize>| range.start.saturating_sub(2)..range.end + 2;
@@ -248,25 +239,38 @@ fn save(
     Ok(result + &guess_note(document))
 }
 
-/// The changes that make these edits, each file saved as it was. Refuses a file that has changed since.
-pub fn changes_for(gate: &Gate, edits: &[Edit]) -> Result<Vec<Change<'static>>, Failure> {
+/// Makes all of the edits or none, as one change of the task. Refuses a file that has changed since it was read.
+pub fn write_edits(
+    gate: &mut Gate,
+    caller: &mut Caller,
+    summary: &str,
+    edits: &[Edit],
+) -> Result<(), Failure> {
     let mut changes = Vec::new();
     for edit in edits {
         let path = gate.locate(&edit.path)?;
-        let bytes = file_if_any(&path)?.map(|_| load(gate, &path, edit::MAX_BYTES)).transpose()?;
-        let document = Document::decode(bytes.as_deref().unwrap_or_default());
-        let shown = edit::as_shown(&document.text);
-        if bytes.is_some().then_some(&shown) != edit.before.as_deref().map(edit::as_shown).as_ref() {
+        let (document, old) = open(gate, &path)?;
+        if old != edit.before.as_deref().map(edit::as_shown) {
             return Err(format!("nothing was changed: {path} is no longer as it was read.").into());
         }
         changes.push(match &edit.after {
-            Some(after) => {
-                Change::Write { bytes: encode(&path, &document, &document.rewritten(after))?, path }
-            }
+            Some(new) => Change::Write { bytes: encode(&path, &document, &document.rewritten(new))?, path },
             None => Change::Delete { path },
         });
     }
-    Ok(changes)
+    gate.apply(caller, summary, changes)
+}
+
+/// A file that is to be rewritten, and its text as a model is shown it. One that does not exist has no text.
+pub(super) fn open(gate: &Gate, path: &ProjectPath) -> Result<(Document, Option<String>), Failure> {
+    let exists = file_if_any(path)?.is_some();
+    let bytes = if exists { load(gate, path, edit::MAX_BYTES)? } else { Vec::new() };
+    if text::is_binary(&bytes) {
+        return Err(format!("nothing was changed: {path} is a binary file.").into());
+    }
+    let document = Document::decode(&bytes);
+    let shown = exists.then(|| edit::as_shown(&document.text));
+    Ok((document, shown))
 }
 
 pub(super) fn encode(path: &ProjectPath, document: &Document, text: &str) -> Result<Vec<u8>, String> {

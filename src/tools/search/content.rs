@@ -3,18 +3,16 @@
 use std::io;
 use std::ops::Range;
 
+use super::pattern::Pattern;
 use crate::code::{self, Definition, Kind, Language};
 use crate::gate::{Failure, Gate};
 use crate::os::iconv;
-use crate::text::counted;
 use crate::text::glob::Filter;
+use crate::text::regex::scan;
+use crate::text::{self, counted};
+use crate::tools::files::blocks::{self, Blocks};
 use crate::tools::files::list::missing;
 use crate::tools::files::walk::{Entry, MAX_FOLDER_ENTRIES, Walker};
-
-use crate::text::regex::scan::{self, Needle};
-use crate::text::regex::{self, Regex};
-use crate::text::{self, lookalike};
-use crate::tools::files::blocks::{self, Blocks};
 use crate::tools::files::{self, source};
 use crate::tools::{Arguments, Context, Outcome};
 
@@ -25,9 +23,6 @@ const MAX_LINE_BYTES: usize = 240;
 const MAX_SKIPPED_NAMES: usize = 4;
 const MAX_CONTEXT_LINES: i64 = 20;
 const MAX_NAMES: usize = 20;
-/// With more alternatives than this, scanning for each costs more than matching every line.
-const MAX_NEEDLES: usize = 16;
-const SELECTIVE_NEEDLE_BYTES: usize = 3;
 /// Kept free in a result for its notices.
 const NOTICE_BYTES: usize = 240;
 
@@ -88,97 +83,6 @@ pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
     Ok(search.report(if path.relative() == "." { "the project" } else { path.relative() }, glob))
 }
 
-/// A pattern is a text and, if it can be, a regular expression too.
-struct Pattern<'a> {
-    text: &'a str,
-    /// The text as its look-alikes fold. A pattern of signs alone is a hunt for those very signs, and has none.
-    folded: Option<String>,
-    regex: Option<Regex>,
-    /// The text may well be meant as it is, so the expression counts only if the text is nowhere.
-    prefers_text: bool,
-    /// Why a pattern that looks like an expression is not one.
-    flaw: Option<&'static str>,
-    /// Every line that matches fits one of these.
-    needles: Vec<Needle>,
-    /// The needles are so short that most lines reach the expression.
-    is_slow: bool,
-    minds_case: bool,
-}
-
-impl<'a> Pattern<'a> {
-    fn plain(text: &'a str, minds_case: bool) -> Self {
-        Self {
-            text,
-            regex: None,
-            prefers_text: true,
-            flaw: None,
-            needles: Needle::for_text(text),
-            is_slow: false,
-            minds_case,
-            folded: None,
-        }
-        .with_lookalikes()
-    }
-
-    fn with_lookalikes(mut self) -> Self {
-        if lookalike::has_variants(self.text) && self.text.contains(char::is_alphanumeric) {
-            let folded = lookalike::fold(self.text);
-            if folded != self.text {
-                self.needles.extend(Needle::for_text(&folded));
-            }
-            self.needles.push(Needle::for_other_letters());
-            self.folded = Some(folded.into());
-        }
-        self
-    }
-
-    /// Where the text itself, or a look-alike, stands in `line`.
-    fn find_text(&self, line: &str) -> Option<usize> {
-        let find = |line: &str, text: &str| {
-            if self.minds_case { line.find(text) } else { regex::find_text(line, text) }
-        };
-        let lookalike = || find(&lookalike::fold(line), self.folded.as_ref()?);
-        find(line, self.text).or_else(|| Some(text::head(line, lookalike()?).len()))
-    }
-
-    fn find_expression(&mut self, line: &str) -> Option<usize> {
-        let regex = self.regex.as_mut()?;
-        match regex.find(line, &blocks::is_cancelled) {
-            None if self.folded.is_some() && !line.is_ascii() => {
-                Some(text::head(line, regex.find(&lookalike::fold(line), &blocks::is_cancelled)?).len())
-            }
-            found => found,
-        }
-    }
-
-    fn new(text: &'a str, minds_case: bool) -> Self {
-        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-        let is_expression = has(&[".*", ".+", "\\b", "\\d", "\\s", "\\w", "(?"])
-            || has(&["|"]) && !has(&[" | ", "||"]) && !text.starts_with('|') && !text.ends_with('|')
-            || text.len() > 1 && (text.starts_with('^') || text.ends_with('$'));
-        let is_code = has(&["||", "()"]) || text.starts_with('|') || text.ends_with('|');
-        let may_be_expression =
-            is_expression || !is_code && text.contains(|sign| ".*+?[({^$|\\".contains(sign));
-        let (regex, flaw) = match may_be_expression.then(|| Regex::new(text, minds_case)) {
-            Some(Ok(regex)) => (Some(regex), None),
-            Some(Err(flaw)) if is_expression => (None, Some(flaw)),
-            _ => (None, None),
-        };
-        let required = regex.as_ref().map_or(&[][..], |regex| &regex.required_texts);
-        let mut texts: Vec<&str> = required.iter().map(String::as_str).collect();
-        if regex.is_some() && !(1..=MAX_NEEDLES).contains(&texts.len()) {
-            texts = vec![""];
-        }
-        let is_slow = texts.iter().any(|part| part.len() < SELECTIVE_NEEDLE_BYTES);
-        if !texts.iter().any(|part| text.contains(part)) {
-            texts.push(text);
-        }
-        let needles = texts.into_iter().flat_map(Needle::for_text).collect();
-        Self { text, regex, prefers_text: !is_expression, flaw, needles, is_slow, minds_case, folded: None }
-            .with_lookalikes()
-    }
-}
-
 #[derive(Default)]
 struct Hits {
     lines: String,
@@ -223,18 +127,12 @@ impl Search<'_> {
             let is_allowed =
                 || entry.depth == 0 || filter.allows(&[&entry.relative, &entry.relative[prefix..]]);
             let outcome = if entry.is_folder {
-                match walker.children(&entry, MAX_FOLDER_ENTRIES) {
-                    Ok(children) => {
-                        let (ignored, kept): (Vec<_>, Vec<_>) =
-                            children.into_iter().partition(|child| child.is_ignored);
-                        for child in &ignored {
-                            self.note_skipped(child, "ignored");
-                        }
-                        pending.extend(kept.into_iter().rev());
-                        Ok(())
+                walker.children(&entry, MAX_FOLDER_ENTRIES).map(|children| {
+                    for child in children.iter().filter(|child| child.is_ignored) {
+                        self.note_skipped(child, "ignored");
                     }
-                    Err(error) => Err(error),
-                }
+                    pending.extend(children.into_iter().rev().filter(|child| !child.is_ignored));
+                })
             } else if entry.is_file && is_allowed() {
                 self.note_name(&entry, &by_name);
                 self.search_file(&entry, &mut buffer)
@@ -277,12 +175,8 @@ impl Search<'_> {
                 && inner.kind != Kind::Value
                 && (inner.head.start + 1..inner.lines.end).contains(&(number - 1))
         };
-        self.owners
-            .1
-            .iter()
-            .rfind(holds)
-            .map(|inner| format!(" [in {}]", inner.full_name()))
-            .unwrap_or_default()
+        let inner = self.owners.1.iter().rfind(holds);
+        inner.map(|inner| format!(" [in {}]", inner.full_name())).unwrap_or_default()
     }
 
     fn note_name(&mut self, entry: &Entry, by_name: &Filter) {
@@ -312,11 +206,7 @@ impl Search<'_> {
 
     fn search_file(&mut self, entry: &Entry, buffer: &mut [u8]) -> io::Result<()> {
         let converted = self.converted(entry)?;
-        let blocks = match &converted {
-            Some(text) => Blocks::of_text(text, buffer),
-            None => Blocks::open(&entry.absolute, buffer),
-        };
-        let Some(mut blocks) = blocks? else {
+        let Some(mut blocks) = Blocks::open(&entry.absolute, converted.as_deref(), buffer)? else {
             self.note_skipped(entry, "binary");
             return Ok(());
         };
@@ -334,11 +224,8 @@ impl Search<'_> {
                 let line = blocks::decode_line(&bytes[start..end]);
                 let exact = self.pattern.find_text(&line);
                 let tries_expression = exact.is_none() && self.hits.count <= MAX_COUNTED;
-                let Some(column) =
-                    (if tries_expression { self.pattern.find_expression(&line) } else { exact })
-                else {
-                    continue;
-                };
+                let column = if tries_expression { self.pattern.find_expression(&line) } else { exact };
+                let Some(column) = column else { continue };
                 if last_hit == 0 && entry.is_private(self.gate) {
                     return Ok(());
                 }

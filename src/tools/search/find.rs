@@ -45,7 +45,7 @@ pub fn find(gate: &Gate, query: &str, limit: usize) -> Vec<Hit> {
 
 /// The lines of code that have `name`, such as `total` or `Cart.total`, shallow files first.
 pub fn uses(gate: &Gate, name: &str) -> Vec<Use> {
-    let (name, mut uses) = (name.rsplit(['.', ':']).next().unwrap_or(name), Vec::<Use>::new());
+    let (name, mut uses) = (code::own_name(name), Vec::<Use>::new());
     let is_code = |entry: &Entry| Language::of(&entry.relative).is_code();
     cancel::within(TIME_LIMIT, || {
         for entry in walk::sources(gate).filter(is_code) {
@@ -71,10 +71,7 @@ pub fn find_code(arguments: &Arguments, context: &mut Context) -> Outcome {
     if query.is_empty() {
         return Err("query is empty. Give a name, a sentence or a traceback.".into());
     }
-    let limit = arguments
-        .integer("limit")
-        .filter(|limit| *limit > 0)
-        .map_or(USUAL_HITS, |limit| limit.min(MAX_HITS as i64) as usize);
+    let limit = arguments.positive("limit").unwrap_or(USUAL_HITS).min(MAX_HITS);
     let hits = find(context.gate, query, limit);
     if blocks::is_cancelled() {
         return Err(Failure::Cancelled);
@@ -82,16 +79,11 @@ pub fn find_code(arguments: &Arguments, context: &mut Context) -> Outcome {
     if hits.is_empty() {
         return Ok("No code matches. Try other words, or search_files for an exact text.".into());
     }
-    let row = |hit: &Hit| {
-        format!(
-            "{}:{}-{} {}\n",
-            hit.path,
-            hit.lines.start + 1,
-            hit.lines.end,
-            text::shorten(&hit.name, MAX_LINE_BYTES)
-        )
-    };
-    let mut report: String = hits.iter().map(row).collect();
+    let mut report = String::new();
+    for Hit { path, lines, name, .. } in hits {
+        report +=
+            &format!("{path}:{}-{} {}\n", lines.start + 1, lines.end, text::shorten(&name, MAX_LINE_BYTES));
+    }
     let is_name = query.chars().all(|letter| code::is_word_letter(letter) || ".:".contains(letter));
     let mut callers = if is_name { uses(context.gate, query) } else { Vec::new() };
     callers.retain(|place| !place.is_definition);

@@ -146,34 +146,11 @@ mod tests {
 
     #[test]
     fn addresses_are_told_private_from_public() {
-        let private = [
-            "127.0.0.2",
-            "0.0.0.0",
-            "10.1.2.3",
-            "172.31.0.1",
-            "192.168.1.1",
-            "169.254.1.1",
-            "100.64.0.1",
-            "255.255.255.255",
-            "::",
-            "::1",
-            "fd00::1",
-            "fe80::1",
-            "::ffff:10.0.0.1",
-            "::10.0.0.1",
-            "64:ff9b::a00:1",
-            "2002:7f00:1::",
-        ];
-        let public = [
-            "203.0.113.7",
-            "172.32.0.1",
-            "100.128.0.1",
-            "2001:db8::1",
-            "::ffff:203.0.113.7",
-            "64:ff9b::cb00:7107",
-        ];
-        for (addresses, expected) in [(&private[..], true), (&public, false)] {
-            for address in addresses {
+        let private = "127.0.0.2 0.0.0.0 10.1.2.3 172.31.0.1 192.168.1.1 169.254.1.1 100.64.0.1 255.255.255.255 \
+            :: ::1 fd00::1 fe80::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:7f00:1::";
+        let public = "203.0.113.7 172.32.0.1 100.128.0.1 2001:db8::1 ::ffff:203.0.113.7 64:ff9b::cb00:7107";
+        for (addresses, expected) in [(private, true), (public, false)] {
+            for address in addresses.split(' ') {
                 assert_eq!(is_private(address.parse().unwrap()), expected, "{address}");
             }
         }

@@ -9,8 +9,8 @@ use crate::text;
 use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 const DUCKDUCKGO: &str = "https://html.duckduckgo.com/html/";
-const DEFAULT_RESULTS: i64 = 5;
-const MAX_RESULTS: i64 = 10;
+const DEFAULT_RESULTS: usize = 5;
+const MAX_RESULTS: usize = 10;
 const MAX_TITLE_BYTES: usize = 120;
 const MAX_SNIPPET_BYTES: usize = 300;
 
@@ -46,12 +46,12 @@ pub fn web_search(arguments: &Arguments, context: &mut Context) -> Outcome {
         format!("the search failed: {host} {cause}. {remedy}.")
     })?;
 
-    let wanted = arguments.integer("maxResults").filter(|&count| count > 0).unwrap_or(DEFAULT_RESULTS);
+    let wanted = arguments.positive("maxResults").unwrap_or(DEFAULT_RESULTS);
     let one_line =
         |part: &str, max| text::shorten(&part.split_whitespace().collect::<Vec<_>>().join(" "), max).into();
     let mut listed = String::new();
     let usable = hits.iter().filter_map(|hit| Some((hit, Url::parse(&hit.address).ok()?)));
-    for (index, (hit, url)) in usable.take(wanted.min(MAX_RESULTS) as usize).enumerate() {
+    for (index, (hit, url)) in usable.take(wanted.min(MAX_RESULTS)).enumerate() {
         let [title, snippet]: [String; 2] =
             [one_line(&hit.title, MAX_TITLE_BYTES), one_line(&hit.snippet, MAX_SNIPPET_BYTES)];
         let entry = format!("{}. {title}\n{url}\n{snippet}\n\n", index + 1);

@@ -1,6 +1,7 @@
 //! Matching a text whose line breaks were moved, as when a model writes a function on one line.
 
 use super::{Match, occurrences, shared_ends};
+use crate::code::is_word_letter;
 
 fn without_spacing(text: &str) -> String {
     text.split_whitespace().collect()
@@ -25,9 +26,8 @@ pub fn find(text: &str, old: &str, new: &str) -> Option<Match> {
     let wanted = without_spacing(old);
     let [place] = occurrences(&without_spacing(text), &wanted, false)[..] else { return None };
     let whole = position(text, place)?..position(text, place + wanted.len() - 1)? + 1;
-    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let splits_a_word =
-        text[..whole.start].ends_with(is_in_word) || text[whole.end..].starts_with(is_in_word);
+        text[..whole.start].ends_with(is_word_letter) || text[whole.end..].starts_with(is_word_letter);
     let start = position(text, place + without_spacing(lead).len())?;
     (text[whole].contains('\n') && !splits_a_word && text[start..].starts_with(removed))
         .then(|| Match { span: start..start + removed.len(), replacement: added.into() })

@@ -2,59 +2,42 @@
 
 use std::ops::Range;
 
-use super::{Fold, Match, occurrences};
-use crate::code::{self, Language, Source};
+use super::{Fold, MAX_MATCHES, Match};
+use crate::code::{self, Language, Source, offset_in};
 use crate::text::{self, Signature, diff};
 
 /// How many lines of a missed text are compared with the file.
 const MAX_COMPARED_LINES: usize = 12;
 
-/// The lines that are not blank, each as `\r` key `\n`, so that a text search finds whole lines only.
-struct Keys {
-    text: String,
-    /// Where each key starts, and the line that it stands for.
-    starts: Vec<usize>,
-    lines: Vec<usize>,
-}
-
-impl Keys {
-    fn new(lines: &[&str], fold: Fold) -> Self {
-        let mut keys = Self { text: String::new(), starts: Vec::new(), lines: Vec::new() };
-        for (index, line) in lines.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
-            keys.starts.push(keys.text.len());
-            keys.lines.push(index);
-            keys.text.push('\r');
-            // Spacing matters only where it parts two words.
-            for word in line.split_whitespace() {
-                if keys.text.ends_with(char::is_alphanumeric) && word.starts_with(char::is_alphanumeric) {
-                    keys.text.push(' ');
-                }
-                for letter in word.chars() {
-                    fold.push(&mut keys.text, letter);
-                }
-            }
-            keys.text.push('\n');
+/// A line with a space only where that parts two words.
+fn key(line: &str, fold: Fold) -> String {
+    let mut key = String::with_capacity(line.len());
+    for word in line.split_whitespace() {
+        if key.ends_with(char::is_alphanumeric) && word.starts_with(char::is_alphanumeric) {
+            key.push(' ');
         }
-        keys
+        for letter in word.chars() {
+            fold.push(&mut key, letter);
+        }
     }
-}
-
-fn is_blank(line: &str) -> bool {
-    line.trim().is_empty()
+    key
 }
 
 /// Every run of lines that equals `old` but for spacing and blank lines, with `new` fitted to it.
 pub fn find(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Match> {
     let saved = diff::lines(text);
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    let (saved_keys, old_keys) = (Keys::new(&saved, fold), Keys::new(&old, fold));
-    let offset = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
-    let starts = occurrences(&saved_keys.text, &old_keys.text, all);
-    let source = Source::new(Language::Plain, if starts.is_empty() { "" } else { text });
-    let place = |start: usize| {
-        let key = saved_keys.starts.partition_point(|&other| other < start);
-        let lines = saved_keys.lines[key]..saved_keys.lines[key + old_keys.lines.len() - 1] + 1;
-        let span = offset(saved[lines.start])..offset(saved[lines.end - 1]) + saved[lines.end - 1].len();
+    let mut places = code::line_places(&saved, &old, &|line| key(line, fold).into());
+    // A run that overlaps another counts only where it makes a single place uncertain.
+    let second = places.get(1).cloned();
+    places.dedup_by(|next, kept| next.start < kept.end);
+    if places.len() == 1 && !all {
+        places.extend(second);
+    }
+    let source = Source::new(Language::Plain, if places.is_empty() { "" } else { text });
+    let place = |lines: Range<usize>| {
+        let last = saved[lines.end - 1];
+        let span = offset_in(text, saved[lines.start])..offset_in(text, last) + last.len();
         let (fitted, matched) = (code::refitted(&source, lines, &old, &new), &text[span.clone()]);
         let ending = if matched.ends_with('\n') && !fitted.is_empty() { "\n" } else { "" };
         let replacement = fitted.join("\n") + ending;
@@ -65,7 +48,7 @@ pub fn find(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Matc
         };
         Match { span, replacement }
     };
-    starts.into_iter().map(place).collect()
+    places.into_iter().take(MAX_MATCHES + 1).map(place).collect()
 }
 
 /// The lines of `text` that look most like `wanted`; the first ones when none does.
