@@ -211,6 +211,15 @@ impl Frontend for Silent {
     fn show(&mut self, _: Event) {}
 }
 
+/// The front end of work that asks nothing: a function that is given each event.
+pub struct Showing<'a>(pub &'a mut dyn FnMut(Event));
+
+impl Frontend for Showing<'_> {
+    fn show(&mut self, event: Event) {
+        (self.0)(event);
+    }
+}
+
 /// The front end of a command that the user gave beforehand, which needs no question.
 pub struct Approving<'a>(pub &'a mut dyn Frontend);
 

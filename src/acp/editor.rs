@@ -13,6 +13,7 @@ use crate::{os, tools};
 
 const MAX_TITLE_BYTES: usize = 200;
 
+#[derive(Default)]
 pub struct Editor {
     wire: Wire,
     /// The editor's `clientCapabilities`.
@@ -45,19 +46,7 @@ struct Call {
 
 impl Editor {
     pub fn new(wire: Wire, abilities: Value, root: PathBuf) -> Self {
-        let (session, held_warnings, effects, call, said, is_in_message, is_replaying) = Default::default();
-        Self {
-            wire,
-            abilities,
-            root,
-            session,
-            held_warnings,
-            effects,
-            call,
-            said,
-            is_in_message,
-            is_replaying,
-        }
+        Self { wire, abilities, root, ..Self::default() }
     }
 
     /// From now on the editor knows the session.
@@ -108,11 +97,8 @@ impl Editor {
     fn notice(&mut self, severity: &str, text: &str) -> bool {
         let has_place = self.abilities["session"]["notices"].is_object() && !self.session.is_empty();
         if has_place && !text.is_empty() {
-            wire::update(
-                &self.session,
-                "notice",
-                json!({"severity": severity, "title": text::visible(text)}),
-            );
+            let notice = json!({"severity": severity, "title": text::visible(text)});
+            wire::update(&self.session, "notice", notice);
         }
         has_place
     }

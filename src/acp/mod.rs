@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::agent;
-use crate::event::{Event, Frontend, Silent};
+use crate::event::{Event, Frontend, Showing, Silent};
 use crate::formats::time::DateTime;
 use crate::memory::{self, Folder, Listing, Memory};
 use session::Session;
@@ -32,17 +32,6 @@ struct Server<'a> {
     abilities: Value,
     /// The one in use is the last.
     sessions: Vec<Session>,
-}
-
-/// Outside a session an editor has no place for a warning, but it logs this stream.
-struct Stderr;
-
-impl Frontend for Stderr {
-    fn show(&mut self, event: Event) {
-        if let Event::Warning(text) = event {
-            eprintln!("{}", crate::text::visible(text));
-        }
-    }
 }
 
 /// Serves until the editor goes away. Every conversation's children are then ended.
@@ -94,10 +83,8 @@ impl Server<'_> {
     /// A new session, or the stored conversation `id`.
     fn open(&mut self, params: &Value, id: Option<&str>) -> Result<Value, Error> {
         let root = enter(text(params, "cwd")?.as_ref())?;
-        let is_stored = |id: &str| {
-            self.memory(&root)
-                .is_ok_and(|folder| folder.is_some_and(|it| it.ids().iter().any(|known| known == id)))
-        };
+        let stored = || self.memory(&root).ok().flatten().map(|folder| folder.ids()).unwrap_or_default();
+        let is_stored = |id: &str| stored().iter().any(|known| known == id);
         if let Some(id) = id.filter(|id| !is_stored(id)) {
             return Err(Error(NOT_FOUND, format!("there is no conversation {id} in {}", root.display())));
         }
@@ -112,8 +99,7 @@ impl Server<'_> {
         if self.sessions.len() == MAX_SESSIONS {
             self.sessions.remove(0);
         }
-        let mut opened =
-            json!({"configOptions": options::all(&mut session), "modes": options::modes(&mut session)});
+        let mut opened = json!({"configOptions": options::all(&session), "modes": options::modes(&session)});
         if id.is_none() {
             opened["sessionId"] = session.id.as_str().into();
         }
@@ -125,7 +111,13 @@ impl Server<'_> {
     fn memory(&self, root: &Path) -> Result<Option<Folder>, String> {
         let settings = (self.configure)(root, &mut Silent)?;
         let save = !settings.gate.read_only && !settings.gate.dry_run;
-        Ok(Memory::open(&memory::Settings { save, ..settings.memory }, &mut Stderr).folder)
+        // Outside a session an editor has no place for a warning, but it logs this stream.
+        let mut log = |event: Event| {
+            if let Event::Warning(text) = event {
+                eprintln!("{}", crate::text::visible(text));
+            }
+        };
+        Ok(Memory::open(&memory::Settings { save, ..settings.memory }, &mut Showing(&mut log)).folder)
     }
 
     /// Conversations are kept with their folder, so with none named it is the latest one's.

@@ -21,27 +21,29 @@ pub fn list_models(session: &mut Session) {
     session.models = usable.map(|model| model.id.clone()).take(MAX_MODELS).collect();
 }
 
-pub fn all(session: &mut Session) -> Value {
+pub fn all(session: &Session) -> Value {
     let modes =
         Mode::ALL.map(|mode| json!({"value": mode.name(), "name": mode.name(), "description": mode.about()}));
     let routed = json!({"value": ROUTED, "name": ROUTED, "description": "chosen for each message"});
-    let forced = session.agent.forced_model().map(String::from);
-    let unlisted = forced.iter().filter(|forced| !session.models.contains(forced));
-    let models = [routed]
-        .into_iter()
-        .chain(session.models.iter().chain(unlisted).map(|id| json!({"value": id, "name": id})));
-    let select = |id: &str, name: &str, current: &str, options: Value| json!({"id": id, "name": name, "category": id, "type": "select", "currentValue": current, "options": options});
+    let forced = session.agent.forced_model();
+    let unlisted = forced.filter(|forced| !session.models.iter().any(|id| id == forced));
+    let ids = session.models.iter().map(String::as_str).chain(unlisted);
+    let models: Value = [routed].into_iter().chain(ids.map(|id| json!({"value": id, "name": id}))).collect();
     json!([
-        select(MODE, "Mode", session.agent.gate().mode().name(), modes.into_iter().collect()),
-        select(MODEL, "Model", forced.as_deref().unwrap_or(ROUTED), models.collect()),
+        select(MODE, "Mode", session.agent.mode().name(), modes.into_iter().collect()),
+        select(MODEL, "Model", forced.unwrap_or(ROUTED), models),
     ])
 }
 
+fn select(id: &str, name: &str, current: &str, options: Value) -> Value {
+    json!({"id": id, "name": name, "category": id, "type": "select", "currentValue": current, "options": options})
+}
+
 /// The modes again, for editors that came before config options.
-pub fn modes(session: &mut Session) -> Value {
+pub fn modes(session: &Session) -> Value {
     let modes =
         Mode::ALL.map(|mode| json!({"id": mode.name(), "name": mode.name(), "description": mode.about()}));
-    json!({"currentModeId": session.agent.gate().mode().name(), "availableModes": modes.as_slice()})
+    json!({"currentModeId": session.agent.mode().name(), "availableModes": modes.as_slice()})
 }
 
 /// After a slash command that has changed the mode or the model.

@@ -81,11 +81,7 @@ impl Session {
             Some(Stop::Failed(problem)) => return Err(problem.into()),
             Some(Stop::Unfinished(reason)) => {
                 self.editor.say(&as_code("", &reason));
-                if self.agent.status().protocol == Protocol::Solver {
-                    "end_turn"
-                } else {
-                    "max_turn_requests"
-                }
+                if status.protocol == Protocol::Solver { "end_turn" } else { "max_turn_requests" }
             }
             Some(Stop::Answered(_)) | None => "end_turn",
         };

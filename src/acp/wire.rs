@@ -21,9 +21,9 @@ const PARSE_ERROR: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
-pub const INTERNAL_ERROR: i64 = -32603;
+const INTERNAL_ERROR: i64 = -32603;
 pub const NOT_FOUND: i64 = -32002;
-pub const CANCELLED: i64 = -32800;
+const CANCELLED: i64 = -32800;
 
 pub struct Error(pub i64, pub String);
 
@@ -46,19 +46,19 @@ struct Inbox {
     is_closed: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Wire(Rc<RefCell<Inbox>>);
 
 impl Wire {
     pub fn open() -> Self {
-        let inbox = Rc::new(RefCell::new(Inbox::default()));
-        let watched = inbox.clone();
+        let wire = Self::default();
+        let watched = wire.0.clone();
         cancel::set_ticker(Some(Box::new(move || {
             if let Ok(mut inbox) = watched.try_borrow_mut() {
                 inbox.read(Some(Duration::ZERO));
             }
         })));
-        Self(inbox)
+        wire
     }
 
     /// `None` when the editor has gone, or a signal ends the process.

@@ -44,11 +44,9 @@ pub fn check_edits(job: &mut Job, edited: &[String]) {
     let Job { workspace, conversation, progress, frontend } = job;
     let Some(command) = workspace.behaviour.after_edit.clone().filter(|_| !edited.is_empty()) else { return };
     let mut files = Vec::new();
-    // A name that starts with a dash must not pass for an option.
-    for file in edited
-        .iter()
-        .map(|path| if path.starts_with('-') { text::quote(&format!("./{path}")) } else { text::quote(path) })
-    {
+    for path in edited {
+        // A name that starts with a dash must not pass for an option.
+        let file = text::quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" }));
         if !files.contains(&file) {
             files.push(file);
         }

@@ -2,11 +2,10 @@
 
 use std::time::Instant;
 
+use super::progress::Job;
 use super::stream::RECENT_BYTES;
-use super::{
-    Conversation, Protocol, Stop, ToolMode, Workspace, budget, compact, prompt, recover, relay, stream,
-    text_protocol,
-};
+use super::{Agent, Conversation, Protocol, Stop, ToolMode, Workspace};
+use super::{budget, compact, prompt, recover, relay, stream, text_protocol};
 use crate::event::{Event, Frontend};
 use crate::llm;
 use crate::message::{Message, Role};
@@ -17,142 +16,116 @@ const MAX_ADJUSTMENTS: usize = 6;
 const LESSON_SHARE: usize = 20;
 const MAX_REPLY_CAP: usize = 4096;
 
-/// How a request differs from an ordinary step's.
-#[derive(Default)]
-pub struct Variation<'a> {
-    /// Sent after the conversation, without joining it.
-    pub extra: Option<&'a Message>,
-    pub max_tokens: Option<usize>,
-    pub force_json: bool,
-}
-
 /// The model's next reply, with any calls that it wrote as text recovered.
-pub fn ask(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    query: &str,
-    frontend: &mut dyn Frontend,
-) -> Result<llm::Reply, Stop> {
-    let mut force_json = false;
+pub fn ask(job: &mut Job, query: &str) -> Result<llm::Reply, Stop> {
+    let mut forced_schema = None;
     for _ in 0..MAX_ADJUSTMENTS {
-        prompt::prepare(workspace, conversation, frontend).map_err(Stop::Failed)?;
-        if workspace.behaviour.compact && conversation.context_tokens() > conversation.budget.usable() {
-            compact::make_room(workspace, conversation, frontend);
+        prompt::prepare(job).map_err(Stop::Failed)?;
+        if job.conversation.context_tokens() > job.conversation.budget.usable() {
+            compact::make_room(job);
         }
+        let Job { workspace, conversation, frontend, .. } = job;
         add_hints(workspace, conversation, query);
         let estimated = conversation.estimate();
-        let max_tokens = workspace.tokens_left(conversation.context_tokens());
-        if max_tokens == Some(0) {
-            return Err(Stop::Unfinished(
-                "stopped before passing the token limit; allow more with --max-tokens".into(),
-            ));
+        let tokens_left = workspace.tokens_left(conversation.context_tokens());
+        if tokens_left == Some(0) {
+            let reason = "stopped before passing the token limit; allow more with --max-tokens";
+            return Err(Stop::Unfinished(reason.into()));
         }
         // A server refuses a cap above what its model can write.
-        let max_tokens =
-            max_tokens.filter(|left| *left <= MAX_REPLY_CAP.min(conversation.budget.window() / 6));
+        let max_spent =
+            tokens_left.filter(|left| *left <= MAX_REPLY_CAP.min(conversation.budget.window() / 6));
+        let reply_schema = forced_schema.as_ref();
+        let step = llm::Request { max_spent, reply_schema, retry: true, ..llm::Request::default() };
         frontend.show(Event::Waiting("thinking"));
-        let mut filter = stream::Filter::new(frontend);
+        let mut filter = stream::Filter::new(*frontend);
         let started = Instant::now();
-        let sent =
-            send(workspace, conversation, &Variation { force_json, max_tokens, extra: None }, &mut filter);
+        let sent = send(workspace, conversation, step, &mut filter);
         let (shown, pieces) = (filter.shown, filter.pieces);
-        match sent {
-            Ok(mut reply) => {
-                measure(workspace, conversation, &reply, estimated, started, pieces);
-                recover::calls(workspace, conversation, &mut reply, frontend);
-                let is_attempt = recover::attempt(workspace, &mut reply.message);
-                let unparsed = reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
-                let is_botched = unparsed && (conversation.protocol.is_text() || is_attempt);
-                conversation.malformed_calls += usize::from(is_botched);
-                if is_botched && !force_json {
-                    force_json = true;
-                    continue;
-                }
-                show_reply(conversation, &reply, &shown, frontend);
-                return Ok(reply);
+        let mut reply = match sent {
+            Ok(reply) => reply,
+            Err(error) => {
+                adjust(job, error, estimated)?;
+                continue;
             }
-            Err(error) => adjust(workspace, conversation, error, estimated, frontend)?,
+        };
+        let usage = measure(conversation, &reply, estimated);
+        workspace.count(usage);
+        workspace.seconds_per_token = match pieces {
+            Some((first, count @ 4..)) => first.elapsed().as_secs_f32() / count.max(usage.output) as f32,
+            _ => started.elapsed().as_secs_f32() / usage.output.max(20) as f32,
+        };
+        recover::calls(workspace, conversation, &mut reply, *frontend);
+        let is_attempt = recover::attempt(workspace, &mut reply.message);
+        let unparsed = reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
+        let is_botched = unparsed && (conversation.protocol.is_text() || is_attempt);
+        conversation.malformed_calls += usize::from(is_botched);
+        if !is_botched || forced_schema.is_some() {
+            show_reply(conversation, &reply, &shown, *frontend);
+            return Ok(reply);
         }
+        forced_schema = Some(text_protocol::reply_schema());
     }
-    Err(does_not_fit(workspace, conversation))
+    Err(does_not_fit(job))
 }
 
 /// Changes what the server refused, so that the step can be sent again.
-fn adjust(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    error: llm::Error,
-    estimated: usize,
-    frontend: &mut dyn Frontend,
-) -> Result<(), Stop> {
+fn adjust(job: &mut Job, error: llm::Error, estimated: usize) -> Result<(), Stop> {
+    let Job { workspace, conversation, frontend, .. } = job;
+    let model = conversation.model.clone();
     match error {
         llm::Error::Cancelled => return Err(Stop::Cancelled),
-        llm::Error::Failed(message) if conversation.drop_other_images() => {
+        llm::Error::Failed(message) => {
+            if !conversation.drop_other_images() {
+                return Err(Stop::Failed(message));
+            }
             frontend.show(Event::Warning(&format!("trying again without the pictures: {message}")));
         }
-        llm::Error::Failed(message) => return Err(Stop::Failed(message)),
         llm::Error::Overflow { window, prompt } => {
             conversation.budget.overflowed(estimated, window, prompt);
-            prompt::prepare(workspace, conversation, frontend).map_err(Stop::Failed)?;
-            if workspace.behaviour.compact {
-                compact::make_room(workspace, conversation, frontend);
+            prompt::prepare(job).map_err(Stop::Failed)?;
+            compact::make_room(job);
+            if job.conversation.estimate() >= estimated && !job.conversation.budget.has_taken(estimated) {
+                return Err(does_not_fit(job));
             }
-            if conversation.estimate() >= estimated && !conversation.budget.has_taken(estimated) {
-                return Err(does_not_fit(workspace, conversation));
-            }
-        }
-        llm::Error::NoToolSupport
-            if workspace.behaviour.tool_mode == ToolMode::Auto && !conversation.protocol.is_text() =>
-        {
-            workspace.models_refusing_tools.push(conversation.model.clone());
         }
         llm::Error::NoToolSupport => {
-            return Err(Stop::Failed(format!(
-                "{} does not support tools; use --tool-mode text",
-                conversation.model
-            )));
+            if workspace.behaviour.tool_mode != ToolMode::Auto || conversation.protocol.is_text() {
+                return Err(Stop::Failed(format!("{model} does not support tools; use --tool-mode text")));
+            }
+            workspace.models_refusing_tools.push(model);
         }
         llm::Error::ToolsRefused(message) => {
             let refused = conversation.frame.tools.clone();
-            prompt::prepare(workspace, conversation, frontend).map_err(Stop::Failed)?;
-            if conversation.frame.tools == refused {
+            prompt::prepare(job).map_err(Stop::Failed)?;
+            if job.conversation.frame.tools == refused {
                 return Err(Stop::Failed(message));
             }
         }
         llm::Error::DailyQuota(message) => {
-            let on_albert = workspace
-                .toolbox
-                .model
-                .client(frontend)
-                .is_ok_and(|client| client.provider() == llm::Provider::Albert);
-            let fallback =
-                workspace.router.fall_back(&conversation.model, on_albert).ok_or(Stop::Failed(message))?;
-            frontend.show(Event::Warning(&format!(
-                "{} has used up its daily quota; using {fallback}",
-                conversation.model
-            )));
+            let client = workspace.toolbox.model.client(*frontend);
+            let on_albert = client.is_ok_and(|client| client.provider() == llm::Provider::Albert);
+            let fallback = workspace.router.fall_back(&model, on_albert).ok_or(Stop::Failed(message))?;
+            frontend.show(Event::Warning(&format!("{model} has used up its daily quota; using {fallback}")));
             conversation.model = fallback;
         }
     }
     Ok(())
 }
 
-fn does_not_fit(workspace: &Workspace, conversation: &Conversation) -> Stop {
-    let remedy = if workspace.behaviour.compact { "shorten the request" } else { "drop --no-compact" };
+fn does_not_fit(job: &Job) -> Stop {
+    let remedy = if job.workspace.behaviour.compact { "shorten the request" } else { "drop --no-compact" };
+    let (tokens, window) = (job.conversation.context_tokens(), job.conversation.budget.window());
     Stop::Failed(format!(
-        "the request (about {} tokens) does not fit the model's context window of {}; {remedy}, or start the \
-             server with a larger window",
-        conversation.context_tokens(),
-        conversation.budget.window()
+        "the request (about {tokens} tokens) does not fit the model's context window of {window}; {remedy}, \
+         or start the server with a larger window"
     ))
 }
 
 /// Puts what the model lacks at the end of the request: new tools, and lessons from earlier errors.
 fn add_hints(workspace: &Workspace, conversation: &mut Conversation, query: &str) {
-    for announcement in &conversation.frame.announcements.clone() {
-        if !conversation.has_in_view(announcement) {
-            conversation.hint(announcement);
-        }
+    for announcement in conversation.unseen_announcements() {
+        conversation.hint(&announcement);
     }
     let newest = conversation.messages.last().filter(|message| message.role == Role::Tool);
     let query = format!("{query}\n{}", crate::text::head(newest.map_or("", |result| &result.text), 300));
@@ -161,9 +134,6 @@ fn add_hints(workspace: &Workspace, conversation: &mut Conversation, query: &str
         conversation.has_in_view(lesson) || (!conversation.compacted && conversation.learnt.contains(lesson))
     };
     lessons.retain(|lesson| !is_in_view(lesson));
-    if lessons.is_empty() {
-        return;
-    }
     let free_bytes = conversation.budget.usable().saturating_sub(conversation.context_tokens()) * 2;
     let mut room = conversation.budget.share_bytes(LESSON_SHARE).min(free_bytes);
     lessons.retain(|lesson| room.checked_sub(lesson.len()).map(|left| room = left).is_some());
@@ -172,27 +142,20 @@ fn add_hints(workspace: &Workspace, conversation: &mut Conversation, query: &str
     }
 }
 
+/// Sends the conversation. `own` has this request's caps and schema, and any messages that follow the
+/// conversation without joining it.
 pub fn send(
     workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    variation: &Variation,
+    conversation: &Conversation,
+    own: llm::Request,
     frontend: &mut dyn Frontend,
 ) -> Result<llm::Reply, llm::Error> {
-    let turns = conversation.messages.iter().chain(variation.extra);
-    let rendered: Vec<Message>;
-    let mut messages: Vec<&Message> = conversation.frame.opening.iter().collect();
-    match conversation.protocol {
-        Protocol::Native if !conversation.frame.relays => messages.extend(turns),
-        Protocol::Native => {
-            rendered = turns.map(|message| relay::render(message, &conversation.frame.tools)).collect();
-            messages.extend(&rendered);
-        }
-        Protocol::Text | Protocol::Solver => {
-            rendered = turns.map(text_protocol::render).collect();
-            messages.extend(&rendered);
-        }
-    }
-    let schema = variation.force_json.then(text_protocol::reply_schema);
+    let turns = conversation.messages.iter().chain(own.messages.iter().copied());
+    let rendered: Vec<Message> = match conversation.protocol {
+        Protocol::Text | Protocol::Solver => turns.map(text_protocol::render).collect(),
+        Protocol::Native => turns.map(|message| relay::render(message, &conversation.frame.tools)).collect(),
+    };
+    let messages: Vec<&Message> = conversation.frame.opening.iter().chain(&rendered).collect();
     // A model that goes on to invent the result has finished its call.
     let is_complete = |text: &str| {
         ["}\nResult:", "}\n\nResult:"].iter().any(|turn| crate::text::tail(text, RECENT_BYTES).contains(turn))
@@ -201,57 +164,44 @@ pub fn send(
         model: &conversation.model,
         messages: &messages,
         tools: &conversation.frame.tools,
-        max_tokens: variation.max_tokens.filter(|_| variation.extra.is_some()),
-        max_spent: variation.max_tokens.filter(|_| variation.extra.is_none()),
         sampling: conversation.sampling(),
-        reply_schema: schema.as_ref(),
         estimated_tokens: conversation.context_tokens(),
         is_complete: conversation.protocol.is_text().then_some(&is_complete),
-        retry: variation.extra.is_none(),
-        ..llm::Request::default()
+        ..own
     };
     workspace.toolbox.model.client(frontend).map_err(llm::Error::Failed)?.complete(&request, frontend)
 }
 
-/// Has a local server read the opening while the user types.
-pub fn read_ahead(workspace: &mut Workspace, conversation: &Conversation) {
-    let is_solvers = conversation.protocol == Protocol::Solver;
-    let opening = if is_solvers { &crate::solve::opening() } else { &conversation.frame.opening };
-    let request = llm::Request {
-        model: &conversation.model,
-        messages: &opening.iter().collect::<Vec<_>>(),
-        tools: &conversation.frame.tools,
-        sampling: conversation.sampling(),
-        ..llm::Request::default()
-    };
-    // A longer conversation may be in the server's cache, and this would cut it there.
-    if conversation.messages.is_empty()
-        && let Ok(client) = workspace.toolbox.model.client(&mut crate::event::Silent)
-    {
-        client.read_ahead(&request);
+impl Agent {
+    /// Has a local server read the opening, while a front end waits for the user's first words.
+    pub fn read_ahead(&mut self) {
+        let Self { workspace, conversation, .. } = self;
+        let is_solvers = conversation.protocol == Protocol::Solver;
+        let opening = if is_solvers { &crate::solve::opening() } else { &conversation.frame.opening };
+        let request = llm::Request {
+            model: &conversation.model,
+            messages: &opening.iter().collect::<Vec<_>>(),
+            tools: &conversation.frame.tools,
+            sampling: conversation.sampling(),
+            ..llm::Request::default()
+        };
+        // A longer conversation may be in the server's cache, and this would cut it there.
+        if conversation.messages.is_empty()
+            && let Ok(client) = workspace.toolbox.model.client(&mut crate::event::Silent)
+        {
+            client.read_ahead(&request);
+        }
     }
 }
 
-fn measure(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    reply: &llm::Reply,
-    estimated: usize,
-    started: Instant,
-    pieces: Option<(Instant, usize)>,
-) {
+/// Corrects the budget by the server's count of the tokens. Gives that count, or else our own.
+fn measure(conversation: &mut Conversation, reply: &llm::Reply, estimated: usize) -> llm::Usage {
     conversation.budget.taken(estimated, reply.usage.map(|usage| usage.input).filter(|input| *input > 0));
-    let guess = llm::Usage {
+    reply.usage.unwrap_or(llm::Usage {
         input: conversation.budget.tokens(estimated),
         output: budget::estimate_message(&reply.message),
         ..llm::Usage::default()
-    };
-    let usage = reply.usage.unwrap_or(guess);
-    workspace.count(usage);
-    workspace.seconds_per_token = match pieces {
-        Some((first, count)) if count >= 4 => first.elapsed().as_secs_f32() / count.max(usage.output) as f32,
-        _ => started.elapsed().as_secs_f32() / usage.output.max(20) as f32,
-    };
+    })
 }
 
 fn show_reply(conversation: &Conversation, reply: &llm::Reply, shown: &str, frontend: &mut dyn Frontend) {
@@ -264,11 +214,7 @@ fn show_reply(conversation: &Conversation, reply: &llm::Reply, shown: &str, fron
         frontend.show(Event::Delta(rest));
     }
     frontend.show(Event::Thought { text, streamed: rest.is_some() || shown.starts_with(text.as_str()) });
-    let served = &reply.served_model;
-    let differs = !served.is_empty() && *served != conversation.model;
-    frontend.show(Event::Model(&if differs {
-        format!("{} (served: {served})", conversation.model)
-    } else {
-        conversation.model.clone()
-    }));
+    let (model, served) = (&conversation.model, &reply.served_model);
+    let differs = !served.is_empty() && served != model;
+    frontend.show(Event::Model(&if differs { format!("{model} (served: {served})") } else { model.clone() }));
 }

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::conversation::TASK_LABEL;
 use super::mentions::{is_file_name, mentions};
-use super::progress::{Job, Progress};
-use super::{Attachment, Conversation, Schema, Task, Workspace, briefing, commands, prompt};
+use super::progress::Job;
+use super::{Attachment, Protocol, Schema, Task, Workspace, briefing, commands, prompt};
 use crate::event::{Approval, Consent, Event, Frontend, Silent};
 use crate::gate::Caller;
 use crate::message::{ATTACHED, Ending, Image, Message, Role, ToolCall};
@@ -51,51 +51,33 @@ impl Frontend for QuestionsOnly<'_> {
 
 /// Picks the model and puts the task's message in view. Gives all that is attached to it.
 pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
-    let Job { workspace, conversation, progress, frontend } = job;
-    let frontend = &mut **frontend;
-    attach_images(workspace, &mut task, frontend)?;
-    if let Some(notice) = workspace.route(conversation, Some(&task), frontend)? {
-        frontend.show(Event::Notice(&notice));
-    }
-    let groups = workspace.toolbox.groups();
-    let mut skills = workspace.toolbox.skills.matching(&task.text);
-    // A skill cannot be followed without its tools, which `--offline` or `--read-only` may have taken away.
-    skills.retain(|skill| skill.group().is_none_or(|needed| groups.iter().any(|group| group == needed)));
-    let needed = Toolbox::groups_needed_by(&task.text)
-        .into_iter()
-        .chain(skills.iter().filter_map(|skill| skill.group()));
-    needed.for_each(|group| conversation.enable_group(group));
-    let mention = |skill: &Skill| {
-        format!("A guide, if you need one: {} ({})", skill.file, text::shorten(&skill.description, 120))
-    };
-    let mut guides: Vec<String> = skills.into_iter().take(MAX_SKILLS).map(mention).collect();
-    guides.retain(|guide| !conversation.has_in_view(guide));
+    attach_images(job, &mut task)?;
+    job.route(Some(&task))?;
+    let guides = prepare_skills(job, &task.text);
     // The project's rules may have changed since the last task.
-    conversation.frame.built_from.clear();
-    prompt::prepare(workspace, conversation, frontend)?;
-    let is_first = conversation.task.is_none();
+    job.conversation.frame.built_from.clear();
+    prompt::prepare(job)?;
+    let is_first = job.conversation.task.is_none();
     let mut context = Vec::new();
-    if is_first && workspace.shares_memory() && conversation.settings["clean"] != true {
-        context.extend(
-            workspace.memory.summary(conversation.budget.share_bytes(SUMMARY_SHARE).min(MAX_UNASKED_BYTES)),
-        );
+    if is_first && job.workspace.shares_memory() && job.conversation.settings["clean"] != true {
+        let room = job.conversation.budget.share_bytes(SUMMARY_SHARE).min(MAX_UNASKED_BYTES);
+        context.extend(job.workspace.memory.summary(room));
     }
-    context.extend(briefing::new_day(conversation));
+    context.extend(briefing::new_day(job.conversation));
     context.extend(guides);
     // The solver looks for itself, at the files as they are.
-    let is_solvers = conversation.protocol == super::Protocol::Solver;
+    let is_solvers = job.conversation.protocol == Protocol::Solver;
     if !is_first && !is_solvers {
-        task.attachments.extend(commands::back::news(&workspace.toolbox.gate, conversation));
+        task.attachments.extend(commands::back::news(&job.workspace.toolbox.gate, job.conversation));
     }
-    attach_files(workspace, conversation, &mut task, progress, frontend);
-    context.extend(attachment_blocks(conversation, &task, frontend));
-    let announcements = conversation.frame.announcements.iter();
-    context.extend(announcements.filter(|tools| !conversation.has_in_view(tools)).cloned());
+    context.extend(attach_files(job, &mut task));
+    context.extend(job.conversation.unseen_announcements());
     if !is_solvers {
-        context.extend(is_first.then(|| listing(workspace)).flatten());
-        named_files(workspace, conversation, &task.text, &mut context);
+        context.extend(is_first.then(|| listing(job.workspace)).flatten());
+        context.extend(named_files(job, &task.text));
     }
 
+    let Job { workspace, conversation, .. } = job;
     for (_, name) in mentions(&task.text).take(MAX_EXAMINED_WORDS).filter(|(_, name)| name.contains('/')) {
         let mut rules = briefing::nested_rules(workspace, conversation, name);
         rules.retain(|rules| !context.contains(rules));
@@ -109,36 +91,38 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     Ok(task.attachments)
 }
 
+/// Enables the tools that the request and its skills need. Gives a line for each skill to mention.
+fn prepare_skills(job: &mut Job, request: &str) -> Vec<String> {
+    let Job { workspace, conversation, .. } = job;
+    let groups = workspace.toolbox.groups();
+    let mut skills = workspace.toolbox.skills.matching(request);
+    // A skill cannot be followed without its tools, which `--offline` or `--read-only` may have taken away.
+    skills.retain(|skill| skill.group().is_none_or(|needed| groups.iter().any(|group| group == needed)));
+    let of_skills = skills.iter().filter_map(|skill| skill.group());
+    for group in Toolbox::groups_needed_by(request).into_iter().chain(of_skills) {
+        conversation.enable_group(group);
+    }
+    let mention = |skill: &Skill| {
+        format!("A guide, if you need one: {} ({})", skill.file, text::shorten(&skill.description, 120))
+    };
+    let guides = skills.into_iter().take(MAX_SKILLS).map(mention);
+    guides.filter(|guide| !conversation.has_in_view(guide)).collect()
+}
+
 /// Puts what the user has written during the task in view. False when there is nothing.
 pub fn steer(job: &mut Job) -> bool {
-    let Job { workspace, conversation, progress, frontend } = job;
-    let frontend = &mut **frontend;
-    let mut task = Task { text: frontend.take_messages().join("\n"), ..Task::default() };
+    let mut task = Task { text: job.frontend.take_messages().join("\n"), ..Task::default() };
     if task.text.trim().is_empty() {
         return false;
     }
-    if let Err(problem) = attach_images(workspace, &mut task, frontend) {
-        frontend.show(Event::Warning(&problem));
+    if let Err(problem) = attach_images(job, &mut task) {
+        job.frontend.show(Event::Warning(&problem));
     }
-    attach_files(workspace, conversation, &mut task, progress, frontend);
-    let blocks = attachment_blocks(conversation, &task, frontend);
-    conversation.record(json!({"steering": task.text}));
+    let blocks = attach_files(job, &mut task);
+    job.conversation.record(json!({"steering": task.text}));
     let text = [vec![task.text], blocks].concat().join("\n\n");
-    conversation.push(Message { images: task.images, ..Message::new(Role::User, text) });
+    job.conversation.push(Message { images: task.images, ..Message::new(Role::User, text) });
     true
-}
-
-fn attachment_blocks(conversation: &Conversation, task: &Task, frontend: &mut dyn Frontend) -> Vec<String> {
-    let limit = conversation.budget.share_bytes(ATTACHMENTS_SHARE) / task.attachments.len().max(1);
-    let mut blocks = Vec::new();
-    for Attachment { name, text } in &task.attachments {
-        if text.len() > limit {
-            frontend
-                .show(Event::Warning(&format!("{name} is too long for the window; its middle was left out")));
-        }
-        blocks.push(format!("{ATTACHED}{name}]\n{}", text::clip_middle(text, limit).trim_end()));
-    }
-    blocks
 }
 
 fn listing(workspace: &Workspace) -> Option<String> {
@@ -154,81 +138,70 @@ fn marked_files(workspace: &Workspace, text: &str) -> Vec<String> {
     names.iter().map(|name| saved(name)).collect()
 }
 
-fn attach_images(
-    workspace: &mut Workspace,
-    task: &mut Task,
-    frontend: &mut dyn Frontend,
-) -> Result<(), String> {
-    for name in marked_files(workspace, &task.text).iter().filter(|name| Image::is_named_so(name)) {
-        let path =
-            workspace.toolbox.gate.readable(&mut Caller { call_id: "", tool: "read_file", frontend }, name);
-        let path =
-            path.map_err(|_| format!("@{name} cannot be attached from the project; use --image {name}"))?;
+fn attach_images(job: &mut Job, task: &mut Task) -> Result<(), String> {
+    for name in marked_files(job.workspace, &task.text).iter().filter(|name| Image::is_named_so(name)) {
+        let caller = &mut Caller { call_id: "", tool: "read_file", frontend: job.frontend };
+        let refused = |_| format!("@{name} cannot be attached from the project; use --image {name}");
+        let path = job.workspace.toolbox.gate.readable(caller, name).map_err(refused)?;
         task.images.push(read_image(path.absolute())?);
     }
     Ok(())
 }
 
-/// Reads each `@file` through the door. A word such as `@Override` names no file, and stays a word.
-fn attach_files(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    task: &mut Task,
-    progress: &mut Progress,
-    frontend: &mut dyn Frontend,
-) {
-    for name in marked_files(workspace, &task.text).iter().filter(|name| !Image::is_named_so(name)) {
-        let exists = workspace.toolbox.gate.settings.root.join(name).exists();
-        if !exists && !is_file_name(name) {
+/// Reads each `@file` through the door, and gives all the task's attachments as the model is sent them.
+/// A word such as `@Override` names no file, and stays a word.
+fn attach_files(job: &mut Job, task: &mut Task) -> Vec<String> {
+    let Job { workspace, conversation, progress, frontend } = job;
+    for name in marked_files(workspace, &task.text).into_iter().filter(|name| !Image::is_named_so(name)) {
+        let exists = workspace.toolbox.gate.settings.root.join(&name).exists();
+        if !exists && !is_file_name(&name) {
             continue;
         }
-        match read(workspace, conversation, name, &mut QuestionsOnly(frontend)) {
-            (text, Ending::Succeeded) => task.attachments.push(Attachment { name: name.into(), text }),
-            (problem, ending) => {
-                progress.lacked_consent |= ending == Ending::Unattended;
-                frontend.show(Event::Warning(&format!("@{name} was not attached. {problem}")));
-            }
+        let Message { text, ending, .. } =
+            workspace.toolbox.call(&reading(&name), &mut conversation.tools, &mut QuestionsOnly(*frontend));
+        progress.lacked_consent |= ending == Ending::Unattended;
+        if ending == Ending::Succeeded {
+            task.attachments.push(Attachment { name, text });
+        } else {
+            frontend.show(Event::Warning(&format!("@{name} was not attached. {text}")));
         }
     }
+    let limit = conversation.budget.share_bytes(ATTACHMENTS_SHARE) / task.attachments.len().max(1);
+    let mut blocks = Vec::new();
+    for Attachment { name, text } in &task.attachments {
+        if text.len() > limit {
+            let warning = format!("{name} is too long for the window; its middle was left out");
+            frontend.show(Event::Warning(&warning));
+        }
+        blocks.push(format!("{ATTACHED}{name}]\n{}", text::clip_middle(text, limit).trim_end()));
+    }
+    blocks
 }
 
 /// Small files that the request names: a small model otherwise edits them unread. Secrets stay out.
-fn named_files(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    request: &str,
-    context: &mut Vec<String>,
-) {
+fn named_files(job: &mut Job, request: &str) -> Vec<String> {
+    let Job { workspace, conversation, .. } = job;
     let mut room = conversation.budget.share_bytes(NAMED_FILES_SHARE).min(MAX_UNASKED_BYTES) as u64;
-    let mut named = Vec::new();
-    for (_, name) in mentions(request)
-        .filter(|(marked, name)| !marked && !Image::is_named_so(name))
-        .take(MAX_EXAMINED_WORDS)
-    {
+    let (mut named, mut blocks) = (Vec::new(), Vec::new());
+    let words = mentions(request).filter(|(marked, name)| !marked && !Image::is_named_so(name));
+    for (_, name) in words.take(MAX_EXAMINED_WORDS) {
         let gate = &workspace.toolbox.gate;
         let found = gate.settings.root.join(name).metadata().ok();
         let Some(size) = found.filter(Metadata::is_file).map(|found| found.len()) else { continue };
         let Ok(path) = gate.locate(name).map(|path| path.absolute().to_owned()) else { continue };
-        let is_new = named.len() < MAX_NAMED_FILES && !named.contains(&path);
-        if is_new
-            && size <= room
-            && !gate.is_secret(&path)
-            && let (text, Ending::Succeeded) = read(workspace, conversation, name, &mut Silent)
-        {
+        if named.len() == MAX_NAMED_FILES || named.contains(&path) || size > room || gate.is_secret(&path) {
+            continue;
+        }
+        let read = workspace.toolbox.call(&reading(name), &mut conversation.tools, &mut Silent);
+        if read.ending == Ending::Succeeded {
             room -= size;
-            context.push(format!("{ATTACHED}{name}]\n{}", text.trim_end()));
+            blocks.push(format!("{ATTACHED}{name}]\n{}", read.text.trim_end()));
             named.push(path);
         }
     }
+    blocks
 }
 
-fn read(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    name: &str,
-    frontend: &mut dyn Frontend,
-) -> (String, Ending) {
-    let call = ToolCall::new("read_file", json!({"path": name}).to_string());
-    let result = workspace.toolbox.call(&call, &mut conversation.tools, frontend);
-    (result.text, result.ending)
+fn reading(name: &str) -> ToolCall {
+    ToolCall::new("read_file", json!({"path": name}).to_string())
 }

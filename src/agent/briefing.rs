@@ -26,15 +26,9 @@ const GIT_STATUS_BYTES: usize = 600;
 
 pub fn write(workspace: &Workspace, conversation: &Conversation) -> String {
     let mut sections = standing_rules(workspace, conversation);
-    sections.extend(
-        [
-            skill_list(workspace, conversation),
-            conversation.settings["surroundings"].as_str().map(String::from),
-            mode_rules(workspace),
-        ]
-        .into_iter()
-        .flatten(),
-    );
+    sections.extend(skill_list(workspace, conversation));
+    sections.extend(conversation.settings["surroundings"].as_str().map(String::from));
+    sections.extend(mode_rules(workspace));
     sections.extend(workspace.behaviour.instructions.iter().chain(&conversation.instructions).cloned());
     sections.join("\n\n")
 }
@@ -120,11 +114,8 @@ fn skill_list(workspace: &Workspace, conversation: &Conversation) -> Option<Stri
 fn standing_rules(workspace: &Workspace, conversation: &Conversation) -> Vec<String> {
     let folders = os::project::folders(&workspace.toolbox.gate.settings.root);
     let (mut room, mut sections) = (conversation.budget.share_bytes(RULES_SHARE), Vec::new());
-    let in_project = folders
-        .iter()
-        .rev()
-        .enumerate()
-        .map(|(up, folder)| (folder.clone(), Some(&*folders[0]), "../".repeat(up)));
+    let nearest_first = folders.iter().rev().enumerate();
+    let in_project = nearest_first.map(|(up, folder)| (folder.clone(), Some(&*folders[0]), "../".repeat(up)));
     let of_user =
         os::fs::config_folder().map(|folder| (folder.clone(), None, format!("{}/", folder.display())));
     for (folder, project, shown) in in_project.chain(of_user) {
@@ -163,14 +154,12 @@ fn rules_in(
 ) -> Option<String> {
     let name = RULES_FILES.into_iter().find(|name| folder.join(name).is_file())?;
     let rules = with_imports(workspace, &folder.join(name), project, limit, &mut Vec::new())?;
-    let rest = if rules.len() > limit {
-        format!("\n[Cut. read_file {shown}{name} gives the rest.]")
-    } else {
-        String::new()
-    };
     let whose = if project.is_some() { format!("project's {shown}") } else { "user's ".into() };
-    (!rules.trim().is_empty())
-        .then(|| format!("The {whose}{name}:\n{}{rest}", text::head(&rules, limit).trim()))
+    let mut section = format!("The {whose}{name}:\n{}", text::head(&rules, limit).trim());
+    if rules.len() > limit {
+        section += &format!("\n[Cut. read_file {shown}{name} gives the rest.]");
+    }
+    (!rules.trim().is_empty()).then_some(section)
 }
 
 /// A file's text, then that of each file that it names as `@path` outside code. A project may come from anyone,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::message::Message;
+use crate::message::{Message, ToolCall};
 
 /// Assumed when neither the user nor the server says; an overflow corrects it.
 const ASSUMED_WINDOW: usize = 32_768;
@@ -26,59 +26,50 @@ pub fn estimate(text: &str) -> usize {
 }
 
 pub fn estimate_message(message: &Message) -> usize {
-    let calls = message
-        .calls
-        .iter()
-        .map(|call| 2 * MESSAGE_TOKENS + estimate(&call.name) + estimate(&call.arguments));
+    let of_call = |call: &ToolCall| 2 * MESSAGE_TOKENS + estimate(&call.name) + estimate(&call.arguments);
+    let calls: usize = message.calls.iter().map(of_call).sum();
     let texts = estimate(&message.text) + estimate(&message.reasoning);
-    MESSAGE_TOKENS + texts + calls.sum::<usize>() + message.images.len() * IMAGE_TOKENS
+    MESSAGE_TOKENS + texts + calls + message.images.len() * IMAGE_TOKENS
 }
 
+#[derive(Default)]
 pub struct Budget {
     /// `--context`.
     given: Option<usize>,
     reported: Option<usize>,
     /// From an overflow, which outranks what anybody said.
     learnt: Option<usize>,
-    /// Real tokens for each estimated one.
-    scale: f32,
+    /// Real tokens for each estimated one, once the server has counted some.
+    scale: Option<f32>,
     /// The estimate of the largest prompt that the server has taken.
     largest_taken: usize,
     model: String,
 }
 
-impl Default for Budget {
-    fn default() -> Self {
-        Self::new(None)
-    }
-}
-
 impl Budget {
-    pub fn new(given: Option<usize>) -> Self {
-        Self { given, reported: None, learnt: None, scale: 1.0, largest_taken: 0, model: String::new() }
-    }
-
     /// What has been learnt, for the log.
     pub fn to_json(&self) -> Value {
-        json!({"model": self.model, "window": self.learnt, "scale": self.scale, "taken": self.largest_taken})
+        let scale = self.scale.unwrap_or(1.0);
+        json!({"model": self.model, "window": self.learnt, "scale": scale, "taken": self.largest_taken})
     }
 
     /// A window that the user gives now outranks one that was learnt then.
     pub fn restore(given: Option<usize>, stored: &Value) -> Self {
         let number = |key: &str| stored[key].as_u64().map(|number| number as usize);
         Self {
+            given,
+            reported: None,
             learnt: number("window").filter(|_| given.is_none()),
-            scale: stored["scale"].as_f64().map_or(1.0, |scale| (scale as f32).clamp(0.5, 4.0)),
+            scale: stored["scale"].as_f64().map(|scale| (scale as f32).clamp(0.5, 4.0)),
             largest_taken: number("taken").unwrap_or(0),
             model: stored["model"].as_str().unwrap_or_default().into(),
-            ..Self::new(given)
         }
     }
 
     /// What was learnt of one model says nothing of another.
     pub fn use_model(&mut self, model: &str, reported: Option<usize>) {
         if self.model != model {
-            *self = Self { model: model.into(), ..Self::new(self.given) };
+            *self = Self { model: model.into(), given: self.given, ..Self::default() };
         }
         self.reported = reported;
     }
@@ -112,7 +103,7 @@ impl Budget {
     }
 
     pub fn tokens(&self, estimated: usize) -> usize {
-        (estimated as f32 * self.scale) as usize
+        (estimated as f32 * self.scale.unwrap_or(1.0)) as usize
     }
 
     /// Learns from a prompt that the server took, and from its count of the tokens if it gave one.
@@ -128,7 +119,7 @@ impl Budget {
 
     /// The bounds keep a nonsensical count from doing harm.
     fn calibrate(&mut self, estimated: usize, counted: usize) {
-        self.scale = (counted as f32 / estimated.max(1) as f32).clamp(0.5, 4.0);
+        self.scale = Some((counted as f32 / estimated.max(1) as f32).clamp(0.5, 4.0));
     }
 
     /// Learns from a refused prompt, so that the same one no longer counts as fitting.

@@ -1,11 +1,13 @@
 //! The slash commands that every front end has: one table for dispatch, help and completion.
 
 pub mod back;
+pub mod local;
 
 use std::path::Path;
 
 use serde_json::json;
 
+use super::progress::Progress;
 use super::{Agent, Attachment, Status, compact};
 use crate::event::{Event, Frontend};
 use crate::gate::Mode;
@@ -44,6 +46,10 @@ impl Reply {
 pub type Outcome = Result<Reply, String>;
 type Run = fn(&mut Agent, &str, &mut dyn Frontend) -> Outcome;
 
+pub fn say(text: &str) -> Outcome {
+    Ok(Reply::Text(text.into()))
+}
+
 /// The name, what it takes (in brackets when that is optional), what it does, and how.
 #[rustfmt::skip]
 const COMMANDS: &[(&str, &str, &str, Run)] = &[
@@ -73,28 +79,23 @@ pub struct Offered {
     pub about: String,
 }
 
+impl Offered {
+    fn new(name: &str, usage: &str, about: &str) -> Self {
+        Self { name: name.into(), usage: usage.into(), about: about.into() }
+    }
+}
+
 /// The rows of the table, which need no agent.
 pub fn built_in() -> Vec<Offered> {
-    let row = |&(name, usage, about, _): &(&str, &str, &str, Run)| Offered {
-        name: name.into(),
-        usage: usage.into(),
-        about: about.into(),
-    };
-    COMMANDS.iter().map(row).collect()
+    COMMANDS.iter().map(|(name, usage, about, _)| Offered::new(name, usage, about)).collect()
 }
 
 /// Ours, the user's own, and the MCP servers' prompts.
 pub fn offered(agent: &mut Agent) -> Vec<Offered> {
     let mut all = built_in();
-    for own in agent.own_commands() {
-        all.push(Offered { name: own.name, usage: "[ARGUMENTS]".into(), about: own.about });
-    }
-    for prompt in agent.mcp().prompts() {
-        all.push(Offered {
-            name: format!("/{}", prompt.command),
-            usage: prompt.usage,
-            about: prompt.description,
-        });
+    all.extend(agent.own_commands().iter().map(|own| Offered::new(&own.name, "[ARGUMENTS]", &own.about)));
+    for Prompt { command, usage, description, .. } in agent.mcp().prompts() {
+        all.push(Offered::new(&format!("/{command}"), &usage, &description));
     }
     all
 }
@@ -126,16 +127,16 @@ pub fn run(agent: &mut Agent, line: &str, others: &[&str], frontend: &mut dyn Fr
     if agent.own_commands().iter().any(|command| command.is_called(word)) {
         return None;
     }
+    let name = &word[1..];
     let is_called = |prompt: &Prompt| {
-        prompt.command == word[1..]
-            || prompt.command.split_once(':').is_some_and(|(_, name)| name == &word[1..])
+        prompt.command == name || prompt.command.split_once(':').is_some_and(|(_, short)| short == name)
     };
     if let Some(prompt) = agent.mcp().prompts().into_iter().find(is_called) {
         return Some(use_prompt(agent, &prompt.command, rest, frontend));
     }
-    if agent.skills().all().iter().any(|skill| skill.stem() == &word[1..]) {
+    if agent.skills().all().iter().any(|skill| skill.stem() == name) {
         let request = if rest.is_empty() { "Follow the attached skill." } else { rest };
-        return Some(skill(agent, &format!("{} {request}", &word[1..]), frontend));
+        return Some(skill(agent, &format!("{name} {request}"), frontend));
     }
     let offered = offered(agent);
     let nearest =
@@ -162,7 +163,7 @@ impl Agent {
 
 fn compact(agent: &mut Agent, focus: &str, frontend: &mut dyn Frontend) -> Outcome {
     agent.connect(frontend)?;
-    let saved = compact::compact(&mut agent.workspace, &mut agent.conversation, focus, frontend);
+    let saved = compact::compact(&mut agent.job(&mut Progress::default(), frontend), focus);
     Ok(saved.map_or(Reply::Text("There is nothing to compact yet.".into()), |saved| agent.done(&saved)))
 }
 
@@ -183,40 +184,39 @@ fn usage(agent: &mut Agent, _: &str, frontend: &mut dyn Frontend) -> Outcome {
     };
     let calls = if protocol.is_text() { "as text" } else { "native" };
     let spent = super::spending(&usage).join(", ");
-    Ok(Reply::Text(format!(
+    say(&format!(
         "model: {model}\ntool calls: {calls}\ncontext: {context_used} tokens {window}\nthis run: {spent}"
-    )))
+    ))
 }
 
 fn plan(agent: &mut Agent, _: &str, _: &mut dyn Frontend) -> Outcome {
     let none = "The model keeps no plan in this conversation. /mode plan makes it plan before it acts.";
-    Ok(Reply::Text(agent.conversation.settings["plan"].as_str().unwrap_or(none).into()))
+    say(agent.conversation.settings["plan"].as_str().unwrap_or(none))
 }
 
 fn mode(agent: &mut Agent, name: &str, _: &mut dyn Frontend) -> Outcome {
     if name.is_empty() {
-        let current = agent.gate().mode();
-        let line = |mode: Mode| {
-            format!("{} {}: {}", if mode == current { "*" } else { " " }, mode.name(), mode.about())
-        };
-        return Ok(Reply::Text(Mode::ALL.map(line).join("\n")));
+        let mark = |mode: Mode| if mode == agent.mode() { '*' } else { ' ' };
+        return say(&Mode::ALL
+            .map(|mode| format!("{} {}: {}", mark(mode), mode.name(), mode.about()))
+            .join("\n"));
     }
     let mode =
         Mode::named(name).ok_or_else(|| format!("there is no mode {name}; choose ask, auto or plan"))?;
-    agent.gate().set_mode(mode);
+    agent.set_mode(mode);
     Ok(agent.done(&format!("Mode {name}: {}.", mode.about())))
 }
 
 fn accept(agent: &mut Agent, typed: &str, _: &mut dyn Frontend) -> Outcome {
+    if !agent.has_plan_to_accept() {
+        return Err("there is no plan to accept; /mode plan asks for one".into());
+    }
     let mode = match typed {
-        _ if !agent.has_plan_to_accept() => {
-            return Err("there is no plan to accept; /mode plan asks for one".into());
-        }
         "" => Mode::Ask,
         "auto" => Mode::Auto,
         _ => return Err("usage: /accept [auto]".into()),
     };
-    agent.gate().set_mode(mode);
+    agent.set_mode(mode);
     Ok(Reply::Send("The plan is accepted. Make those changes now.".into()))
 }
 
@@ -243,7 +243,7 @@ fn model(agent: &mut Agent, name: &str, frontend: &mut dyn Frontend) -> Outcome 
     if name.is_empty() {
         let others: String =
             listed.iter().filter(|id| **id != current).map(|id| format!("\n  {id}")).collect();
-        return Ok(Reply::Text(format!("* {current}{others}")));
+        return say(&format!("* {current}{others}"));
     }
     // A server may accept names that it does not list.
     let is_doubtful = !listed.is_empty() && !listed.contains(&name);
@@ -261,11 +261,7 @@ fn jobs(agent: &mut Agent, typed: &str, _: &mut dyn Frontend) -> Outcome {
     }
     let row = |(index, (state, line)): (usize, (String, String))| (format!("{} {state}", index + 1), line);
     let rows: Vec<_> = jobs.list().into_iter().enumerate().map(row).collect();
-    Ok(if rows.is_empty() {
-        Reply::Text("There is no background job.".into())
-    } else {
-        Reply::Table(rows, "")
-    })
+    if rows.is_empty() { say("There is no background job.") } else { Ok(Reply::Table(rows, "")) }
 }
 
 fn skills(agent: &mut Agent, _: &str, _: &mut dyn Frontend) -> Outcome {
@@ -280,12 +276,8 @@ fn skill(agent: &mut Agent, typed: &str, _: &mut dyn Frontend) -> Outcome {
         let start = typed.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
         start && typed[name.len()..].chars().next().is_none_or(char::is_whitespace)
     };
-    let name = skills
-        .all()
-        .iter()
-        .map(|skill| skill.name.as_str())
-        .find(starts_typed)
-        .unwrap_or(split_word(typed).0);
+    let mut names = skills.all().iter().map(|skill| skill.name.as_str());
+    let name = names.find(starts_typed).unwrap_or(split_word(typed).0);
     let attachment = Attachment { name: format!("skill to follow: {name}"), text: skills.text(name)? };
     let (applied, request) = (format!("{name} applies to your next message."), typed[name.len()..].trim());
     agent.attach(attachment);
@@ -313,9 +305,7 @@ fn mcp(agent: &mut Agent, _: &str, frontend: &mut dyn Frontend) -> Outcome {
     agent.mcp().refresh(frontend);
     let mut rows = agent.mcp().states();
     if rows.is_empty() {
-        return Ok(Reply::Text(
-            "No MCP server is connected. Name one with --mcp, --mcp-stdio or --mcp-config.".into(),
-        ));
+        return say("No MCP server is connected. Name one with --mcp, --mcp-stdio or --mcp-config.");
     }
     let row = |prompt: Prompt| (format!("/{} {}", prompt.command, prompt.usage), prompt.description);
     rows.extend(agent.mcp().prompts().into_iter().map(row));

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::progress::Job;
 use super::{Conversation, Workspace, budget, recover};
-use crate::event::{Event, Frontend, Silent};
+use crate::event::{Event, Silent};
 use crate::llm::{self, text_calls};
 use crate::message::{Ending, Message, NOTE, Role};
 use crate::text;
@@ -23,53 +24,45 @@ const MAX_SUMMARY_BYTES: usize = 12_000;
 const SPEECH_WEIGHT: usize = 8;
 
 /// `/compact`, where `focus` is what the user wants kept. Says what it saved, if anything.
-pub fn compact(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    focus: &str,
-    frontend: &mut dyn Frontend,
-) -> Option<String> {
-    let (before, whole) = (conversation.context_tokens(), conversation.messages.clone());
-    drop_old_output(conversation);
-    summarise(workspace, conversation, &whole, 0, focus, frontend);
-    finish(conversation, whole, before, frontend)
+pub fn compact(job: &mut Job, focus: &str) -> Option<String> {
+    let (before, whole) = (job.conversation.context_tokens(), job.conversation.messages.clone());
+    drop_old_output(job.conversation);
+    summarise(job, &whole, 0, focus);
+    finish(job, whole, before)
 }
 
 /// Brings the conversation down to half of the room that it has, by the gentlest means that suffice.
-pub fn make_room(workspace: &mut Workspace, conversation: &mut Conversation, frontend: &mut dyn Frontend) {
-    let (before, whole) = (conversation.context_tokens(), conversation.messages.clone());
-    let fixed = conversation.budget.tokens(conversation.frame.estimate);
-    let room = conversation.budget.usable().min(before).saturating_sub(fixed);
-    drop_old_output(conversation);
-    if conversation.context_tokens() > fixed + room / 2 {
-        summarise(workspace, conversation, &whole, room / 4, "", frontend);
+pub fn make_room(job: &mut Job) {
+    if !job.workspace.behaviour.compact {
+        return;
     }
-    while !frontend.cancelled()
-        && conversation.context_tokens() > fixed + room * 9 / 10
-        && halve_the_longest(conversation)
+    let (before, whole) = (job.conversation.context_tokens(), job.conversation.messages.clone());
+    let fixed = job.conversation.budget.tokens(job.conversation.frame.estimate);
+    let room = job.conversation.budget.usable().min(before).saturating_sub(fixed);
+    drop_old_output(job.conversation);
+    if job.conversation.context_tokens() > fixed + room / 2 {
+        summarise(job, &whole, room / 4, "");
+    }
+    while !job.frontend.cancelled()
+        && job.conversation.context_tokens() > fixed + room * 9 / 10
+        && halve_the_longest(job.conversation)
     {}
-    if let Some(saved) = finish(conversation, whole, before, frontend) {
-        frontend.show(Event::Notice(&saved));
+    if let Some(saved) = finish(job, whole, before) {
+        job.frontend.show(Event::Notice(&saved));
     }
 }
 
 /// Logs the compaction. One that was interrupted before its summary came loses nothing.
-fn finish(
-    conversation: &mut Conversation,
-    whole: Vec<Message>,
-    before: usize,
-    frontend: &dyn Frontend,
-) -> Option<String> {
+fn finish(job: &mut Job, whole: Vec<Message>, before: usize) -> Option<String> {
+    let Job { conversation, frontend, .. } = job;
     let is_summarised = conversation.messages.len() != whole.len();
     if conversation.messages == whole || (frontend.cancelled() && !is_summarised) {
         conversation.messages = whole;
         return None;
     }
     conversation.note_compaction();
-    Some(format!(
-        "Compacted the conversation from about {before} to {} tokens.",
-        conversation.context_tokens()
-    ))
+    let after = conversation.context_tokens();
+    Some(format!("Compacted the conversation from about {before} to {after} tokens."))
 }
 
 /// The start of the newest step, whose results the model has not seen yet.
@@ -89,14 +82,8 @@ fn drop_old_output(conversation: &mut Conversation) {
 
 /// Replaces the oldest messages with a note, keeping the task and `keep` tokens of the newest. `whole` is the
 /// messages with their old output.
-fn summarise(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    whole: &[Message],
-    keep: usize,
-    focus: &str,
-    frontend: &mut dyn Frontend,
-) {
+fn summarise(job: &mut Job, whole: &[Message], keep: usize, focus: &str) {
+    let Job { workspace, conversation, .. } = job;
     let messages = &conversation.messages;
     let task = conversation.task.as_ref().map(|(index, _)| *index);
     let (mut cut, mut kept) = (newest_step(conversation), 0);
@@ -106,35 +93,31 @@ fn summarise(
             break;
         }
         // A cut never falls between a call and its result, and earlier turns go whole.
-        if message.role == Role::User
-            || (message.role == Role::Assistant && task.is_some_and(|task| index > task))
-        {
+        let is_in_task = task.is_some_and(|task| index > task);
+        if message.role == Role::User || (message.role == Role::Assistant && is_in_task) {
             cut = index;
         }
     }
     let is_staying = |index: &usize| *index >= cut || Some(*index) == task;
     let (staying, leaving): (Vec<usize>, Vec<usize>) = (0..messages.len()).partition(is_staying);
     let leaving_tokens: usize = leaving.iter().map(|index| budget::estimate_message(&messages[*index])).sum();
-    let is_said = |words: &str| {
-        staying
-            .iter()
-            .any(|index| messages[*index].role == Role::User && messages[*index].text.contains(words))
-    };
+    let of_user = || staying.iter().map(|index| &messages[*index]).filter(|said| said.role == Role::User);
+    let is_said = |words: &str| of_user().any(|said| said.text.contains(words));
     let mut note = format!("{NOTE}{}", verbatim(workspace, conversation, &is_said));
     if budget::estimate(&note) >= leaving_tokens {
         return;
     }
     let limit = conversation.budget.share_bytes(SUMMARY_SHARE).min(MAX_SUMMARY_BYTES);
-    let written = write_summary(workspace, conversation, &whole[..cut], limit, focus, frontend);
+    let written = write_summary(job, &whole[..cut], limit, focus);
     let written = written.unwrap_or_else(|| list_steps(leaving.iter().map(|index| &whole[*index]), limit));
     note += &format!("{SUMMARY_HEADING}\n{written}");
     let summary = Message::new(Role::User, note);
-    if budget::estimate_message(&summary) >= leaving_tokens || frontend.cancelled() {
+    if budget::estimate_message(&summary) >= leaving_tokens || job.frontend.cancelled() {
         return;
     }
-    let messages = &mut conversation.messages;
+    let Conversation { messages, task: opening, .. } = job.conversation;
     let overtaken_task = task.filter(|task| *task < cut).map(|task| messages[task].clone());
-    if let Some((index, _)) = &mut conversation.task {
+    if let Some((index, _)) = opening {
         *index = if *index < cut { 0 } else { *index - cut + 1 };
     }
     messages.splice(..cut, overtaken_task.into_iter().chain([summary]));
@@ -176,14 +159,8 @@ fn verbatim(workspace: &Workspace, conversation: &Conversation, is_said: &dyn Fn
 }
 
 /// On a small window the model is slow and a poor summariser, so the plain list of steps serves.
-fn write_summary(
-    workspace: &mut Workspace,
-    conversation: &Conversation,
-    old: &[Message],
-    limit: usize,
-    focus: &str,
-    frontend: &mut dyn Frontend,
-) -> Option<String> {
+fn write_summary(job: &mut Job, old: &[Message], limit: usize, focus: &str) -> Option<String> {
+    let Job { workspace, conversation, frontend, .. } = job;
     let budget = &conversation.budget;
     let room = budget.usable().saturating_sub(budget.tokens(conversation.frame.estimate) + limit / 3);
     let log = transcript(old, room * 1000 / budget.tokens(1000));
@@ -197,12 +174,10 @@ fn write_summary(
         false => (&[][..], &[][..], Role::System),
     };
     let estimated_tokens = budget::estimate(&log);
-    let wish = if focus.is_empty() {
-        String::new()
-    } else {
-        format!(" The user wants this kept above all: {focus}")
-    };
-    let request = format!("{SUMMARY_REQUEST} Write at most {} words.{wish}", limit / 10);
+    let mut request = format!("{SUMMARY_REQUEST} Write at most {} words.", limit / 10);
+    if !focus.is_empty() {
+        request += &format!(" The user wants this kept above all: {focus}");
+    }
     let question = [Message::new(role, request), Message::new(Role::User, log)];
     let request = llm::Request {
         model: &conversation.model,
@@ -214,7 +189,7 @@ fn write_summary(
         retry: true,
         ..llm::Request::default()
     };
-    let mut reply = workspace.toolbox.model.client(frontend).ok()?.complete(&request, &mut Silent).ok()?;
+    let mut reply = workspace.toolbox.model.client(*frontend).ok()?.complete(&request, &mut Silent).ok()?;
     workspace.count(reply.usage.unwrap_or_default());
     recover::calls(workspace, conversation, &mut reply, &mut Silent);
     let summary = text::head(reply.message.text.trim(), limit);
@@ -268,10 +243,8 @@ fn brief_arguments(arguments: &str) -> String {
 
 /// Stands in for a summary: what was said and called, and what failed.
 fn list_steps<'a>(messages: impl Iterator<Item = &'a Message>, max_bytes: usize) -> String {
-    let mut telling: Vec<Message> = messages
-        .filter(|message| message.role != Role::Tool || message.ending == Ending::Failed)
-        .cloned()
-        .collect();
+    let is_telling = |message: &&Message| message.role != Role::Tool || message.ending == Ending::Failed;
+    let mut telling: Vec<Message> = messages.filter(is_telling).cloned().collect();
     for note in telling.iter_mut().filter(|message| message.text.starts_with(NOTE)) {
         if let Some((_, summary)) = note.text.split_once(SUMMARY_HEADING) {
             note.text = format!("{NOTE}{summary}");

@@ -28,8 +28,6 @@ pub struct Frame {
     pub opening: Vec<Message>,
     /// Empty in text mode.
     pub tools: Vec<Value>,
-    /// Some tools are not among `tools`, and are called through `relay`.
-    pub relays: bool,
     /// Describe the enabled groups that are not among `tools`. They go into the newest message.
     pub announcements: Vec<String>,
     pub estimate: usize,
@@ -91,8 +89,8 @@ impl Conversation {
         }
         if damaged > 0 {
             let lines = crate::text::counted(damaged, "damaged line");
-            frontend
-                .show(Event::Warning(&format!("The log of conversation {} has {lines}, skipped.", log.id())));
+            let warning = format!("The log of conversation {} has {lines}, skipped.", log.id());
+            frontend.show(Event::Warning(&warning));
         }
         conversation.answer_open_calls();
         let state = &conversation.settings["state"];
@@ -132,10 +130,8 @@ impl Conversation {
             "compaction" => {
                 let kept = content["messages"].as_array().into_iter().flatten();
                 self.messages = kept.filter_map(Message::from_json).collect();
-                let index = content["task"]
-                    .as_u64()
-                    .map(|index| index as usize)
-                    .filter(|index| *index < self.messages.len());
+                let index = content["task"].as_u64().map(|index| index as usize);
+                let index = index.filter(|index| *index < self.messages.len());
                 self.task = index.zip(self.task.take()).map(|(index, (_, words))| (index, words));
                 self.open_calls.clear();
                 self.compacted = true;
@@ -232,6 +228,11 @@ impl Conversation {
         self.messages.iter().any(|message| message.text.contains(text))
     }
 
+    /// The descriptions of enabled tools that the model has yet to be sent.
+    pub fn unseen_announcements(&self) -> Vec<String> {
+        self.frame.announcements.iter().filter(|tools| !self.has_in_view(tools)).cloned().collect()
+    }
+
     pub fn enable_group(&mut self, group: &str) {
         if !self.groups.iter().any(|known| known == group) {
             self.record(json!({"group": group}));
@@ -265,10 +266,8 @@ impl Conversation {
         self.ending_mark(failed).into_iter().for_each(|mark| self.push(mark));
         self.last_work = Work::ALL.into_iter().filter(|work| work_done.contains(work)).collect();
         let work: Value = self.last_work.iter().map(|work| work.name()).collect();
-        self.set(
-            "state",
-            json!({"budget": self.budget.to_json(), "malformed_calls": self.malformed_calls, "work": work}),
-        );
+        let (budget, malformed) = (self.budget.to_json(), self.malformed_calls);
+        self.set("state", json!({"budget": budget, "malformed_calls": malformed, "work": work}));
     }
 
     /// What the server refused once, it would refuse in every later request.

@@ -12,13 +12,6 @@ const MAX_LISTED: usize = 50;
 /// Past this, the conversation unused for longest is closed.
 const MAX_PARKED: usize = 32;
 
-/// The mode in which a stored conversation goes on: its own, unless that allows more than `ceiling`.
-pub fn resumed_mode(settings: &Value, ceiling: Mode) -> Mode {
-    let stored = settings["mode"].as_str().and_then(Mode::named).unwrap_or(ceiling);
-    let strictest_first = [Mode::Plan, Mode::Ask];
-    strictest_first.into_iter().find(|mode| [stored, ceiling].contains(mode)).unwrap_or(stored)
-}
-
 impl Agent {
     pub fn conversation_id(&self) -> String {
         self.conversation.log.id()
@@ -30,16 +23,23 @@ impl Agent {
 
     /// The one that the user gave, else its first words.
     pub fn title(&self) -> String {
-        self.given_title()
-            .or(self.conversation.tasks.first().map(|(_, title)| &**title))
-            .unwrap_or_default()
-            .into()
+        let first_words = self.conversation.tasks.first().map(|(_, title)| &**title);
+        self.given_title().or(first_words).unwrap_or_default().into()
     }
 
-    /// The mode in which a new conversation starts.
-    #[cfg(feature = "server")]
-    pub fn first_mode(&self) -> Mode {
-        self.workspace.first_choices.0
+    /// The mode in which a conversation with these settings goes on: its own, unless that allows more than
+    /// the mode in which a new one starts.
+    pub fn resumed_mode(&self, settings: &Value) -> Mode {
+        let ceiling = self.workspace.first_choices.0;
+        let stored = settings["mode"].as_str().and_then(Mode::named).unwrap_or(ceiling);
+        let strictest_first = [Mode::Plan, Mode::Ask];
+        strictest_first.into_iter().find(|mode| [stored, ceiling].contains(mode)).unwrap_or(stored)
+    }
+
+    /// The user's choice for the current conversation.
+    pub fn set_mode(&mut self, mode: Mode) {
+        self.gate().set_mode(mode);
+        self.note_choices();
     }
 
     pub fn task_count(&self) -> usize {
@@ -71,7 +71,7 @@ impl Agent {
     }
 
     /// Logs the choices that the gate, the router and the connection hold for the current conversation.
-    pub fn note_choices(&mut self) {
+    pub(super) fn note_choices(&mut self) {
         let Self { workspace, conversation, .. } = self;
         conversation.set("mode", workspace.toolbox.gate.mode().name().into());
         let (name, profile) = (workspace.router.forced(), &workspace.profiles.current);
@@ -92,12 +92,10 @@ impl Agent {
         if id == self.conversation_id() && !self.conversation.log.is_outdated() {
             return;
         }
-        let mode = self.gate().mode();
-        self.conversation.parked_with = Some((mode, self.workspace.router.forced().map(String::from)));
+        self.conversation.parked_with = Some((self.mode(), self.workspace.router.forced().map(String::from)));
         let parked = self.parked.extract_if(.., |open| open.log.id() == id).next();
         let next = parked.filter(|open| !open.log.is_outdated()).unwrap_or_else(|| {
-            let log = Log::open(self.memory_folder().cloned(), id);
-            Conversation::load(log, self.workspace.toolbox.model.settings.context, frontend)
+            self.workspace.load_conversation(Log::open(self.memory_folder().cloned(), id), frontend)
         });
         let previous = std::mem::replace(&mut self.conversation, next);
         if previous.log.id() != id {
@@ -117,7 +115,7 @@ impl Agent {
         let mut warn =
             |news: String| frontend.show(Event::Warning(&format!("this conversation was left {news}")));
         if !behaviour.has_typed_mode {
-            mode = resumed_mode(&stored, mode);
+            mode = self.resumed_mode(&stored);
             if let Some(left_in) = stored["mode"].as_str().filter(|name| *name != mode.name()) {
                 warn(format!("in {left_in} mode, and goes on in {} mode", mode.name()));
             }
@@ -174,7 +172,7 @@ impl Agent {
     }
 
     /// Goes on in a new conversation that starts with these entries. The mode and the model stay.
-    pub fn start_with(&mut self, entries: Vec<Value>) {
+    pub(super) fn start_with(&mut self, entries: Vec<Value>) {
         let next = self.workspace.new_conversation();
         let previous = std::mem::replace(&mut self.conversation, next);
         self.conversation.model = previous.model;
@@ -194,7 +192,7 @@ impl Agent {
     }
 
     /// The conversation as the model sees it, system message first.
-    pub fn messages(&self) -> Vec<Message> {
+    pub(super) fn messages(&self) -> Vec<Message> {
         let Conversation { frame, instructions, messages, .. } = &self.conversation;
         let mut all = vec![frame.opening.first().cloned().unwrap_or(Message::new(Role::System, ""))];
         all.extend(instructions.iter().map(|text| Message::new(Role::System, text)));

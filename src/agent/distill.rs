@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::ask::Variation;
-use super::{Conversation, Workspace, ask, budget, recover};
+use super::{Agent, ask, budget, recover};
 use crate::event::{Event, Frontend, Silent};
+use crate::llm;
 use crate::message::{Message, Role};
 use crate::os::cancel;
 
@@ -16,30 +16,28 @@ const READING_SPEEDUP: usize = 3;
 const HURRY_SECONDS: f32 = 10.0;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-pub fn update_summary(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    hurry: bool,
-    frontend: &mut dyn Frontend,
-) {
-    let is_wanted = workspace.behaviour.distill && workspace.memory.may_save();
-    if !is_wanted || conversation.last_work.is_empty() || frontend.cancelled() {
-        return;
-    }
-    let request = workspace.memory.summary_request();
-    let request_tokens = budget::estimate(&request);
-    let seconds = workspace.seconds_per_token * (USUAL_TOKENS + request_tokens / READING_SPEEDUP) as f32;
-    let fits = conversation.context_tokens() + request_tokens + MAX_TOKENS <= conversation.budget.window();
-    let is_affordable =
-        workspace.tokens_left(conversation.context_tokens() + request_tokens + MAX_TOKENS) != Some(0);
-    if !fits || !is_affordable || (hurry && seconds > HURRY_SECONDS) {
-        return;
-    }
-    frontend.show(Event::Waiting("updating the summary"));
-    let request = Message::new(Role::User, request);
-    let variation = Variation { extra: Some(&request), max_tokens: Some(MAX_TOKENS), ..Variation::default() };
-    let sent = cancel::within(TIME_LIMIT, || ask::send(workspace, conversation, &variation, &mut Silent));
-    if let Ok(mut reply) = sent {
+impl Agent {
+    /// Updates the summary if tools were used. Cancelling skips it, and so does `hurry` when it would take
+    /// long. It shows only `Waiting` and `Warning`.
+    pub fn distill(&mut self, hurry: bool, frontend: &mut dyn Frontend) {
+        let Self { workspace, conversation, .. } = self;
+        let is_wanted = workspace.behaviour.distill && workspace.memory.may_save();
+        if !is_wanted || conversation.last_work.is_empty() || frontend.cancelled() {
+            return;
+        }
+        let request = workspace.memory.summary_request();
+        let request_tokens = budget::estimate(&request);
+        let seconds = workspace.seconds_per_token * (USUAL_TOKENS + request_tokens / READING_SPEEDUP) as f32;
+        let tokens = conversation.context_tokens() + request_tokens + MAX_TOKENS;
+        let fits = tokens <= conversation.budget.window() && workspace.tokens_left(tokens) != Some(0);
+        if !fits || (hurry && seconds > HURRY_SECONDS) {
+            return;
+        }
+        frontend.show(Event::Waiting("updating the summary"));
+        let messages = &[&Message::new(Role::User, request)];
+        let aside = llm::Request { messages, max_tokens: Some(MAX_TOKENS), ..llm::Request::default() };
+        let sent = cancel::within(TIME_LIMIT, || ask::send(workspace, conversation, aside, &mut Silent));
+        let Ok(mut reply) = sent else { return };
         workspace.count(reply.usage.unwrap_or_default());
         recover::calls(workspace, conversation, &mut reply, &mut Silent);
         if reply.message.calls.is_empty() {

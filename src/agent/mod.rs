@@ -28,19 +28,18 @@ mod work;
 mod workspace;
 
 pub use begin::read_image;
-#[cfg(feature = "server")]
-pub use conversations::resumed_mode;
 pub use protocol::Protocol;
 pub use schema::Schema;
 use serde_json::json;
 
 use crate::event::{Event, Frontend};
 use crate::formats::oacp::declaration::Declarations;
-use crate::gate::{self, Gate};
+use crate::gate::{self, Gate, Mode};
 use crate::message::{Ending, Image, Message, Role, ToolCall};
 use crate::skills::{self, Skills};
 use crate::{llm, mcp, memory, routing, text, tools};
 use conversation::Conversation;
+use progress::{Job, Progress};
 use workspace::Workspace;
 
 /// The most that a direct call returns: no window limits it.
@@ -202,26 +201,24 @@ impl Agent {
     /// Connects and picks the model, so that a missing server shows at once. `run` does it when needed.
     pub fn connect(&mut self, frontend: &mut dyn Frontend) -> Result<(), String> {
         self.workspace.route(&mut self.conversation, None, frontend)?;
-        prompt::prepare(&mut self.workspace, &mut self.conversation, frontend)
+        prompt::prepare(&mut self.job(&mut Progress::default(), frontend))
     }
 
-    /// For a front end that is about to wait for the user's first words.
-    pub fn read_ahead(&mut self) {
-        ask::read_ahead(&mut self.workspace, &self.conversation);
+    fn job<'a>(&'a mut self, progress: &'a mut Progress, frontend: &'a mut dyn Frontend) -> Job<'a> {
+        Job { workspace: &mut self.workspace, conversation: &mut self.conversation, progress, frontend }
     }
 
     /// Runs one task. The caller clears an earlier cancellation first.
     pub fn run(&mut self, mut task: Task, frontend: &mut dyn Frontend) -> Report {
         let frontend = &mut recording::Recording { log: self.conversation.log.clone(), frontend };
         let id = self.open_task(&mut task, frontend);
-        let Self { workspace, conversation, .. } = self;
-        let mut progress = progress::Progress::default();
-        let job = &mut progress::Job { workspace, conversation, progress: &mut progress, frontend };
-        let stop = match work::work(job, task) {
+        let mut progress = Progress::default();
+        let stop = match work::work(&mut self.job(&mut progress, frontend), task) {
             Ok(stop) => stop,
             Err(_) if frontend.cancelled() => Stop::Cancelled,
             Err(problem) => Stop::Failed(problem),
         };
+        let Self { workspace, conversation, .. } = self;
         let changed = workspace.toolbox.gate.end_task(frontend);
         if let Some(line) = review::outcome(&mut progress, changed) {
             frontend.show(Event::Outcome(&line));
@@ -240,14 +237,8 @@ impl Agent {
         });
         let changed_files =
             changed_files.into_iter().flat_map(|file| file.from.into_iter().chain([file.path])).collect();
-        Report {
-            stop,
-            usage,
-            lacked_consent: progress.lacked_consent,
-            evidence: progress.evidence,
-            changed_files,
-            statements,
-        }
+        let Progress { lacked_consent, evidence, .. } = progress;
+        Report { stop, usage, lacked_consent, evidence, changed_files, statements }
     }
 
     /// Enters the task in the ledger and the log, with all that has waited for it. Gives its id.
@@ -267,13 +258,12 @@ impl Agent {
         conversation.log.keep();
         let gate = &mut workspace.toolbox.gate;
         task.attachments.splice(..0, conversation.attachments.clone());
-        if gate.mode() == gate::Mode::Plan {
+        if gate.mode() == Mode::Plan {
             task.attachments.push(Attachment { name: PLAN_RULE_NAME.into(), text: PLAN_RULE.into() });
         }
         let id = gate.begin_task(&conversation.log.id(), &task.text, frontend);
-        conversation.record(
-            json!({"task": {"id": id, "words": task.text, "typed": typed, "images": task.images.len()}}),
-        );
+        let entry = json!({"id": id, "words": task.text, "typed": typed, "images": task.images.len()});
+        conversation.record(json!({"task": entry}));
         conversation.tools.in_conversation = true;
         workspace.task_usage = llm::Usage::default();
         workspace.memory.refresh(frontend);
@@ -289,7 +279,7 @@ impl Agent {
     pub fn has_plan_to_accept(&self) -> bool {
         let gate = &self.workspace.toolbox.gate;
         let is_answer = |last: &Message| last.role == Role::Assistant && last.ending == Ending::Succeeded;
-        gate.mode() == gate::Mode::Plan
+        gate.mode() == Mode::Plan
             && !gate.settings.read_only
             && self.conversation.messages.last().is_some_and(is_answer)
     }
@@ -305,29 +295,10 @@ impl Agent {
         result
     }
 
-    /// After the answer is shown: updates the summary if tools were used. Cancelling skips it, and so
-    /// does `hurry` when it would take long. It shows only `Waiting` and `Warning`.
-    pub fn distill(&mut self, hurry: bool, frontend: &mut dyn Frontend) {
-        distill::update_summary(&mut self.workspace, &mut self.conversation, hurry, frontend);
-    }
-
     /// Before another agent of this process works: a model file is loaded once.
     #[cfg(feature = "acp")]
     pub fn make_way_for(&mut self, next: &mut Self) {
         self.workspace.toolbox.model.hand_server_to(&mut next.workspace.toolbox.model);
-    }
-
-    pub fn describe_memory(&mut self, frontend: &mut dyn Frontend) -> String {
-        self.workspace.memory.describe(frontend)
-    }
-
-    /// `/memory forget`: empties every store that holds the user's words.
-    pub fn forget(&mut self) -> Result<(), String> {
-        let ids = self.memory_folder().map(memory::Folder::ids).unwrap_or_default();
-        self.workspace.memory.forget()?;
-        self.start_with(Vec::new());
-        self.workspace.toolbox.model.forget_saved_prompts();
-        ids.iter().try_for_each(|id| self.gate().forget(gate::Tasks::All(id)))
     }
 
     /// The user's own slash commands. `run` expands a message that starts with one.
@@ -347,7 +318,7 @@ impl Agent {
 
     /// Takes the profile's endpoint, models and tool mode. The conversation goes on, and nothing changes if the
     /// endpoint cannot be used.
-    pub fn use_profile(&mut self, name: &str, frontend: &mut dyn Frontend) -> Result<(), String> {
+    fn use_profile(&mut self, name: &str, frontend: &mut dyn Frontend) -> Result<(), String> {
         let workspace = &mut self.workspace;
         let settings =
             workspace.profiles.load.as_ref().ok_or("start rsagent with --profile to use it")?(name)?;
@@ -390,13 +361,12 @@ impl Agent {
         self.workspace.toolbox.entries().into_iter().map(row).collect()
     }
 
-    pub fn gate(&mut self) -> &mut Gate {
-        &mut self.workspace.toolbox.gate
+    pub fn mode(&self) -> Mode {
+        self.workspace.toolbox.gate.mode()
     }
 
-    /// The current conversation's jobs and "always" answers.
-    pub fn tool_state(&mut self) -> &mut tools::State {
-        &mut self.conversation.tools
+    pub fn gate(&mut self) -> &mut Gate {
+        &mut self.workspace.toolbox.gate
     }
 
     pub fn skills(&self) -> &Skills {

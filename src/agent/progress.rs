@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::{Conversation, Stop, Workspace};
+use super::{Conversation, Stop, Task, Workspace};
 use crate::checks::{self, Evidence, Standing};
 use crate::event::{Approval, Consent, Event, FileAction, Frontend};
 use crate::gate::Effect;
@@ -26,6 +26,16 @@ pub struct Job<'a> {
     pub conversation: &'a mut Conversation,
     pub progress: &'a mut Progress,
     pub frontend: &'a mut dyn Frontend,
+}
+
+impl Job<'_> {
+    /// Picks the model, and shows the reason when there was a choice.
+    pub fn route(&mut self, task: Option<&Task>) -> Result<(), String> {
+        if let Some(notice) = self.workspace.route(self.conversation, task, self.frontend)? {
+            self.frontend.show(Event::Notice(&notice));
+        }
+        Ok(())
+    }
 }
 
 pub enum Verdict {
@@ -129,11 +139,8 @@ impl Progress {
         });
         self.repeats[index].count += 1;
         let count = self.repeats[index].count;
-        (count >= REPEATS_TO_WARN).then(|| {
-            format!(
-                "You have made this same call {count} times. Do not repeat it: do something else, or answer."
-            )
-        })
+        let advice = "Do not repeat it: do something else, or answer.";
+        (count >= REPEATS_TO_WARN).then(|| format!("You have made this same call {count} times. {advice}"))
     }
 
     pub fn check_for_a_loop(&self) -> Verdict {
@@ -146,11 +153,11 @@ impl Progress {
     }
 
     /// Tells the model, unless it has had its chances.
-    pub fn again(&mut self, note: String, problem: String) -> Verdict {
+    pub fn again(&mut self, note: &str, problem: &str) -> Verdict {
         self.fruitless_replies += 1;
         match self.fruitless_replies {
-            MAX_FRUITLESS_REPLIES.. => Verdict::Stop(Stop::Unfinished(problem)),
-            _ => Verdict::Tell(note),
+            MAX_FRUITLESS_REPLIES.. => Verdict::Stop(Stop::Unfinished(problem.into())),
+            _ => Verdict::Tell(note.into()),
         }
     }
 
@@ -165,12 +172,8 @@ impl Progress {
         let (standing, reason) = if checks::is_test_command(&line) {
             // Behind a pipe the status is not the runner's, and its last words are then all that tells.
             let is_own = |line: &&str| line.contains(char::is_alphanumeric) && !line.contains("exit status");
-            let said = output
-                .trim_start_matches("Error: ")
-                .lines()
-                .rfind(is_own)
-                .unwrap_or("no output")
-                .trim_matches(['=', ' ']);
+            let last = output.trim_start_matches("Error: ").lines().rfind(is_own);
+            let said = last.unwrap_or("no output").trim_matches(['=', ' ']);
             (Standing::Checked, format!("`{command}` {ended} ({})", text::shorten(said, MAX_QUOTED_BYTES)))
         } else if has_tested || self.call_changed_a_file {
             return;

@@ -3,8 +3,8 @@
 
 use super::conversation::Frame;
 use super::offer::{self, Offer};
+use super::progress::Job;
 use super::{Conversation, Protocol, Workspace, briefing, budget, relay, text_protocol};
-use crate::event::Frontend;
 use crate::message::{Message, Role};
 use crate::tools::{Entry, UNTRUSTED_RULE};
 
@@ -12,11 +12,9 @@ const NATIVE_RULES: &str = "You are rsagent, a coding agent in the user's projec
     tools, then answer briefly in the user's language. Read a file before you change it. Report only what you did.";
 
 /// Brings the tool mode, the window and the frame up to date with the model and the session.
-pub fn prepare(
-    workspace: &mut Workspace,
-    conversation: &mut Conversation,
-    frontend: &mut dyn Frontend,
-) -> Result<(), String> {
+pub fn prepare(job: &mut Job) -> Result<(), String> {
+    let Job { workspace, conversation, frontend, .. } = job;
+    let frontend = &mut **frontend;
     let client = workspace.toolbox.model.client(frontend)?;
     client.load(&conversation.model, frontend);
     let capabilities = client.capabilities(&conversation.model);
@@ -56,16 +54,12 @@ fn build_frame(workspace: &Workspace, conversation: &Conversation) -> Frame {
         frame.opening.extend(text_protocol::examples(workspace.toolbox.gate.settings.read_only));
     } else {
         frame.tools = standing.iter().map(Entry::to_json).collect();
-        frame.relays = standing.iter().any(Entry::enables_groups);
-        if frame.relays {
+        if standing.iter().any(Entry::enables_groups) {
             frame.tools.push(relay::tool());
             frame.announcements = groups.map(relay::announcement).collect();
         }
-        let rules = if offer::is_strong(conversation) {
-            offer::guide("rules").unwrap_or_default()
-        } else {
-            NATIVE_RULES.into()
-        };
+        let guide = if offer::is_strong(conversation) { offer::guide("rules") } else { None };
+        let rules = guide.as_deref().unwrap_or(NATIVE_RULES);
         frame.opening.push(Message::new(Role::System, format!("{rules} {UNTRUSTED_RULE}")));
     }
     frame.opening.push(Message::new(Role::User, briefing::write(workspace, conversation)));

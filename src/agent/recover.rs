@@ -13,27 +13,21 @@ pub fn calls(
     reply: &mut llm::Reply,
     frontend: &mut dyn Frontend,
 ) {
-    let message = &mut reply.message;
+    let (message, is_text) = (&mut reply.message, conversation.protocol.is_text());
     if message.calls.is_empty() {
         let is_tool = |name: &str| {
-            workspace.toolbox.find(name).is_some()
-                || (conversation.protocol.is_text() && [ANSWER, APPEND].contains(&name))
+            workspace.toolbox.find(name).is_some() || (is_text && [ANSWER, APPEND].contains(&name))
         };
-        let in_reasoning = message.text.trim().is_empty();
-        let recovered = match in_reasoning {
-            false => text_calls::recover(&message.text, conversation.protocol.is_text(), &is_tool),
-            true => {
-                trailing_call(&message.reasoning).and_then(|call| text_calls::recover(call, false, &is_tool))
-            }
+        let recovered = if message.text.trim().is_empty() {
+            trailing_call(&message.reasoning).and_then(|call| text_calls::recover(call, false, &is_tool))
+        } else {
+            text_calls::recover(&message.text, is_text, &is_tool)
         };
         if let Some(recovered) = recovered {
-            if recovered.markup
-                && !conversation.protocol.is_text()
-                && !std::mem::replace(&mut workspace.hinted_at_parser, true)
-            {
+            if recovered.markup && !is_text && !std::mem::replace(&mut workspace.hinted_at_parser, true) {
                 frontend.show(Event::Warning(
                     "the model wrote a tool call as text. rsagent runs it, but the server's tool parser is \
-                         probably not the one for this model",
+                     probably not the one for this model",
                 ));
             }
             (message.text, message.calls) = (recovered.prose, recovered.calls);
@@ -43,13 +37,12 @@ pub fn calls(
         relay::resolve(call);
         text_protocol::resolve_append(call);
     }
-    if conversation.protocol.is_text() {
+    if is_text {
         // An answer beside other calls was written before their results, so it cannot stand.
         let answer = message.calls.extract_if(.., |call| call.name == ANSWER && call.fault.is_none()).last();
-        if let Some(answer) = answer.filter(|_| message.calls.is_empty()) {
-            message.text = Some(text_protocol::answer_text(&answer))
-                .filter(|text| !text.is_empty())
-                .unwrap_or(message.text.clone());
+        let answer = answer.as_ref().map(text_protocol::answer_text).unwrap_or_default();
+        if message.calls.is_empty() && !answer.is_empty() {
+            message.text = answer;
         }
     }
     message.text = message.text.trim().into();
@@ -68,8 +61,6 @@ pub fn attempt(workspace: &Workspace, message: &mut Message) -> bool {
 
 /// The complete call that ends a model's reasoning, where it sometimes forgets to stop thinking first.
 fn trailing_call(reasoning: &str) -> Option<&str> {
-    let reasoning = reasoning.trim_end();
-    reasoning
-        .ends_with("</tool_call>")
-        .then(|| reasoning.rfind("<tool_call>").map(|start| &reasoning[start..]))?
+    let last = reasoning[reasoning.rfind("<tool_call>")?..].trim_end();
+    last.ends_with("</tool_call>").then_some(last)
 }

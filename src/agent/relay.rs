@@ -40,8 +40,9 @@ pub fn resolve(call: &mut ToolCall) {
 /// The message as the model wrote it, so that it goes on calling in the one way that works.
 pub fn render(message: &Message, listed: &[Value]) -> Message {
     let mut message = message.clone();
+    let is_listed = |name: &str| listed.iter().any(|tool| tool["function"]["name"] == name);
     for call in &mut message.calls {
-        if !listed.iter().any(|tool| tool["function"]["name"] == *call.name) {
+        if is_listed(NAME) && !is_listed(&call.name) {
             let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
             call.arguments = json!({"name": call.name, "arguments": arguments}).to_string();
             call.name = NAME.into();

@@ -16,29 +16,25 @@ const UNFIT: &str = "the answer does not fit --output-schema";
 
 /// Decides what a reply without calls means.
 pub fn review(job: &mut Job, reply: &Reply) -> Verdict {
-    let Job { workspace, conversation, progress, frontend } = job;
     let answer = &reply.message.text;
     if answer.is_empty() {
         // Some servers report an overflow only by saying nothing.
-        if workspace.behaviour.compact && conversation.context_tokens() > conversation.budget.usable() * 3 / 4
-        {
-            compact::make_room(workspace, conversation, *frontend);
+        if job.conversation.context_tokens() > job.conversation.budget.usable() * 3 / 4 {
+            compact::make_room(job);
         }
         let problem = "the model keeps sending empty replies; try again, or use another model";
-        return progress
-            .again("Your reply was empty. Call a tool, or give your answer.".into(), problem.into());
+        return job.progress.again("Your reply was empty. Call a tool, or give your answer.", problem);
     }
     if reply.cut_off {
-        progress.cut_answer += &format!("{answer} ");
+        job.progress.cut_answer += &format!("{answer} ");
         let problem = "the output limit keeps cutting the answer off; raise OPENAI_MAX_TOKENS or the window";
-        return progress.again("Your reply was cut off. Write the rest, briefly.".into(), problem.into());
+        return job.progress.again("Your reply was cut off. Write the rest, briefly.", problem);
     }
-    let answer = std::mem::take(&mut progress.cut_answer) + answer;
+    let answer = std::mem::take(&mut job.progress.cut_answer) + answer;
     if job.progress.changed_nothing() && claims_a_change(&answer) {
         if !std::mem::replace(&mut job.progress.doubted, true) {
-            return Verdict::Tell(
-                "No file has been changed yet. Make the change with a tool, or say why you cannot.".into(),
-            );
+            let note = "No file has been changed yet. Make the change with a tool, or say why you cannot.";
+            return Verdict::Tell(note.into());
         }
         job.frontend.show(Event::Warning("no file was changed, whatever the answer says"));
     }
@@ -47,14 +43,14 @@ pub fn review(job: &mut Job, reply: &Reply) -> Verdict {
         Err(problem) => {
             let note =
                 format!("Your answer does not fit the schema: {problem}. Answer again, with only the JSON.");
-            return job.progress.again(note, format!("{UNFIT}: {problem}"));
+            return job.progress.again(&note, &format!("{UNFIT}: {problem}"));
         }
     };
     match verify(job) {
         Ok(()) => Verdict::Stop(Stop::Answered(answer)),
         Err((command, output)) => job.progress.again(
-            format!("The check `{command}` failed. Fix the cause, then answer.\n{output}"),
-            format!("the check `{command}` still fails:\n{output}"),
+            &format!("The check `{command}` failed. Fix the cause, then answer.\n{output}"),
+            &format!("the check `{command}` still fails:\n{output}"),
         ),
     }
 }
@@ -87,10 +83,8 @@ pub fn outcome(progress: &mut Progress, changed: Option<String>) -> Option<Strin
     }
     // Without success, the evidence is the task's last word.
     let seen = progress.evidence.as_ref().filter(|evidence| evidence.is_success()).map(Evidence::line);
-    [changed.map(|changed| changed + "."), seen]
-        .into_iter()
-        .flatten()
-        .reduce(|changed, seen| format!("{changed} {seen}"))
+    let sentences: Vec<String> = changed.map(|changed| changed + ".").into_iter().chain(seen).collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
 fn conform(job: &Job, answer: String) -> Result<String, String> {

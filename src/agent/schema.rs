@@ -36,16 +36,15 @@ impl Schema {
     /// The answer's JSON alone, or what is wrong with it. Models like to put it in a fence.
     pub fn conform(&self, answer: &str) -> Result<String, String> {
         let fenced = answer.split("```").nth(1).map(|inside| inside.trim_start_matches("json"));
-        let value: Value = (serde_json::from_str(answer)
-            .or_else(|error| fenced.map_or(Err(error), serde_json::from_str)))
-        .map_err(|error| format!("it is not JSON ({error})"))?;
+        let parsed =
+            serde_json::from_str(answer).or_else(|error| fenced.map_or(Err(error), serde_json::from_str));
+        let value: Value = parsed.map_err(|error| format!("it is not JSON ({error})"))?;
         let checker = Checker { root: &self.0, checks: Cell::new(0) };
         checker.check(&value, &self.0, "$", 0)?;
         if checker.checks.get() > MAX_CHECKS {
-            Err("the schema is too involved to check".into())
-        } else {
-            Ok(value.to_string())
+            return Err("the schema is too involved to check".into());
         }
+        Ok(value.to_string())
     }
 }
 
@@ -98,12 +97,8 @@ impl Checker<'_> {
                 "type" => items(wanted).iter().any(|kind| has_type(value, kind.as_str().unwrap_or_default())),
                 "enum" => items(wanted).contains(value),
                 "const" => wanted == value,
-                "required" => {
-                    !value.is_object()
-                        || items(wanted)
-                            .iter()
-                            .filter_map(Value::as_str)
-                            .all(|name| value.get(name).is_some())
+                "required" if value.is_object() => {
+                    items(wanted).iter().filter_map(Value::as_str).all(|name| value.get(name).is_some())
                 }
                 "minimum" => order(value.as_f64()).is_none_or(|order| order.is_ge()),
                 "maximum" => order(value.as_f64()).is_none_or(|order| order.is_le()),
@@ -113,9 +108,8 @@ impl Checker<'_> {
                 "maxLength" => order(letters).is_none_or(|order| order.is_le()),
                 "minItems" => order(length).is_none_or(|order| order.is_ge()),
                 "maxItems" => order(length).is_none_or(|order| order.is_le()),
-                "uniqueItems" => {
-                    *wanted == false
-                        || (1..items(value).len()).all(|at| !items(value)[..at].contains(&value[at]))
+                "uniqueItems" if *wanted != false => {
+                    (1..items(value).len()).all(|at| !items(value)[..at].contains(&value[at]))
                 }
                 "allOf" => fitting() == items(wanted).len(),
                 "anyOf" => fitting() > 0,
@@ -148,10 +142,8 @@ fn has_type(value: &Value, kind: &str) -> bool {
     match value {
         Value::Null => kind == "null",
         Value::Bool(_) => kind == "boolean",
-        Value::Number(number) => {
-            kind == "number"
-                || kind == "integer" && number.as_f64().is_some_and(|number| number.fract() == 0.0)
-        }
+        Value::Number(_) if kind == "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        Value::Number(_) => kind == "number",
         Value::String(_) => kind == "string",
         Value::Array(_) => kind == "array",
         Value::Object(_) => kind == "object",

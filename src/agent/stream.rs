@@ -31,10 +31,8 @@ impl<'a> Filter<'a> {
     fn take_in(&mut self, piece: &str) {
         self.received += piece;
         let start = self.received.trim_start();
-        let fresh = if start.starts_with(['{', '['])
-            || start.starts_with("```json")
-            || "```json".starts_with(start)
-        {
+        let may_be_fenced = start.starts_with("```json") || "```json".starts_with(start);
+        let fresh = if start.starts_with(['{', '[']) || may_be_fenced {
             let rest = answer_start(start).and_then(|text| start.get(text + self.decoded..));
             let (fresh, length) = decoded_start(rest.unwrap_or_default());
             self.decoded += length;

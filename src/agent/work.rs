@@ -7,11 +7,10 @@ use crate::message::{Message, NOTE, Role, ToolCall};
 
 pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
     let (request, mut max) = (task.text.clone(), job.workspace.behaviour.max_steps);
-    let has_pictures =
-        |job: &Job| job.conversation.messages.last().is_some_and(|last| !last.images.is_empty());
     let attachments = begin::begin(job, task)?;
+    let has_pictures = job.conversation.messages.last().is_some_and(|last| !last.images.is_empty());
     if job.conversation.protocol == Protocol::Solver
-        && !has_pictures(job)
+        && !has_pictures
         && let Some(stop) = solving::solve(job, &request, &attachments)
     {
         return Ok(stop);
@@ -29,7 +28,7 @@ pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
         show_pictures(job)?;
         begin::steer(job);
         job.frontend.show(Event::Step { number, max });
-        let reply = match ask::ask(job.workspace, job.conversation, &request, job.frontend) {
+        let reply = match ask::ask(job, &request) {
             Ok(reply) => reply,
             Err(stop) => return Ok(stop),
         };
@@ -55,14 +54,11 @@ pub fn work(job: &mut Job, task: Task) -> Result<Stop, String> {
 /// A tool's result cannot hold a picture, so those that were read follow in a message of their own.
 fn show_pictures(job: &mut Job) -> Result<(), String> {
     let images = std::mem::take(&mut job.conversation.tools.pictures);
-    if !images.is_empty() {
-        job.conversation
-            .push(Message { images, ..Message::new(Role::User, format!("{NOTE}What you read:")) });
-        if let Some(notice) = job.workspace.route(job.conversation, None, job.frontend)? {
-            job.frontend.show(Event::Notice(&notice));
-        }
+    if images.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    job.conversation.push(Message { images, ..Message::new(Role::User, format!("{NOTE}What you read:")) });
+    job.route(None)
 }
 
 /// Gives the files that a file tool has left changed.

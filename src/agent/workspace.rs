@@ -59,10 +59,9 @@ impl Workspace {
         gate.recover(frontend);
         if let Some(link) = settings.memory.folder.as_ref().and_then(|folder| gate.link_in(folder)) {
             settings.memory.folder = None;
-            let advice = "Remove it, or give the real folder with --mem";
-            frontend.show(Event::Warning(&format!(
-                "{link} is a link, which is not followed, so memory is off. {advice}."
-            )));
+            let problem = format!("{link} is a link, which is not followed, so memory is off");
+            frontend
+                .show(Event::Warning(&format!("{problem}. Remove it, or give the real folder with --mem.")));
         }
         let toolbox = Toolbox {
             settings: settings.tools,
@@ -89,11 +88,11 @@ impl Workspace {
     }
 
     pub fn new_conversation(&self) -> Conversation {
-        Conversation::load(
-            Log::new(self.memory.folder.clone()),
-            self.toolbox.model.settings.context,
-            &mut Silent,
-        )
+        self.load_conversation(Log::new(self.memory.folder.clone()), &mut Silent)
+    }
+
+    pub fn load_conversation(&self, log: Log, frontend: &mut dyn Frontend) -> Conversation {
+        Conversation::load(log, self.toolbox.model.settings.context, frontend)
     }
 
     /// Scripts neither read the summary nor add lessons, unless the user has named a memory for them.

@@ -9,6 +9,7 @@ use super::options::{self, Options, Setting, Source};
 use crate::event::{Event, Frontend};
 use crate::formats::toml;
 use crate::memory::trust;
+use crate::text::words::is_among;
 use crate::{mcp, os};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
@@ -79,9 +80,8 @@ fn add_variables(options: &mut Options) {
         options.forget("model");
     }
     let read = |flag: &Flag| Some((flag.name(), options::variable(flag.variable)?, Source::Variable));
-    options.overlay(
-        &flags::documented().filter(|flag| !flag.variable.is_empty()).filter_map(read).collect::<Vec<_>>(),
-    );
+    let set: Vec<_> = flags::documented().filter(|flag| !flag.variable.is_empty()).filter_map(read).collect();
+    options.overlay(&set);
 }
 
 pub fn profile_names(options: &Options) -> Vec<String> {
@@ -135,10 +135,9 @@ fn add_file(
     let file = File { path, text: &text, project };
     let mut profiles = Vec::new();
     let tables = document.as_object_mut().and_then(|keys| keys.shift_remove("profiles"));
-    if tables
-        .as_ref()
-        .is_some_and(|tables| !tables.as_object().is_some_and(|all| all.values().all(Value::is_object)))
-    {
+    let are_tables =
+        |tables: &Value| tables.as_object().is_some_and(|all| all.values().all(Value::is_object));
+    if !tables.as_ref().is_none_or(are_tables) {
         return Err(format!("{}: write each profile under [profiles.NAME]", file.place("", "profiles")));
     }
     for (name, table) in tables.iter().filter_map(Value::as_object).flatten() {
@@ -158,11 +157,8 @@ fn add_file(
         }
         flag => flag.is_none_or(|flag| flag.scope != Scope::Anywhere),
     };
-    let mut powers: String = settings
-        .iter()
-        .filter(|setting| needs_trust(setting))
-        .map(|setting| describe(setting) + "\n")
-        .collect();
+    let granting = settings.iter().filter(|setting| needs_trust(setting));
+    let mut powers: String = granting.map(|setting| describe(setting) + "\n").collect();
     for (name, settings) in &profiles {
         powers.extend(settings.iter().map(|setting| format!("profile {name}: {}\n", describe(setting))));
     }
@@ -240,33 +236,27 @@ impl File<'_> {
         };
         options::check_choice(flag, &text)?;
         let start = match text.strip_prefix("~/") {
-            Some(rest) if ["FILE", "DIR", "PATH", "NAME"].contains(&flag.value) => {
+            Some(rest) if is_among(flag.value, "FILE DIR PATH NAME") => {
                 os::fs::home_folder().map(|home| home.join(rest))
             }
-            _ => self
-                .project
-                .filter(|_| ["FILE", "DIR"].contains(&flag.value))
-                .map(|project| project.join(&text)),
+            _ if is_among(flag.value, "FILE DIR") => self.project.map(|project| project.join(&text)),
+            _ => None,
         };
         Ok(start.map_or(text, |path| path.to_string_lossy().into()))
     }
 }
 
 fn settable(key: &str) -> Result<&'static Flag, String> {
-    match flags::documented().find(|flag| flag.names().any(|name| name == key)) {
-        _ if ["key", "api-key", "api_key"].contains(&key) => {
-            Err("a key is never stored; name its variable, as in key-variable = \"MY_KEY\"".into())
-        }
-        Some(flag)
-            if flag.scope == Scope::CommandLine || super::ACTIONS.iter().any(|(name, _)| *name == key) =>
-        {
-            Err(format!("{key} is for one run; pass --{key} instead"))
-        }
-        Some(flag) => Ok(flag),
-        None => {
-            let respelled = flags::find(&key.replace('_', "-")).map(Flag::name);
-            let near = respelled.or(flags::nearest(key)).map(|near| format!("; did you mean {near}?"));
-            Err(format!("unknown key {key}{}", near.unwrap_or_default()))
-        }
+    if ["key", "api-key", "api_key"].contains(&key) {
+        return Err("a key is never stored; name its variable, as in key-variable = \"MY_KEY\"".into());
     }
+    let Some(flag) = flags::find(key) else {
+        let respelled = flags::find(&key.replace('_', "-")).map(Flag::name);
+        let near = respelled.or(flags::nearest(key)).map(|near| format!("; did you mean {near}?"));
+        return Err(format!("unknown key {key}{}", near.unwrap_or_default()));
+    };
+    if flag.scope == Scope::CommandLine || is_among(key, flags::ACTIONS) {
+        return Err(format!("{key} is for one run; pass --{key} instead"));
+    }
+    Ok(flag)
 }

@@ -1,5 +1,9 @@
 //! The flag table, from which parsing, help, completions and the man page all come.
 
+/// The flags that make a run something other than a conversation.
+pub const ACTIONS: &str =
+    "tool list-tools undo redo doctor init-routing explain-routing delegate acp oacp api ui leanui";
+
 pub struct Flag {
     /// The long name, then other spellings; one letter is a short flag.
     names: &'static str,
@@ -186,11 +190,8 @@ mod tests {
     fn every_flag_has_help_and_names_of_its_own() {
         for flag in documented() {
             assert!(!flag.help.is_empty());
-            assert!(
-                flag.names().all(|name| std::ptr::eq(find(name).unwrap().help, flag.help)),
-                "{}",
-                flag.name()
-            );
+            let finds_it = |name| std::ptr::eq(find(name).unwrap().help, flag.help);
+            assert!(flag.names().all(finds_it), "{}", flag.name());
         }
     }
 }

@@ -49,9 +49,8 @@ pub fn man_page() -> String {
     );
     for (section, flags) in SECTIONS {
         page += &format!(".SS {section}\n");
-        page.extend(
-            flags.iter().map(|flag| format!(".TP\n.B {}\n{}\n", roff(&heading(flag)), roff(flag.help))),
-        );
+        let entry = |flag: &Flag| format!(".TP\n.B {}\n{}\n", roff(&heading(flag)), roff(flag.help));
+        page.extend(flags.iter().map(entry));
     }
     page + &format!(".SH EXIT STATUS\n{EXIT_CODES}\n.SH SEE ALSO\n.B rsagent \\-\\-doc\n")
 }
@@ -96,10 +95,8 @@ fn zsh() -> String {
 
 fn fish() -> String {
     let line = |flag: &Flag| {
-        let names: String = flag
-            .names()
-            .map(|name| format!(" -{} {name}", if name.len() == 1 { 's' } else { 'l' }))
-            .collect();
+        let option = |name: &str| format!(" -{} {name}", if name.len() == 1 { 's' } else { 'l' });
+        let names: String = flag.names().map(option).collect();
         let takes_value = if flag.value.is_empty() { "" } else { " -r" };
         let value = choices(flag).map_or(takes_value.into(), |choices| format!(" -x -a '{choices}'"));
         format!("complete -c rsagent{names}{value} -d '{}'\n", flag.help.replace('\'', "\\'"))

@@ -15,46 +15,13 @@ use serde_json::Value;
 
 use crate::agent::{self, Agent, Task};
 use crate::event::{Event, Frontend};
-use crate::gate::{Caller, Failure, Gate};
+use crate::gate::{Caller, Failure, Gate, Tasks};
 use crate::message::{Ending, ToolCall};
 use crate::routing::{Router, Turn};
 use crate::terminal::{self, Console};
-use crate::tools;
-use crate::{llm, oacp, os};
+use crate::text::words::is_among;
+use crate::{llm, oacp, os, tools};
 use options::Options;
-
-/// What this run does.
-#[derive(Clone, Copy, PartialEq)]
-enum Action {
-    Converse,
-    RunTool,
-    ListTools,
-    Undo,
-    Redo,
-    Doctor,
-    InitRouting,
-    ExplainRouting,
-    Delegate,
-    Acp,
-    Oacp,
-    Serve,
-}
-
-const ACTIONS: &[(&str, Action)] = &[
-    ("tool", Action::RunTool),
-    ("list-tools", Action::ListTools),
-    ("undo", Action::Undo),
-    ("redo", Action::Redo),
-    ("doctor", Action::Doctor),
-    ("init-routing", Action::InitRouting),
-    ("explain-routing", Action::ExplainRouting),
-    ("delegate", Action::Delegate),
-    ("acp", Action::Acp),
-    ("oacp", Action::Oacp),
-    ("api", Action::Serve),
-    ("ui", Action::Serve),
-    ("leanui", Action::Serve),
-];
 
 /// Flags that mean something only beside one of some others. Alone they would be dropped without a word.
 const COMPANIONS: &[(&str, &str)] = &[
@@ -64,9 +31,19 @@ const COMPANIONS: &[(&str, &str)] = &[
 ];
 
 enum Problem {
+    /// What a plain error text becomes.
     Usage(String),
     Failed(String),
 }
+
+impl From<String> for Problem {
+    fn from(message: String) -> Self {
+        Self::Usage(message)
+    }
+}
+
+/// The exit code.
+type Ended = Result<u8, Problem>;
 
 /// Runs the program and gives its exit code.
 pub fn run(arguments: impl Iterator<Item = OsString>) -> u8 {
@@ -82,7 +59,7 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> u8 {
     code
 }
 
-fn print(text: &str) -> Result<u8, Problem> {
+fn print(text: &str) -> Ended {
     terminal::print(text);
     if !text.ends_with('\n') {
         terminal::print("\n");
@@ -102,28 +79,19 @@ fn built_in_text(options: &Options) -> Result<Option<String>, String> {
     })
 }
 
-fn is_orchestrated(options: &Options) -> bool {
-    ["oacp", "task-file", "out", "cwd"].iter().any(|flag| options.has(flag))
-}
-
-fn chosen_action(options: &Options) -> Result<Action, String> {
-    let implies_oacp = is_orchestrated(options);
-    let is_chosen =
-        |(flag, action): &(&str, Action)| options.has(flag) || *action == Action::Oacp && implies_oacp;
-    let chosen: Vec<_> = ACTIONS.iter().copied().filter(is_chosen).collect();
+/// The flag that says what this run does, or nothing for a conversation.
+fn chosen_action(options: &Options) -> Result<&'static str, String> {
+    let is_chosen = |flag: &&str| if *flag == "oacp" { options.is_orchestrated() } else { options.has(flag) };
+    let chosen: Vec<&str> = flags::ACTIONS.split(' ').filter(is_chosen).collect();
     match chosen[..] {
-        [] => Ok(Action::Converse),
-        [(_, action @ (Action::RunTool | Action::Delegate | Action::Oacp | Action::ExplainRouting))] => {
-            Ok(action)
-        }
+        [] => Ok(""),
+        [flag] if is_among(flag, "tool delegate oacp explain-routing") => Ok(flag),
         // The pages serve the API too.
-        [(flag, action)] | [("api", _), (flag, action)] => match options.prompt() {
+        [flag] | ["api", flag] => match options.prompt() {
             Some(_) => Err(format!("--{flag} takes no prompt; choose one of the two")),
-            None => Ok(action),
+            None => Ok(flag),
         },
-        [(first, _), (second, _), ..] => {
-            Err(format!("--{first} and --{second} do not go together; choose one"))
-        }
+        [first, second, ..] => Err(format!("--{first} and --{second} do not go together; choose one")),
     }
 }
 
@@ -145,87 +113,83 @@ fn working_folder() -> Result<PathBuf, String> {
     folder.map_err(|error| format!("cannot open the working folder: {error}; change to one that exists"))
 }
 
-fn dispatch(options: &Options, console: &mut Console) -> Result<u8, Problem> {
-    if let Some(text) = built_in_text(options).map_err(Problem::Usage)? {
+fn dispatch(options: &Options, console: &mut Console) -> Ended {
+    if let Some(text) = built_in_text(options)? {
         return print(&text);
     }
-    check_companions(options).map_err(Problem::Usage)?;
-    let action = chosen_action(options).map_err(Problem::Usage)?;
+    check_companions(options)?;
+    let action = chosen_action(options)?;
     os::signal::install();
-    if action == Action::Acp {
+    if action == "acp" {
         return serve_editor(options);
     }
     let root = working_folder().map_err(Problem::Failed)?;
-    let options = &config::load(options, &root, console).map_err(Problem::Usage)?;
+    let options = &config::load(options, &root, console)?;
     *console = Console::new(settings::terminal(options));
-    let mut settings = settings::agent(options, &root).map_err(Problem::Usage)?;
+    let mut settings = settings::agent(options, &root)?;
     match action {
-        Action::InitRouting => {
-            print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?)
-        }
-        Action::ExplainRouting => print(&explain_routing(options, settings, console)),
-        Action::Oacp => {
-            let paths = oacp::Paths {
-                task: options.path("task-file"),
-                report: options.path("out"),
-                workspace: options.path("cwd"),
-            };
-            let succeeded = oacp::serve(settings, paths, console).map_err(Problem::Usage)?;
+        "init-routing" => print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?),
+        "explain-routing" => print(&explain_routing(options, settings, console)),
+        "oacp" => {
+            let [task, report, workspace] = ["task-file", "out", "cwd"].map(|flag| options.path(flag));
+            let succeeded = oacp::serve(settings, oacp::Paths { task, report, workspace }, console)?;
             Ok(terminal::exit_code(!succeeded))
         }
-        Action::Delegate => delegate(options, settings, console),
+        "delegate" => delegate(options, settings, console),
+        "api" | "ui" | "leanui" => serve(&mut Agent::new(settings, console)?, options, console),
+        "" => converse(&mut Agent::new(settings, console)?, options, console),
         _ => {
-            if !matches!(action, Action::Converse | Action::Serve) {
-                settings.memory.folder = None;
-            }
-            drive(action, &mut Agent::new(settings, console).map_err(Problem::Usage)?, options, console)
+            settings.memory.folder = None;
+            act_without_memory(action, &mut Agent::new(settings, console)?, options, console)
         }
     }
 }
 
 /// The editor names each session's folder, and so its settings files.
 #[cfg(feature = "acp")]
-fn serve_editor(typed: &Options) -> Result<u8, Problem> {
+fn serve_editor(typed: &Options) -> Ended {
     crate::acp::serve(&|root, frontend| settings::agent(&config::load(typed, root, frontend)?, root));
     Ok(0)
 }
 
 #[cfg(not(feature = "acp"))]
-fn serve_editor(_: &Options) -> Result<u8, Problem> {
+fn serve_editor(_: &Options) -> Ended {
     Err(Problem::Usage("this build cannot serve an editor; build with --features acp".into()))
 }
 
-fn drive(action: Action, agent: &mut Agent, options: &Options, console: &mut Console) -> Result<u8, Problem> {
+#[cfg(feature = "server")]
+fn serve(agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
+    if let Some(id) = agent.main_conversation().filter(|_| !options.has("resume")) {
+        agent.open(&id, console);
+    }
+    choose_conversation(agent, options, console)?;
+    crate::server::serve(agent, &settings::server(options)?, console).map_err(Problem::Failed)?;
+    Ok(0)
+}
+
+#[cfg(not(feature = "server"))]
+fn serve(_: &mut Agent, _: &Options, _: &mut Console) -> Ended {
+    Err(Problem::Usage("this build has no server; build with --features server".into()))
+}
+
+fn act_without_memory(action: &str, agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
     match action {
-        Action::RunTool => run_tool(agent, options, console),
-        Action::ListTools => {
-            print(&format!("{:#}", agent.tools().iter().map(|(tool, _)| tool.to_json()).collect::<Value>()))
-        }
-        Action::Undo | Action::Redo => {
-            let cross = if matches!(action, Action::Undo) { Gate::undo } else { Gate::redo };
-            let crossed =
-                cross(agent.gate(), crate::gate::Tasks::Latest(None), options.has("force"), console);
+        "tool" => run_tool(agent, options, console),
+        "undo" | "redo" => {
+            let cross = if action == "undo" { Gate::undo } else { Gate::redo };
+            let crossed = cross(agent.gate(), Tasks::Latest(None), options.has("force"), console);
             print(&crossed.map_err(|problem| Problem::Failed(problem.message))?.report)
         }
-        Action::Doctor => {
+        "doctor" => {
             let (report, healthy) = doctor::examine(agent, &config::origins(options), console);
             print(&report).map(|_| terminal::exit_code(!healthy))
         }
-        #[cfg(feature = "server")]
-        Action::Serve => {
-            if let Some(id) = agent.main_conversation().filter(|_| !options.has("resume")) {
-                agent.open(&id, console);
-            }
-            choose_conversation(agent, options, console)?;
-            Ok(crate::server::serve(agent, &settings::server(options).map_err(Problem::Usage)?, console))
-        }
-        #[cfg(not(feature = "server"))]
-        Action::Serve => Err(Problem::Usage("this build has no server; build with --features server".into())),
-        _ => converse(agent, options, console),
+        // `--list-tools`.
+        _ => print(&format!("{:#}", agent.tools().iter().map(|(tool, _)| tool.to_json()).collect::<Value>())),
     }
 }
 
-fn choose_conversation(agent: &mut Agent, options: &Options, console: &mut Console) -> Result<(), Problem> {
+fn choose_conversation(agent: &mut Agent, options: &Options, console: &mut Console) -> Result<(), String> {
     match options.text("resume") {
         Some(id) if id.is_empty() => terminal::pick_conversation(agent, console),
         Some(id) => agent.resume(Some(&id), console),
@@ -237,13 +201,12 @@ fn choose_conversation(agent: &mut Agent, options: &Options, console: &mut Conso
             Ok(())
         }
     }
-    .map_err(Problem::Usage)
 }
 
-fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Result<u8, Problem> {
+fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
     choose_conversation(agent, options, console)?;
     let images = options.all("image").into_iter().map(|path| agent::read_image(path.as_ref()));
-    let task = Task { images: images.collect::<Result<_, _>>().map_err(Problem::Usage)?, ..Task::default() };
+    let task = Task { images: images.collect::<Result<_, _>>()?, ..Task::default() };
     match options.prompt() {
         Some(text) if text.trim().is_empty() && !options.has("stdin") => {
             Err(Problem::Usage("the prompt is empty; describe a task".into()))
@@ -254,15 +217,11 @@ fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Resu
     }
 }
 
-fn run_tool(agent: &mut Agent, options: &Options, console: &mut Console) -> Result<u8, Problem> {
+fn run_tool(agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
     let arguments = match &options.words[..] {
         [] => "{}",
         [arguments] => arguments,
-        _ => {
-            return Err(Problem::Usage(
-                "--tool takes a name and one JSON object; put the object in quotes".into(),
-            ));
-        }
+        _ => Err("--tool takes a name and one JSON object; put the object in quotes".to_owned())?,
     };
     let call = ToolCall::new(&options.text("tool").unwrap_or_default(), arguments.into());
     let result = agent.call_directly(&call, console);
@@ -272,7 +231,7 @@ fn run_tool(agent: &mut Agent, options: &Options, console: &mut Console) -> Resu
     Ok(terminal::exit_code(!matches!(result.ending, Ending::Succeeded | Ending::Simulated)))
 }
 
-fn delegate(options: &Options, settings: agent::Settings, console: &mut Console) -> Result<u8, Problem> {
+fn delegate(options: &Options, settings: agent::Settings, console: &mut Console) -> Ended {
     let objective = options.prompt().filter(|text| !text.trim().is_empty());
     let objective = objective.ok_or(Problem::Usage("--delegate needs the task: add --prompt TEXT".into()))?;
     let (declarations, problems) = tools::delegate::declarations(&settings.gate.root);
@@ -280,14 +239,8 @@ fn delegate(options: &Options, settings: agent::Settings, console: &mut Console)
         return Err(Problem::Failed(problem));
     }
     let flag = |name: &str| options.text(name).unwrap_or_default();
-    let (agent, model, role) = (flag("delegate"), flag("agent-model"), flag("role"));
-    let order = tools::delegate::Order {
-        agent: &agent,
-        objective: &objective,
-        model: &model,
-        role: &role,
-        ..Default::default()
-    };
+    let (agent, model, role) = (&flag("delegate"), &flag("agent-model"), &flag("role"));
+    let order = tools::delegate::Order { agent, objective: &objective, model, role, ..Default::default() };
     let caller = &mut Caller { call_id: "", tool: "delegate", frontend: console };
     let mut gate = Gate::new(settings.gate);
     gate.begin_task("", &objective, caller.frontend);
@@ -310,12 +263,7 @@ fn explain_routing(options: &Options, settings: agent::Settings, console: &mut C
     // Explaining must neither start a server nor need one.
     let client = llm::Client::connect(&llm::Settings { model_file: None, ..settings.llm }, console);
     let on_albert = client.is_ok_and(|client| client.provider() == llm::Provider::Albert);
-    let turn = Turn {
-        text: &text,
-        has_image: options.has("image"),
-        needs_code_model: false,
-        previous_work: &[],
-        on_albert,
-    };
+    let has_image = options.has("image");
+    let turn = Turn { text: &text, has_image, needs_code_model: false, previous_work: &[], on_albert };
     Router::new(settings.routing).explain(&turn, console)
 }

@@ -128,15 +128,21 @@ impl Options {
     }
 
     pub fn all(&self, name: &str) -> Vec<String> {
-        debug_assert!(
-            flags::find(name).is_some_and(|flag| flag.name() == name),
-            "--{name} is not in the table"
-        );
+        debug_assert_eq!(flags::find(name).map(flags::Flag::name), Some(name), "it is not in the table");
         self.flags.iter().filter(|(flag, ..)| *flag == name).map(|(_, value, _)| value.clone()).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {
         !self.all(name).is_empty()
+    }
+
+    /// Whether the command line set it.
+    pub fn is_typed(&self, name: &str) -> bool {
+        self.flags.iter().any(|(flag, _, source)| *flag == name && *source == Source::Flag)
+    }
+
+    pub fn is_orchestrated(&self) -> bool {
+        ["oacp", "task-file", "out", "cwd"].iter().any(|flag| self.has(flag))
     }
 
     /// The last value: a later flag beats an earlier one.

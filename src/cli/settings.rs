@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::options::{Options, Source, openai_base, variable};
+use super::options::{Options, openai_base, variable};
 use crate::agent::{self, ToolMode};
 use crate::{gate, llm, mcp, memory, os, routing, terminal, tools};
 
@@ -43,16 +43,11 @@ pub fn routing(options: &Options) -> routing::Settings {
 
 /// With an endpoint, a name that ends in `.gguf` is that server's name for its model.
 fn model_file(options: &Options) -> Option<PathBuf> {
-    let is_gguf = |path: &PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gguf"));
+    let path = options.path("model")?;
+    let is_gguf = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gguf"));
     let has_endpoint = options.has("endpoint") || openai_base().is_some();
-    let is_typed =
-        options.flags.iter().any(|(name, _, source)| *name == "endpoint" && *source == Source::Flag);
-    let is_meant = |path: &PathBuf| !is_typed && (path.exists() || !has_endpoint);
-    options
-        .path("model")
-        .filter(is_gguf)
-        .filter(is_meant)
-        .map(|path| std::path::absolute(&path).unwrap_or(path))
+    let is_servers = options.is_typed("endpoint") || (has_endpoint && !path.exists());
+    (is_gguf && !is_servers).then(|| std::path::absolute(&path).unwrap_or(path))
 }
 
 fn key_variable(options: &Options) -> Result<Option<&'static str>, String> {
@@ -67,21 +62,21 @@ fn key_variable(options: &Options) -> Result<Option<&'static str>, String> {
     Ok(Some(os::process::hide_variable(&name)))
 }
 
-fn llm(options: &Options) -> Result<llm::Settings, String> {
-    let field = |pair: String| match pair.split_once('=') {
-        Some((key, value)) if !key.is_empty() => match serde_json::from_str(value) {
-            Ok(value) => Ok((key.to_owned(), value)),
-            Err(error) => {
-                Err(format!("--request-field {key}: not JSON ({error}); quote a text as '{key}=\"text\"'"))
-            }
-        },
-        _ => Err(format!("--request-field takes KEY=JSON, such as top_k=20, not {pair:?}")),
+fn request_field(pair: String) -> Result<(String, serde_json::Value), String> {
+    let Some((key, value)) = pair.split_once('=').filter(|(key, _)| !key.is_empty()) else {
+        return Err(format!("--request-field takes KEY=JSON, such as top_k=20, not {pair:?}"));
     };
+    let wrong =
+        |error| format!("--request-field {key}: not JSON ({error}); quote a text as '{key}=\"text\"'");
+    Ok((key.into(), serde_json::from_str(value).map_err(wrong)?))
+}
+
+fn llm(options: &Options) -> Result<llm::Settings, String> {
     let think = options.text("think").map(|text| {
-        llm::Think::parse(&text).ok_or_else(|| {
-            format!("--think takes off, on, low, medium, high or a number of tokens, not {text:?}")
-        })
+        let choices = "off, on, low, medium, high or a number of tokens";
+        llm::Think::parse(&text).ok_or_else(|| format!("--think takes {choices}, not {text:?}"))
     });
+    let retry_delay = options.number("retry-delay", 0..=3_600_000)?.unwrap_or(1000);
     Ok(llm::Settings {
         think: think.transpose()?,
         keeps_prompts: !options.has("no-memory"),
@@ -95,11 +90,13 @@ fn llm(options: &Options) -> Result<llm::Settings, String> {
         local_ports: os::variable("RSAGENT_LOCAL_PORTS"),
         context: options.number("context", 256..=MAX_CONTEXT)?.map(|tokens| tokens as usize),
         max_attempts: options.number("max-retries", 0..=1000)?.unwrap_or(6).max(1),
-        retry_delay: Duration::from_millis(
-            options.number("retry-delay", 0..=3_600_000)?.unwrap_or(1000).into(),
-        ),
+        retry_delay: Duration::from_millis(retry_delay.into()),
         silence: options.seconds("timeout", SILENCE_SECONDS)?,
-        request_fields: options.all("request-field").into_iter().map(field).collect::<Result<_, _>>()?,
+        request_fields: options
+            .all("request-field")
+            .into_iter()
+            .map(request_field)
+            .collect::<Result<_, _>>()?,
     })
 }
 
@@ -109,13 +106,11 @@ fn gate(options: &Options, root: &Path) -> Result<gate::Settings, String> {
         let resolved = Path::new(&folder).canonicalize();
         resolved.map_err(|error| format!("--allow-write {folder}: {error}; create the folder first"))
     };
-    let mut added_folders: Vec<PathBuf> = options
-        .all("add-dir")
-        .iter()
-        .map(|folder| os::project::existing_folder(folder.as_ref()))
-        .collect::<Result<_, _>>()?;
+    let existing = |folder: String| os::project::existing_folder(folder.as_ref());
+    let mut added_folders =
+        options.all("add-dir").into_iter().map(existing).collect::<Result<Vec<_>, _>>()?;
     // A sub-folder is part of its repository, unless an orchestrator has chosen the bounds.
-    if !super::is_orchestrated(options) {
+    if !options.is_orchestrated() {
         added_folders.extend(os::project::folders(root).into_iter().take(1).filter(|top| top != root));
     }
     Ok(gate::Settings {
@@ -138,7 +133,7 @@ fn gate(options: &Options, root: &Path) -> Result<gate::Settings, String> {
 }
 
 fn is_one_shot(options: &Options) -> bool {
-    options.prompt().is_some() || options.has("stdin") || super::is_orchestrated(options)
+    options.prompt().is_some() || options.has("stdin") || options.is_orchestrated()
 }
 
 fn mcp(options: &Options) -> mcp::Settings {
@@ -174,19 +169,14 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
     }
     let mut protected = super::config::project_files(root);
     protected.extend(named.clone().into_iter().chain([root.join(memory::FOLDER_NAME)]));
-    protected.extend(
-        os::fs::config_folder()
-            .map(|folder| folder.join("config.toml"))
-            .into_iter()
-            .chain(os::fs::state_folder()),
-    );
+    protected.extend(os::fs::config_folder().map(|folder| folder.join("config.toml")));
+    protected.extend(os::fs::state_folder());
     let gate = gate::Settings { protected, ..gate(options, root)? };
     let has_several_conversations = ["api", "ui", "leanui", "acp"].iter().any(|flag| options.has(flag));
     let is_watched =
         !is_one_shot(options) && (!options.has("api") || options.has("ui") || options.has("leanui"));
     let max_steps = if is_watched { WATCHED_STEPS } else { UNWATCHED_STEPS };
-    let has_typed_mode =
-        options.flags.iter().any(|(name, _, source)| *name == "mode" && *source == Source::Flag);
+    let budget = options.number("budget", 0..=86_400)?.unwrap_or(SOLVER_SECONDS);
     let (all_options, folder) = (options.clone(), root.to_owned());
     let load: agent::ProfileLoader = Box::new(move |name| {
         let mut options = all_options.clone();
@@ -201,7 +191,7 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
         },
         behaviour: agent::Behaviour {
             max_steps: options.number("max-steps", 1..=1_000_000)?.unwrap_or(max_steps) as usize,
-            has_typed_mode: has_typed_mode && !has_several_conversations,
+            has_typed_mode: options.is_typed("mode") && !has_several_conversations,
             after_edit: options.text("after-edit"),
             assist: match options.text("assist").as_deref() {
                 Some("on") => agent::AssistMode::On,
@@ -220,9 +210,7 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
             max_tokens: options.number("max-tokens", 1..=u32::MAX)?.map(|tokens| tokens as usize),
             output_schema: options.path("output-schema").map(|path| output_schema(&path)).transpose()?,
             verify: options.text("verify"),
-            budget: Duration::from_secs(
-                options.number("budget", 0..=86_400)?.unwrap_or(SOLVER_SECONDS).into(),
-            ),
+            budget: Duration::from_secs(budget.into()),
             stronger_model: options.text("stronger-model"),
         },
         llm: llm(options)?,
@@ -264,13 +252,22 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
 
 #[cfg(feature = "server")]
 pub fn server(options: &Options) -> Result<crate::server::Settings, String> {
-    use crate::server::Page;
-    Ok(crate::server::Settings {
+    use crate::server::{self, Page};
+    let host = options.text("host").unwrap_or("localhost".into());
+    let key = options.all("api-key").into_iter().rfind(|key| !key.is_empty());
+    let key = key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+    let settings = server::Settings {
         page: options.has("ui").then_some(Page::Full).or(options.has("leanui").then_some(Page::Lean)),
-        host: options.text("host").unwrap_or("localhost".into()),
+        addresses: server::addresses(&host)?,
+        host,
         port: options.number("port", 0..=65535)?.unwrap_or(5050) as u16,
-        key: options.all("api-key").into_iter().rfind(|key| !key.is_empty()),
+        key,
         audio_keep_days: variable("AUDIO_KEEP_DAYS"),
         confirm_timeout: options.seconds("confirm-timeout", 300)?,
-    })
+    };
+    if !settings.is_loopback() && settings.key.is_none() {
+        let risk = format!("--host {} lets other machines run commands here", settings.host);
+        return Err(format!("{risk}, so it needs a key: set RSAGENT_API_KEY or pass --api-key."));
+    }
+    Ok(settings)
 }

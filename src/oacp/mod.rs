@@ -49,17 +49,13 @@ pub fn serve(settings: agent::Settings, paths: Paths, console: &mut dyn Frontend
     let document = read_document(task_path.as_deref());
     let stated = document.as_ref().unwrap_or(&Value::Null).clone();
     let Some(report_path) = locate(paths.report, "CAESAR_REPORT_PATH", &stated["report_path"]) else {
-        return Err(document
-            .err()
-            .unwrap_or("the report has no place; set CAESAR_REPORT_PATH or pass --out".into()));
+        document?;
+        return Err("the report has no place; set CAESAR_REPORT_PATH or pass --out".into());
     };
     let folder = task_path.as_deref().unwrap_or(&report_path).parent().map(PathBuf::from);
     let folder = locate(None, "CAESAR_TASK_DIR", &Value::Null).or(folder).unwrap_or_default();
-    let id = stated["id"]
-        .as_str()
-        .map(String::from)
-        .or_else(|| os::variable("CAESAR_TASK_ID"))
-        .unwrap_or_default();
+    let id = stated["id"].as_str().map(String::from).or_else(|| os::variable("CAESAR_TASK_ID"));
+    let id = id.unwrap_or_default();
     let events_path = locate(None, "CAESAR_EVENTS_PATH", &stated["events_path"]);
     let mut recorder = Recorder::new(&id, events_path.as_deref(), console);
     // An orchestrator, which names the agent that it starts, writes the first and the last event itself.
@@ -89,9 +85,8 @@ pub fn serve(settings: agent::Settings, paths: Paths, console: &mut dyn Frontend
     if let Err(error) = &written {
         // An orchestrator looks for this block in the output.
         let fallback = format!("```json caesar:report\n{report}\n```");
-        recorder
-            .console
-            .show(Event::Error(&format!("cannot write {}: {error}\n{fallback}", report_path.display())));
+        let problem = format!("cannot write {}: {error}\n{fallback}", report_path.display());
+        recorder.console.show(Event::Error(&problem));
     }
     if is_alone {
         recorder.event(json!({"type": "finished", "status": report["status"], "summary": report["summary"]}));
@@ -229,10 +224,7 @@ fn add_statements(report: &mut Value, own_reports: &[Value], has_answer: bool) {
         }
     }
     if report["status"] == "partial" && report["next_steps"].is_null() {
-        report::push(
-            report,
-            "next_steps",
-            "Review the changes so far, then run the rest of the task.".into(),
-        );
+        let step = "Review the changes so far, then run the rest of the task.";
+        report::push(report, "next_steps", step.into());
     }
 }

@@ -42,10 +42,9 @@ impl<'a> Recorder<'a> {
         });
         // The orchestrator writes to the same file, so our numbers follow its lines.
         let earlier = events_path.filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
+        let lines = earlier.into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
         let (mut sequence, mut log_has_started) = (0, false);
-        for line in
-            earlier.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
-        {
+        for line in lines.map_while(Result::ok) {
             sequence += 1;
             log_has_started |=
                 serde_json::from_slice(&line).is_ok_and(|event: Value| event["type"] == "started");

@@ -1,11 +1,10 @@
 //! One request and its response on one socket, with a limit on every size and wait.
 
+use std::io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-
-use serde_json::Value;
 
 use super::http::{self, Framing, Head};
 
@@ -41,9 +40,7 @@ impl Refusal {
 
     fn unreadable(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => {
-                Self::new(408, "The request came too slowly.")
-            }
+            TimedOut | WouldBlock => Self::new(408, "The request came too slowly."),
             _ => Self::bad_request("The request is cut short."),
         }
     }
@@ -80,10 +77,7 @@ pub fn is_open(stream: &TcpStream) -> bool {
     let _ = stream.set_read_timeout(Some(Duration::from_millis(1)));
     match stream.peek(&mut [0]) {
         Ok(length) => length > 0,
-        Err(error) => matches!(
-            error.kind(),
-            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut | io::ErrorKind::Interrupted
-        ),
+        Err(error) => matches!(error.kind(), WouldBlock | TimedOut | Interrupted),
     }
 }
 
@@ -97,7 +91,7 @@ impl Read for UntilDeadline<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
-            return Err(io::ErrorKind::TimedOut.into());
+            return Err(TimedOut.into());
         }
         self.stream.set_read_timeout(Some(left.min(SILENCE)))?;
         self.stream.read(buffer)
@@ -124,11 +118,8 @@ impl<'a> Connection<'a> {
         let mut bytes = Vec::new();
         while !bytes.ends_with(b"\n\r\n") && !bytes.ends_with(b"\n\n") {
             if bytes.len() >= MAX_HEAD_BYTES {
-                let advice = "Send a long prompt as a POST form.";
-                return Err(Refusal(
-                    431,
-                    format!("The headers are over {} KiB. {advice}", MAX_HEAD_BYTES >> 10),
-                ));
+                let cause = format!("The headers are over {} KiB.", MAX_HEAD_BYTES >> 10);
+                return Err(Refusal(431, cause + " Send a long prompt as a POST form."));
             }
             bytes.extend(self.read_line((MAX_HEAD_BYTES - bytes.len()) as u64)?);
         }
@@ -139,7 +130,7 @@ impl<'a> Connection<'a> {
     fn read_line(&mut self, limit: u64) -> Result<Vec<u8>, Refusal> {
         let mut line = Vec::new();
         match (&mut self.reader).take(limit).read_until(b'\n', &mut line) {
-            Ok(0) => Err(Refusal::unreadable(io::ErrorKind::UnexpectedEof.into())),
+            Ok(0) => Err(Refusal::unreadable(UnexpectedEof.into())),
             Ok(_) => Ok(line),
             Err(error) => Err(Refusal::unreadable(error)),
         }
@@ -200,10 +191,6 @@ impl<'a> Connection<'a> {
 
     pub fn respond(&self, content_type: &str, body: &str) {
         self.send(200, content_type, &format!("Content-Length: {}\r\n", body.len()), body);
-    }
-
-    pub fn respond_json(&self, value: &Value) {
-        self.respond("application/json", &value.to_string());
     }
 
     pub fn refuse(&self, Refusal(status, message): &Refusal) {

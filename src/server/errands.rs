@@ -97,12 +97,11 @@ fn list_tasks(agent: &mut Agent) -> Result<Value, String> {
     };
     let mut rows = Vec::new();
     for task in agent.gate().past_tasks(None)?.iter().rev().take(MAX_TASKS) {
-        let (count, files) =
-            (task.files.len(), task.files.iter().take(MAX_FILES).map(file).collect::<Value>());
+        let files: Value = task.files.iter().take(MAX_FILES).map(file).collect();
         // A text, since JavaScript would round the number.
-        let id = task.id.to_string();
+        let (id, title, count) = (task.id.to_string(), &task.title, task.files.len());
         rows.push(
-            json!({"id": id, "title": task.title, "undone": task.is_undone, "count": count, "files": files}),
+            json!({"id": id, "title": title, "undone": task.is_undone, "count": count, "files": files}),
         );
     }
     Ok(rows.into())

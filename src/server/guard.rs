@@ -26,10 +26,8 @@ pub fn check_origin(head: &Head, is_loopback: bool) -> Result<(), Refusal> {
         || head.header("referer").is_some_and(is_elsewhere)
         || head.header("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none")
     {
-        return Err(Refusal::new(
-            403,
-            "Requests from another web page are refused. Type the address instead.",
-        ));
+        let message = "Requests from another web page are refused. Type the address instead.";
+        return Err(Refusal::new(403, message));
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde_json::{Value, json};
 
 use crate::event::{Event, Frontend, INTERRUPTION};
+use crate::memory::{Log, view};
 use crate::text::visible;
 
 const MAX_BYTES: usize = 2 << 20;
@@ -64,6 +65,12 @@ impl Frontend for Conversation {
 impl Conversation {
     pub fn new(session: &str) -> Self {
         Self { session: session.into(), events: VecDeque::new(), bytes: 0, last_id: 0 }
+    }
+
+    pub fn of_log(session: &str, log: &Log) -> Self {
+        let mut conversation = Self::new(session);
+        view::replay(&mut log.entries(), &mut conversation);
+        conversation
     }
 
     /// The newest frame always stays, however large: it may be a question that waits.

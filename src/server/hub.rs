@@ -16,7 +16,7 @@ use super::recordings::Recording;
 use super::sessions::Sessions;
 use crate::agent::Task;
 use crate::event::{Consent, Event};
-use crate::memory::{self, view};
+use crate::memory;
 use crate::os::{cancel, clock, wake};
 
 /// Past this, a task's deltas are dropped; its whole texts still come.
@@ -31,6 +31,7 @@ const DETAILS: [&str; 9] =
     ["prompt", "decided", "status", "reasoning", "draft", "unsent", "changed", "diff", "plan"];
 /// Frames that later ones make redundant.
 const FLEETING: [&str; 3] = ["delta", "status", "reasoning"];
+const NO_TASK: &str = "No such task is running.";
 
 pub enum Job {
     Chat { session: String, task: Task },
@@ -80,6 +81,7 @@ impl Feed {
     }
 }
 
+#[derive(Default)]
 struct Running {
     /// Until the main thread takes it.
     job: Option<Job>,
@@ -95,6 +97,13 @@ struct Running {
     answer: Option<Consent>,
     /// What the user has written since the task began, and the agent has yet to take.
     messages: Vec<String>,
+}
+
+impl Running {
+    fn cancel(&mut self) {
+        (self.cancelled, self.question) = (true, None);
+        cancel::request();
+    }
 }
 
 #[derive(Default)]
@@ -115,15 +124,20 @@ impl State {
     /// Makes the session's conversation the last, where a running task's frames go.
     fn use_conversation(&mut self, session: &str) -> &mut Conversation {
         let known = self.conversations.extract_if(.., |known| known.session == session).next();
-        let conversation = known.unwrap_or_else(|| {
-            let mut conversation = Conversation::new(session);
-            view::replay(&mut self.sessions.log(session).entries(), &mut conversation);
-            conversation
-        });
+        let conversation =
+            known.unwrap_or_else(|| Conversation::of_log(session, &self.sessions.log(session)));
         self.conversations.drain(..self.conversations.len().saturating_sub(MAX_CONVERSATIONS - 1));
         let last = self.conversations.len();
         self.conversations.push(conversation);
         &mut self.conversations[last]
+    }
+
+    fn running_in(&mut self, session: &str) -> Option<&mut Running> {
+        self.running.as_mut().filter(|running| running.session.as_deref() == Some(session))
+    }
+
+    fn take_messages(&mut self) -> Vec<String> {
+        self.running.as_mut().map(|running| std::mem::take(&mut running.messages)).unwrap_or_default()
     }
 
     fn publish(&mut self, mut frame: Value) {
@@ -177,8 +191,7 @@ impl Hub {
     fn make_way<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         let Some(running) = &mut state.running else { return state };
         if running.question.is_some() && !running.feed.has_reader() {
-            (running.cancelled, running.question) = (true, None);
-            cancel::request();
+            running.cancel();
         } else if !running.is_errand {
             return state;
         }
@@ -192,8 +205,8 @@ impl Hub {
 
     pub fn submit(&self, job: Job) -> Result<Arc<Feed>, Refusal> {
         let mut state = lock(&self.state);
-        if matches!(job, Job::Chat { .. }) || state.running.as_ref().is_some_and(|running| running.is_errand)
-        {
+        let runs_errand = state.running.as_ref().is_some_and(|running| running.is_errand);
+        if runs_errand || matches!(job, Job::Chat { .. }) {
             state = self.make_way(state);
         }
         if state.running.is_some() {
@@ -208,24 +221,12 @@ impl Hub {
                 known.title = memory::title_of(&task.text);
             }
             session = Some(name.clone());
-            prompt = history::of_event(Event::Prompt {
-                text: &task.text,
-                images: task.images.len(),
-                is_during_task: false,
-            });
+            let (text, images) = (&task.text, task.images.len());
+            prompt = history::of_event(Event::Prompt { text, images, is_during_task: false });
         }
-        let feed = Arc::new(Feed::default());
-        state.running = Some(Running {
-            is_errand: matches!(job, Job::Errand { .. }),
-            job: Some(job),
-            session,
-            feed: feed.clone(),
-            recorded: 0,
-            cancelled: false,
-            question: None,
-            answer: None,
-            messages: Vec::new(),
-        });
+        let is_errand = matches!(job, Job::Errand { .. });
+        let running = Running { job: Some(job), session, is_errand, ..Running::default() };
+        let feed = state.running.insert(running).feed.clone();
         if let Some(prompt) = prompt {
             state.publish(prompt);
         }
@@ -236,43 +237,33 @@ impl Hub {
         Ok(feed)
     }
 
-    /// With an `id`, answers only that question. False when no such question waits.
-    pub fn answer(&self, id: Option<&str>, consent: Consent) -> bool {
+    /// With an `id`, answers only that question.
+    pub fn answer(&self, id: Option<&str>, consent: Consent) -> Result<(), Refusal> {
         let mut state = lock(&self.state);
-        let Some(running) = &mut state.running else { return false };
-        if running.question.take_if(|waiting| id.is_none_or(|id| id == waiting)).is_none() {
-            return false;
-        }
-        running.answer = Some(consent);
+        let is_meant = |waiting: &String| id.is_none_or(|id| id == waiting);
+        let running =
+            state.running.as_mut().filter(|running| running.question.as_ref().is_some_and(is_meant));
+        let running = running.ok_or_else(|| Refusal::new(409, "No such confirmation is waiting."))?;
+        (running.question, running.answer) = (None, Some(consent));
         self.answered.notify_all();
-        true
+        Ok(())
     }
 
-    /// With a `session`, cancels only that conversation's task. False when there is nothing to cancel.
-    pub fn cancel(&self, session: Option<&str>) -> bool {
+    /// With a `session`, cancels only that conversation's task.
+    pub fn cancel(&self, session: Option<&str>) -> Result<(), Refusal> {
         let mut state = lock(&self.state);
         let is_meant = |running: &&mut Running| session.is_none() || session == running.session.as_deref();
-        let Some(running) = state.running.as_mut().filter(is_meant) else { return false };
-        (running.cancelled, running.question) = (true, None);
-        cancel::request();
-        true
+        state.running.as_mut().filter(is_meant).map(Running::cancel).ok_or_else(|| Refusal::new(409, NO_TASK))
     }
 
     /// Gives the running task of `session` a message for its next step.
     pub fn add_message(&self, session: &str, text: String) -> Result<(), Refusal> {
         let mut state = lock(&self.state);
-        let is_meant =
-            |running: &&mut Running| running.session.as_deref() == Some(session) && !running.cancelled;
-        let running = state
-            .running
-            .as_mut()
-            .filter(is_meant)
-            .ok_or_else(|| Refusal::new(409, "No such task is running."))?;
+        let running = state.running_in(session).filter(|running| !running.cancelled);
+        let running = running.ok_or_else(|| Refusal::new(409, NO_TASK))?;
         if running.messages.len() == MAX_MESSAGES {
-            return Err(Refusal(
-                413,
-                format!("{MAX_MESSAGES} messages are waiting already. Wait, or stop the task."),
-            ));
+            let message = format!("{MAX_MESSAGES} messages are waiting already. Wait, or stop the task.");
+            return Err(Refusal(413, message));
         }
         let prompt = history::of_event(Event::Prompt { text: &text, images: 0, is_during_task: true });
         running.messages.push(text);
@@ -298,17 +289,15 @@ impl Hub {
     }
 
     pub fn replay(&self, session: &str) -> Replay {
-        let state = lock(&self.state);
-        let Some(conversation) = state.conversation(session) else {
-            let (log, mut conversation) = (state.sessions.log(session), Conversation::new(session));
+        let mut state = lock(&self.state);
+        let Some(past) = state.conversation(session).map(Conversation::events) else {
+            let log = state.sessions.log(session);
             drop(state);
-            view::replay(&mut log.entries(), &mut conversation);
-            return Replay { past: conversation.events(), rest: None };
+            return Replay { past: Conversation::of_log(session, &log).events(), rest: None };
         };
-        let running = state.running.as_ref().filter(|running| running.session.as_deref() == Some(session));
         Replay {
-            past: conversation.events(),
-            rest: running.map(|running| (running.feed.clone(), running.recorded)),
+            past,
+            rest: state.running_in(session).map(|running| (running.feed.clone(), running.recorded)),
         }
     }
 }
@@ -334,8 +323,7 @@ impl Hub {
     /// With `distilling`, the next job cancels whatever the main thread does meanwhile.
     pub fn finish(&self, last_frame: Value, distilling: bool) {
         let mut state = lock(&self.state);
-        let unsent = state.running.as_mut().map(|running| std::mem::take(&mut running.messages));
-        for text in unsent.unwrap_or_default() {
+        for text in state.take_messages() {
             state.publish(history::frame("unsent", text.into()));
         }
         state.publish(last_frame);
@@ -349,11 +337,7 @@ impl Hub {
     }
 
     pub fn take_messages(&self) -> Vec<String> {
-        lock(&self.state)
-            .running
-            .as_mut()
-            .map(|running| std::mem::take(&mut running.messages))
-            .unwrap_or_default()
+        lock(&self.state).take_messages()
     }
 
     /// After a change outside any task. Its new `last_id` makes the pages ask for all of it.

@@ -17,13 +17,14 @@ mod sessions;
 mod worker;
 
 use std::io::Write;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::agent::Agent;
 use crate::event::{Event, Frontend};
 use crate::skills::Skill;
 use crate::{gate, os};
+pub use listener::addresses;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Page {
@@ -36,6 +37,8 @@ pub struct Settings {
     /// `None` under `--api`.
     pub page: Option<Page>,
     pub host: String,
+    /// Those of `host`.
+    pub addresses: Vec<IpAddr>,
     /// 0 takes a free port.
     pub port: u16,
     pub key: Option<String>,
@@ -44,58 +47,36 @@ pub struct Settings {
     pub confirm_timeout: std::time::Duration,
 }
 
+impl Settings {
+    pub fn is_loopback(&self) -> bool {
+        self.addresses.iter().all(IpAddr::is_loopback)
+    }
+}
+
 /// All that a connection's thread may use.
 struct Server {
     settings: Settings,
     gate: gate::Settings,
     skills: Vec<Skill>,
-    is_loopback: bool,
     hub: hub::Hub,
 }
 
-const EXIT_FAILED: u8 = 1;
-const EXIT_USAGE: u8 = 2;
-
-/// Serves until a signal, and gives the exit code. `console` shows start-up messages.
-pub fn serve(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> u8 {
-    match start(agent, settings, console) {
-        Ok(()) => 0,
-        Err((code, message)) => {
-            console.show(Event::Error(&message));
-            code
-        }
-    }
-}
-
-fn start(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> Result<(), (u8, String)> {
-    let addresses = listener::addresses(&settings.host).map_err(|message| (EXIT_USAGE, message))?;
-    let is_loopback = addresses.iter().all(|address| address.is_loopback());
-    let mut settings = settings.clone();
-    settings.key = settings.key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-    if !is_loopback && settings.key.is_none() {
-        let message = format!(
-            "--host {} lets other machines run commands here, so it needs a key: \
-             set RSAGENT_API_KEY or pass --api-key.",
-            settings.host
-        );
-        return Err((EXIT_USAGE, message));
-    }
+/// Serves until a signal. `console` shows start-up messages.
+pub fn serve(agent: &mut Agent, settings: &Settings, console: &mut dyn Frontend) -> Result<(), String> {
     let cannot_listen = |error: std::io::Error| {
-        let Settings { host, port, .. } = &settings;
         let advice = "Choose another with --port; --port 0 takes a free one.";
-        (EXIT_FAILED, format!("Cannot listen on {host}, port {port}: {error}. {advice}"))
+        format!("Cannot listen on {}, port {}: {error}. {advice}", settings.host, settings.port)
     };
     let sleeper = os::wake::Sleeper::new().map_err(cannot_listen)?;
-    let (listeners, address) = listener::bind(&addresses, settings.port).map_err(cannot_listen)?;
+    let (listeners, address) = listener::bind(&settings.addresses, settings.port).map_err(cannot_listen)?;
     let server = Arc::new(Server {
         settings: settings.clone(),
         gate: agent.gate().settings.clone(),
         skills: agent.skills().all().to_vec(),
-        is_loopback,
         hub: hub::Hub::new(sessions::Sessions::load(agent)),
     });
     let connections = listener::accept(listeners, &server).map_err(cannot_listen)?;
-    announce(&settings, address);
+    announce(settings, address);
     if let Err(message) = recordings::prune(&server.gate, server.settings.audio_keep_days.as_deref()) {
         console.show(Event::Warning(&message));
     }

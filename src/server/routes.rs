@@ -24,7 +24,16 @@ const MAX_CONFIRM_BYTES: u64 = 64 << 10;
 /// A quiet stream gets a comment this often, which finds a vanished client and keeps a proxy from hanging up.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
-type Handled = Result<(), Refusal>;
+enum Response {
+    Json(Value),
+    Text(&'static str),
+    /// The handler has sent frames.
+    Streamed,
+}
+
+const OK: Response = Response::Text("ok");
+
+type Handled = Result<Response, Refusal>;
 type Handler = fn(&Server, &mut Connection) -> Handled;
 
 /// The methods, the path under `/api/` with `*` for a recording's id, and the handler. The first match wins.
@@ -52,10 +61,10 @@ const ROUTES: &[(&str, &str, Handler)] = &[
     ("POST", "audio/*/transcribe", transcribe),
 ];
 
-pub fn answer(server: &Server, connection: &mut Connection) -> Handled {
+pub fn answer(server: &Server, connection: &mut Connection) -> Result<(), Refusal> {
     connection.read_head()?;
     let head = &connection.head;
-    guard::check_origin(head, server.is_loopback)?;
+    guard::check_origin(head, server.settings.is_loopback())?;
     // A browser cannot send a key for a page's own files, and they hold nothing of the user's.
     if let Some((content_type, text)) = server.settings.page.and_then(|page| pages::file(page, &head.path)) {
         check_method(connection, "GET, HEAD")?;
@@ -72,10 +81,15 @@ pub fn answer(server: &Server, connection: &mut Connection) -> Handled {
         return Err(Refusal::new(404, "There is no such route. `rsagent --doc api` lists them."));
     };
     check_method(connection, methods)?;
-    handle(server, connection)
+    match handle(server, connection)? {
+        Response::Json(value) => connection.respond("application/json", &value.to_string()),
+        Response::Text(text) => connection.respond(PLAIN_TEXT, text),
+        Response::Streamed => {}
+    }
+    Ok(())
 }
 
-fn check_method(connection: &mut Connection, methods: &'static str) -> Handled {
+fn check_method(connection: &mut Connection, methods: &'static str) -> Result<(), Refusal> {
     connection.allowed_methods = methods;
     if methods.split(", ").any(|method| method == connection.head.method) {
         return Ok(());
@@ -132,7 +146,7 @@ fn run(server: &Server, connection: &Connection, job: Job, with_details: bool) -
     connection.socket.carries_task.store(true, Relaxed);
     connection.begin_stream();
     follow(connection, &feed, 0, with_details);
-    Ok(())
+    Ok(Response::Streamed)
 }
 
 /// Streams a feed to its end. The job goes on if the client leaves: it may still confirm, or come back.
@@ -164,16 +178,11 @@ fn confirm(server: &Server, connection: &mut Connection) -> Handled {
         ("true", _) => Consent::Yes,
         _ => Consent::No(head.parameter("reason").unwrap_or_default().trim().into()),
     };
-    let is_taken = server.hub.answer(head.parameter("id"), consent);
-    acknowledge(connection, is_taken, "No such confirmation is waiting.")
+    server.hub.answer(head.parameter("id"), consent).map(|()| OK)
 }
 
 fn cancel(server: &Server, connection: &mut Connection) -> Handled {
-    acknowledge(
-        connection,
-        server.hub.cancel(connection.head.parameter("session")),
-        "No such task is running.",
-    )
+    server.hub.cancel(connection.head.parameter("session")).map(|()| OK)
 }
 
 fn read_text(connection: &mut Connection) -> Result<String, Refusal> {
@@ -188,9 +197,7 @@ fn read_text(connection: &mut Connection) -> Result<String, Refusal> {
 
 fn message(server: &Server, connection: &mut Connection) -> Handled {
     let text = read_text(connection)?;
-    server.hub.add_message(checked_session(connection.head.parameter("session"))?, text)?;
-    connection.respond(PLAIN_TEXT, "ok");
-    Ok(())
+    server.hub.add_message(checked_session(connection.head.parameter("session"))?, text).map(|()| OK)
 }
 
 /// A POST renames a conversation, or opens or closes its tab.
@@ -204,23 +211,17 @@ fn conversations(server: &Server, connection: &mut Connection) -> Handled {
             open.inspect(|is_open| sessions.set_tab(name, *is_open));
         });
     }
-    connection.respond_json(&server.hub.overview(head.method == "POST" || open == Some(true)));
-    Ok(())
+    Ok(Response::Json(server.hub.overview(head.method == "POST" || open == Some(true))))
 }
 
 fn errand(server: &Server, connection: &Connection, errand: Errand) -> Handled {
-    connection.respond_json(&run_errand(server, connection, errand)?);
-    Ok(())
-}
-
-fn run_errand(server: &Server, connection: &Connection, errand: Errand) -> Result<Value, Refusal> {
     let is_for_main = matches!(errand, Errand::ListStored | Errand::Resume(_));
     let session =
         if is_for_main { "" } else { checked_session(connection.head.parameter("session"))? }.into();
     let (feed, mut position) = (server.hub.submit(Job::Errand { session, errand })?, 0);
     loop {
         if let Some(mut last) = history::frames(&feed.read(&mut position, false, HEARTBEAT).0).last() {
-            let value = last["value"].take();
+            let value = Response::Json(last["value"].take());
             return last["message"].as_str().map_or(Ok(value), |message| Err(Refusal::new(422, message)));
         }
     }
@@ -250,9 +251,7 @@ fn undo(server: &Server, connection: &mut Connection) -> Handled {
 fn mode(server: &Server, connection: &mut Connection) -> Handled {
     let mode = connection.head.parameter("name").and_then(Mode::named);
     let mode = mode.ok_or_else(|| Refusal::bad_request("The modes are ask, auto and plan."))?;
-    run_errand(server, connection, Errand::Command(format!("/mode {}", mode.name())))?;
-    connection.respond(PLAIN_TEXT, "ok");
-    Ok(())
+    errand(server, connection, Errand::Command(format!("/mode {}", mode.name()))).map(|_| OK)
 }
 
 fn command(server: &Server, connection: &mut Connection) -> Handled {
@@ -267,22 +266,12 @@ fn commands(server: &Server, connection: &mut Connection) -> Handled {
         let built_in = agent::commands::built_in().into_iter();
         rows.extend(built_in.map(|row| json!({"name": row.name, "usage": row.usage, "about": row.about})));
     }
-    rows.extend(
-        skills::commands(&server.gate.root).iter().map(|own| json!({"name": own.name, "about": own.about})),
-    );
-    connection.respond_json(&rows.into());
-    Ok(())
+    let own = skills::commands(&server.gate.root);
+    rows.extend(own.iter().map(|command| json!({"name": command.name, "about": command.about})));
+    Ok(Response::Json(rows.into()))
 }
 
-fn acknowledge(connection: &Connection, is_taken: bool, otherwise: &str) -> Handled {
-    if !is_taken {
-        return Err(Refusal::new(409, otherwise));
-    }
-    connection.respond(PLAIN_TEXT, "ok");
-    Ok(())
-}
-
-fn health(server: &Server, connection: &mut Connection) -> Handled {
+fn health(server: &Server, _: &mut Connection) -> Handled {
     let gate = &server.gate;
     let modes = [
         ("yes", gate.yes),
@@ -290,32 +279,28 @@ fn health(server: &Server, connection: &mut Connection) -> Handled {
         ("read-only", gate.read_only),
         ("offline", gate.offline),
     ];
-    connection.respond_json(&json!({
+    Ok(Response::Json(json!({
         "status": "ok",
         "version": env!("CARGO_PKG_VERSION"),
         "busy": server.hub.is_busy(),
         "folder": gate.root.to_string_lossy(),
         "modes": modes.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| *name).collect::<Vec<_>>(),
-    }));
-    Ok(())
+    })))
 }
 
-fn skills(server: &Server, connection: &mut Connection) -> Handled {
+fn skills(server: &Server, _: &mut Connection) -> Handled {
     let mut rows = Vec::new();
     for Skill { name, version, description, file } in &server.skills {
         rows.push(json!({"name": name, "version": version, "description": description, "file": file}));
     }
-    connection.respond_json(&rows.into());
-    Ok(())
+    Ok(Response::Json(rows.into()))
 }
 
 fn history(server: &Server, connection: &mut Connection) -> Handled {
     let session = checked_session(connection.head.parameter("session"))?;
     let replay = server.hub.replay(session);
     let messages = history::messages(&replay.past);
-    connection
-        .respond_json(&json!({"session": session, "running": replay.rest.is_some(), "messages": messages}));
-    Ok(())
+    Ok(Response::Json(json!({"session": session, "running": replay.rest.is_some(), "messages": messages})))
 }
 
 /// A conversation's frames so far, then those of its running task: all that a reloaded page needs.
@@ -328,15 +313,14 @@ fn events(server: &Server, connection: &mut Connection) -> Handled {
         Some((feed, position)) => follow(connection, &feed, position, true),
         None => drop(connection.stream("")),
     }
-    Ok(())
+    Ok(Response::Streamed)
 }
 
 fn start_recording(server: &Server, connection: &mut Connection) -> Handled {
     let recording = Recording::start(&server.gate, connection.head.parameter("type").unwrap_or_default())?;
     // A faulty setting was reported at start-up.
     let _ = recordings::prune(&server.gate, server.settings.audio_keep_days.as_deref());
-    connection.respond_json(&json!({"id": recording.id, "path": recording.path.relative()}));
-    Ok(())
+    Ok(Response::Json(json!({"id": recording.id, "path": recording.path.relative()})))
 }
 
 fn named_recording(server: &Server, connection: &Connection) -> Result<Recording, Refusal> {
@@ -344,9 +328,7 @@ fn named_recording(server: &Server, connection: &Connection) -> Result<Recording
 }
 
 fn append_audio(server: &Server, connection: &mut Connection) -> Handled {
-    named_recording(server, connection)?.append(connection)?;
-    connection.respond(PLAIN_TEXT, "");
-    Ok(())
+    named_recording(server, connection)?.append(connection).map(|()| Response::Text(""))
 }
 
 fn transcribe(server: &Server, connection: &mut Connection) -> Handled {

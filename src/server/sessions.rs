@@ -1,10 +1,9 @@
-//! What the connections know of each session without asking the agent: its title, its tab and its mode.
-//! A named session is the conversation with that id, and these are settings in its log.
+//! What the connections know of each session without asking the agent, which is busy during a task.
+//! A named session is the conversation with that id. Its title and its tab are settings in its log.
 
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, resumed_mode};
-use crate::gate::Mode;
+use crate::agent::Agent;
 use crate::memory::{self, Folder, Log};
 
 /// Past this the least recently used is no longer listed. Its log stays, and its name reopens it.
@@ -20,7 +19,8 @@ pub struct Session {
     pub opened: u64,
     /// In seconds since 1970.
     pub used: i64,
-    pub mode: Mode,
+    /// The name of its mode, as the agent last gave it. It is only shown.
+    pub mode: &'static str,
     /// What its last task of this run has spent.
     pub status: String,
 }
@@ -28,32 +28,37 @@ pub struct Session {
 #[derive(Default)]
 pub struct Sessions {
     folder: Option<Folder>,
-    first_mode: Mode,
+    /// What a new session shows as its mode.
+    first_mode: &'static str,
     /// The main one, then the others with the most recently used first.
-    pub list: Vec<Session>,
+    list: Vec<Session>,
 }
 
 impl Sessions {
     /// The agent's current conversation becomes the main one.
-    pub fn load(agent: &mut Agent) -> Self {
-        let (folder, id, first_mode) =
-            (agent.memory_folder().cloned(), agent.conversation_id(), agent.first_mode());
+    pub fn load(agent: &Agent) -> Self {
+        let (folder, id) = (agent.memory_folder().cloned(), agent.conversation_id());
         let title = agent.given_title().unwrap_or_default().into();
-        let mut list = vec![Session { id, title, mode: agent.gate().mode(), ..Session::default() }];
+        let mut list = vec![Session { id, title, mode: agent.mode().name(), ..Session::default() }];
         for listing in folder.iter().flat_map(Folder::listings) {
             let Some(opened) = listing.settings["tab"].as_u64() else { continue };
             if list.len() < MAX_SESSIONS && (opened > 0 || !listing.title.is_empty()) {
-                let (name, mode) = (listing.id.clone(), resumed_mode(&listing.settings, first_mode));
+                let (name, mode) = (listing.id.clone(), agent.resumed_mode(&listing.settings).name());
                 let (id, title, used) = (listing.id, listing.title, listing.changed);
                 list.push(Session { name, id, title, opened, used, mode, status: String::new() });
             }
         }
-        Self { folder, first_mode, list }
+        Self { folder, first_mode: agent.resumed_mode(&Value::Null).name(), list }
     }
 
     /// Of the session's conversation.
     pub fn id<'a>(&'a self, name: &'a str) -> &'a str {
         self.list.iter().find(|session| session.name == name).map_or(name, |session| &session.id)
+    }
+
+    /// Of the session whose conversation has this id.
+    pub fn name(&self, id: &str) -> Option<String> {
+        self.list.iter().rfind(|session| session.id == id).map(|session| session.name.clone())
     }
 
     pub fn log(&self, name: &str) -> Log {
@@ -67,10 +72,9 @@ impl Sessions {
         }
         self.label(name, "tab", 0.into());
         self.list.truncate(MAX_SESSIONS - 1);
-        self.list.insert(
-            1,
-            Session { name: name.into(), id: name.into(), mode: self.first_mode, ..Session::default() },
-        );
+        let session =
+            Session { name: name.into(), id: name.into(), mode: self.first_mode, ..Session::default() };
+        self.list.insert(1, session);
         &mut self.list[1]
     }
 
@@ -104,7 +108,7 @@ impl Sessions {
         let row = |Session { name, title, opened, used, mode, status, .. }: &Session| {
             json!({
                 "session": name, "title": title, "opened": opened, "used": used, "last": last(name),
-                "mode": mode.name(), "status": status,
+                "mode": mode, "status": status,
             })
         };
         self.list.iter().filter(is_listed).map(row).collect()

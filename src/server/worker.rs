@@ -10,7 +10,7 @@ use super::history::{self, frame};
 use super::hub::Job;
 use super::recordings::Recording;
 use crate::agent::{self, Agent, Stop, Task};
-use crate::event::{Approval, Consent, Event, Frontend, Silent};
+use crate::event::{Approval, Consent, Event, Frontend, Showing, Silent};
 use crate::gate::Failure;
 use crate::os::{cancel, clock, wake::Sleeper};
 use crate::text::{diff, visible};
@@ -26,19 +26,19 @@ pub fn work(agent: &mut Agent, server: &Server, mut sleeper: Sleeper, console: &
             None => sleeper.sleep(),
             Some(Job::Chat { session, task }) => chat(agent, server, &session, task, console),
             Some(Job::Errand { session, errand }) => {
-                let last = match run_errand(agent, server, session, errand) {
-                    Ok(value) => json!({"type": "done", "value": value}),
-                    Err(message) => json!({"type": "error", "message": message}),
-                };
-                server.hub.finish(last, false);
+                let outcome = run_errand(agent, server, session, errand);
+                finish(server, outcome.map(|value| json!({"type": "done", "value": value})));
             }
             Some(Job::Transcribe { recording, language }) => {
-                let outcome = transcribe(agent, server, &recording, language.as_deref());
-                let last = outcome.unwrap_or_else(|message| json!({"type": "error", "message": message}));
-                server.hub.finish(last, false);
+                finish(server, transcribe(agent, server, &recording, language.as_deref()));
             }
         }
     }
+}
+
+/// Ends a job that is no task, with its last frame or its error.
+fn finish(server: &Server, outcome: Result<Value, String>) {
+    server.hub.finish(outcome.unwrap_or_else(|message| json!({"type": "error", "message": message})), false);
 }
 
 fn open(agent: &mut Agent, server: &Server, session: &str, frontend: &mut dyn Frontend) {
@@ -46,45 +46,34 @@ fn open(agent: &mut Agent, server: &Server, session: &str, frontend: &mut dyn Fr
 }
 
 /// Tells the connections what a job has made of its conversation.
-fn share_state(agent: &mut Agent, server: &Server, name: &str) {
+fn share_state(agent: &Agent, server: &Server, name: &str) {
     server.hub.with_sessions(|sessions| {
         let session = sessions.get(name);
-        (session.id, session.mode) = (agent.conversation_id(), agent.gate().mode());
+        (session.id, session.mode) = (agent.conversation_id(), agent.mode().name());
     });
 }
 
-fn run_errand(
-    agent: &mut Agent,
-    server: &Server,
-    mut session: String,
-    errand: Errand,
-) -> Result<Value, String> {
+fn run_errand(agent: &mut Agent, server: &Server, mut name: String, errand: Errand) -> Result<Value, String> {
     // The report belongs in the conversation that ran the task, whichever tab takes it back.
     if let Errand::Undo { task: Some(id), .. } = errand
         && let Some(task) = agent.gate().past_tasks(None)?.into_iter().find(|task| task.id == id)
     {
-        server.hub.with_sessions(|sessions| {
-            sessions
-                .list
-                .iter()
-                .filter(|owner| owner.id == task.conversation)
-                .for_each(|owner| session.clone_from(&owner.name));
-        });
+        name = server.hub.with_sessions(|sessions| sessions.name(&task.conversation)).unwrap_or(name);
     }
-    open(agent, server, &session, &mut Silent);
-    let is_resuming = matches!(errand, Errand::Resume(_));
+    open(agent, server, &name, &mut Silent);
+    let before = (agent.conversation_id(), agent.given_title().map(String::from));
     let (answer, has_changed) = errands::run(errand, agent)?;
     if has_changed {
         agent.keep();
-        let mut conversation = history::Conversation::new(&session);
+        let mut conversation = history::Conversation::new(&name);
         agent.replay(&mut conversation);
         server.hub.replace_history(conversation);
     }
-    share_state(agent, server, &session);
-    if is_resuming {
-        server.hub.with_sessions(|sessions| {
-            sessions.get("").title = agent.given_title().unwrap_or_default().into()
-        });
+    share_state(agent, server, &name);
+    // A page renames without the agent, whose title is therefore the newer one only if the errand changed it.
+    let title = agent.given_title().map(String::from);
+    if before != (agent.conversation_id(), title.clone()) {
+        server.hub.with_sessions(|sessions| sessions.get(&name).title = title.unwrap_or_default());
     }
     Ok(answer)
 }
@@ -100,7 +89,13 @@ fn chat(agent: &mut Agent, server: &Server, session: &str, task: Task, console: 
     let is_answered = matches!(report.stop, Stop::Answered(_));
     server.hub.finish(relay.last_frame, is_answered);
     if is_answered {
-        agent.distill(false, &mut WarningsOnly(console));
+        // After `done` the stream has closed, so only the console is left to warn.
+        let mut warn = |event: Event| {
+            if let Event::Warning(_) = event {
+                console.show(event);
+            }
+        };
+        agent.distill(false, &mut Showing(&mut warn));
     }
 }
 
@@ -122,10 +117,8 @@ impl Relay<'_> {
             Event::Thought { .. } => self.draft.clear(),
             Event::Waiting("retrying") | Event::Step { .. } | Event::Error(_) if !self.draft.is_empty() => {
                 let draft = std::mem::take(&mut self.draft);
-                self.server.hub.publish(frame(
-                    "draft",
-                    if matches!(event, Event::Error(_)) { &draft } else { "" }.into(),
-                ));
+                let standing = if matches!(event, Event::Error(_)) { &draft } else { "" };
+                self.server.hub.publish(frame("draft", standing.into()));
             }
             _ => {}
         }
@@ -169,17 +162,6 @@ impl Frontend for Relay<'_> {
     }
 }
 
-/// After `done` the stream has closed, so only the console is left to warn.
-struct WarningsOnly<'a>(&'a mut dyn Frontend);
-
-impl Frontend for WarningsOnly<'_> {
-    fn show(&mut self, event: Event) {
-        if let Event::Warning(_) = event {
-            self.0.show(event);
-        }
-    }
-}
-
 /// Gives the last frame.
 fn transcribe(
     agent: &mut Agent,
@@ -192,30 +174,23 @@ fn transcribe(
         Failure::Error(message) | Failure::Blocked(message) => kept(&message),
         _ => kept("The transcription was stopped."),
     };
-    let mut frontend = PartCounter(server);
+    // A transcription's frames are flat, and tell only which part is being sent.
+    let mut count_parts = |event: Event| {
+        if let Event::Progress { label: audio::PROGRESS_LABEL, done, total } = event {
+            server.hub.publish(json!({"type": "progress", "part": done + 1, "total": total}));
+        }
+    };
+    let mut frontend = Showing(&mut count_parts);
     let service = agent.transcriber(&mut frontend);
     let audio = audio::Audio { path: &recording.path, language, is_dictation: true };
     let transcript =
         service.and_then(|service| service.transcribe(&audio, &mut frontend)).map_err(explain)?;
     let text = transcript.text;
-    let (path, unsaved) = match recording.save_transcript(&server.gate, &text) {
-        Ok(path) => (Some(path), None),
-        Err(message) => (None, Some(message)),
-    };
+    let saved = recording.save_transcript(&server.gate, &text);
+    let path = saved.clone().ok();
     // Whatever went wrong, the words that were understood go with the frame.
-    Ok(match transcript.failure.or(unsaved) {
+    Ok(match transcript.failure.or(saved.err()) {
         Some(cause) => json!({"type": "error", "message": kept(&cause), "path": path, "text": text}),
         None => json!({"type": "done", "path": path, "text": text}),
     })
-}
-
-/// A transcription's frames are flat, and tell only which part is being sent.
-struct PartCounter<'a>(&'a Server);
-
-impl Frontend for PartCounter<'_> {
-    fn show(&mut self, event: Event) {
-        if let Event::Progress { label: audio::PROGRESS_LABEL, done, total } = event {
-            self.0.hub.publish(json!({"type": "progress", "part": done + 1, "total": total}));
-        }
-    }
 }

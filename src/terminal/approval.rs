@@ -22,21 +22,15 @@ pub fn ask(approval: &Approval, stream: Stream, mut typing: Option<&mut Editor>)
     show_diff(&crate::text::diff::render(approval.diffs), stream);
     stream.line(BOLD, &format!("{}\n", approval.summary));
     let size = terminal::size();
-    let rows: usize = approval
-        .summary
-        .lines()
-        .map(|line| width::of(&line.replace('\t', "        ")) / size.columns + 1)
-        .sum();
-    if rows + QUESTION_ROWS > size.rows {
+    let rows_of = |line: &str| width::of(&line.replace('\t', "        ")) / size.columns + 1;
+    if approval.summary.lines().map(rows_of).sum::<usize>() + QUESTION_ROWS > size.rows {
         stream.paragraph(YELLOW, "This is taller than the window: scroll up to read all of it.");
     }
     set_keys_aside(typing.as_deref_mut());
     let can_keep = approval.always.is_some_and(|scope| crate::gate::can_be_kept(scope, approval.tool));
     let always = approval.always.map(|scope| format!(", a = always for {scope}")).unwrap_or_default();
-    let choices = format!(
-        "y = yes, n [reason] = no{always}{}",
-        if can_keep { ", p = the same, and kept for this project" } else { "" }
-    );
+    let keep = if can_keep { ", p = the same, and kept for this project" } else { "" };
+    let choices = format!("y = yes, n [reason] = no{always}{keep}");
     loop {
         let draft = typing.as_deref_mut().filter(|typing| typing.has_draft());
         if draft.is_some() {

@@ -11,8 +11,6 @@ use crate::text;
 const TIMEOUT: Duration = Duration::from_secs(3600);
 /// How much of the output's end is attached to the next message.
 const MAX_KEPT_BYTES: usize = 256 << 10;
-/// Output is shown by whole lines, so that no character is split, or else in pieces this long.
-const MAX_LINE_BYTES: usize = 8 << 10;
 
 /// The output, or `None` after Ctrl-C.
 pub fn run(line: &str, console: &mut Console) -> Result<Option<Attachment>, String> {
@@ -37,10 +35,10 @@ pub fn run(line: &str, console: &mut Console) -> Result<Option<Attachment>, Stri
             Activity::Stdout(bytes) | Activity::Stderr(bytes) => unshown.extend(bytes),
             Activity::Ended(end) => break end,
         }
-        let whole_lines = unshown.iter().rposition(|&byte| byte == b'\n').map(|newline| newline + 1);
-        if let Some(length) = whole_lines.or((unshown.len() > MAX_LINE_BYTES).then_some(unshown.len())) {
-            show(unshown.drain(..length).collect());
-        }
+        // Half a character, or the first half of a CRLF, waits for the rest.
+        let half_character = unshown.utf8_chunks().last().map_or(0, |last| last.invalid().len());
+        let whole = unshown.len() - half_character - usize::from(unshown.ends_with(b"\r"));
+        show(unshown.drain(..whole).collect());
     };
     show(unshown);
     screen::end_wait();
@@ -51,8 +49,6 @@ pub fn run(line: &str, console: &mut Console) -> Result<Option<Attachment>, Stri
     };
     console.note(&format!("{outcome}; attached to your next message"));
     let cut = if cut_bytes == 0 { String::new() } else { format!("[… {cut_bytes} bytes cut …]\n") };
-    Ok(Some(Attachment {
-        name: format!("output of `{line}`"),
-        text: format!("{cut}{}\n[{outcome}]", kept.trim_end()),
-    }))
+    let text = format!("{cut}{}\n[{outcome}]", kept.trim_end());
+    Ok(Some(Attachment { name: format!("output of `{line}`"), text }))
 }

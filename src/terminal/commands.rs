@@ -1,37 +1,30 @@
 //! The slash commands that only the terminal has, and showing what any command gives.
 
-use std::path::PathBuf;
-
 use super::screen::Stream;
-use super::{Console, approval, conversations, layout, permissions};
+use super::{Console, approval, conversations, layout};
 use crate::agent::Agent;
-use crate::agent::commands::{self, Outcome, Reply};
-use crate::message::Role;
-use crate::text::{self, words::split_word};
-use crate::{memory, os};
+use crate::agent::commands::{self, Outcome, Reply, local, say};
+use crate::os;
+use crate::text::words::split_word;
 
 type Run = fn(&mut Agent, &str, &mut Console) -> Outcome;
 
 /// As in `agent::commands`, which has the others.
+#[rustfmt::skip]
 const COMMANDS: &[(&str, &str, &str, Run)] = &[
     ("/help", "", "show this list", help),
     ("/exit", "", "save and leave; so do exit and Ctrl-D", |_, _, _| say("")),
-    ("/clear", "", "start a new conversation", clear),
+    ("/clear", "", "start a new conversation", |agent, _, _| local::clear(agent)),
     ("/conversations", "", "list the stored conversations", |agent, _, _| say(&conversations::table(agent))),
     ("/resume", "[ID]", "go back to one of them", resume),
-    ("/history", "", "count the conversation's messages", history),
-    ("/save", "PATH", "write the conversation to a file", save),
-    ("/load", "PATH", "replace the conversation with a saved one", load),
+    ("/history", "", "count the conversation's messages", |agent, _, _| local::history(agent)),
+    ("/save", "PATH", "write the conversation to a file", |agent, path, _| local::save(agent, path)),
+    ("/load", "PATH", "replace the conversation with a saved one", |agent, path, _| local::load(agent, path)),
     ("/last", "", "show the last tool result in full", last),
-    (
-        "/permissions",
-        "[remove N]",
-        "list the rules that give consent, or remove one",
-        permissions::permissions,
-    ),
-    ("/add-dir", "DIR", "open another folder to the tools", add_folder),
-    ("/memory", "[forget]", "show what is kept, or forget it", show_memory),
-    ("/profile", "[NAME]", "list the profiles, or switch to one", profile),
+    ("/permissions", "[remove N]", "list the rules that give consent, or remove one", |agent, typed, _| local::permissions(agent, typed)),
+    ("/add-dir", "DIR", "open another folder to the tools", |agent, path, _| local::add_folder(agent, path)),
+    ("/memory", "[forget]", "show what is kept, or forget it", |agent, typed, console| local::memory(agent, typed, console)),
+    ("/profile", "[NAME]", "list the profiles, or switch to one", |agent, name, console| local::profile(agent, name, console)),
 ];
 
 const KEYS: [(&str, &str); 9] = [
@@ -58,14 +51,10 @@ pub fn is_built_in(word: &str) -> bool {
 /// Runs the line if it is a command. `None` for a message, which may well start with a path.
 pub fn run(agent: &mut Agent, line: &str, console: &mut Console) -> Option<Outcome> {
     let (word, rest) = split_word(line.trim_end());
-    match COMMANDS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(word)) {
-        Some((name, usage, _, run)) => {
-            Some(commands::check_usage(name, usage, rest).and_then(|()| run(agent, rest, console)))
-        }
-        None => {
-            commands::run(agent, line, &COMMANDS.iter().map(|(name, ..)| *name).collect::<Vec<_>>(), console)
-        }
+    if let Some((name, usage, _, run)) = COMMANDS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(word)) {
+        return Some(commands::check_usage(name, usage, rest).and_then(|()| run(agent, rest, console)));
     }
+    commands::run(agent, line, &COMMANDS.iter().map(|(name, ..)| *name).collect::<Vec<_>>(), console)
 }
 
 /// Gives the message that is to be sent, if there is one.
@@ -96,26 +85,13 @@ pub fn phrases(agent: &mut Agent) -> Vec<String> {
     phrases
 }
 
-fn say(text: &str) -> Outcome {
-    Ok(Reply::Text(text.into()))
-}
-
 fn help(agent: &mut Agent, _: &str, _: &mut Console) -> Outcome {
-    let mut rows: Vec<_> = COMMANDS
-        .iter()
-        .map(|(name, usage, about, _)| (format!("{name} {usage}"), about.to_string()))
-        .collect();
-    rows.extend(
-        commands::offered(agent).into_iter().map(|row| (format!("{} {}", row.name, row.usage), row.about)),
-    );
+    let row = |name: &str, usage: &str, about: &str| (format!("{name} {usage}"), about.to_owned());
+    let mut rows: Vec<_> = COMMANDS.iter().map(|(name, usage, about, _)| row(name, usage, about)).collect();
+    rows.extend(commands::offered(agent).iter().map(|other| row(&other.name, &other.usage, &other.about)));
     rows.push(Default::default());
     rows.extend(KEYS.map(|(key, about)| (key.into(), about.into())));
     Ok(Reply::Table(rows, ""))
-}
-
-fn clear(agent: &mut Agent, _: &str, _: &mut Console) -> Outcome {
-    agent.start_clean();
-    say("The conversation is cleared.")
 }
 
 fn resume(agent: &mut Agent, choice: &str, console: &mut Console) -> Outcome {
@@ -127,78 +103,9 @@ fn resume(agent: &mut Agent, choice: &str, console: &mut Console) -> Outcome {
     say("")
 }
 
-fn history(agent: &mut Agent, _: &str, _: &mut Console) -> Outcome {
-    let messages = agent.messages();
-    let counts = [Role::System, Role::User, Role::Assistant, Role::Tool].map(|role| {
-        format!("{} {}", messages.iter().filter(|message| message.role == role).count(), role.name())
-    });
-    say(&format!("{}: {}", text::counted(messages.len(), "message"), counts.join(", ")))
-}
-
-/// A path as people type it or drop it on a terminal: quoted, or starting with `~/`.
-fn typed_path(typed: &str) -> PathBuf {
-    let path = typed.trim_matches(['"', '\'']);
-    let in_home = path.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
-    in_home.unwrap_or_else(|| path.into())
-}
-
-fn save(agent: &mut Agent, path: &str, _: &mut Console) -> Outcome {
-    let messages = agent.messages();
-    memory::save_history(&typed_path(path), &messages)?;
-    say(&format!("Saved {} to {path}.", text::counted(messages.len(), "message")))
-}
-
-fn load(agent: &mut Agent, path: &str, _: &mut Console) -> Outcome {
-    agent.start_with(memory::load_history(&typed_path(path))?);
-    agent.keep();
-    say(&format!("Loaded {} from {path}.", text::counted(agent.messages().len(), "message")))
-}
-
-fn add_folder(agent: &mut Agent, path: &str, _: &mut Console) -> Outcome {
-    let folder = os::project::existing_folder(&typed_path(path))?;
-    let opened = format!("The tools may now work in {}.", folder.display());
-    let added = &mut agent.gate().settings.added_folders;
-    if !added.contains(&folder) {
-        added.push(folder);
-    }
-    say(&opened)
-}
-
 fn last(_: &mut Agent, _: &str, console: &mut Console) -> Outcome {
     let result = console.last_result.replace("\r\n", "\n");
     say(if result.is_empty() { "No tool has run yet." } else { &result })
-}
-
-fn show_memory(agent: &mut Agent, argument: &str, console: &mut Console) -> Outcome {
-    match argument {
-        "" => say(&agent.describe_memory(console)),
-        "forget" => {
-            agent.forget()?;
-            let has_old =
-                agent.gate().settings.root.join(memory::FOLDER_NAME).join("conversation.json").exists();
-            let rest = if has_old { " The project's own agent_memory/ is yours to delete." } else { "" };
-            say(&format!("The memory and this conversation are forgotten.{rest}"))
-        }
-        _ => Err("usage: /memory [forget]".into()),
-    }
-}
-
-fn profile(agent: &mut Agent, name: &str, console: &mut Console) -> Outcome {
-    if !name.is_empty() {
-        agent.use_profile(name, console)?;
-        agent.note_choices();
-        return say(&format!("Using {name}, with {}.", agent.status().model));
-    }
-    let profiles = agent.profiles();
-    let row = |name: &String| {
-        format!("{} {name}\n", if profiles.current.as_ref() == Some(name) { '*' } else { ' ' })
-    };
-    let list: String = profiles.names.iter().map(row).collect();
-    say(if list.is_empty() {
-        "There is no profile; rsagent --doc settings shows how to add one."
-    } else {
-        &list
-    })
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use super::{Settings, approval, editor, width};
 use crate::agent::{Agent, Report, Task};
 use crate::checks::Evidence;
 use crate::event::{Approval, Consent, Event, Frontend, INTERRUPTION};
+use crate::llm::Usage;
 use crate::message::Ending;
 use crate::os::{cancel, terminal};
 use crate::text;
@@ -22,10 +23,14 @@ const DIFF_LINES: usize = 60;
 /// How much of a declined action is quoted.
 const MAX_QUOTED_BYTES: usize = 200;
 
+/// Shared with the ticker, which edits the line while the agent works.
+pub type SharedEditor = Rc<RefCell<editor::Editor>>;
+
 /// How much progress is shown. Each level includes those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 enum Detail {
     /// Errors, warnings and, under `--quiet`, failed calls.
+    #[default]
     Problems,
     /// A line for each call.
     Calls,
@@ -35,6 +40,7 @@ enum Detail {
 }
 
 /// The front end of the terminal and of scripts. It asks on the terminal when there is one.
+#[derive(Default)]
 pub struct Console {
     pub(super) settings: Settings,
     detail: Detail,
@@ -60,7 +66,7 @@ pub struct Console {
     has_shown_diffs: bool,
     wishes_to_keep: bool,
     /// While the REPL runs a task: the line editor, which goes on taking keys.
-    typing: Option<Rc<RefCell<editor::Editor>>>,
+    typing: Option<SharedEditor>,
 }
 
 impl Console {
@@ -71,24 +77,8 @@ impl Console {
             _ if Stream::Err.device() == Device::Pipe => Detail::Problems,
             _ => Detail::Calls,
         };
-        let console = Self {
-            settings,
-            detail,
-            converses: false,
-            in_task: false,
-            frames: 0,
-            last_frame: None,
-            markdown: Markdown::default(),
-            streamed: String::new(),
-            thought: String::new(),
-            is_reasoning: false,
-            model: String::new(),
-            last_result: String::new(),
-            ran_command: false,
-            has_shown_diffs: false,
-            wishes_to_keep: false,
-            typing: None,
-        };
+        let mut console = Self::default();
+        (console.settings, console.detail) = (settings, detail);
         console.start_spinner();
         console
     }
@@ -107,8 +97,8 @@ impl Console {
         let report = agent.run(task, self);
         if let Some(mut frame) = self.last_frame.take().filter(Value::is_object) {
             frame["conversation"] = agent.conversation_id().into();
-            frame["usage"] =
-                json!({"input_tokens": report.usage.input, "output_tokens": report.usage.output});
+            let Usage { input, output, cached, cost } = report.usage;
+            frame["usage"] = json!({"input_tokens": input, "output_tokens": output, "cached_tokens": cached, "cost": cost});
             frame["evidence"] = report.evidence.as_ref().map(Evidence::to_json).into();
             if report.lacked_consent && frame["type"] == "done" {
                 frame["type"] = "error".into();
@@ -123,12 +113,7 @@ impl Console {
     }
 
     /// `run`, while the user may type into `editor`.
-    pub(super) fn run_steered(
-        &mut self,
-        agent: &mut Agent,
-        task: Task,
-        editor: &Rc<RefCell<editor::Editor>>,
-    ) -> Report {
+    pub(super) fn run_steered(&mut self, agent: &mut Agent, task: Task, editor: &SharedEditor) -> Report {
         if !editor::can_edit() {
             return self.run(agent, task);
         }
@@ -378,11 +363,8 @@ impl Frontend for Console {
     fn allows_more_steps(&mut self, taken: usize) -> bool {
         let question =
             format!("The task has taken {} and is not done. Go on? y = yes", text::counted(taken, "step"));
-        self.converses
-            && self.can_ask()
-            && self
-                .ask(&question)
-                .is_some_and(|answer| ["y", "yes"].contains(&&*answer.trim().to_ascii_lowercase()))
+        let is_yes = |answer: String| ["y", "yes"].contains(&&*answer.trim().to_ascii_lowercase());
+        self.converses && self.can_ask() && self.ask(&question).is_some_and(is_yes)
     }
 
     fn take_wish_to_keep(&mut self) -> bool {

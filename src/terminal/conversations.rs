@@ -2,7 +2,7 @@
 
 use super::{Console, layout};
 use crate::agent::Agent;
-use crate::event::{Event, Frontend};
+use crate::event::{Event, Frontend, Showing};
 use crate::formats::time::DateTime;
 use crate::memory::Listing;
 use crate::os::{clock, terminal};
@@ -17,10 +17,8 @@ pub fn table(agent: &Agent) -> String {
         let seconds = listing.changed;
         let time = DateTime::from_seconds(seconds + clock::local_offset(seconds)).iso().replace('T', " ");
         let mark = if listing.id == current { '*' } else { ' ' };
-        (
-            format!("{:>2}{mark} {}", index + 1, listing.id),
-            format!("{}  {}", text::head(&time, 16), listing.title),
-        )
+        let name = format!("{:>2}{mark} {}", index + 1, listing.id);
+        (name, format!("{}  {}", text::head(&time, 16), listing.title))
     };
     match listed[..] {
         [] => "No conversation is stored here yet.".into(),
@@ -49,30 +47,18 @@ pub fn pick(agent: &mut Agent, console: &mut Console) -> Result<(), String> {
     }
 }
 
-/// Passes on a replay, but for its first tasks.
-struct LastTasks<'a> {
-    console: &'a mut Console,
-    /// How many more tasks begin before one is shown, and one for that.
-    countdown: usize,
-}
-
-impl Frontend for LastTasks<'_> {
-    fn show(&mut self, event: Event) {
-        if let Event::Prompt { is_during_task: false, .. } = event {
-            self.countdown = self.countdown.saturating_sub(1);
-        }
-        if self.countdown == 0 {
-            self.console.show(event);
-        }
-    }
-}
-
 pub fn show_end(agent: &Agent, console: &mut Console) {
     let tasks = agent.task_count();
     if tasks > 0 && !console.settings.json && !console.settings.quiet {
         let (id, count) = (agent.conversation_id(), text::counted(tasks, "task"));
         console.note(&format!("Conversation {id}, \"{}\", has {count} and ended with:", agent.title()));
-        agent.replay(&mut LastTasks { console, countdown: tasks.saturating_sub(SHOWN_TASKS) + 1 });
+        let mut begun = 0;
+        agent.replay(&mut Showing(&mut |event| {
+            begun += usize::from(matches!(event, Event::Prompt { is_during_task: false, .. }));
+            if begun > tasks.saturating_sub(SHOWN_TASKS) {
+                console.show(event);
+            }
+        }));
         console.model.clear();
     }
 }

@@ -13,7 +13,6 @@ use super::history::History;
 use super::keys::{self, Key, MAX_MESSAGE_BYTES};
 use super::line::Line;
 use super::screen::{self, BOLD, DIM, Device, PLAIN, Stream, YELLOW, step};
-use crate::gate::Mode;
 use crate::os::cancel;
 use crate::os::terminal::{self, RawMode};
 
@@ -27,6 +26,8 @@ pub enum Entry {
     Interrupted {
         was_empty: bool,
     },
+    /// The user asks for the next mode. The text stays in the line.
+    ShiftTab,
     End,
 }
 
@@ -35,8 +36,8 @@ pub struct Editor {
     pub history: History,
     /// The commands to complete; see `complete::candidates`.
     pub phrases: Vec<String>,
-    /// In the REPL: what the prompt shows, and Shift-Tab changes.
-    pub mode: Option<Mode>,
+    /// A word to show before the prompt.
+    pub label: &'static str,
     prompt: &'static str,
     line: Line,
     /// The history entry on show, and the text that was there before it.
@@ -134,10 +135,8 @@ impl Editor {
             Key::TooLong => {
                 self.hide();
                 let limit = MAX_MESSAGE_BYTES >> 20;
-                Stream::Err.paragraph(
-                    YELLOW,
-                    &format!("That text is over {limit} MiB. Save it and attach it with @FILE."),
-                );
+                let warning = format!("That text is over {limit} MiB. Save it and attach it with @FILE.");
+                Stream::Err.paragraph(YELLOW, &warning);
             }
             Key::Control(letter @ ('p' | 'n')) if !self.line.change_line(letter == 'p') => {
                 self.recall(letter == 'p');
@@ -152,7 +151,10 @@ impl Editor {
                 self.drawn = None;
             }
             Key::Tab => self.complete(),
-            Key::ShiftTab => self.mode = self.mode.map(Mode::next),
+            Key::ShiftTab if self.takes_messages() => {
+                self.hide();
+                return Some(Entry::ShiftTab);
+            }
             Key::Resized => {
                 // The terminal has wrapped our rows anew.
                 let layout = self.line.layout(&self.shown_prompt(), terminal::size().columns);
@@ -164,11 +166,16 @@ impl Editor {
         None
     }
 
+    /// False at a question, which has no commands to complete.
+    fn takes_messages(&self) -> bool {
+        !self.phrases.is_empty()
+    }
+
     /// Where a terminal does not mark pastes, an Enter with text hard on its heels is part of one. Commands
     /// typed ahead stay entries of their own.
     fn is_pasting(&self) -> bool {
         let is_command = |line: &str| self.phrases.iter().any(|name| line.split(' ').next() == Some(name));
-        let takes_text = !self.phrases.is_empty() && !is_command(&self.line.text);
+        let takes_text = self.takes_messages() && !is_command(&self.line.text);
         takes_text && keys::burst().is_some_and(|next| !is_command(&next))
     }
 
@@ -239,7 +246,8 @@ impl Editor {
         let (start, candidates) = complete::candidates(before, &self.phrases);
         let word = &before[start..];
         let names_something = before.starts_with(['/', '!']) || word.starts_with('@');
-        if !names_something && (word.is_empty() || self.is_pasting_words()) {
+        let is_pasting_words = || keys::burst().is_some_and(|next| !next.is_empty());
+        if !names_something && (word.is_empty() || is_pasting_words()) {
             return self.line.insert("\t");
         }
         let common = complete::common_start(&candidates);
@@ -249,19 +257,12 @@ impl Editor {
         } else if candidates.len() > 1 {
             let folder = common.trim_end_matches(|letter| letter != '/').len();
             let skipped = if folder > 1 { folder } else { 0 };
-            let names: Vec<&str> = candidates
-                .iter()
-                .take(MAX_LISTED_CANDIDATES)
-                .map(|name| name[skipped..].trim_end())
-                .collect();
+            let listed = candidates.iter().take(MAX_LISTED_CANDIDATES);
+            let names: Vec<&str> = listed.map(|name| name[skipped..].trim_end()).collect();
             let more = if candidates.len() > names.len() { "  …" } else { "" };
             self.hide();
             Stream::Err.paragraph(DIM, &(names.join("  ") + more));
         }
-    }
-
-    fn is_pasting_words(&self) -> bool {
-        keys::burst().is_some_and(|next| !next.is_empty())
     }
 
     fn shown_prompt(&self) -> String {
@@ -270,10 +271,7 @@ impl Editor {
                 format!("no match for `{query}`: ")
             }
             Some(query) => format!("search `{query}`: "),
-            None if can_edit() || self.line.text.is_empty() => self
-                .mode
-                .filter(|mode| *mode != Mode::Ask)
-                .map_or(self.prompt.into(), |mode| format!("{}> ", mode.name())),
+            None if can_edit() || self.line.text.is_empty() => [self.label, self.prompt].concat(),
             None => "  ".into(),
         }
     }

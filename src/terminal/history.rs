@@ -31,11 +31,8 @@ impl History {
         if lines.len() > 2 * MAX_ENTRIES {
             let _ = os::fs::write_private(&file, (newest.join("\n") + "\n").as_bytes());
         }
-        let entries = newest.iter().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-        Self {
-            entries: entries.filter_map(|entry| entry.as_str().map(String::from)).collect(),
-            file: Some(file),
-        }
+        let entry = |line: &&str| Some(line.parse::<serde_json::Value>().ok()?.as_str()?.to_owned());
+        Self { entries: newest.iter().filter_map(entry).collect(), file: Some(file) }
     }
 
     /// A line that starts with a space is not saved, as in shells.

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use crate::formats::lines::Lines;
 use crate::os::terminal::{self, Input};
 use crate::text;
 
@@ -40,6 +41,7 @@ pub enum Key {
 
 thread_local! {
     static PENDING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static LINES: RefCell<Lines> = RefCell::default();
 }
 
 /// Reads more. Gives what ended the wait, unless that was input.
@@ -81,7 +83,8 @@ pub fn burst() -> Option<String> {
 pub fn discard(linger: Duration) -> bool {
     let _ = fill(Some(linger));
     terminal::discard_input();
-    !take(usize::MAX).is_empty()
+    let had_open_line = LINES.take().has_open_line();
+    !take(usize::MAX).is_empty() || had_open_line
 }
 
 /// The next key; `None` after the timeout or a cancellation.
@@ -94,11 +97,7 @@ pub fn next_key(timeout: Option<Duration>) -> Option<Key> {
     loop {
         if PENDING.with_borrow(|pending| pending.starts_with(PASTE_START)) {
             take(PASTE_START.len());
-            return Some(match read_until(PASTE_END, Some(PASTE_WAIT)) {
-                Ok(None) => Key::TooLong,
-                Ok(Some(bytes)) => pasted(&bytes),
-                Err(_) => pasted(&take(usize::MAX)),
-            });
+            return Some(read_paste());
         }
         if let Some((key, length)) = PENDING.with_borrow(|pending| decode(pending)) {
             take(length);
@@ -110,42 +109,47 @@ pub fn next_key(timeout: Option<Duration>) -> Option<Key> {
     }
 }
 
-fn pasted(bytes: &[u8]) -> Key {
-    Key::Text(String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n"))
+/// Takes the input up to the mark that ends a paste, or all of it if that mark never comes.
+fn read_paste() -> Key {
+    let (mut searched, mut is_cut) = (0, false);
+    let bytes = loop {
+        let find_end = |rest: &[u8]| rest.windows(PASTE_END.len()).position(|window| window == PASTE_END);
+        if let Some(offset) = PENDING.with_borrow(|pending| find_end(&pending[searched..])) {
+            let bytes = take(searched + offset);
+            take(PASTE_END.len());
+            break bytes;
+        }
+        // The mark may be split between two reads.
+        searched = PENDING.with_borrow(Vec::len).saturating_sub(PASTE_END.len());
+        if searched > MAX_MESSAGE_BYTES {
+            take(searched);
+            (searched, is_cut) = (0, true);
+        }
+        if !matches!(fill(Some(PASTE_WAIT)), Ok(()) | Err(Some(Key::Resized))) {
+            break take(usize::MAX);
+        }
+    };
+    if is_cut || bytes.len() > MAX_MESSAGE_BYTES {
+        return Key::TooLong;
+    }
+    Key::Text(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The next `Line`; `None` after the timeout or a cancellation.
 pub fn next_line(timeout: Option<Duration>) -> Option<Key> {
-    let bytes = match read_until(b"\n", timeout) {
-        Ok(Some(bytes)) => bytes,
-        Ok(None) => return Some(Key::TooLong),
-        Err(Some(Key::Closed)) if has_pending() => take(usize::MAX),
-        Err(instead) => return instead,
-    };
-    Some(Key::Line(text::decode(&bytes).trim_end_matches('\r').into()))
-}
-
-/// Takes the input up to `end`, and `end` itself. Gives `None` for more than a message may hold.
-fn read_until(end: &[u8], timeout: Option<Duration>) -> Result<Option<Vec<u8>>, Option<Key>> {
-    let mut searched = 0;
     loop {
-        let (found, length) = PENDING.with_borrow(|pending| {
-            (pending[searched..].windows(end.len()).position(|window| window == end), pending.len())
-        });
-        if let Some(offset) = found {
-            let bytes = take(searched + offset);
-            take(end.len());
-            return Ok(Some(bytes).filter(|bytes| bytes.len() <= MAX_MESSAGE_BYTES));
+        let newline = PENDING.with_borrow(|pending| pending.iter().position(|&byte| byte == b'\n'));
+        let piece = take(newline.map_or(usize::MAX, |newline| newline + 1));
+        if let Some(line) = LINES.with_borrow_mut(|lines| lines.feed(&piece, MAX_MESSAGE_BYTES + 1).pop()) {
+            let Ok(line) = line else { return Some(Key::TooLong) };
+            let text = text::decode(line.strip_suffix(b"\n").unwrap_or(&line));
+            return Some(Key::Line(text.trim_end_matches('\r').into()));
         }
-        searched = length.saturating_sub(end.len());
-        if searched > MAX_MESSAGE_BYTES + 1 {
-            // Enough stays to show that it is too long, and to find an end that is split between reads.
-            PENDING.with_borrow_mut(|pending| drop(pending.drain(MAX_MESSAGE_BYTES + 1..searched)));
-            searched = MAX_MESSAGE_BYTES + 1;
-        }
-        match fill(timeout) {
+        match if has_pending() { Ok(()) } else { fill(timeout) } {
             Ok(()) | Err(Some(Key::Resized)) => {}
-            Err(instead) => return Err(instead),
+            // The last line may lack its end.
+            Err(Some(Key::Closed)) if LINES.with_borrow(Lines::has_open_line) => PENDING.set(b"\n".into()),
+            Err(instead) => return instead,
         }
     }
 }

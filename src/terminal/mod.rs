@@ -12,7 +12,6 @@ mod keys;
 mod layout;
 mod line;
 mod markdown;
-mod permissions;
 mod repl;
 mod screen;
 mod script;

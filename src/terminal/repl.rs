@@ -5,11 +5,13 @@ use std::io::IsTerminal;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::console::SharedEditor;
 use super::editor::{Editor, Entry};
 use super::history::History;
 use super::{Console, Settings, bang, commands, exit_code, is_exit, layout, screen, status};
 use crate::agent::{self, Agent, Report, Stop, Task};
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::event::{Approval, Consent, Event, Frontend, Showing};
+use crate::gate::Mode;
 use crate::os::{cancel, terminal};
 
 struct Repl<'a> {
@@ -17,8 +19,7 @@ struct Repl<'a> {
     console: Console,
     /// `--image` files, for the first message.
     first: Task,
-    /// Shared with the ticker, which edits the line while the summary is updated.
-    editor: Rc<RefCell<Editor>>,
+    editor: SharedEditor,
     summary_is_due: bool,
     last_line_failed: bool,
 }
@@ -30,14 +31,8 @@ pub fn repl(agent: &mut Agent, first: Task, settings: Settings) -> u8 {
     if is_typed {
         editor.history = History::load();
     }
-    let mut repl = Repl {
-        agent,
-        console: Console::for_repl(settings),
-        first,
-        editor: Rc::new(RefCell::new(editor)),
-        summary_is_due: false,
-        last_line_failed: false,
-    };
+    let (console, editor) = (Console::for_repl(settings), Rc::new(RefCell::new(editor)));
+    let mut repl = Repl { agent, console, first, editor, summary_is_due: false, last_line_failed: false };
     repl.greet(is_typed);
     // Piped lines were written without seeing the replies, so none runs after an interruption.
     while !cancel::terminating() && (is_typed || !cancel::requested()) {
@@ -49,6 +44,7 @@ pub fn repl(agent: &mut Agent, first: Task, settings: Settings) -> u8 {
                 repl.console.note("Ctrl-D or /exit leaves.")
             }
             Entry::Interrupted { .. } => {}
+            Entry::ShiftTab => repl.agent.set_mode(repl.agent.mode().next()),
             Entry::Line(_) | Entry::End => return exit_code(repl.last_line_failed && !is_typed),
         }
     }
@@ -152,16 +148,12 @@ impl Repl<'_> {
     fn read(&mut self) -> Entry {
         let phrases = commands::phrases(self.agent);
         self.editor.borrow_mut().phrases = phrases;
-        self.editor.borrow_mut().mode = Some(self.agent.gate().mode());
-        let early =
-            if std::mem::take(&mut self.summary_is_due) { self.read_while_summarising() } else { None };
-        let entry = early.unwrap_or_else(|| self.editor.borrow_mut().read());
-        let mode = self.editor.borrow().mode.unwrap_or_default();
-        if mode != self.agent.gate().mode() {
-            self.agent.gate().set_mode(mode);
-            self.agent.note_choices();
-        }
-        entry
+        let mode = self.agent.mode();
+        self.editor.borrow_mut().label = if mode == Mode::Ask { "" } else { mode.name() };
+        let early = if self.summary_is_due { self.read_while_summarising() } else { None };
+        // A change of mode needs the agent, so it interrupts the summary, which then starts again.
+        self.summary_is_due = matches!(early, Some(Entry::ShiftTab));
+        early.unwrap_or_else(|| self.editor.borrow_mut().read())
     }
 
     /// The prompt works as usual during the summary call, and a finished line cancels the call. Leaving
@@ -190,7 +182,13 @@ impl Repl<'_> {
                 _ => {}
             }
         })));
-        self.agent.distill(false, &mut AbovePrompt { console: &mut self.console, editor: &self.editor });
+        let mut warn_above_prompt = |event: Event| {
+            if let Event::Warning(_) = event {
+                self.editor.borrow_mut().hide();
+                self.console.show(event);
+            }
+        };
+        self.agent.distill(false, &mut Showing(&mut warn_above_prompt));
         screen::end_wait();
         self.console.start_spinner();
         let entry = entry.take();
@@ -198,20 +196,5 @@ impl Repl<'_> {
             cancel::clear();
         }
         entry
-    }
-}
-
-/// Shows warnings without disturbing the line being typed.
-struct AbovePrompt<'a> {
-    console: &'a mut Console,
-    editor: &'a RefCell<Editor>,
-}
-
-impl Frontend for AbovePrompt<'_> {
-    fn show(&mut self, event: Event) {
-        if let Event::Warning(_) = event {
-            self.editor.borrow_mut().hide();
-            self.console.show(event);
-        }
     }
 }

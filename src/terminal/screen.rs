@@ -135,7 +135,7 @@ impl Stream {
         if self.device() != Device::Pipe {
             SCREEN.with_borrow_mut(|screen| {
                 screen.replace_transient(String::new(), Vec::new());
-                screen.last_output = Instant::now();
+                screen.last_output = Some(Instant::now());
             });
         }
         match self {
@@ -176,6 +176,7 @@ fn send(stream: &mut dyn Write, text: &str) -> io::Result<()> {
     }
 }
 
+#[derive(Default)]
 struct Screen {
     /// The stream whose last line has no newline yet.
     open_line: Option<Stream>,
@@ -183,7 +184,7 @@ struct Screen {
     column: usize,
     /// The word that ends it, as painted, and its cells.
     open_word: (String, usize),
-    last_output: Instant,
+    last_output: Option<Instant>,
     status: Option<Status>,
     /// The spinner's text as it stands on the screen, just before the cursor.
     spinner: String,
@@ -195,15 +196,7 @@ struct Screen {
 }
 
 thread_local! {
-    static SCREEN: RefCell<Screen> = RefCell::new(Screen {
-        open_line: None,
-        column: 0,
-        open_word: Default::default(),
-        last_output: Instant::now(),
-        status: None,
-        spinner: String::new(),
- footer: Vec::new(), output_rows: Vec::new(), typed_rows: Vec::new(),
-    });
+    static SCREEN: RefCell<Screen> = RefCell::default();
 }
 
 impl Screen {
@@ -237,9 +230,8 @@ impl Screen {
     /// The current wait, to follow whatever is on the line.
     fn describe_wait(&self) -> Option<String> {
         let (status, after_text) = (self.status.as_ref()?, self.column > 0);
-        if self.last_output.elapsed().min(status.since.elapsed())
-            < PAUSE_BEFORE_SPINNER[usize::from(after_text)]
-        {
+        let quiet_since = self.last_output.map_or(status.since, |last| last.max(status.since));
+        if quiet_since.elapsed() < PAUSE_BEFORE_SPINNER[usize::from(after_text)] {
             return None;
         }
         let columns = os::terminal::size().columns;

@@ -29,7 +29,7 @@ pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> u8 
         attach(&piped, &mut task, console);
     }
     if cancel::requested() {
-        console.show(Event::Error("Interrupted."));
+        console.show(Event::INTERRUPTED);
         return exit_code(true);
     }
     let report = console.run(agent, task);
@@ -46,9 +46,8 @@ pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> u8 
 fn expand_command(agent: &mut Agent, task: &mut Task, console: &mut Console) -> Result<(), String> {
     let (name, _) = text::words::split_word(&task.text);
     if commands::is_built_in(name) && name != "/skill" {
-        return Err(format!(
-            "{name} works in a conversation; start rsagent without a prompt, and type it there"
-        ));
+        let advice = "start rsagent without a prompt, and type it there";
+        return Err(format!("{name} works in a conversation; {advice}"));
     }
     if let Some(reply) = commands::run(agent, &task.text, console).transpose()? {
         let Reply::Send(message) = reply else {
@@ -61,32 +60,24 @@ fn expand_command(agent: &mut Agent, task: &mut Task, console: &mut Console) -> 
 
 fn read_piped(console: &mut Console) -> Vec<u8> {
     let (mut piped, start) = (Vec::new(), Instant::now());
-    let is_typed = std::io::stdin().is_terminal();
+    let (is_typed, waits) = (std::io::stdin().is_terminal(), console.settings.wait_for_stdin);
     if !is_typed {
         console.show(Event::Waiting("reading stdin"));
     }
+    let mut warn = |text: String| console.show(Event::Warning(&text));
     while !cancel::tick() {
         match terminal::read((!is_typed).then_some(cancel::SLICE)) {
             Input::Bytes(bytes) => piped.extend(bytes),
             Input::Closed => break,
-            _ if piped.is_empty()
-                && !console.settings.wait_for_stdin
-                && start.elapsed() >= FIRST_BYTE_WAIT =>
-            {
-                let seconds = FIRST_BYTE_WAIT.as_secs();
-                let advice = "pass --stdin to wait for it, or </dev/null to skip it at once";
-                console.show(Event::Warning(&format!(
-                    "stdin was silent for {seconds} s and is skipped; {advice}"
-                )));
-                break;
-            }
             _ => {}
         }
+        if piped.is_empty() && !waits && start.elapsed() >= FIRST_BYTE_WAIT {
+            let advice = "pass --stdin to wait for it, or </dev/null to skip it at once";
+            warn(format!("stdin was silent for {} s and is skipped; {advice}", FIRST_BYTE_WAIT.as_secs()));
+            break;
+        }
         if piped.len() > MAX_PIPED_BYTES {
-            let limit = MAX_PIPED_BYTES >> 20;
-            console.show(Event::Warning(&format!(
-                "only the first {limit} MiB of stdin are read; filter it first"
-            )));
+            warn(format!("only the first {} MiB of stdin are read; filter it first", MAX_PIPED_BYTES >> 20));
             break;
         }
     }
@@ -103,10 +94,8 @@ fn attach(piped: &[u8], task: &mut Task, console: &mut Console) {
         return;
     }
     if text::is_guessed(piped) {
-        console.show(Event::Warning(&format!(
-            "stdin: {}. If that is wrong, pipe it through iconv.",
-            text::GUESS
-        )));
+        let warning = format!("stdin: {}. If that is wrong, pipe it through iconv.", text::GUESS);
+        console.show(Event::Warning(&warning));
     }
     let text = text::decode(piped).into_owned();
     if task.text.trim().is_empty() {

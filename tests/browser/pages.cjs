@@ -2,13 +2,14 @@
 // sets PAGE_URL, PAGE_KEY and PROJECT. With SCREENSHOTS set to a folder, each state is also pictured there.
 // ONLY picks the scenarios whose name it matches, and PATIENCE is the longest wait in milliseconds.
 // SPEECH is a WAV file for the microphone to hear, when the server has a real Whisper.
+// NEVER_ASKS is set when the server runs under --yes.
 
 const assert = require("node:assert/strict");
 const fs = require("node:fs");
 const path = require("node:path");
 const { chromium } = require("playwright-core");
 
-const { PAGE_URL, PAGE_KEY, PROJECT, SCREENSHOTS, ONLY, SPEECH, PATH } = process.env;
+const { PAGE_URL, PAGE_KEY, PROJECT, SCREENSHOTS, ONLY, SPEECH, NEVER_ASKS, PATH } = process.env;
 const FLAGS = [
   "--disable-gpu",
   "--disable-quic",
@@ -378,6 +379,11 @@ test("Review and Undo act on their own task, once, and its conversation is told"
   await shown(".note").getByText("Undone:").nth(1).waitFor();
   await send("please quote what you were told");
   await answered("as before it: b.txt");
+});
+
+test("the mode's menu agrees with the header", async () => {
+  const labels = [await page.locator("#modes").textContent(), await page.locator("#mode :checked").textContent()];
+  assert.deepEqual(labels, NEVER_ASKS ? ["never asks", "Approve all"] : ["", "Ask first"]);
 });
 
 test("plan mode outlives a restart, and a button carries the plan out", async () => {

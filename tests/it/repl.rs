@@ -224,6 +224,28 @@ fn typing_goes_on_during_the_summary_and_a_message_cancels_it() {
 }
 
 #[test]
+fn shift_tab_keeps_the_line_and_the_summary_and_answers_no_question() {
+    let replies = [write_note(), say("One."), Response::hang(), say(r#"{"decisions": ["keep plums"]}"#)];
+    let (project, model) = (Project::new(), Model::script(replies));
+    let terminal = Terminal::start(&mut project.command(&["--endpoint", &model.url]), 80);
+    terminal.prompts(">").press("first\r").prompts("Allow?").press("\x1b[Zy\r").shows("One.");
+    assert!(project.exists("note.txt"));
+    wait_until("the summary call", || model.requests().len() == 3);
+    terminal.press("sec").prompts("> sec").press("\x1b[Z").prompts("auto> sec");
+    wait_until("the summary", || project.memory().join("summary.json").exists());
+}
+
+#[test]
+fn a_piped_line_over_the_limit_is_refused_and_the_last_needs_no_end() {
+    let (project, model) = (Project::new(), Model::script([say("Heard.")]));
+    project.write("lines", format!("{}\nwalnut", "x".repeat(2 << 20)));
+    let lines = std::fs::File::open(project.root.join("lines")).unwrap();
+    let output = project.agent(&model).stdin(lines).output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("over 1 MiB"));
+    assert!(model.heard(0).contains("walnut") && !model.heard(0).contains("xxx"));
+}
+
+#[test]
 fn termination_saves_and_restores_the_terminal_whether_idle_or_busy() {
     for (signal, is_busy) in [(Signal::TERM, false), (Signal::HUP, false), (Signal::TERM, true)] {
         let (project, model) = (Project::new(), Model::script([say("Kept."), Response::hang()]));

@@ -103,7 +103,7 @@ fn cut(agent: &mut Agent, index: usize, frontend: &mut dyn Frontend) -> Result<(
         }
     }
     log.rewrite(&kept)?;
-    let rest = Conversation::load(log, agent.workspace.toolbox.model.settings.context, frontend);
+    let rest = agent.workspace.load_conversation(log, frontend);
     let old = std::mem::replace(&mut agent.conversation, rest);
     let unlearnt = old.learnt.get(agent.conversation.learnt.len()..).unwrap_or_default();
     agent.workspace.memory.unlearn(unlearnt, frontend);

@@ -79,6 +79,8 @@ async function start() {
   new Dictation(folder, composer);
 
   const [send, stop, mode] = [find("send", HTMLElement), find("stop", HTMLElement), find("mode", HTMLSelectElement)];
+  // Under --yes nothing asks, whatever the mode.
+  if (modes.includes("yes")) find("ask-mode", HTMLElement).textContent = "Approve all";
   let wasRunning = false;
   tabs.onUnsent = (session, text) => composer.insert(text, session);
   tabs.onReview = (task) => showChanges(tabs, task).catch(report);

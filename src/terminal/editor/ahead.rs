@@ -117,11 +117,8 @@ fn edited(text: &str) -> Result<String, String> {
     if saved.is_ok() {
         let _ = std::fs::remove_file(&file);
     }
-    match succeeded {
-        Ok(true) => saved
-            .map(Option::unwrap_or_default)
-            .map_err(|error| format!("cannot read {}: {error}", file.display())),
-        Ok(false) => Err(format!("{editor} failed; set EDITOR to another")),
-        Err(error) => Err(format!("cannot start {editor}: {error}")),
+    if !succeeded.map_err(|error| format!("cannot start {editor}: {error}"))? {
+        return Err(format!("{editor} failed; set EDITOR to another"));
     }
+    saved.map(Option::unwrap_or_default).map_err(|error| format!("cannot read {}: {error}", file.display()))
 }

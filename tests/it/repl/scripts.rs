@@ -40,6 +40,22 @@ fn json_gives_one_numbered_event_a_line() {
 }
 
 #[test]
+fn json_ends_with_the_cached_tokens_and_the_cost() {
+    let usage = json!({
+        "prompt_tokens": 900, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 800}, "cost": 0.25,
+    });
+    let reply =
+        json!({"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}], "usage": usage});
+    let model = Model::script([Response::json(200, reply), say("Hi.")]);
+    let spent = || {
+        let run = Project::new().ask(&model, &["--json"], "go").success();
+        serde_json::from_str::<Value>(run.stdout.lines().last().unwrap()).unwrap()["usage"].take()
+    };
+    assert_eq!(spent(), json!({"input_tokens": 900, "output_tokens": 7, "cached_tokens": 800, "cost": 0.25}));
+    assert_eq!(spent().get("cost"), Some(&Value::Null));
+}
+
+#[test]
 fn consent_is_asked_on_a_terminal_and_declined_without_one() {
     let project = Project::new();
     let run = project.ask(&Model::script([write_note(), say("No.")]), &["--quiet"], "go").exits(1);

@@ -128,3 +128,12 @@ fn the_full_page_works() {
 fn the_lean_page_works_behind_a_key() {
     drive("--leanui", "sésame");
 }
+
+#[test]
+#[ignore = "needs chromium and playwright-core"]
+fn under_yes_the_page_does_not_promise_to_ask() {
+    let (project, model) = (Project::new(), Model::script([]));
+    let served = Served::start(project.agent(&model).args(["--ui", "--yes"]));
+    let mut node = user(&served, &project);
+    assert!(node.env("ONLY", "the mode's menu").env("NEVER_ASKS", "1").status().unwrap().success());
+}

@@ -62,6 +62,18 @@ fn a_tasks_changes_are_listed_undone_and_redone_and_the_model_is_told() {
 }
 
 #[test]
+fn a_title_given_by_the_command_is_listed_at_once() {
+    let (project, model) = (Project::new(), Model::script([]));
+    let served = Served::api(&project, &model, &[]);
+    let titles = || column(&served.get("/api/conversations").json()["conversations"], "title");
+    served.post("/api/command?session=a", b"/rename Walnuts").is(200);
+    assert_eq!(titles(), json!(["", "Walnuts"]));
+    served.post("/api/conversations?session=a&title=Almonds", b"").is(200);
+    served.post("/api/mode?name=plan&session=a", b"").is(200);
+    assert_eq!(titles(), json!(["", "Almonds"]));
+}
+
+#[test]
 fn a_message_joins_the_running_task_or_comes_back() {
     let (project, model) = (Project::new(), Model::script([write_note(), start_and_hang()]));
     let served = Served::api(&project, &model, &[]);
