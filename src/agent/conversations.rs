@@ -200,7 +200,7 @@ impl Agent {
         all
     }
 
-    /// Brings CsAgent's files up to date, in a memory folder that has them.
+    /// Brings the files that other programs read up to date, in a memory folder named by `--mem`.
     pub(super) fn export(&mut self, frontend: &mut dyn Frontend) {
         if self.workspace.memory.is_named {
             let messages = self.messages();

@@ -26,7 +26,7 @@ const MAX_CONVERSATIONS: usize = 64;
 const MAX_MESSAGES: usize = 20;
 /// How long a new task waits for the end of one that it replaces.
 const REPLACING_TIME: Duration = Duration::from_secs(10);
-/// Frames that CsAgent's clients have no use for. They are sent only on request.
+/// Frames that only a page has a use for. They are sent only on request.
 const DETAILS: [&str; 9] =
     ["prompt", "decided", "status", "reasoning", "draft", "unsent", "changed", "diff", "plan"];
 /// Frames that later ones make redundant.

@@ -193,6 +193,13 @@ fn a_skill_and_a_shell_line_go_with_the_next_message_only() {
 }
 
 #[test]
+fn a_shell_lines_output_is_whole_wherever_its_pieces_end() {
+    let (project, model) = (Project::new(), Model::script([]));
+    let line = r"!printf 'caf\303'; sleep 0.1; printf '\251\r'; sleep 0.1; printf '\nend'";
+    open(&project, &model, &[]).enter(line, "café\nend\nexit status 0");
+}
+
+#[test]
 fn typing_goes_on_during_the_summary_and_a_message_cancels_it() {
     let list = || call("list_dir", json!({}));
     let (summary, release) = paused(words(r#"{"decisions": ["keep "#), json!({"content": r#"plums"]}"#}));
