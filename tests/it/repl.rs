@@ -193,6 +193,13 @@ fn a_skill_and_a_shell_line_go_with_the_next_message_only() {
 }
 
 #[test]
+fn a_shell_lines_output_is_whole_wherever_its_pieces_end() {
+    let (project, model) = (Project::new(), Model::script([]));
+    let line = r"!printf 'caf\303'; sleep 0.1; printf '\251\r'; sleep 0.1; printf '\nend'";
+    open(&project, &model, &[]).enter(line, "café\nend\nexit status 0");
+}
+
+#[test]
 fn typing_goes_on_during_the_summary_and_a_message_cancels_it() {
     let list = || call("list_dir", json!({}));
     let (summary, release) = paused(words(r#"{"decisions": ["keep "#), json!({"content": r#"plums"]}"#}));
@@ -221,6 +228,28 @@ fn typing_goes_on_during_the_summary_and_a_message_cancels_it() {
     drop(release);
     terminal.exits(0);
     assert!(std::fs::read_to_string(project.memory().join("summary.json")).unwrap().contains("keep plums"));
+}
+
+#[test]
+fn shift_tab_keeps_the_line_and_the_summary_and_answers_no_question() {
+    let replies = [write_note(), say("One."), Response::hang(), say(r#"{"decisions": ["keep plums"]}"#)];
+    let (project, model) = (Project::new(), Model::script(replies));
+    let terminal = Terminal::start(&mut project.command(&["--endpoint", &model.url]), 80);
+    terminal.prompts(">").press("first\r").prompts("Allow?").press("\x1b[Zy\r").shows("One.");
+    assert!(project.exists("note.txt"));
+    wait_until("the summary call", || model.requests().len() == 3);
+    terminal.press("sec").prompts("> sec").press("\x1b[Z").prompts("auto> sec");
+    wait_until("the summary", || project.memory().join("summary.json").exists());
+}
+
+#[test]
+fn a_piped_line_over_the_limit_is_refused_and_the_last_needs_no_end() {
+    let (project, model) = (Project::new(), Model::script([say("Heard.")]));
+    project.write("lines", format!("{}\nwalnut", "x".repeat(2 << 20)));
+    let lines = std::fs::File::open(project.root.join("lines")).unwrap();
+    let output = project.agent(&model).stdin(lines).output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("over 1 MiB"));
+    assert!(model.heard(0).contains("walnut") && !model.heard(0).contains("xxx"));
 }
 
 #[test]
