@@ -274,6 +274,9 @@ class Names(dict):  # type: ignore[type-arg]
             found: dict[str, Any] = {}
             with contextlib.suppress(ImportError):
                 exec(statement, found)
+                # A package's module often has the name of its main function.
+                if f"{name}(" in self.source and not callable(found[name]):
+                    continue
                 self.imports += f"{statement}\n"
                 self[name] = found[name]
                 return found[name]

@@ -6,7 +6,7 @@ use super::excerpt::{self, Excerpt};
 use super::places::Aim;
 use super::talk::{member, object, one_of};
 use super::{Solution, Solver, figures, request};
-use crate::checks::Standing;
+use crate::checks::{Standing, is_test_command};
 use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
 use crate::message::Ending;
@@ -207,10 +207,14 @@ impl Solver<'_> {
                 text::shorten(found.text.trim(), MAX_LINE_BYTES)
             )
         };
-        self.word_result(
-            &format!("the uses of {name}"),
-            &uses.iter().map(line).collect::<Vec<_>>().join("\n"),
-        )
+        let (source, list) =
+            (format!("the uses of {name}"), uses.iter().map(line).collect::<Vec<_>>().join("\n"));
+        // Of several users, the model's sentence would name one.
+        if uses.iter().filter(|found| !found.is_definition && !code::is_test(&found.path)).count() > 1 {
+            let answer = format!("{source}:\n{}", text::shorten(&list, SHOWN_BYTES));
+            return Ok(Solution::new(answer, Standing::Answered, format!("from {source}")));
+        }
+        self.word_result(&source, &list)
     }
 
     /// The lines that hold `wanted` in the named files, or else in the project. Case counts only if it has to.
@@ -321,6 +325,9 @@ impl Solver<'_> {
 
     /// A command that may change nothing. One that fails says nothing, unless it is the user's own.
     pub(super) fn look(&mut self, command: &str) -> Result<Solution, Failure> {
+        if is_test_command(command) {
+            return self.report_tests();
+        }
         let result = self.call("sh", json!({"cmd": command}))?;
         if result.ending == Ending::Failed && !self.request.contains(command) {
             return self.explain();

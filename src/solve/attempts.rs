@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
+use super::goal::{Goal, Search, Step, Verdict};
 use super::places::Aim;
 use super::tries::{self, Manner, Try};
 use super::{Solution, Solver, judge, line};
@@ -20,6 +20,8 @@ const MAX_IDLE_TRIES: usize = 6;
 /// After so many, an attempt that only lacks proof is kept.
 const TRIES_FOR_PROOF: usize = 3;
 const TRIES_FOR_AGREEMENT: usize = 6;
+const UNCHANGED: &str = "That is the code as it already is.";
+const TRIED: &str = "That was tried, and does not work.";
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
 
 /// What the latest try leaves for the next.
@@ -40,26 +42,6 @@ struct Asked {
     line: Option<String>,
     /// The edits on which it builds.
     draft: Vec<Edit>,
-}
-
-impl Asked {
-    /// The question that follows a failure, which the exchange still holds.
-    fn corrected(self, failed: Vec<Edit>, fault: &str) -> Self {
-        match self.line {
-            _ if failed.is_empty() => {
-                Self { question: format!("{fault}\n\nWrite the changed code."), ..self }
-            }
-            Some(_) => Self {
-                question: format!("With that, {fault}\n\nWrite again what the line must become."),
-                ..self
-            },
-            None => Self {
-                question: format!("With that, {fault}\n\nWrite the code that must change now."),
-                draft: failed,
-                ..self
-            },
-        }
-    }
 }
 
 /// A reply's edits, or why it has none, and the reply.
@@ -88,17 +70,14 @@ impl Solver<'_> {
         if self.request.len() <= MAX_REPEATED_REQUEST_BYTES { &self.request } else { "the request above." }
     }
 
-    /// The ranked places as steps, each with what fits beside it.
+    /// The ranked places as steps.
     pub(super) fn steps(
         &self,
         mut places: Vec<Excerpt>,
-        aim: Aim,
         briefing: &dyn Fn(&[Excerpt]) -> String,
     ) -> Vec<Step> {
-        // One place at a time: a small model mends the wrong one of two, and writes both again.
-        let room = if aim == Aim::Addition { VIEW_BYTES } else { 0 };
-        let views = std::iter::repeat_with(|| excerpt::pack_one_file(&mut places, room))
-            .take_while(|view| !view.is_empty());
+        let views =
+            std::iter::repeat_with(|| excerpt::take_best(&mut places)).take_while(|view| !view.is_empty());
         views.take(MAX_PLACES).map(|view| Step::new(view.clone(), briefing(&view))).collect()
     }
 
@@ -124,6 +103,10 @@ impl Solver<'_> {
             }
             None if search.is_mending() && manner == Manner::Plain => {
                 "This code has a bug. Write it corrected".into()
+            }
+            // Told to write only what changes, it leaves the hard part to a comment.
+            None if search.aim == Aim::Addition && !step.view[0].name.is_empty() => {
+                "Write the whole function again, with the change and all of its old code".into()
             }
             None => "Write only the code that changes".into(),
         };
@@ -245,7 +228,10 @@ impl Solver<'_> {
                     let is_news =
                         !failed.is_empty() && !search.steps[asked.turn.at].briefing.starts_with(&fault);
                     let may_learn = !search.is_mending() || is_news && asked.turn.is_first;
-                    correction = (may_learn && !is_correction).then(|| asked.corrected(failed, &fault));
+                    let is_a_copy = [UNCHANGED, TRIED].contains(&&*fault);
+                    if may_learn && !is_correction && !is_a_copy && !self.is_out_of_time() {
+                        correction = Some(self.correct(asked, failed, &fault)?);
+                    }
                 }
             }
             idle = if search.tried.len() == known { idle + 1 } else { 0 };
@@ -258,13 +244,50 @@ impl Solver<'_> {
         Ok(None)
     }
 
+    /// The question that follows a failure, which the exchange still holds.
+    fn correct(&mut self, asked: Asked, failed: Vec<Edit>, fault: &str) -> Result<Asked, Failure> {
+        if failed.is_empty() {
+            return Ok(Asked { question: format!("{fault}\n\nWrite the changed code."), ..asked });
+        }
+        // Asked for code at once, it writes the same again.
+        let question = format!("With that, {fault}\n\nSay in one sentence how to mend your code.");
+        self.talk.plan((&mut self.toolbox.model, self.frontend), &question, false)?;
+        Ok(match asked.line {
+            Some(_) => Asked { question: "Write again what the line must become.".into(), ..asked },
+            None => Asked { question: "Write the mended code.".into(), draft: failed, ..asked },
+        })
+    }
+
+    /// A fix without the guards that it does not need. A model adds them from habit, and they refuse input
+    /// that works today.
+    fn trimmed(
+        &mut self,
+        search: &mut Search,
+        edits: Vec<Edit>,
+        evidence: Evidence,
+    ) -> Result<Outcome, Failure> {
+        let (Goal::Examples { is_users: true, .. }, [edit], true) =
+            (&search.goal, &edits[..], search.is_mending())
+        else {
+            return Ok(Outcome::Chosen(edits, evidence));
+        };
+        for lesser in judge::without_a_guard(edit) {
+            if let Verdict::Passes(evidence) = self.run_goal(search, 0, std::slice::from_ref(&lesser))? {
+                return self.trimmed(search, vec![lesser], evidence);
+            }
+        }
+        Ok(Outcome::Chosen(edits, evidence))
+    }
+
     fn draw(&mut self, search: &mut Search, asked: &Asked, is_correction: bool) -> Result<Outcome, Failure> {
         let step = &search.steps[asked.turn.at];
         let shape = match &asked.line {
             Some(old) => line::shape(&step.view[0], old),
             None if is_correction => step.shape(""),
             None if search.is_mending() => step.shape(&tries::own_head(step)),
-            None if asked.turn.is_first => step.shape(&self.novelty.start(&step.view)),
+            None if asked.turn.is_first || self.novelty.is_parameter => {
+                step.shape(&self.novelty.start(&step.view))
+            }
             None => step.shape(""),
         };
         let replies = self.write(&asked.question, &shape, asked.turn.is_varied && !is_correction)?;
@@ -288,12 +311,12 @@ impl Solver<'_> {
         let (mark, mut outcome) = (self.talk.mark(), None);
         for (edits, reply) in placed {
             let edits = match edits {
-                Ok(edits) if edits == draft => Err("That is the code as it already is.".into()),
+                Ok(edits) if edits == draft => Err(UNCHANGED.into()),
                 Ok(edits)
                     if search.tried.contains(&edits)
                         && search.results.iter().all(|(ran, _)| *ran != edits) =>
                 {
-                    Err("That was tried, and does not work.".into())
+                    Err(TRIED.into())
                 }
                 other => other,
             };
@@ -308,7 +331,7 @@ impl Solver<'_> {
                     search.tried.push(edits.clone());
                     let edits = self.complete(search, at, edits)?;
                     match self.weigh(search, at, &edits)? {
-                        Verdict::Passes(evidence) => return Ok(Outcome::Chosen(edits, evidence)),
+                        Verdict::Passes(evidence) => return self.trimmed(search, edits, evidence),
                         Verdict::Closer => return Ok(Outcome::Closer),
                         Verdict::Unconfirmed => Outcome::Unconfirmed,
                         Verdict::Fails(fault) => {

@@ -1,7 +1,7 @@
 //! A change to code or text: what would show that it is done, and where to try it.
 
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Search, Step, VIEW_BYTES};
+use super::goal::{Goal, Search, Step};
 use super::intent::Choice;
 use super::places::Aim;
 use super::{Solution, Solver, judge, reproduce};
@@ -41,7 +41,7 @@ impl Solver<'_> {
         if aim == Aim::Addition && !is_about_text {
             self.novelty = self.read_novelty()?;
         }
-        let functions = if self.novelty.is_free { self.places(aim, &report, &[]) } else { functions };
+        let functions = if aim == Aim::Addition { self.places(aim, &report, &[]) } else { functions };
         let goal = match choice {
             _ if !cases.is_empty() => Goal::Examples { cases, is_users: true },
             Choice::PassTests | Choice::Fix if !is_about_text || choice == Choice::PassTests => {
@@ -57,13 +57,13 @@ impl Solver<'_> {
                 }
             }
             _ if is_about_text || choice == Choice::Edit => {
-                let mut steps = self.steps(lines, Aim::Lines, &|_| String::new());
+                let mut steps = self.steps(lines, &|_| String::new());
                 // A few lines are enough to go by when they hold a name or a value that the request gives.
                 let is_anchored = steps
                     .first()
                     .is_some_and(|step| judge::holds_a_literal(&step.view[0].text, &self.request));
                 let wider = self
-                    .steps(functions, aim, &|_| String::new())
+                    .steps(functions, &|_| String::new())
                     .into_iter()
                     .take(1)
                     .filter(|step| !step.view[0].name.is_empty() && step.view[0].lines.len() > 1);
@@ -119,7 +119,7 @@ impl Solver<'_> {
         if !cases.is_empty() {
             return Ok(Goal::Examples { cases, is_users: true });
         }
-        self.written_goal(aim, &excerpt::pack_one_file(&mut places, VIEW_BYTES), false)
+        self.written_goal(aim, &excerpt::take_best(&mut places), false)
     }
 
     pub(super) fn written_goal(
@@ -174,7 +174,7 @@ impl Solver<'_> {
             });
             format!("{symptom}{}{}", values.unwrap_or_default(), caller.unwrap_or_default())
         };
-        let mut steps = self.steps(places, aim, &briefing);
+        let mut steps = self.steps(places, &briefing);
         // Beside a long function, a wrong constant goes unnoticed.
         let constants = steps.iter().position(|step| step.is_long() && !step.constants().is_empty());
         if let Some(at) = constants.filter(|_| aim == Aim::Functions && !symptom.is_empty()) {

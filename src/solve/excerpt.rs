@@ -141,13 +141,9 @@ pub fn pack(places: &mut Vec<Excerpt>, room: usize) -> Vec<Excerpt> {
     packed
 }
 
-/// The same from the best place's file alone. Shown two files, a small model writes both again.
-pub fn pack_one_file(places: &mut Vec<Excerpt>, room: usize) -> Vec<Excerpt> {
-    let Some(home) = places.first().map(|best| best.path.clone()) else { return Vec::new() };
-    let mut own: Vec<Excerpt> = places.iter().filter(|place| place.path == home).cloned().collect();
-    let packed = pack(&mut own, room);
-    places.retain(|place| place.path != home || own.iter().any(|left| left.lines == place.lines));
-    packed
+/// Only the best place. Shown two, a small model changes the wrong one, or writes both again.
+pub fn take_best(places: &mut Vec<Excerpt>) -> Vec<Excerpt> {
+    pack(places, 0)
 }
 
 /// Each file's path, and its excerpts in one code block, in the file's order.

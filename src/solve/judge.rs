@@ -194,6 +194,35 @@ pub fn repeated_line<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
     })
 }
 
+/// Such as `"server.port"`, added to a JSON file that has a `"port"` inside a `"server"`.
+pub fn flattened_key(edit: &Edit) -> Option<&str> {
+    let (before, after) = sides(edit);
+    let is_a_way =
+        |key: &&str| key.trim_matches('"').split('.').all(|part| before.contains(&format!("\"{part}\":")));
+    let added = gained(Language::of(&edit.path), before, after).into_iter().map(|(_, word)| word);
+    added.filter(|word| word.contains('.')).find(is_a_way)
+}
+
+/// The edit without each one of its added guards, such as an `if` that only raises an error.
+pub fn without_a_guard(edit: &Edit) -> Vec<Edit> {
+    let (before, after) = sides(edit);
+    let lines = diff::lines(after);
+    let mut lesser = Vec::new();
+    for change in diff::differences(&diff::lines(before), &lines) {
+        for start in change.new.clone() {
+            let [head, body, ..] = &lines[start..change.new.end] else { break };
+            let refuses = ["raise ", "throw "].iter().any(|word| body.trim_start().starts_with(word));
+            if head.trim_start().starts_with("if ") && refuses && !before.contains(head.trim()) {
+                let is_rest = |line: &&&str| line.trim().is_empty() || line.trim() == "}";
+                let end = start + 2 + lines[start + 2..change.new.end].iter().take_while(is_rest).count();
+                let after = Some(lines[..start].concat() + &lines[end..].concat());
+                lesser.push(Edit { after, ..edit.clone() });
+            }
+        }
+    }
+    lesser
+}
+
 /// A name that the file had, and no longer has anywhere.
 pub fn lost_name(edit: &Edit) -> Option<&str> {
     let (before, after) = sides(edit);

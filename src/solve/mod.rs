@@ -14,8 +14,10 @@ mod line;
 mod novelty;
 mod order;
 mod places;
+mod removal;
 mod reproduce;
 mod request;
+mod script;
 mod spread;
 mod suite;
 mod table;
@@ -164,13 +166,15 @@ impl Solver<'_> {
             Choice::Look => self.look(first),
             Choice::Chat => self.chat(),
             Choice::Tool => self.use_tools(),
-            Choice::Run if new_file.is_none() || self.request.contains(first.as_str()) => self.run(first),
+            Choice::Run if new_file.is_none() || self.request.contains(first.as_str()) => {
+                self.run(first, intent.may_want_a_commit)
+            }
             _ if self.toolbox.gate.is_read_only() => self.propose(),
             _ if self.file_for_a_tool().is_some() && intent.choice != Choice::Rename => self.use_tools(),
             Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run if new_file.is_some() => {
                 self.create(&new_file.unwrap_or_default())
             }
-            Choice::Run => self.run(first),
+            Choice::Run => self.run(first, intent.may_want_a_commit),
             Choice::Create => self.create(first),
             Choice::Collect => self.collect(first),
             Choice::Rename => self.rename(first, second),
@@ -235,6 +239,13 @@ impl Solver<'_> {
 
     /// The file that `name` means: itself, or the only one of the project whose path ends so.
     fn file_named(&self, name: &str) -> Option<String> {
+        // A document at the root goes by its name in capitals.
+        let is_shouted = name.len() > 3 && name.bytes().all(|byte| byte.is_ascii_uppercase());
+        if let Some(document) =
+            self.files.iter().find(|path| is_shouted && path.strip_prefix(name) == Some(".md"))
+        {
+            return Some(document.clone());
+        }
         if self.toolbox.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {
             return Some(name.trim_start_matches("./").replace('\\', "/"));
         }

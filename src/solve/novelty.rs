@@ -65,7 +65,9 @@ impl Solver<'_> {
         Ok(Novelty {
             is_function: ["function", "method"].contains(&&*kind) && !name.is_empty(),
             is_free: kind == "function" && !name.is_empty() && !names_a_class,
-            is_parameter: kind == "parameter" && !name.is_empty(),
+            is_parameter: ["parameter", "option"].contains(&&*kind)
+                && !name.is_empty()
+                && !request::has_a_flag(&self.request),
             is_exported: reply["export"] == true || self.request.contains(&format!("import {name}")),
             name,
         })

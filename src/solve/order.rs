@@ -7,8 +7,8 @@ use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
 use super::intent::Choice;
 use super::places::Aim;
 use super::talk::{any_text, member, object, one_of};
-use super::{Solution, Solver, request};
-use crate::checks::{Evidence, Example, PYTHON, Standing};
+use super::{Solution, Solver, request, script};
+use crate::checks::{Evidence, Standing, is_test_command};
 use crate::code::{self, Edit, Language};
 use crate::event::Event;
 use crate::gate::{Caller, Failure};
@@ -16,10 +16,7 @@ use crate::message::{Ending, Message, ToolCall};
 use crate::text::{self, glob::file_name};
 use crate::tools::{self, search};
 
-const INTERPRETERS: [(&str, &str); 5] =
-    [(".py", PYTHON), (".js", "node"), (".mjs", "node"), (".sh", "sh"), (".rb", "ruby")];
 const DATA_LINES: usize = 3;
-const MAX_USES: usize = 6;
 
 impl Solver<'_> {
     /// Makes the chosen edits, with the consent that any edit needs.
@@ -46,7 +43,7 @@ impl Solver<'_> {
     }
 
     /// For edits that the program wrote, which need no second attempt.
-    fn apply_if_harmless(&mut self, edits: &[Edit]) -> Result<Solution, Failure> {
+    pub(super) fn apply_if_harmless(&mut self, edits: &[Edit]) -> Result<Solution, Failure> {
         self.trials.subject =
             edits.iter().map(|edit| Language::of(&edit.path)).find(|language| language.is_code());
         let mut search = Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, Vec::new());
@@ -62,7 +59,12 @@ impl Solver<'_> {
     }
 
     /// One call that is the whole of the order.
-    fn order(&mut self, tool: &str, arguments: serde_json::Value, done: &str) -> Result<Solution, Failure> {
+    pub(super) fn order(
+        &mut self,
+        tool: &str,
+        arguments: serde_json::Value,
+        done: &str,
+    ) -> Result<Solution, Failure> {
         let result = self.call(tool, arguments)?;
         Ok(match result.ending {
             Ending::Succeeded => Solution::new(result.text, Standing::SpelledOut, done),
@@ -70,10 +72,28 @@ impl Solver<'_> {
         })
     }
 
-    pub(super) fn run(&mut self, command: &str) -> Result<Solution, Failure> {
+    pub(super) fn run(&mut self, command: &str, may_want_a_commit: bool) -> Result<Solution, Failure> {
+        if is_test_command(command) && !self.request.contains(&format!("`{command}`")) {
+            return self.report_tests();
+        }
+        // Of git, the subcommand says what is done.
+        let words = code::identifiers(command.strip_prefix("git ").unwrap_or(command));
+        let is_given = words
+            .take(if command.starts_with("git ") { 1 } else { usize::MAX })
+            .all(|word| self.request.contains(word));
+        let commits = command.contains("git commit");
+        // "Raise the version to 2.1 and commit" starts with an edit, which no command of the model's makes.
+        let is_unwritten =
+            |value: &&str| value.starts_with(char::is_numeric) && self.matches(value, "").is_empty();
+        let brings_a_value = request::paths(&self.request).any(|value| is_unwritten(&value));
+        let only_quotes_it =
+            request::quotations(&self.request).iter().any(|message| command.contains(message));
+        if may_want_a_commit && !is_given && !commits || commits && brings_a_value && !only_quotes_it {
+            return self.change(Choice::Edit);
+        }
         // The model has not seen the changes, so its own message would be made up.
         let is_dictated = request::quotations(command).iter().all(|message| self.request.contains(message));
-        if command.contains("git commit") && !is_dictated {
+        if commits && !is_dictated {
             let changes = self.call("git_diff", json!({}))?.text;
             let message = self.commit_message(text::shorten(&changes, VIEW_BYTES).into())?;
             return self.order("git_commit", json!({"message": message}), "committed");
@@ -81,13 +101,9 @@ impl Solver<'_> {
         let mut solution =
             self.order("sh", json!({"cmd": command}), &format!("`{command}` exited with status 0"))?;
         // Nothing shows that a command of the model's own does what was meant.
-        let is_given =
-            code::identifiers(command).all(|word| self.request.contains(word)) || command.starts_with("git ");
-        if solution.evidence.is_success() && !is_given {
-            solution.evidence = Evidence::new(
-                Standing::Unproven,
-                format!("the model's own command `{command}` ran, and nothing checked its effect"),
-            );
+        if solution.evidence.is_success() && !is_given && !commits {
+            let reason = format!("the model's own command `{command}` ran, and nothing checked its effect");
+            solution.evidence = Evidence::new(Standing::Unproven, reason);
         }
         Ok(solution)
     }
@@ -116,7 +132,7 @@ impl Solver<'_> {
     }
 
     /// A file, or a folder below the working one.
-    fn entry_named(&self, name: &str) -> Option<String> {
+    pub(super) fn entry_named(&self, name: &str) -> Option<String> {
         let folder = self
             .toolbox
             .gate
@@ -124,90 +140,6 @@ impl Solver<'_> {
             .ok()
             .filter(|place| place.absolute().is_dir() && place.relative() != ".");
         self.file_named(name).or(folder.map(|folder| folder.relative().into()))
-    }
-
-    pub(super) fn delete(&mut self, name: &str) -> Result<Solution, Failure> {
-        let name = name.trim_end_matches("()");
-        if name.is_empty() || !self.request.contains(name) {
-            return self.change(Choice::Edit);
-        }
-        let own_name = name.rsplit('.').next().unwrap_or(name);
-        let uses = search::uses(&self.toolbox.gate, own_name);
-        let mut defining =
-            uses.iter().filter(|found| found.is_definition && Language::of(&found.path).is_code());
-        let (defined, None) = (defining.next(), defining.next()) else { return self.change(Choice::Edit) };
-        let Some(defined) = defined.filter(|_| self.file_named(name).is_none()) else {
-            return self.delete_entry(name);
-        };
-        let source = self.read(&defined.path).unwrap_or_default();
-        let definitions = code::outline(Language::of(&defined.path), &source);
-        let Some(definition) = definitions.iter().find(|found| found.is_named(name)) else {
-            return self.change(Choice::Edit);
-        };
-        let mut lines = text::diff::lines(&source);
-        let blank_before =
-            lines[..definition.lines.start].iter().rev().take_while(|line| line.trim().is_empty()).count();
-        lines.drain(definition.lines.start - blank_before..definition.lines.end);
-        let edits = vec![Edit {
-            path: defined.path.clone(),
-            after: Some(lines.concat()),
-            before: Some(source.clone()),
-        }];
-        self.trials.kept = edits.clone();
-        let mut view = Vec::new();
-        for path in uses.iter().map(|found| &found.path).filter(|path| Language::of(path).is_code()) {
-            let source = self.current(path).unwrap_or_default();
-            let using = source.lines().enumerate().filter(|(_, line)| code::has_word(line, own_name));
-            for excerpt in using.map(|(at, _)| {
-                Excerpt::of_lines(
-                    path,
-                    &source,
-                    at.saturating_sub(1)..source.lines().count().min(at + 2),
-                    0.0,
-                )
-            }) {
-                if !view.iter().any(|known| excerpt.overlaps(known)) {
-                    view.push(excerpt);
-                }
-            }
-        }
-        if view.len() > MAX_USES {
-            return Ok(Solution::failed(format!(
-                "{name} is still used in {} places, so your files are untouched",
-                view.len()
-            )));
-        }
-        if view.is_empty() {
-            return self.apply_if_harmless(&edits);
-        }
-        let step = Step {
-            view,
-            briefing: format!("{name} itself is deleted. These lines still name it."),
-            target: None,
-        };
-        self.attempt(Search::new(Goal::SpelledOut { gone: Some(own_name.into()) }, Aim::Lines, vec![step]))
-    }
-
-    fn delete_entry(&mut self, name: &str) -> Result<Solution, Failure> {
-        let Some(path) = self.entry_named(name) else { return self.change(Choice::Edit) };
-        // "Remove the title from a.md" names a file, too.
-        let question = format!("Is that to delete all of {path}, or only to take something out of it?");
-        let extent =
-            self.choose(&question, &object(&[("delete", one_of(&["all of it", "something in it"]))]))?;
-        match (extent["delete"] == "all of it", self.file_named(name)) {
-            (false, _) => self.change(Choice::Edit),
-            (true, Some(_)) => {
-                self.order("delete_file", json!({"path": path}), &format!("{path} is deleted"))
-            }
-            (true, None) => {
-                let remover = if cfg!(windows) { "rmdir /s /q" } else { "rm -r --" };
-                self.order(
-                    "sh",
-                    json!({"cmd": format!("{remover} {}", text::quote(&path))}),
-                    &format!("{path} is deleted"),
-                )
-            }
-        }
     }
 
     pub(super) fn collect(&mut self, path: &str) -> Result<Solution, Failure> {
@@ -229,12 +161,11 @@ impl Solver<'_> {
             )));
         }
         let before = self.read(path);
-        let mut list =
-            before.clone().map_or(format!("# {wanted}\n"), |kept| kept.trim_end().to_owned() + "\n");
-        for lines in found.chunk_by(|left, right| left.0 == right.0) {
-            list += &format!("\n## {}\n\n", lines[0].0);
-            list.extend(lines.iter().map(|(_, number, line)| format!("- line {number}: {line}\n")));
-        }
+        let mut list = before.as_ref().map(|kept| kept.trim_end().to_owned() + "\n\n").unwrap_or_default();
+        let bullet = if Language::of(path) == Language::Markdown { "- " } else { "" };
+        list.extend(
+            found.iter().map(|(holder, number, line)| format!("{bullet}{holder}:{number}: {line}\n")),
+        );
         let reason = format!("{} from a search for {wanted:?}", text::counted(found.len(), "line"));
         self.apply(
             &[Edit { path: path.into(), before, after: Some(list) }],
@@ -267,15 +198,8 @@ impl Solver<'_> {
             let count = if is_data { DATA_LINES } else { text::head(&source, VIEW_BYTES).lines().count() };
             view.push(Excerpt::of_lines(&named, &source, 0..count, 0.0));
         }
-        let interpreter = INTERPRETERS.iter().find(|(ending, _)| path.ends_with(ending));
-        let (goal, briefing) = match interpreter {
-            Some((_, program)) => {
-                let goal = Goal::Script(Example::command(&format!("{program} {}", text::quote(path))));
-                let has_table = view.iter().any(|part| super::table::is_table(&part.path));
-                let header =
-                    if has_table { " The table's first row names its columns, and is no data." } else { "" };
-                (goal, format!("Keep it short, use only the standard library, and print the result.{header}"))
-            }
+        let (goal, briefing) = match script::command(path) {
+            Some(command) => (Goal::Script(command), self.brief_for_script(path, &view)),
             None if Language::of(path).is_code() => {
                 (Goal::Unchecked("I know no way to run it".into()), String::new())
             }
@@ -292,15 +216,16 @@ impl Solver<'_> {
     }
 
     pub(super) fn write_test(&mut self) -> Result<Solution, Failure> {
-        let mut view = excerpt::pack(&mut self.places(Aim::Functions, &self.request, &[]), 0);
+        let mut view = excerpt::take_best(&mut self.places(Aim::Functions, &self.request, &[]));
         let Some(main) = view.first() else {
             return Ok(Solution::failed("I found no code to test; name the function"));
         };
         let language = Language::of(&main.path);
         self.trials.subject = Some(language);
         // A request whose example fails today needs the code to change, whatever the model took it for.
-        let cases = self.own_examples()?;
-        if !cases.is_empty() && !request::file_names(&self.request).any(code::is_test) {
+        let cases = self.stated_examples()?;
+        let fails_today = cases.first().is_some_and(|case| !case.before.passes);
+        if fails_today && !request::file_names(&self.request).any(code::is_test) {
             return self.pursue(Goal::Examples { cases, is_users: true }, Aim::Addition);
         }
         let named = request::file_names(&self.request).find(|name| code::is_test(name));
@@ -314,13 +239,17 @@ impl Solver<'_> {
             _ => format!("{stem}.test.{ending}"),
         };
         let target = named.or(like.as_ref().map(|test| test.path.clone())).unwrap_or(new_file);
+        let mut briefing = String::from("Write one new, short test with a name of its own.");
+        // Shown the code as well, the model tests that and forgets the request's calls.
+        if let Some(first) = cases.first().filter(|first| !first.before.imports.is_empty()) {
+            let calls: Vec<String> = cases.iter().map(|case| case.example.text()).collect();
+            let code = format!("{}\n{}", first.before.imports, calls.join("\n"));
+            briefing += &format!(" It must import and check this:\n```{}\n{code}\n```", language.tag());
+            view.clear();
+        }
         view.extend(like);
         self.baseline()?;
-        let step = Step {
-            view,
-            briefing: "Write one new, short test with a name of its own.".into(),
-            target: Some(target),
-        };
+        let step = Step { view, briefing, target: Some(target) };
         self.attempt(Search::new(Goal::NewTest, Aim::Addition, vec![step]))
     }
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Solver;
 use super::excerpt::{Excerpt, best_window};
+use super::{Solver, request};
 use crate::checks::Spot;
 use crate::code::{self, Definition, Kind, Language};
 use crate::tools::search;
@@ -62,9 +62,15 @@ impl Solver<'_> {
         candidates.retain(|Candidate { path, .. }| match aim {
             Aim::Reading => true,
             Aim::Lines => named.contains(path) || named.is_empty() && !code::is_test(path),
-            Aim::Functions | Aim::Addition => Language::of(path).is_code() && !code::is_test(path),
+            Aim::Functions | Aim::Addition => {
+                Language::of(path).is_code() && !code::is_test(path) && !path.ends_with(".d.ts")
+            }
         });
-        candidates.sort_by_cached_key(|candidate| aim == Aim::Functions && self.only_forwards(candidate));
+        if aim == Aim::Addition && !self.novelty.is_function {
+            candidates.splice(..0, self.command_line().filter(|_| request::has_a_flag(&self.request)));
+            candidates.sort_by_cached_key(|candidate| !self.takes_the_option(candidate, executed));
+        }
+        candidates.sort_by_cached_key(|candidate| aim != Aim::Reading && self.only_forwards(candidate));
         if let Some(best) = candidates.first_mut().filter(|_| aim == Aim::Addition && self.novelty.is_free) {
             self.move_to_a_free_function(best);
             candidates.truncate(1);
@@ -78,24 +84,66 @@ impl Solver<'_> {
         places
     }
 
-    /// A new function needs another to imitate. Shown a class, a model writes a method.
+    /// The function that reads the command line.
+    fn command_line(&self) -> Option<Candidate> {
+        let uses = ["parse_args", "argv"].into_iter().flat_map(|name| search::uses(&self.toolbox.gate, name));
+        let named = self.named_files();
+        let is_meant =
+            |path: &String| !code::is_test(path) && (named.contains(path) || !path.starts_with("setup."));
+        let reader =
+            uses.filter(|found| is_meant(&found.path)).min_by_key(|found| !named.contains(&found.path))?;
+        let definitions = self.definitions(&reader.path);
+        let lines = code::enclosing(&definitions, reader.line)?.lines.clone();
+        Some(Candidate { path: reader.path, lines, score: IN_TRACEBACK })
+    }
+
+    /// Whether it is the function that the request names, or else the first that its example calls.
+    fn takes_the_option(&self, Candidate { path, lines, .. }: &Candidate, executed: &[Spot]) -> bool {
+        if request::has_a_flag(&self.request) {
+            return true;
+        }
+        let is_named = |found: &Definition| {
+            let is_main_export = found.name == "exports";
+            found.kind == Kind::Function
+                && found.lines == *lines
+                && (is_main_export || code::has_word(&self.request, &found.name))
+        };
+        let is_entered =
+            executed.last().is_some_and(|first| first.path == *path && lines.contains(&first.line));
+        is_entered || self.definitions(path).iter().any(is_named)
+    }
+
+    /// A new function needs a short one to imitate. Shown a class, a model writes a method.
     fn move_to_a_free_function(&self, candidate: &mut Candidate) {
-        let definitions =
-            code::outline(Language::of(&candidate.path), &self.current(&candidate.path).unwrap_or_default());
+        let definitions = self.definitions(&candidate.path);
         let free = definitions.iter().filter(|found| found.kind == Kind::Function && found.parent.is_none());
-        if let Some(nearest) = free.min_by_key(|found| found.lines.start.abs_diff(candidate.lines.start)) {
+        let unlikeness = |found: &&Definition| {
+            let length = (found.lines.end - found.head.start).max(MAX_SIBLING_LINES);
+            (
+                !code::has_word(&self.request, &found.name),
+                length,
+                found.lines.start.abs_diff(candidate.lines.start),
+            )
+        };
+        if let Some(nearest) = free.min_by_key(unlikeness) {
             candidate.lines = nearest.lines.clone();
         }
     }
 
-    /// Whether it ends by returning what another object's namesake gives, as a module's shortcut does.
+    /// Whether it only hands on a namesake, as an export or a module's shortcut does.
     fn only_forwards(&self, Candidate { path, lines, .. }: &Candidate) -> bool {
         let source = self.current(path).unwrap_or_default();
-        let last = source.lines().nth(lines.end.saturating_sub(1)).unwrap_or_default();
+        let line = |at: usize| source.lines().nth(at).unwrap_or_default().trim();
+        let (head, last) = (line(lines.start), line(lines.end.saturating_sub(1)));
+        let exported = last.trim_end_matches(';').split_once(" = ");
         let forwarded =
-            last.trim().strip_prefix("return ").and_then(|value| value.split('(').next()?.split_once('.'));
-        let head = source.lines().nth(lines.start).unwrap_or_default();
-        forwarded.is_some_and(|(_, name)| head.starts_with(&format!("def {name}(")))
+            last.strip_prefix("return ").and_then(|value| value.split('(').next()?.split_once('.'));
+        exported.is_some_and(|(target, name)| target.ends_with(&format!("exports.{name}")))
+            || forwarded.is_some_and(|(_, name)| head.starts_with(&format!("def {name}(")))
+    }
+
+    fn definitions(&self, path: &str) -> Vec<Definition> {
+        code::outline(Language::of(path), &self.current(path).unwrap_or_default())
     }
 
     fn candidates(&self, query: &str, executed: &[Spot]) -> Vec<Candidate> {
@@ -105,7 +153,7 @@ impl Solver<'_> {
         // What the request names as code is what it is about. A class's name alone says less than a method's.
         let naming = |name: &str, is_one_line: bool| {
             let own = name.rsplit('.').next().unwrap_or(name);
-            let is_code = own.contains('_')
+            let is_code = own.contains(|letter: char| letter == '_' || letter.is_ascii_digit())
                 || own.chars().skip(1).any(char::is_uppercase) && own.starts_with(char::is_lowercase);
             let is_named = [format!("{own}("), format!(".{own}"), format!("`{own}`")]
                 .iter()
@@ -148,8 +196,7 @@ impl Solver<'_> {
             .map(|(at, spot)| (spot, EXECUTED * (1.0 + 0.5 / (1 + at) as f32)));
         let most = executed.iter().map(|spot| spot.suspicion).fold(f32::MIN_POSITIVE, f32::max);
         for (spot, bonus) in frames.chain(ran).take(MAX_SPOTS) {
-            let definitions =
-                code::outline(Language::of(&spot.path), &self.current(&spot.path).unwrap_or_default());
+            let definitions = self.definitions(&spot.path);
             let Some(definition) = code::enclosing(&definitions, spot.line) else { continue };
             let is_same = |known: &Candidate| known.path == spot.path && known.lines == definition.lines;
             let at = candidates.iter().position(is_same).unwrap_or(candidates.len());
@@ -187,7 +234,7 @@ impl Solver<'_> {
     /// The project's own lines that a traceback names, as `a.py:12` or `"a.py", line 12`. The deepest is last.
     fn frames(&self, failure: &str) -> Vec<Spot> {
         let frame = |line: &str| {
-            let name = super::request::file_names(line).next()?;
+            let name = request::file_names(line).next()?;
             let after =
                 line.split_once(name)?.1.trim_start_matches([':', '"', ',', ' ']).trim_start_matches("line ");
             let number: usize = after.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()?;
@@ -296,9 +343,12 @@ impl Solver<'_> {
         };
         let shown = super::excerpt::show(&excerpts);
         let is_related = |value: &&Definition| {
-            aim == Aim::Addition && code::has_word(&self.request, &value.name)
-                || code::word_places(&shown, &value.name)
-                    .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
+            // A fault may lie in a constant. A feature needs only those that it names.
+            if aim == Aim::Addition {
+                return code::has_word(&self.request, &value.name);
+            }
+            code::word_places(&shown, &value.name)
+                .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
         };
         let is_brief_value =
             |value: &Excerpt| value.lines.len() <= MAX_CONSTANT_LINES && !value.text.contains("TypeVar(");

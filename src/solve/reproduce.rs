@@ -148,6 +148,12 @@ impl Solver<'_> {
 
     /// The request's examples with what they must give, if today's run shows one of them to be wrong.
     pub(super) fn own_examples(&mut self) -> Result<Vec<Case>, Failure> {
+        let cases = self.stated_examples()?;
+        Ok(if cases.first().is_some_and(|case| !case.before.passes) { cases } else { Vec::new() })
+    }
+
+    /// Those that fail today come first.
+    pub(super) fn stated_examples(&mut self) -> Result<Vec<Case>, Failure> {
         let (report, mut cases) = (self.report(), Vec::new());
         let examples = match self.command_in_request()? {
             Some(command) => vec![Example::command(&command)],
@@ -160,7 +166,13 @@ impl Solver<'_> {
             let is_reported = today.is_projects_error
                 && (example.language.is_none() || report.contains(kind) || kind.is_empty());
             let lacks_something = !today.is_projects_error && self.names_what_is_asked_for(&today.error);
-            if !today.error.is_empty() && !today.is_projects_error && !lacks_something {
+            // `main()` may only name a function, which fails for want of arguments.
+            let is_a_mention = example.call.ends_with("()")
+                && example.call.matches('(').count() == 1
+                && example.setup.is_empty();
+            let is_about_its_error =
+                is_reported || lacks_something || today.is_projects_error && !is_a_mention;
+            if !today.error.is_empty() && !is_about_its_error {
                 continue;
             }
             let mark = self.talk.mark();
@@ -178,7 +190,7 @@ impl Solver<'_> {
             }
         }
         cases.sort_by_key(|case| case.before.passes);
-        Ok(if cases.first().is_some_and(|case| !case.before.passes) { cases } else { Vec::new() })
+        Ok(cases)
     }
 
     /// The right value as the request writes it.
@@ -306,20 +318,21 @@ impl Solver<'_> {
         {
             return Ok(Some(Case { example, before }));
         }
+        // Only a command could show it, and nothing says what that must print.
+        if aim == Aim::Addition && request::has_a_flag(&self.request) {
+            return Ok(None);
+        }
         let test = self.nearest_test(view, None);
-        let like = test
-            .as_ref()
-            .map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
         // A method needs an object, which a model takes for granted.
         let owners = view.iter().filter_map(|part| part.name.split('.').next());
         let class = owners.into_iter().find(|name| {
             language == Language::Python && !self.novelty.is_free && name.starts_with(char::is_uppercase)
         });
-        let what = if aim == Aim::Addition && class.is_none() {
-            "one call that will show it"
-        } else {
-            SHOWING_LINES
-        };
+        let is_one_call = aim == Aim::Addition && class.is_none();
+        let what = if is_one_call { "one call that will show it" } else { SHOWING_LINES };
+        let like = test.as_ref().filter(|_| !is_one_call);
+        let like =
+            like.map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
         let question = format!(
             "{}\n\n{}Do not write the change yet. Write {what}: {}",
             excerpt::show(view),
@@ -332,8 +345,8 @@ impl Solver<'_> {
             Language::Rust => PRINTERS[3],
             _ => PRINTERS[1],
         };
-        let new_function =
-            (self.novelty.is_function && language == Language::Python).then(|| self.novelty.name.clone());
+        let new_function = (self.novelty.is_free || self.novelty.is_function && class.is_some())
+            .then(|| self.novelty.name.clone());
         let shape = |is_free: bool| {
             let object = class.filter(|_| !is_free).map(|class| (class.to_lowercase(), class));
             let start = object.as_ref().map(|(name, class)| literal(&format!("{name} = {class}(")) + " line");
@@ -342,7 +355,8 @@ impl Solver<'_> {
                 Some(name) => literal(&format!("{printer}{receiver}{name}(")),
                 None => format!("{} [a-zA-Z_]", literal(printer)),
             };
-            let body = format!("{} line{{0,{MAX_EXAMPLE_LINES}}} {last} line", start.unwrap_or_default());
+            let setup = if is_one_call && !is_free { 0 } else { MAX_EXAMPLE_LINES };
+            let body = format!("{} line{{0,{setup}}} {last} line", start.unwrap_or_default());
             Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS)
         };
         let mark = self.talk.mark();
@@ -356,7 +370,9 @@ impl Solver<'_> {
                 else {
                     continue;
                 };
-                if !format!("{setup}{call}").contains(&self.novelty.name) {
+                let name = &self.novelty.name;
+                let writes_the_change = self.novelty.is_function && setup.contains(&format!("{name} ="));
+                if writes_the_change || !format!("{setup}{call}").contains(name) {
                     continue;
                 }
                 let sources = excerpt::paths(view)

@@ -15,6 +15,12 @@ pub fn has_question_mark(request: &str) -> bool {
     request.contains(['?', '？', '؟'])
 }
 
+/// Such as `--count`.
+pub fn has_a_flag(request: &str) -> bool {
+    paths(request)
+        .any(|word| word.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic)))
+}
+
 /// The runs of characters that a path is made of, without a sentence's last stop.
 pub fn paths(text: &str) -> impl Iterator<Item = &str> {
     let is_in_path =

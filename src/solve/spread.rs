@@ -15,6 +15,8 @@ const MAX_OFFERED_FILES: usize = 5;
 const SMALL_FILE_BYTES: usize = 350;
 const OTHER_FILE_LINES: usize = 9;
 const LINE_TOKENS: usize = 60;
+/// Those of Python's that a model uses and forgets to import.
+const USUAL_MODULES: &str = "re os sys json csv math itertools functools pytest";
 
 impl Solver<'_> {
     /// Adds to an attempt what the request asks for in other files. The model writes each of those once.
@@ -183,19 +185,25 @@ impl Solver<'_> {
             || exports::is_index(path) && definitions.iter().all(|found| found.kind != Kind::Function)
     }
 
-    /// Python code that uses a definition from another file that it was shown gets the import for it.
+    /// Python code gets the imports for the usual modules, and for what it was shown of other files.
     fn with_imports(&self, view: &[Excerpt], mut edits: Vec<Edit>) -> Vec<Edit> {
         for edit in edits.iter_mut().filter(|edit| edit.path.ends_with(".py")) {
             let is_another =
                 |path: &&str| *path != edit.path && path.ends_with(".py") && !code::is_test(path);
             for path in excerpt::paths(view).into_iter().filter(is_another).collect::<Vec<_>>() {
-                let module =
-                    path.trim_start_matches("src/").trim_end_matches(".py").trim_end_matches("/__init__");
                 let definitions = code::outline(Language::Python, &self.current(path).unwrap_or_default());
                 for definition in
                     definitions.iter().filter(|found| found.parent.is_none() && found.kind != Kind::Value)
                 {
-                    import(edit, &module.replace('/', "."), &definition.name);
+                    import(edit, &format!("from {} import ", module_of(path)), &definition.name);
+                }
+            }
+            let added = judge::added_text(edit);
+            for module in USUAL_MODULES.split(' ') {
+                if code::word_places(&added, module).any(|at| added[at.end..].starts_with('.'))
+                    && !added.contains(&format!("{module} ="))
+                {
+                    import(edit, "import ", module);
                 }
             }
         }
@@ -214,12 +222,16 @@ fn unlike_others(text: &str) -> Vec<String> {
     text.lines().filter(|line| has_list && is_alone(line)).map(|line| line.trim().into()).collect()
 }
 
+pub fn module_of(path: &str) -> String {
+    path.trim_start_matches("src/").trim_end_matches(".py").trim_end_matches("/__init__").replace('/', ".")
+}
+
 fn is_header(path: &str) -> bool {
     !code::is_test(path) && [".d.ts", ".pyi", ".h", ".hpp"].iter().any(|ending| path.ends_with(ending))
 }
 
 /// Imports `name` after the file's other imports, if the edit is the first to use it.
-fn import(edit: &mut Edit, module: &str, name: &str) {
+fn import(edit: &mut Edit, statement: &str, name: &str) {
     let Some(source) = &mut edit.after else { return };
     let is_import = |line: &str| line.starts_with("import ") || line.starts_with("from ");
     let brings_it = |line: &str| (is_import(line) || line.starts_with("def ")) && code::has_word(line, name);
@@ -232,5 +244,5 @@ fn import(edit: &mut Edit, module: &str, name: &str) {
     let last = lines.iter().rposition(|line| is_import(line) && !line.trim_end().ends_with(['(', '\\']));
     let (above, below) = lines.split_at(last.map_or(0, |last| last + 1));
     let end = if source.contains("\r\n") { "\r\n" } else { "\n" };
-    *source = format!("{}from {module} import {name}{end}{}", above.concat(), below.concat());
+    *source = format!("{}{statement}{name}{end}{}", above.concat(), below.concat());
 }

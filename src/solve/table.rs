@@ -69,7 +69,9 @@ impl Solver<'_> {
     /// Whether the request names a table, or names no file and is most like one.
     pub(super) fn is_about_a_table(&self) -> bool {
         let named = self.named_files();
-        let is_best = |hit: &code::Hit| is_table(&hit.path) && !hit.path.ends_with(".json");
+        let has_rows = |path: &str| tools::data::records(&self.read(path).unwrap_or_default()).is_ok();
+        let is_best =
+            |hit: &code::Hit| is_table(&hit.path) && (!hit.path.ends_with(".json") || has_rows(&hit.path));
         self.task.attachments.is_empty()
             && (named.iter().any(|path| is_table(path))
                 || named.is_empty()
@@ -80,9 +82,11 @@ impl Solver<'_> {
         let mut tables: Vec<String> = self.named_files().into_iter().filter(|path| is_table(path)).collect();
         if tables.is_empty() {
             let asked = code::words(&self.request);
+            let best = tools::search::find(&self.toolbox.gate, &self.request, 1).pop().map(|hit| hit.path);
             tables = self.files.iter().filter(|path| is_table(path)).cloned().collect();
             tables.sort_by_cached_key(|path| {
-                usize::MAX - code::words(path).iter().filter(|word| asked.contains(word)).count()
+                let in_common = code::words(path).iter().filter(|word| asked.contains(word)).count();
+                usize::MAX - 2 * in_common - usize::from(best.as_ref() == Some(path))
             });
             tables.truncate(MAX_LISTED_FILES);
         }

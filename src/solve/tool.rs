@@ -8,10 +8,11 @@ use crate::checks::Standing;
 use crate::gate::{Effect, Failure};
 use crate::message::Ending;
 use crate::text;
-use crate::tools::{Entry, Group};
+use crate::tools::{Entry, Group, search};
 
 const MAX_CALLS: usize = 6;
 const RESULT_BYTES: usize = 700;
+const LISTED_BYTES: usize = 200;
 const DONE: &str = "done";
 
 /// The family of tools that writes such a file, if it is no plain text.
@@ -38,8 +39,13 @@ impl Solver<'_> {
         let call_of =
             |tool: &Entry| object(&[("name", one_of(&[&tool.name])), ("arguments", tool.schema.clone())]);
         let mut calls: Vec<Value> = tools.iter().map(call_of).collect();
+        // It would make up a path.
+        let files = match self.named_files().is_empty() {
+            true => format!("Files: {}\n", search::shape(&self.toolbox.gate, LISTED_BYTES)),
+            false => String::new(),
+        };
         let mut question = format!(
-            "Tools:\n{}\n\nMake one call, as {{\"name\": …, \"arguments\": {{…}}}}, for: {}",
+            "{files}Tools:\n{}\n\nMake one call, as {{\"name\": …, \"arguments\": {{…}}}}, for: {}",
             described.join("\n"),
             self.request
         );

@@ -29,7 +29,7 @@ pub struct Try {
 /// The likeliest place gets the most tries, but the next one's first does not wait for them all.
 pub fn in_order(search: &Search, is_new_function: bool) -> Vec<Try> {
     // Where a feature goes is more certain than where a fault or a value lies.
-    let delay = if search.aim == Aim::Addition { 2 } else { 1 };
+    let delay = if search.aim == Aim::Addition { 4 } else { 1 };
     let mut tries = Vec::new();
     for round in 0..TRIES_AT_A_PLACE + delay * search.steps.len() {
         for (at, step) in search.steps.iter().enumerate() {
@@ -52,7 +52,7 @@ fn manners(search: &Search, step: &Step, is_new_function: bool) -> &'static [Man
     match search.aim {
         _ if matches!(search.goal, Goal::Script(_)) => &[Plain, Planned],
         _ if step.target.is_some() || is_new_function => &[Plain],
-        Aim::Addition => &[Planned],
+        Aim::Addition => &[Planned, Plain],
         Aim::Functions if search.is_mending() && is_long => &[Line, Line, Line, Planned],
         Aim::Functions if search.is_mending() => &[Plain, Planned, Line, Planned],
         Aim::Lines if is_long => &[Line, Plain],

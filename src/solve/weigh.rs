@@ -1,10 +1,10 @@
 //! Whether an attempt meets its goal, and the evidence that says so.
 
-use super::goal::{Goal, Search, VIEW_BYTES, Verdict};
+use super::goal::{Goal, Search, Verdict};
 use super::places::Aim;
 use super::reproduce::{self, Case};
 use super::suite::Regression;
-use super::{Solver, excerpt, figures, judge};
+use super::{Solver, excerpt, figures, judge, script};
 use crate::checks::{Evidence, Example, Outcome, Run, Standing};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
@@ -13,7 +13,6 @@ use crate::tools::search;
 
 /// Tries after which a check that the model wrote is itself in doubt.
 const TRIES_FOR_A_WRITTEN_CHECK: usize = 2;
-const MAX_OUTPUT_BYTES: usize = 300;
 
 impl Solver<'_> {
     /// Whether the attempt meets the goal, by its text and by running it.
@@ -39,12 +38,12 @@ impl Solver<'_> {
         if is_logic && !is_extraction {
             // The model must not see its own change while it writes the check for it.
             let aside = self.talk.set_aside(search.start);
-            let view =
-                excerpt::pack_one_file(&mut self.places(Aim::Functions, &self.report(), &[]), VIEW_BYTES);
+            let view = excerpt::take_best(&mut self.places(Aim::Functions, &self.report(), &[]));
             self.trials.subject = view.first().map(|main| Language::of(&main.path));
             search.goal = self.written_goal(Aim::Addition, &view, false)?;
             self.talk.take_up(search.start, aside);
         }
+        self.give_arguments(search, edits)?;
         let verdict = self.run_goal(search, at, edits)?;
         let does_more = matches!(search.goal, Goal::Refactoring) && !edits.iter().all(judge::only_rearranges);
         Ok(match (verdict, search.unwritten.first()) {
@@ -101,6 +100,8 @@ impl Solver<'_> {
                 }
                 Goal::SpelledOut { gone: None } => judge::unasked_removal(edit, &self.request)
                     .map(|line| format!("this line is lost, and must stay: {line}"))
+                    .or(judge::flattened_key(edit)
+                        .map(|key| format!("{key} is a new key. Change the one that you see.")))
                     .or(judge::repeated_line(edit, &self.request)
                         .map(|line| format!("this line now stands twice: {line}"))),
                 _ => None,
@@ -128,6 +129,9 @@ impl Solver<'_> {
             }
         }
         match &search.goal {
+            _ if self.trials.must_remove && edits.iter().all(judge::only_adds) => {
+                Some("nothing is removed.".into())
+            }
             Goal::SpelledOut { gone: None } => {
                 judge::missing_value(edits, &self.request).map(|value| format!("{value} is missing."))
             }
@@ -201,7 +205,9 @@ impl Solver<'_> {
                 }
                 return Ok(Verdict::Fails(reproduce::symptom(example, &seen)));
             }
-            (printed, output) = (seen.told(), seen.value);
+            // An error that passes is the one that was asked for.
+            let raised = seen.error.lines().next().map(|error| format!("raises {error}"));
+            (printed, output) = (raised.unwrap_or(seen.told()), seen.value);
         }
         let earlier = search.best.clone();
         if !examples.is_empty() {
@@ -242,7 +248,7 @@ impl Solver<'_> {
                 Evidence::new(Standing::Verified, format!("{subject} failed before and {printed} now{tests}"))
                     .of_check(&check, &before, &printed)
             }
-            Goal::Script(example) => return Ok(weigh_script(&example.call.clone(), search, edits, &output)),
+            Goal::Script(example) => return Ok(script::weigh(&example.call.clone(), search, edits, &output)),
             Goal::Tests { .. } => return self.weigh_mending(search, edits, run),
             Goal::NewTest => return self.weigh_new_tests(run),
             Goal::Unchecked(reason) => of_run(Evidence::new(Standing::Unproven, format!("{reason}{tests}"))),
@@ -387,37 +393,6 @@ impl Solver<'_> {
         }
         Ok(None)
     }
-}
-
-/// Nothing says what a script must print. But two that are wrong are seldom wrong alike, so another must agree.
-fn weigh_script(command: &str, search: &mut Search, edits: &[Edit], output: &str) -> Verdict {
-    let printed = format!("gives {}", text::shorten(output, MAX_OUTPUT_BYTES));
-    let evidence = |standing, reason: &str| {
-        Evidence::new(standing, format!("`{command}` runs{reason}")).of_check(command, "", &printed)
-    };
-    if output.is_empty() {
-        search.best.get_or_insert((edits.to_vec(), evidence(Standing::Unproven, ", but prints nothing")));
-        return Verdict::Fails(format!("`{command}` runs, but prints nothing"));
-    }
-    // Labels differ from script to script, and stand in its source.
-    let source: String = edits.iter().map(judge::added_text).collect();
-    let computed: Vec<String> =
-        code::identifiers(output).filter(|word| !code::has_word(&source, word)).map(String::from).collect();
-    let first = printed.lines().next().unwrap_or_default();
-    if search.results.iter().any(|(_, earlier)| *earlier == computed) {
-        return Verdict::Passes(evidence(
-            Standing::Verified,
-            &format!(" and {first}, as a second script does"),
-        ));
-    }
-    if search.results.is_empty() {
-        search.best = Some((
-            edits.to_vec(),
-            evidence(Standing::Unproven, &format!(" and {first}, but no second script agrees")),
-        ));
-    }
-    search.results.push((edits.to_vec(), computed));
-    Verdict::Unconfirmed
 }
 
 /// Whether the edit names something that had no name. A function that is merely added is a feature.

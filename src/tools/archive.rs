@@ -18,7 +18,7 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "zip",
         group: Group::Archive,
-        about: "Pack a file or folder into a .zip.",
+        about: "Pack a file, a folder or a pattern such as *.txt into a .zip.",
         parameters: &[required("source", Kind::Text, ""), required("destination", Kind::Text, "")],
         effect: Effect::ChangesFiles,
         run: pack,
@@ -111,6 +111,21 @@ impl Plan {
         Ok(())
     }
 
+    /// The files that a pattern or a list of names chooses.
+    fn add_matches(&mut self, gate: &Gate, pattern: &str, archive: &ProjectPath) -> Result<(), Failure> {
+        let filter = glob::Filter::new(pattern);
+        let is_chosen = |name: &String| {
+            pattern.contains(['*', ',']) && filter.allows(&[name]) && name != archive.relative()
+        };
+        for name in super::search::project_files(gate).into_iter().filter(is_chosen) {
+            match packable(gate, gate.locate(&name)?.absolute().into()) {
+                Ok((path, metadata)) => self.add(gate, name, path, &metadata),
+                Err(reason) => self.left_out.push(format!("{name} ({reason})")),
+            }
+        }
+        Ok(())
+    }
+
     fn write(&self, target: &mut File) -> Result<(), String> {
         let mut writer = zip::Writer::new(target);
         for (name, (entry, path)) in &self.entries {
@@ -144,17 +159,20 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
         let stem = source.relative().replace('.', "_");
         return Err(format!("the destination must be another file, such as {stem}.zip").into());
     }
-    if !source.absolute().exists() {
-        return Err(files::list::missing(context.gate, &source));
-    }
-    let (path, metadata) = packable(context.gate, source.absolute().into())
-        .map_err(|reason| format!("cannot zip {source}: {reason}"))?;
     let mut plan = Plan::default();
-    if metadata.is_dir() {
-        plan.add_folder(context.gate, &source, archive.absolute())?;
+    if source.absolute().exists() {
+        let (path, metadata) = packable(context.gate, source.absolute().into())
+            .map_err(|reason| format!("cannot zip {source}: {reason}"))?;
+        if metadata.is_dir() {
+            plan.add_folder(context.gate, &source, archive.absolute())?;
+        } else {
+            plan.add(context.gate, glob::file_name(source.relative()).into(), path, &metadata);
+        }
     } else {
-        let name = glob::file_name(source.relative());
-        plan.add(context.gate, name.into(), path, &metadata);
+        plan.add_matches(context.gate, source.relative(), &archive)?;
+        if plan.entries.is_empty() {
+            return Err(files::list::missing(context.gate, &source));
+        }
     }
     // With no approval to name them in, secrets are asked about as they are for reading.
     if context.gate.covers(context.caller.tool, Effect::ChangesFiles) && !context.gate.settings.dry_run {

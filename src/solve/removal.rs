@@ -1,0 +1,139 @@
+//! Deleting a file, or a name with all that exists only for it. Asked to leave something out, a small model
+//! copies it, so the program cuts and the model only tidies what still has the name.
+
+use std::ops::Range;
+
+use serde_json::json;
+
+use super::excerpt::Excerpt;
+use super::goal::{Goal, Search, Step};
+use super::intent::Choice;
+use super::places::Aim;
+use super::talk::{object, one_of};
+use super::{Solution, Solver};
+use crate::code::{self, Edit, Kind, Language};
+use crate::gate::Failure;
+use crate::text::{self, diff};
+use crate::tools::search;
+
+const MAX_USES: usize = 6;
+
+impl Solver<'_> {
+    pub(super) fn delete(&mut self, name: &str) -> Result<Solution, Failure> {
+        let name = name.trim_end_matches("()");
+        if name.is_empty() || !self.request.contains(name) {
+            return self.change(Choice::Edit);
+        }
+        let own_name = name.rsplit('.').next().unwrap_or(name);
+        let mut uses = search::uses(&self.toolbox.gate, own_name);
+        uses.retain(|found| Language::of(&found.path).is_code());
+        let definitions = uses.iter().filter(|found| found.is_definition).count();
+        if let Some(path) = self.file_named(name).or(self.entry_named(name).filter(|_| definitions == 0)) {
+            return self.delete_entry(&path);
+        }
+        let mut paths: Vec<String> = uses.into_iter().map(|found| found.path).collect();
+        paths.dedup();
+        let cut_from = |path: &String| {
+            let source = self.read(path)?;
+            let after = without(&source, &parts_for(Language::of(path), &source, name));
+            (after != source).then(|| Edit { path: path.clone(), before: Some(source), after: Some(after) })
+        };
+        let mut edits: Vec<Edit> = paths.iter().filter_map(cut_from).collect();
+        if edits.is_empty() || definitions > 1 {
+            self.trials.must_remove = true;
+            return self.change(Choice::Edit);
+        }
+        let is_document = |path: &&String| Language::of(path) == Language::Markdown;
+        edits.extend(self.named_files().iter().filter(is_document).filter_map(cut_from));
+        self.trials.kept = edits.clone();
+        let view = self.lines_with(own_name, &paths);
+        if view.is_empty() {
+            return self.apply_if_harmless(&edits);
+        }
+        if view.len() > MAX_USES {
+            let count = view.len();
+            return Ok(Solution::failed(format!(
+                "{name} is still used in {count} places, so your files are untouched"
+            )));
+        }
+        let step = Step::new(view, format!("{name} itself is deleted. These lines still name it."));
+        self.attempt(Search::new(Goal::SpelledOut { gone: Some(own_name.into()) }, Aim::Lines, vec![step]))
+    }
+
+    /// Each with the line before and after it.
+    fn lines_with(&self, name: &str, paths: &[String]) -> Vec<Excerpt> {
+        let mut view = Vec::new();
+        for path in paths {
+            let source = self.current(path).unwrap_or_default();
+            let count = source.lines().count();
+            for (at, _) in source.lines().enumerate().filter(|(_, line)| code::has_word(line, name)) {
+                let excerpt = Excerpt::of_lines(path, &source, at.saturating_sub(1)..count.min(at + 2), 0.0);
+                if !view.iter().any(|known| excerpt.overlaps(known)) {
+                    view.push(excerpt);
+                }
+            }
+        }
+        view
+    }
+
+    fn delete_entry(&mut self, path: &str) -> Result<Solution, Failure> {
+        // "Remove the title from a.md" names a file, too.
+        let question = format!("Is that to delete all of {path}, or only to take something out of it?");
+        let extent =
+            self.choose(&question, &object(&[("delete", one_of(&["all of it", "something in it"]))]))?;
+        if extent["delete"] != "all of it" {
+            self.trials.must_remove = true;
+            return self.change(Choice::Edit);
+        }
+        let done = format!("{path} is deleted");
+        if self.file_named(path).is_some() {
+            return self.order("delete_file", json!({"path": path}), &done);
+        }
+        let remover = if cfg!(windows) { "rmdir /s /q" } else { "rm -r --" };
+        self.order("sh", json!({"cmd": format!("{remover} {}", text::quote(path))}), &done)
+    }
+}
+
+/// The lines that define `name` or are its section. An option has none, but has the branches that it switches on.
+fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> {
+    let is_its = |found: &code::Definition| match found.kind {
+        Kind::Section => code::identifiers(&found.name).take(2).any(|word| word.eq_ignore_ascii_case(name)),
+        _ => found.is_named(name),
+    };
+    if let Some(definition) = code::outline(language, source).into_iter().find(is_its) {
+        return vec![definition.lines];
+    }
+    let lines: Vec<&str> = source.lines().filter(|_| language.is_code()).collect();
+    (0..lines.len()).filter_map(|at| branch_for(&lines, at, name)).collect()
+}
+
+/// An `if` that starts at this line, tests nothing but `name`, and has no `else`.
+fn branch_for(lines: &[&str], start: usize, name: &str) -> Option<Range<usize>> {
+    let condition =
+        lines[start].trim().strip_prefix("if ")?.strip_suffix([':', '{'])?.trim_matches(['(', ')', ' ']);
+    let is_plain = condition.chars().all(|letter| code::is_word_letter(letter) || letter == '.');
+    if !is_plain || condition.rsplit('.').next() != Some(name) {
+        return None;
+    }
+    let margin = code::indentation(lines[start]).len();
+    let is_inside = |line: &&&str| line.trim().is_empty() || code::indentation(line).len() > margin;
+    let body = lines[start + 1..].iter().take_while(is_inside).count();
+    let mut end = start + 1 + body;
+    end += usize::from(lines[start].trim_end().ends_with('{') && lines.get(end)?.trim() == "}");
+    let goes_on = lines.get(end).is_some_and(|next| {
+        ["else", "elif", "} else"].iter().any(|word| next.trim_start().starts_with(word))
+    });
+    (!goes_on).then_some(start..end)
+}
+
+/// Each part takes the blank lines before it along, and leaves those after it.
+fn without(source: &str, parts: &[Range<usize>]) -> String {
+    let lines = diff::lines(source);
+    let blanks = |lines: &[&str]| lines.iter().rev().take_while(|line| line.trim().is_empty()).count();
+    let widened = |part: &Range<usize>| {
+        part.start - blanks(&lines[..part.start])..part.end - blanks(&lines[..part.end])
+    };
+    let parts: Vec<Range<usize>> = parts.iter().map(widened).collect();
+    let kept = lines.iter().enumerate().filter(|(at, _)| !parts.iter().any(|part| part.contains(at)));
+    kept.map(|(_, line)| *line).collect()
+}
