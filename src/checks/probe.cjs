@@ -58,6 +58,8 @@ function lookUp(name, modules) {
     const member = module.exports[name] ?? (main && Object.hasOwn(Object(main), name) ? main[name] : undefined);
     if (member !== undefined) return member;
     if (module.name === bare(name) || main?.name === name) return main ?? module.exports;
+    // The package `word-count` is called as `count`.
+    if (typeof main === 'function' && manifest.name?.split(/[-/.]/).includes(name)) return main;
   }
   if (require('module').builtinModules.includes(name)) return require(name);
   throw modules.error ?? new ReferenceError(`${name} is not defined`);

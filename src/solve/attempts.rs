@@ -22,6 +22,7 @@ const TRIES_FOR_PROOF: usize = 3;
 const TRIES_FOR_AGREEMENT: usize = 6;
 const UNCHANGED: &str = "That is the code as it already is.";
 const TRIED: &str = "That was tried, and does not work.";
+const MAX_LESSON_BYTES: usize = 400;
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
 
 /// What the latest try leaves for the next.
@@ -30,6 +31,8 @@ enum Outcome {
     /// Some tests are mended, so the search starts again from the next failure.
     Closer,
     Unconfirmed,
+    /// What a run showed.
+    Fails(String),
     /// The draft, which is empty if it could not be placed, and what is wrong with it.
     Faulty(Vec<Edit>, String),
 }
@@ -42,6 +45,18 @@ struct Asked {
     line: Option<String>,
     /// The edits on which it builds.
     draft: Vec<Edit>,
+}
+
+impl Asked {
+    /// The question that follows an objection, which the exchange still holds.
+    fn corrected(self, failed: Vec<Edit>, fault: &str) -> Self {
+        let (question, draft) = match self.line {
+            _ if failed.is_empty() => (format!("{fault}\n\nWrite the changed code."), self.draft),
+            Some(_) => (format!("With that, {fault}\n\nWrite again what the line must become."), self.draft),
+            None => (format!("With that, {fault}\n\nWrite the code that must change now."), failed),
+        };
+        Self { question, draft, ..self }
+    }
 }
 
 /// A reply's edits, or why it has none, and the reply.
@@ -84,7 +99,12 @@ impl Solver<'_> {
     /// The code, what is known of it, and what is asked for.
     fn scene(&self, step: &Step, order: &str) -> String {
         let last = format!("{order}, for: {}", self.brief_request());
-        let parts = [excerpt::show(&step.view), step.briefing.clone(), last];
+        // Without the attempt's code, which the model would only write again.
+        let lesson = Some(&step.lesson).filter(|lesson| !lesson.is_empty());
+        let lesson = lesson.map(|lesson| {
+            format!("With an earlier attempt, {}", text::clip_middle(lesson, MAX_LESSON_BYTES))
+        });
+        let parts = [excerpt::show(&step.view), step.briefing.clone(), lesson.unwrap_or_default(), last];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
@@ -106,7 +126,7 @@ impl Solver<'_> {
             }
             // Told to write only what changes, it leaves the hard part to a comment.
             None if search.aim == Aim::Addition && !step.view[0].name.is_empty() => {
-                "Write the whole function again, with the change and all of its old code".into()
+                "Write this function again, with the change".into()
             }
             None => "Write only the code that changes".into(),
         };
@@ -219,19 +239,18 @@ impl Solver<'_> {
                 Outcome::Unconfirmed => {
                     self.tell("The script runs. Another is written, to see whether it prints the same.")
                 }
+                Outcome::Fails(fault) => {
+                    self.tell_of_failure(number, &fault);
+                    let step = &mut search.steps[asked.turn.at];
+                    // The old symptom teaches nothing.
+                    step.lesson = if step.briefing.starts_with(&fault) { String::new() } else { fault };
+                }
                 Outcome::Faulty(failed, fault) => {
-                    let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
-                    let cause = text::shorten(&fault, 160).replace('\n', " ");
-                    self.tell(&format!("Attempt {number} ({left} s left): {cause}"));
-                    // One that finds no fault in a function does not find it when asked again, and the old
-                    // symptom teaches it nothing.
-                    let is_news =
-                        !failed.is_empty() && !search.steps[asked.turn.at].briefing.starts_with(&fault);
-                    let may_learn = !search.is_mending() || is_news && asked.turn.is_first;
-                    let is_a_copy = [UNCHANGED, TRIED].contains(&&*fault);
-                    if may_learn && !is_correction && !is_a_copy && !self.is_out_of_time() {
-                        correction = Some(self.correct(asked, failed, &fault)?);
-                    }
+                    self.tell_of_failure(number, &fault);
+                    // One that finds nothing to change does not find it when asked again.
+                    let may_learn =
+                        !is_correction && !search.is_mending() && ![UNCHANGED, TRIED].contains(&&*fault);
+                    correction = may_learn.then(|| asked.corrected(failed, &fault));
                 }
             }
             idle = if search.tried.len() == known { idle + 1 } else { 0 };
@@ -244,18 +263,10 @@ impl Solver<'_> {
         Ok(None)
     }
 
-    /// The question that follows a failure, which the exchange still holds.
-    fn correct(&mut self, asked: Asked, failed: Vec<Edit>, fault: &str) -> Result<Asked, Failure> {
-        if failed.is_empty() {
-            return Ok(Asked { question: format!("{fault}\n\nWrite the changed code."), ..asked });
-        }
-        // Asked for code at once, it writes the same again.
-        let question = format!("With that, {fault}\n\nSay in one sentence how to mend your code.");
-        self.talk.plan((&mut self.toolbox.model, self.frontend), &question, false)?;
-        Ok(match asked.line {
-            Some(_) => Asked { question: "Write again what the line must become.".into(), ..asked },
-            None => Asked { question: "Write the mended code.".into(), draft: failed, ..asked },
-        })
+    fn tell_of_failure(&mut self, number: usize, fault: &str) {
+        let left = self.deadline.saturating_duration_since(Instant::now()).as_secs();
+        let cause = text::shorten(fault, 160).replace('\n', " ");
+        self.tell(&format!("Attempt {number} ({left} s left): {cause}"));
     }
 
     /// A fix without the guards that it does not need. A model adds them from habit, and they refuse input
@@ -285,7 +296,7 @@ impl Solver<'_> {
             Some(old) => line::shape(&step.view[0], old),
             None if is_correction => step.shape(""),
             None if search.is_mending() => step.shape(&tries::own_head(step)),
-            None if asked.turn.is_first || self.novelty.is_parameter => {
+            None if asked.turn.is_first || search.aim == Aim::Addition => {
                 step.shape(&self.novelty.start(&step.view))
             }
             None => step.shape(""),
@@ -335,6 +346,10 @@ impl Solver<'_> {
                         Verdict::Closer => return Ok(Outcome::Closer),
                         Verdict::Unconfirmed => Outcome::Unconfirmed,
                         Verdict::Fails(fault) => {
+                            search.last_fault = fault.clone();
+                            Outcome::Fails(fault)
+                        }
+                        Verdict::Faulty(fault) => {
                             search.last_fault = fault.clone();
                             Outcome::Faulty(edits, fault)
                         }

@@ -24,7 +24,11 @@ impl Solver<'_> {
         self.trials.subject = functions.first().map(|main| Language::of(&main.path));
         let named = self.named_files();
         let names_only_text = !named.is_empty() && named.iter().all(|path| !Language::of(path).is_code());
-        let is_about_text = names_only_text || functions.is_empty();
+        // "Add `tidy()` and list it in README.md" names only the lesser of its two files.
+        let only_documents_it = choice == Choice::Add
+            && named.iter().all(|path| Language::of(path) == Language::Markdown)
+            && self.coins_a_name();
+        let is_about_text = names_only_text && !only_documents_it || functions.is_empty();
         // "Find the bug" shares no word with the code, so only a failing test can say where it is.
         let has_no_lead = choice == Choice::Fix && functions.is_empty() && named.is_empty();
         let choice = if has_no_lead && self.baseline()?.is_some_and(|run| !run.passes()) {

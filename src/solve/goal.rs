@@ -79,8 +79,10 @@ pub enum Verdict {
     Closer,
     /// A script runs, but no other has printed the same yet.
     Unconfirmed,
-    /// Completes "With that, …".
+    /// What a run showed. It completes "With that, …".
     Fails(String),
+    /// The same for what its text shows, which the model can correct.
+    Faulty(String),
 }
 
 /// One step of a change: what the model is shown, and what it is to write.
@@ -88,13 +90,15 @@ pub struct Step {
     pub view: Vec<Excerpt>,
     /// Said between the code and the request.
     pub briefing: String,
+    /// How the latest attempt here failed.
+    pub lesson: String,
     /// The only file to write, which need not exist.
     pub target: Option<String>,
 }
 
 impl Step {
     pub fn new(view: Vec<Excerpt>, briefing: impl Into<String>) -> Self {
-        Self { view, briefing: briefing.into(), target: None }
+        Self { view, briefing: briefing.into(), lesson: String::new(), target: None }
     }
 
     /// Such a function is changed a line at a time before it is written again.
@@ -120,7 +124,11 @@ impl Step {
             // A document may hold blocks of its own.
             (Some(path), _) if Language::of(path) == Language::Markdown => Shape::free(NEW_FILE_TOKENS),
             (Some(path), _) => Shape::block(&excerpt::opening(path, ""), &body, NEW_FILE_TOKENS),
-            (None, [path]) => Shape::block(&excerpt::opening(path, &shown), &body, max_tokens),
+            (None, [path]) => {
+                let mut shape = Shape::block(&excerpt::opening(path, &shown), &body, max_tokens);
+                shape.is_one_function = !start.is_empty();
+                shape
+            }
             _ => Shape::free(max_tokens),
         }
     }

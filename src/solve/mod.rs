@@ -11,6 +11,7 @@ mod goal;
 mod intent;
 mod judge;
 mod line;
+mod new_test;
 mod novelty;
 mod order;
 mod places;

@@ -24,6 +24,16 @@ pub struct Novelty {
 }
 
 impl Solver<'_> {
+    /// Whether the request has a name, written as code is, that the project's code lacks.
+    pub(super) fn coins_a_name(&self) -> bool {
+        let is_code = |name: &&str| {
+            let is_camel = name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase);
+            is_camel || name.contains('_') || self.request.contains(&format!("{name}("))
+        };
+        let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
+        words.filter(is_code).any(|name| search::uses(&self.toolbox.gate, name).is_empty())
+    }
+
     pub(super) fn read_novelty(&mut self) -> Result<Novelty, Failure> {
         let gate = &self.toolbox.gate;
         let is_new_here = |name: &&str| {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::excerpt::{self, Excerpt};
+use super::excerpt::Excerpt;
 use super::goal::{Goal, Search, Step, VIEW_BYTES, Verdict};
 use super::intent::Choice;
 use super::places::Aim;
@@ -49,7 +49,7 @@ impl Solver<'_> {
         let mut search = Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, Vec::new());
         match self.run_goal(&mut search, 0, edits)? {
             Verdict::Passes(evidence) => self.apply(edits, evidence),
-            Verdict::Fails(fault) => Ok(Solution::new(
+            Verdict::Fails(fault) | Verdict::Faulty(fault) => Ok(Solution::new(
                 format!("With that, {fault}"),
                 Standing::Failed,
                 "a test would break, so your files are untouched",
@@ -211,65 +211,8 @@ impl Solver<'_> {
         self.attempt(Search::new(
             goal,
             Aim::Addition,
-            vec![Step { view, briefing, target: Some(path.into()) }],
+            vec![Step { target: Some(path.into()), ..Step::new(view, briefing) }],
         ))
-    }
-
-    pub(super) fn write_test(&mut self) -> Result<Solution, Failure> {
-        let mut view = excerpt::take_best(&mut self.places(Aim::Functions, &self.request, &[]));
-        let Some(main) = view.first() else {
-            return Ok(Solution::failed("I found no code to test; name the function"));
-        };
-        let language = Language::of(&main.path);
-        self.trials.subject = Some(language);
-        // A request whose example fails today needs the code to change, whatever the model took it for.
-        let cases = self.stated_examples()?;
-        let fails_today = cases.first().is_some_and(|case| !case.before.passes);
-        if fails_today && !request::file_names(&self.request).any(code::is_test) {
-            return self.pursue(Goal::Examples { cases, is_users: true }, Aim::Addition);
-        }
-        let named = request::file_names(&self.request).find(|name| code::is_test(name));
-        let named = named.map(|name| self.file_named(name).unwrap_or(name.into()));
-        let like = self.nearest_test(&view, named.as_deref());
-        let (stem, ending) = main.path.rsplit_once('.').unwrap_or_default();
-        let new_file = match language {
-            Language::Python => format!("test_{}", file_name(&main.path).trim_start_matches('_')),
-            Language::Go => format!("{stem}_test.go"),
-            Language::Rust => main.path.clone(),
-            _ => format!("{stem}.test.{ending}"),
-        };
-        let target = named.or(like.as_ref().map(|test| test.path.clone())).unwrap_or(new_file);
-        let mut briefing = String::from("Write one new, short test with a name of its own.");
-        // Shown the code as well, the model tests that and forgets the request's calls.
-        if let Some(first) = cases.first().filter(|first| !first.before.imports.is_empty()) {
-            let calls: Vec<String> = cases.iter().map(|case| case.example.text()).collect();
-            let code = format!("{}\n{}", first.before.imports, calls.join("\n"));
-            briefing += &format!(" It must import and check this:\n```{}\n{code}\n```", language.tag());
-            view.clear();
-        }
-        view.extend(like);
-        self.baseline()?;
-        let step = Step { view, briefing, target: Some(target) };
-        self.attempt(Search::new(Goal::NewTest, Aim::Addition, vec![step]))
-    }
-
-    /// In a conversation, the user's example can become one of the project's tests.
-    pub(super) fn offer_to_keep(&mut self, goal: &Goal, mut solution: Solution) -> Result<Solution, Failure> {
-        let Goal::Examples { cases, is_users: true } = goal else { return Ok(solution) };
-        let can_offer =
-            self.task.converses && solution.evidence.is_success() && cases[0].example.language.is_some();
-        if can_offer
-            && self
-                .frontend
-                .ask("Keep the example as a test? [y/N]")
-                .is_some_and(|said| said.trim().eq_ignore_ascii_case("y"))
-        {
-            self.request = format!("Add a test of this:\n{}", cases[0].example.text());
-            (self.trials, self.deadline) =
-                (Default::default(), crate::os::process::deadline(self.task.budget));
-            solution.answer += &format!("\n{}", self.write_test()?.evidence.line());
-        }
-        Ok(solution)
     }
 
     fn commit_message(&mut self, subject: String) -> Result<String, Failure> {

@@ -81,7 +81,29 @@ impl Solver<'_> {
                 places.extend(self.excerpts(candidate, &source, (aim, !executed.is_empty()), query));
             }
         }
+        let is_misled = aim == Aim::Lines
+            && named.is_empty()
+            && has_a_version(&self.request)
+            && places.first().is_none_or(|best| !has_a_version(&best.text));
+        if is_misled {
+            places.splice(..0, self.version_line());
+        }
         places
+    }
+
+    /// Where the project states its own version, for a request that shares no word with that line.
+    fn version_line(&self) -> Option<Excerpt> {
+        let may_hold_it = |path: &&String| {
+            !code::is_test(path) && Language::of(path) != Language::Markdown && !path.contains("lock")
+        };
+        self.files.iter().filter(may_hold_it).take(MAX_SPOTS).find_map(|path| {
+            let source = self.read(path)?;
+            let states_it = |line: &str| {
+                has_a_version(line) && format!("{path}{line}").to_lowercase().contains("version")
+            };
+            let at = source.lines().position(states_it)?;
+            Some(Excerpt::of_lines(path, &source, at..at + 1, 1.0))
+        })
     }
 
     /// The function that reads the command line.
@@ -393,4 +415,11 @@ impl Solver<'_> {
             )
         })
     }
+}
+
+/// Such as `1.4.0`.
+fn has_a_version(text: &str) -> bool {
+    let is_number = |part: &&str| part.parse::<u32>().is_ok();
+    request::paths(text)
+        .any(|word| word.trim_start_matches('v').split('.').take_while(is_number).count() == 3)
 }

@@ -256,10 +256,12 @@ impl Solver<'_> {
         };
         // A method that is called as a function exists, but the example cannot run.
         let exists = |name: &str| self.defines(name);
+        let is_to_be_written =
+            |name: &str| name == self.novelty.name || self.request.contains(&format!("{name}("));
         let is_name_error = error.starts_with("NameError") || error.starts_with("ReferenceError");
         code::identifiers(error)
             .filter(is_missing)
-            .any(|name| !is_name_error || !exists(name) && self.request.contains(&format!("{name}(")))
+            .any(|name| !is_name_error || !exists(name) && is_to_be_written(name))
     }
 
     /// The failing tests that a report may be about: those that name what it names, or all if it names nothing.

@@ -27,7 +27,7 @@ impl Solver<'_> {
         let has_csv = data.iter().any(|part| part.path.to_lowercase().ends_with(".csv"));
         let hint = match language {
             // Left to count columns, a small model takes the wrong one, or the header for data.
-            Language::Python if has_csv => "Read the rows with csv.DictReader.".into(),
+            Language::Python if has_csv => "Read the rows with csv.DictReader, whose values are text.".into(),
             _ if has_csv => "The table's first row names its columns, and is no data.".into(),
             _ => self.way_to_the_project(language).unwrap_or_default(),
         };
@@ -49,7 +49,9 @@ impl Solver<'_> {
             (Language::JavaScript, Language::JavaScript) => format!("require('./{}')", main.path),
             _ => return None,
         };
-        Some(format!("If it needs this project's code, it gets that with `{way}`, which has `{head}`."))
+        let is_named = code::has_word(&self.request, main.name.rsplit('.').next()?);
+        let which = if is_named { format!(", which has `{head}`") } else { String::new() };
+        Some(format!("If it needs this project's code, it gets that with `{way}`{which}."))
     }
 
     /// A script that reads its command line is tried with arguments, which the model gives once.

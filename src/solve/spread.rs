@@ -4,7 +4,7 @@ use super::attempts::combined;
 use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::places::Aim;
-use super::talk::{Shape, member, object, one_of};
+use super::talk::{Shape, literal, member, object, one_of};
 use super::{Solver, exports, judge, line};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
@@ -100,11 +100,20 @@ impl Solver<'_> {
         let functions = self.places(Aim::Functions, &self.request, &[]);
         let function = functions.into_iter().find(|place| is_feature && has_logic && place.path == path);
         let size = if source.len() < SMALL_FILE_BYTES { usize::MAX / 2 } else { OTHER_FILE_LINES };
-        let window = excerpt::best_window(path, &source, 0..usize::MAX, &self.request, size);
+        let sibling = search
+            .steps
+            .first()
+            .and_then(|step| sibling_option(&source, step.view.first()?))
+            .filter(|_| is_feature && is_header(path));
+        let window = sibling.map_or_else(
+            || excerpt::best_window(path, &source, 0..usize::MAX, &self.request, size),
+            |at| at..at + 1,
+        );
         let step = Step::new(vec![function.unwrap_or(Excerpt::of_lines(path, &source, window, 0.0))], "");
         let (place, shown) = (&step.view[0], excerpt::show(&step.view));
         // Types and documents get one more line, like one that they have.
         let like = match is_feature && !has_logic {
+            true if sibling.is_some() => Some(place.text.trim().to_owned()),
             true => self.point(
                 &format!("{shown}\n\nCopy the line after which the new one goes."),
                 &step.view,
@@ -112,10 +121,12 @@ impl Solver<'_> {
             )?,
             false => None,
         };
+        let start =
+            sibling.map(|_| format!(r"[ \t]{{0,12}} {}", literal(&self.novelty.name))).unwrap_or_default();
         let (question, shape) = match &like {
             Some(like) => (
                 format!("Write only one new line for {}, like: {like}", self.novelty.name),
-                Shape::block(&excerpt::opening(path, ""), "line", LINE_TOKENS),
+                Shape::block(&excerpt::opening(path, ""), &format!("{start} line"), LINE_TOKENS),
             ),
             None => (format!("{shown}\n\nNow write this again, with what must change here."), step.shape("")),
         };
@@ -209,6 +220,22 @@ impl Solver<'_> {
         }
         edits
     }
+}
+
+/// The last line of a header that declares an option, such as `width?: number`, which `main` reads.
+fn sibling_option(header: &str, main: &Excerpt) -> Option<usize> {
+    let declares_one = |line: &&str| {
+        let name = line.trim().split_once(':').map(|(name, _)| name.trim_end_matches('?'));
+        name.is_some_and(|name| main.text.contains(&format!(".{name}")))
+            && header.matches(line.trim()).count() == 1
+    };
+    let is_whole = |line: &&str| !line.trim_end().ends_with(['{', '(', '|']);
+    header
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| declares_one(line) && is_whole(line))
+        .last()
+        .map(|(at, _)| at)
 }
 
 /// The lines that are no item of a list, going by their first signs. None, if there is no list.

@@ -70,18 +70,20 @@ pub struct Talk {
 pub struct Shape {
     grammar: Option<String>,
     max_tokens: usize,
+    /// It ends with its first function. A model would go on to invent the rest of the file.
+    pub is_one_function: bool,
 }
 
 impl Shape {
     pub fn free(max_tokens: usize) -> Self {
-        Self { grammar: None, max_tokens }
+        Self { grammar: None, max_tokens, is_one_function: false }
     }
 
     /// One block with no words before or after it. `body` is in GBNF, where `line` is any line of code.
     pub fn block(opening: &str, body: &str, max_tokens: usize) -> Self {
         let ending = if opening.contains("````") { r"[^\x00]*".into() } else { format!(r#"{body} "```""#) };
         let grammar = format!("root ::= \"\\n\"? {} {ending}\n{CODE_LINE}", literal(opening));
-        Self { grammar: Some(grammar), max_tokens }
+        Self { grammar: Some(grammar), ..Self::free(max_tokens) }
     }
 }
 
@@ -99,6 +101,7 @@ struct Form<'a> {
     /// With none, one reply, the likeliest.
     varied: usize,
     is_code: bool,
+    is_one_function: bool,
 }
 
 /// Shows the model's progress, but not replies that are meant for the program.
@@ -202,6 +205,7 @@ impl Talk {
                 max_tokens: shape.max_tokens,
                 varied,
                 is_code: true,
+                is_one_function: shape.is_one_function,
                 schema: None,
             },
         )
@@ -224,6 +228,8 @@ impl Talk {
         }
         let varied = Sampling { temperature: VARIED_TEMPERATURE, seed: self.draws + 1 };
         self.draws += form.varied;
+        let cut = |reply: &str| end_of_first_function(reply).filter(|_| form.is_one_function);
+        let is_complete = |reply: &str| has_turned_to_commentary(reply) || cut(reply).is_some();
         let request = llm::Request {
             model: &self.model,
             messages: &messages,
@@ -233,7 +239,7 @@ impl Talk {
             grammar: form.grammar,
             may_think: form.is_code,
             estimated_tokens,
-            is_complete: form.is_code.then_some(&has_turned_to_commentary),
+            is_complete: form.is_code.then_some(&is_complete),
             max_spent: left.filter(|left| *left < form.max_tokens),
             retry: true,
             ..llm::Request::default()
@@ -246,9 +252,8 @@ impl Talk {
             usage.add(reply.usage.unwrap_or(Usage { input: estimated_tokens, output, ..Usage::default() }));
             let text = reply.message.text.trim();
             // Some replies close their block twice.
-            replies.push(
-                text.strip_suffix("\n```").filter(|rest| rest.ends_with("\n```")).unwrap_or(text).to_owned(),
-            );
+            let whole = text.strip_suffix("\n```").filter(|rest| rest.ends_with("\n```")).unwrap_or(text);
+            replies.push(cut(text).map_or(whole.into(), |end| format!("{}\n```", text[..end].trim_end())));
             ControlFlow::Continue(())
         });
         match drawn {
@@ -264,6 +269,31 @@ impl Talk {
             .into()),
         }
     }
+}
+
+/// Where something else starts beside the function that opens the reply's block.
+fn end_of_first_function(reply: &str) -> Option<usize> {
+    let (mut end, mut margin) = (reply.find("```")?, None);
+    let mut lines = reply[end..].split_inclusive('\n');
+    end += lines.next()?.len();
+    for line in lines.take_while(|line| !line.starts_with("```")) {
+        let (depth, code) = (code::indentation(line).len(), line.trim());
+        match margin {
+            None if code.starts_with('@') => {}
+            // Without a grammar, the block may start with anything.
+            None if !code.contains('(') || code.starts_with("class ") => return None,
+            None => margin = Some(depth),
+            Some(margin)
+                if depth <= margin
+                    && code.starts_with(|first| code::is_word_letter(first) || first == '@') =>
+            {
+                return Some(end);
+            }
+            Some(_) => {}
+        }
+        end += line.len();
+    }
+    None
 }
 
 fn has_turned_to_commentary(reply: &str) -> bool {

@@ -23,7 +23,7 @@ impl Solver<'_> {
         edits: &[Edit],
     ) -> Result<Verdict, Failure> {
         if let Some(fault) = self.syntax_fault(edits)? {
-            return Ok(Verdict::Fails(format!("the syntax is wrong. {fault}")));
+            return Ok(Verdict::Faulty(format!("the syntax is wrong. {fault}")));
         }
         let is_logic = matches!(search.goal, Goal::SpelledOut { .. })
             && !edits.iter().all(|edit| judge::is_spelled_out(edit, &self.request));
@@ -33,7 +33,7 @@ impl Solver<'_> {
             search.goal = Goal::Refactoring;
         }
         if let Some(objection) = self.objection(search, edits) {
-            return Ok(Verdict::Fails(objection));
+            return Ok(Verdict::Faulty(objection));
         }
         if is_logic && !is_extraction {
             // The model must not see its own change while it writes the check for it.
@@ -53,7 +53,7 @@ impl Solver<'_> {
                     edits.to_vec(),
                     Evidence { standing: Standing::Unproven, reason, ..evidence },
                 ));
-                Verdict::Fails(
+                Verdict::Faulty(
                     "the behaviour may change. Keep each signature and each value as it was.".into(),
                 )
             }
@@ -348,10 +348,8 @@ impl Solver<'_> {
                 new.iter().find(|test| test.fails()),
                 new.iter().find(|test| test.outcome == Outcome::Passed),
             ) {
-                (Some(test), _) => {
-                    Verdict::Fails(format!("{}\nOnly the test may change.", reproduce::failure(test)))
-                }
-                (None, None) => Verdict::Fails("no new test runs. Give it a new name.".into()),
+                (Some(test), _) => Verdict::Fails(reproduce::failure(test)),
+                (None, None) => Verdict::Faulty("no new test runs. Give it a new name.".into()),
                 (None, Some(test)) => {
                     let reason = format!("the new test {} passes; {}", test.name, after.summary());
                     Verdict::Passes(Evidence::new(Standing::SpelledOut, reason).of_check(

@@ -111,12 +111,16 @@ impl Plan {
         Ok(())
     }
 
-    /// The files that a pattern or a list of names chooses.
-    fn add_matches(&mut self, gate: &Gate, pattern: &str, archive: &ProjectPath) -> Result<(), Failure> {
-        let filter = glob::Filter::new(pattern);
-        let is_chosen = |name: &String| {
-            pattern.contains(['*', ',']) && filter.allows(&[name]) && name != archive.relative()
-        };
+    /// The files that a pattern or a list chooses. None, if a name in the list does not exist.
+    fn add_matches(&mut self, gate: &Gate, list: &str, archive: &ProjectPath) -> Result<(), Failure> {
+        let parts: Vec<&str> = list.split([',', ' ']).filter(|part| !part.is_empty()).collect();
+        let is_known =
+            |part: &&str| part.contains('*') || gate.locate(part).is_ok_and(|path| path.absolute().exists());
+        if !parts.iter().all(is_known) {
+            return Ok(());
+        }
+        let filter = glob::Filter::new(&parts.join(","));
+        let is_chosen = |name: &String| filter.allows(&[name]) && name != archive.relative();
         for name in super::search::project_files(gate).into_iter().filter(is_chosen) {
             match packable(gate, gate.locate(&name)?.absolute().into()) {
                 Ok((path, metadata)) => self.add(gate, name, path, &metadata),

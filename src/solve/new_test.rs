@@ -1,0 +1,95 @@
+//! A new test, which must run and pass.
+
+use super::excerpt;
+use super::goal::{Goal, Search, Step, Verdict};
+use super::places::Aim;
+use super::reproduce::Case;
+use super::{Solution, Solver, request};
+use crate::code::{self, Language};
+use crate::gate::Failure;
+use crate::text::glob::file_name;
+
+impl Solver<'_> {
+    pub(super) fn write_test(&mut self) -> Result<Solution, Failure> {
+        let mut view = excerpt::take_best(&mut self.places(Aim::Functions, &self.request, &[]));
+        let Some(main) = view.first() else {
+            return Ok(Solution::failed("I found no code to test; name the function"));
+        };
+        let language = Language::of(&main.path);
+        self.trials.subject = Some(language);
+        // A request whose example fails today needs the code to change, whatever the model took it for.
+        let cases = self.stated_examples()?;
+        let fails_today = cases.first().is_some_and(|case| !case.before.passes);
+        if fails_today && !request::file_names(&self.request).any(code::is_test) {
+            return self.pursue(Goal::Examples { cases, is_users: true }, Aim::Addition);
+        }
+        let named = request::file_names(&self.request).find(|name| code::is_test(name));
+        let named = named.map(|name| self.file_named(name).unwrap_or(name.into()));
+        let like = self.nearest_test(&view, named.as_deref());
+        let (stem, ending) = main.path.rsplit_once('.').unwrap_or_default();
+        let new_file = match language {
+            Language::Python => format!("test_{}", file_name(&main.path).trim_start_matches('_')),
+            Language::Go => format!("{stem}_test.go"),
+            Language::Rust => main.path.clone(),
+            _ => format!("{stem}.test.{ending}"),
+        };
+        let target = named.or(like.as_ref().map(|test| test.path.clone())).unwrap_or(new_file);
+        let is_in_a_class = like.as_ref().is_some_and(|test| test.name.contains('.'));
+        let own =
+            pytest_of(&cases, main.name.rsplit('.').next().unwrap_or_default()).filter(|_| !is_in_a_class);
+        let mut briefing = String::from("Write one new, short test with a name of its own.");
+        // Shown the code as well, the model tests that and forgets the request's calls.
+        if let Some(first) = cases.first().filter(|first| !first.before.imports.is_empty()) {
+            let calls: Vec<String> = cases.iter().map(|case| case.example.text()).collect();
+            let code = format!("{}\n{}", first.before.imports, calls.join("\n"));
+            briefing += &format!(" It must import and check this:\n```{}\n{code}\n```", language.tag());
+            view.clear();
+        }
+        view.extend(like);
+        self.baseline()?;
+        let own = own.map(|code| format!("{}{code}```", excerpt::opening(&target, "")));
+        let step = Step { target: Some(target), ..Step::new(view, briefing) };
+        let own = own.and_then(|reply| self.place(&step, &reply, &[]).ok());
+        let mut search = Search::new(Goal::NewTest, Aim::Addition, vec![step]);
+        if let Some(edits) = own
+            && let Verdict::Passes(evidence) = self.run_goal(&mut search, 0, &edits)?
+        {
+            return self.apply(&edits, evidence);
+        }
+        self.attempt(search)
+    }
+
+    /// In a conversation, the user's example can become one of the project's tests.
+    pub(super) fn offer_to_keep(&mut self, goal: &Goal, mut solution: Solution) -> Result<Solution, Failure> {
+        let Goal::Examples { cases, is_users: true } = goal else { return Ok(solution) };
+        let can_offer =
+            self.task.converses && solution.evidence.is_success() && cases[0].example.language.is_some();
+        if can_offer
+            && self
+                .frontend
+                .ask("Keep the example as a test? [y/N]")
+                .is_some_and(|said| said.trim().eq_ignore_ascii_case("y"))
+        {
+            self.request = format!("Add a test of this:\n{}", cases[0].example.text());
+            (self.trials, self.deadline) =
+                (Default::default(), crate::os::process::deadline(self.task.budget));
+            solution.answer += &format!("\n{}", self.write_test()?.evidence.line());
+        }
+        Ok(solution)
+    }
+}
+
+/// The request's own examples as a pytest function, which needs no model.
+fn pytest_of(cases: &[Case], subject: &str) -> Option<String> {
+    let first = cases.first().filter(|first| first.example.language == Some(Language::Python))?;
+    let mut code = format!(
+        "{}\n\n\ndef test_{}_example():\n",
+        first.before.imports,
+        subject.trim_matches('_').to_lowercase()
+    );
+    code.extend(first.example.setup.lines().map(|line| format!("    {line}\n")));
+    code.extend(
+        cases.iter().map(|case| format!("    assert {} == {}\n", case.example.call, case.before.value)),
+    );
+    Some(code)
+}
