@@ -4,8 +4,8 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::intent::Choice;
 use super::places::Aim;
-use super::{Solution, Solver, judge, reproduce};
-use crate::checks::{Spot, Standing};
+use super::{Solution, Solver, judge, reproduce, request};
+use crate::checks::{Example, Spot, Standing};
 use crate::code::{self, Language};
 use crate::gate::Failure;
 use crate::text;
@@ -105,8 +105,24 @@ impl Solver<'_> {
     pub(super) fn pursue(&mut self, goal: Goal, aim: Aim) -> Result<Solution, Failure> {
         self.trials.ends_loops = matches!(goal, Goal::Tests { .. });
         self.baseline()?;
+        if let Goal::Examples { cases, .. } = &goal {
+            self.guard_the_default(&cases[0].example)?;
+        }
         let steps = self.steps_for(&goal, aim)?;
         self.attempt(Search::new(goal, aim, steps))
+    }
+
+    /// Without its new option, an example must go on giving what it gives today.
+    fn guard_the_default(&mut self, example: &Example) -> Result<(), Failure> {
+        let call = request::without_argument(&example.call, &self.novelty.name)
+            .filter(|_| self.novelty.is_parameter);
+        let Some(call) = call else { return Ok(()) };
+        let plain = Example { call, expected: String::new(), ..example.clone() };
+        let Some(today) = self.observe(&plain, &[])?.filter(|today| today.passes) else { return Ok(()) };
+        let exact = Example { expected: today.value, ..plain.clone() };
+        let is_steady = self.observe(&exact, &[])?.is_some_and(|again| again.passes);
+        self.trials.guards.push(if is_steady { exact } else { plain });
+        Ok(())
     }
 
     /// The user believes that tests fail, and none does.
@@ -172,7 +188,7 @@ impl Solver<'_> {
             let values = spot.map(|spot| {
                 format!("\nAt the end of {}: {}", main.name, text::shorten(&spot.values, MAX_VALUES_BYTES))
             });
-            let caller = self.caller_of(view).filter(|_| {
+            let caller = self.caller_of(view, &executed).filter(|_| {
                 !symptom.is_empty()
                     && !self.request.contains(main.name.rsplit('.').next().unwrap_or_default())
             });
@@ -187,10 +203,18 @@ impl Solver<'_> {
         Ok(steps)
     }
 
-    fn caller_of(&self, view: &[Excerpt]) -> Option<String> {
+    /// One that ran, where that is known, since a name alone may be another function's.
+    fn caller_of(&self, view: &[Excerpt], executed: &[Spot]) -> Option<String> {
         let name = view[0].name.rsplit('.').next().filter(|name| !name.is_empty())?;
         let is_shown = |found: &search::Use| {
             view.iter().any(|part| part.path == found.path && part.lines.contains(&found.line))
+        };
+        let has_run = |found: &search::Use| {
+            let definitions = self.definitions(&found.path);
+            let is_in_it = |spot: &Spot| {
+                code::enclosing(&definitions, spot.line).is_some_and(|ran| ran.full_name() == found.within)
+            };
+            executed.is_empty() || executed.iter().any(|spot| spot.path == found.path && is_in_it(spot))
         };
         let is_caller = |found: &search::Use| {
             !found.is_definition
@@ -198,6 +222,7 @@ impl Solver<'_> {
                 && !found.within.is_empty()
                 && !code::is_test(&found.path)
                 && !is_shown(found)
+                && has_run(found)
         };
         let caller = search::uses(&self.toolbox.gate, name).into_iter().find(is_caller)?;
         Some(format!("\n{} calls it: {}", caller.within, text::shorten(caller.text.trim(), MAX_VALUES_BYTES)))

@@ -89,15 +89,20 @@ impl Novelty {
     /// first and so breaks every call.
     pub fn start(&self, view: &[Excerpt]) -> String {
         let shown = view.iter().flat_map(|part| code::identifiers(&part.text));
-        let keyword = shown.into_iter().find(|word| ["def", "fn"].contains(word));
-        let head = match keyword {
-            Some(keyword) if self.is_function => Some(format!("{keyword} {}", self.name)),
-            _ if self.is_parameter => view.first().and_then(|main| self.head_with_parameter(main)),
+        let is_keyword =
+            |word: &&str| ["def", "fn"].contains(word) || self.is_free && ["function", "func"].contains(word);
+        let head = match shown.into_iter().find(is_keyword) {
+            Some(keyword) if self.is_function => {
+                Some(literal(&format!("{keyword} {}", self.name)) + " [ (<]")
+            }
+            _ if self.is_parameter => {
+                view.first().and_then(|main| self.head_with_parameter(main)).map(|head| literal(&head))
+            }
             _ => None,
         };
         let margin = if self.is_free { "" } else { r"[ \t]{0,8}" };
-        let before = format!(r#"{margin} ("@" line {margin})? "pub "? "async "?"#);
-        head.map(|head| format!("{before} {}", literal(&head))).unwrap_or_default()
+        let before = format!(r#"{margin} ("@" line {margin})? ("pub " | "export ")? "async "?"#);
+        head.map(|head| format!("{before} {head}")).unwrap_or_default()
     }
 
     fn head_with_parameter(&self, main: &Excerpt) -> Option<String> {

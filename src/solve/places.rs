@@ -34,6 +34,7 @@ const EXECUTED: f32 = 0.6;
 const IN_TRACEBACK: f32 = 2.0;
 /// Multiplies the score of a function that ran, in so far as only failing tests run it.
 const RAN: f32 = 1.3;
+const DID_NOT_RUN: f32 = 0.3;
 const MAX_SPOTS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -164,7 +165,7 @@ impl Solver<'_> {
             || forwarded.is_some_and(|(_, name)| head.starts_with(&format!("def {name}(")))
     }
 
-    fn definitions(&self, path: &str) -> Vec<Definition> {
+    pub(super) fn definitions(&self, path: &str) -> Vec<Definition> {
         code::outline(Language::of(path), &self.current(path).unwrap_or_default())
     }
 
@@ -229,6 +230,16 @@ impl Solver<'_> {
             // A function's frames have all been counted when its run is.
             if spot.suspicion > 0.0 {
                 candidates[at].score *= RAN * (spot.suspicion / most).powi(2);
+            }
+        }
+        // A constant never runs, and may be wrong all the same.
+        for candidate in candidates.iter_mut().filter(|_| !executed.is_empty()) {
+            let has_run = executed
+                .iter()
+                .any(|spot| spot.path == candidate.path && candidate.lines.contains(&spot.line));
+            let is_it = |found: &Definition| found.kind == Kind::Function && found.lines == candidate.lines;
+            if !has_run && self.definitions(&candidate.path).iter().any(is_it) {
+                candidate.score *= DID_NOT_RUN;
             }
         }
         // In a project of a few files, a request that shares no word with them is still about one of them.

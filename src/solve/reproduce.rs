@@ -332,7 +332,11 @@ impl Solver<'_> {
         });
         let is_one_call = aim == Aim::Addition && class.is_none();
         let what = if is_one_call { "one call that will show it" } else { SHOWING_LINES };
-        let like = test.as_ref().filter(|_| !is_one_call);
+        // A test of something else would only mislead.
+        let is_related = |test: &&Excerpt| {
+            view.iter().flat_map(|part| part.name.split('.')).any(|name| code::has_word(&test.text, name))
+        };
+        let like = test.as_ref().filter(|_| !is_one_call).filter(is_related);
         let like =
             like.map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
         let question = format!(
@@ -362,7 +366,7 @@ impl Solver<'_> {
             Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS)
         };
         let mark = self.talk.mark();
-        for (is_varied, is_free) in [(is_varied, false), (true, true)] {
+        for (is_varied, is_free) in [(is_varied, false), (true, true), (true, false)] {
             if self.trials.refusal.is_some() || self.is_out_of_time() {
                 break;
             }
@@ -433,7 +437,8 @@ fn is_a_value(wanted: &str, today: &Observed) -> bool {
     let may_be_text = today.value.is_empty() || today.value.starts_with(['\'', '"']);
     let is_words = wanted.starts_with(char::is_alphabetic)
         && wanted.split('(').next().is_some_and(|start| start.contains(' '));
-    !wanted.is_empty() && !wanted.contains('\n') && (may_be_text || !is_words)
+    let is_todays = today.value.trim_matches(['\'', '"']).trim() == wanted;
+    !wanted.is_empty() && !is_todays && !wanted.contains('\n') && (may_be_text || !is_words)
 }
 
 /// The statements of a written example, without the imports and definitions that models invent, and the value that it prints.

@@ -220,6 +220,21 @@ fn group_length(text: &str) -> Option<usize> {
     None
 }
 
+/// The call without its argument `name=…` or `name: …`.
+pub fn without_argument(call: &str, name: &str) -> Option<String> {
+    let place =
+        code::word_places(call, name).find(|at| call[at.end..].trim_start().starts_with(['=', ':']))?;
+    let (before, mut rest) = call.split_at(place.start);
+    while !rest.starts_with([',', ')', '}']) {
+        let quoted = rest.strip_prefix(['"', '\'']).and_then(|inside| Some(inside.find(&rest[..1])? + 2));
+        rest = &rest[quoted.or(group_length(rest)).unwrap_or(rest.chars().next()?.len_utf8())..];
+    }
+    Some(match rest.strip_prefix(',') {
+        Some(others) => format!("{before}{}", others.trim_start()),
+        None => format!("{}{rest}", before.trim_end().trim_end_matches(',')),
+    })
+}
+
 /// `area(3)` is an example, but `area(radius)` is a signature, unless an earlier line sets `radius`.
 fn has_its_arguments(snippet: &Snippet, language: Language) -> bool {
     let tokens = spelled(&snippet.call, language);
@@ -284,6 +299,19 @@ mod tests {
             assert_eq!(found(request), [(setup.into(), call.into())], "{request}");
         }
         assert_eq!(found("Add area(radius), which squares it (roughly)."), []);
+    }
+
+    #[test]
+    fn an_argument_is_taken_out_of_a_call() {
+        for (call, plain) in [
+            ("f(1, new='a,)')", Some("f(1)")),
+            ("f(new=[1, 2], b=é)", Some("f(b=é)")),
+            ("f('x', {a: 1, new: g(2)})", Some("f('x', {a: 1})")),
+            ("f(new=1", None),
+            ("f(renew=1)", None),
+        ] {
+            assert_eq!(without_argument(call, "new").as_deref(), plain);
+        }
     }
 
     #[test]

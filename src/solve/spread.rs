@@ -202,7 +202,7 @@ impl Solver<'_> {
             let is_another =
                 |path: &&str| *path != edit.path && path.ends_with(".py") && !code::is_test(path);
             for path in excerpt::paths(view).into_iter().filter(is_another).collect::<Vec<_>>() {
-                let definitions = code::outline(Language::Python, &self.current(path).unwrap_or_default());
+                let definitions = self.definitions(path);
                 for definition in
                     definitions.iter().filter(|found| found.parent.is_none() && found.kind != Kind::Value)
                 {

@@ -32,7 +32,7 @@ pub struct Trials {
     pub ends_loops: bool,
     /// The order is to delete something.
     pub must_remove: bool,
-    /// Examples that the model wrote and that run today. They show no fault, but must go on running.
+    /// Examples that pass today. They show no fault, but must go on passing.
     pub guards: Vec<Example>,
     /// The user's call, with the value that the model takes the user's words to mean.
     pub guess: Option<Example>,

@@ -63,6 +63,10 @@ impl Solver<'_> {
                 has_acted |= !matches!(tool.effect, Effect::Reads | Effect::UsesNetwork);
             }
             made.push(call);
+            // Offered another call, a model unpacks what it has just packed.
+            if fault.is_none() && tool.name == "zip" {
+                break;
+            }
             let next = match target.filter(|path| self.file_named(path).is_none()) {
                 Some(path) => format!("{path} does not exist yet. Make the next call."),
                 None if fault.is_some() => "Correct the call.".into(),

@@ -179,7 +179,9 @@ impl Solver<'_> {
             Goal::Script(example) => vec![example.clone()],
             _ => Vec::new(),
         };
-        for guard in self.trials.guards.clone().into_iter().filter(|_| examples.is_empty()) {
+        // An example's own guard would forbid an error that it asks for.
+        let is_apart = |guard: &Example| examples.iter().all(|example| example.call != guard.call);
+        for guard in self.trials.guards.clone().into_iter().filter(is_apart) {
             if let Some(seen) = self.observe(&guard, edits)?.filter(|seen| !seen.passes) {
                 return Ok(Verdict::Fails(reproduce::symptom(&guard, &seen)));
             }
