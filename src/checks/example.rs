@@ -44,8 +44,6 @@ pub struct Observed {
     pub is_projects_error: bool,
     /// The imports that the example needed.
     pub imports: String,
-    /// What the example's own objects held at its end.
-    pub state: String,
     pub executed: Vec<Spot>,
 }
 
@@ -111,7 +109,6 @@ impl Example {
                 error: field("error"),
                 is_projects_error: run.probed["in_project"] == true,
                 imports: field("imports").trim_end().into(),
-                state: field("state"),
                 executed: run.executed(),
             });
         }

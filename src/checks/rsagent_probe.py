@@ -255,18 +255,6 @@ class Names(dict):  # type: ignore[type-arg]
         yield from (f"from {module} import {name}" for module in USUAL_MODULES)
         yield f"import {name}"
 
-    def state(self) -> str:
-        """What the example's own objects hold, such as `cart.items = []`."""
-        parts = []
-        for name, value in self.items():
-            is_instance = f"{name} = " in self.source and not callable(value)
-            for member, held in getattr(value, "__dict__", {}).items() if is_instance else ():
-                if shown(held):
-                    parts.append(f"{name}.{member} = {shown(held)}")
-                elif type(held) in (list, dict, set):
-                    parts.append(f"len({name}.{member}) = {len(held)}")
-        return ", ".join(parts[:6])
-
     def __missing__(self, name: str) -> Any:
         if hasattr(builtins, name):
             return getattr(builtins, name)
@@ -317,7 +305,7 @@ def run_example() -> None:
         if inside:
             told += f"\n{inside[-1].filename[len(ROOT) :]}:{inside[-1].lineno}: {inside[-1].line}"
         passes = wants_error and isinstance(error, wanted)
-        report(passes=passes, error=told, in_project=bool(inside), imports=names.imports, state=names.state())
+        report(passes=passes, error=told, in_project=bool(inside), imports=names.imports)
         return
     sys.setprofile(None)
     if value is None and printed.getvalue():
@@ -331,7 +319,7 @@ def run_example() -> None:
     )
     blame(shown(value), shown(wanted))
     passes = not expected or is_equal is True or reads_the_same or is_held and shown(wanted) not in COMMONPLACE
-    report(passes=passes, value=repr(value), imports=names.imports, state=names.state())
+    report(passes=passes, value=repr(value), imports=names.imports)
 
 
 if __name__ == "__main__":

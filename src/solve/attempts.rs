@@ -248,9 +248,12 @@ impl Solver<'_> {
                 Outcome::Faulty(failed, fault) => {
                     self.tell_of_failure(number, &fault);
                     // One that finds nothing to change does not find it when asked again.
-                    let may_learn =
-                        !is_correction && !search.is_mending() && ![UNCHANGED, TRIED].contains(&&*fault);
-                    correction = may_learn.then(|| asked.corrected(failed, &fault));
+                    let is_a_copy = [UNCHANGED, TRIED].contains(&&*fault);
+                    if search.is_mending() && !failed.is_empty() {
+                        search.steps[asked.turn.at].lesson = fault;
+                    } else if !is_correction && !is_a_copy && !search.is_mending() {
+                        correction = Some(asked.corrected(failed, &fault));
+                    }
                 }
             }
             idle = if search.tried.len() == known { idle + 1 } else { 0 };

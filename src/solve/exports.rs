@@ -62,6 +62,12 @@ fn mirrored(path: &str, source: &str, siblings: &[String], sibling: &str, name: 
             result += line;
             continue;
         };
+        // In `LIMIT = 5` a constant is defined, and not made known.
+        let is_assigned = line[first.end..].trim_start().starts_with(['=', ':']) && places.len() == 1;
+        if is_assigned && !line.contains("::") {
+            result += line;
+            continue;
+        }
         let is_list = siblings.iter().any(|other| other != sibling && code::has_word(line, other));
         // In `old_name = sibling`, a copy would take the old name away.
         let is_given_another_name =
@@ -100,6 +106,7 @@ mod tests {
             ("a.js", "module.exports = { old };\n", "module.exports = { new, old };\n"),
             ("a.js", "exports.old = old;", "exports.new = new;\nexports.old = old;"),
             ("a.rs", "pub use m::old;\n", "pub use m::new;\npub use m::old;\n"),
+            ("a.py", "old: set = {\n    1,\n}\nold = 5\n", "old: set = {\n    1,\n}\nold = 5\n"),
             ("a.py", "alias = old\nold()\n# old\n", "alias = old\nold()\n# old\n"),
         ] {
             assert_eq!(mirrored(path, before, &["old".into(), "other".into()], "old", "new"), after);

@@ -178,7 +178,7 @@ impl Solver<'_> {
             _ if request::has_question_mark(&self.request) => return Ok(None),
             (Search | Uses, Some(file)) => (Collect, file),
             (Tests, _) if self.shows_a_call() => (WriteTest, String::new()),
-            (Explain | Search | Uses, _) => (Fix, String::new()),
+            (Explain | Search | Uses, _) if self.task.attachments.is_empty() => (Fix, String::new()),
             _ => return Ok(None),
         };
         let is_order = if choice == Fix { self.reads_as_a_report()? } else { self.asks_for_action()? };

@@ -243,7 +243,8 @@ impl Solver<'_> {
             }
         }
         // In a project of a few files, a request that shares no word with them is still about one of them.
-        if candidates.is_empty() && self.files.len() <= FEW_FILES {
+        let has_no_lead = candidates.iter().all(|found| found.path.ends_with(".d.ts"));
+        if has_no_lead && self.files.len() <= FEW_FILES {
             candidates.extend(self.files.iter().map(|path| Candidate {
                 path: path.clone(),
                 lines: 0..usize::MAX,
@@ -378,7 +379,8 @@ impl Solver<'_> {
         let is_related = |value: &&Definition| {
             // A fault may lie in a constant. A feature needs only those that it names.
             if aim == Aim::Addition {
-                return code::has_word(&self.request, &value.name);
+                let is_a_plain_word = value.name.chars().all(char::is_lowercase);
+                return code::has_word(&self.request, &value.name) && !is_a_plain_word;
             }
             code::word_places(&shown, &value.name)
                 .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))

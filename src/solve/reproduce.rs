@@ -295,12 +295,7 @@ impl Solver<'_> {
     /// What the model says the call must give, once it has seen what it gives today.
     fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
         let brief = if today.error.is_empty() { today.told() } else { "fails".into() };
-        // Of a new thing, today's run shows only what it has to work on.
-        let is_new = !today.error.is_empty() && !today.is_projects_error && !today.state.is_empty();
-        let state =
-            if is_new { format!(" There {}.", text::shorten(&today.state, 200)) } else { String::new() };
-        let question =
-            format!("Today `{}` {}.{state} What must it give?", example.call, text::shorten(&brief, 200));
+        let question = format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
         let value = member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give");
         // It often closes its object before it has closed the text.
         Ok(if value.contains('{') { value } else { value.trim_end_matches('}').into() })
@@ -336,7 +331,8 @@ impl Solver<'_> {
         let is_related = |test: &&Excerpt| {
             view.iter().flat_map(|part| part.name.split('.')).any(|name| code::has_word(&test.text, name))
         };
-        let like = test.as_ref().filter(|_| !is_one_call).filter(is_related);
+        // A second check is written without it, or it would be the first again.
+        let like = test.as_ref().filter(|_| !is_one_call && !is_varied).filter(is_related);
         let like =
             like.map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
         let question = format!(

@@ -144,6 +144,16 @@ impl Solver<'_> {
                     .find(|path| Language::of(path).is_code())
                     .map(|path| format!("{path} still uses {name}."))
             }
+            // The model's check may be as wrong as its code, so the code must at least call what the request does.
+            Goal::Examples { is_users: false, .. } if self.novelty.is_function => {
+                let added: String = edits.iter().map(judge::added_text).collect();
+                let is_called =
+                    |name: &&str| self.request.contains(&format!(" {name}(")) && self.defines(name);
+                let unused = code::identifiers(&self.request)
+                    .filter(is_called)
+                    .find(|name| !code::has_word(&added, name));
+                unused.map(|name| format!("it does not call {name}, as the request says."))
+            }
             Goal::Refactoring => {
                 // A name that the request coins must be defined, and used.
                 let is_coined =

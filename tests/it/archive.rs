@@ -187,3 +187,16 @@ fn both_ask_first() {
     project.tool_with(&[], "unzip", json!({"archive": "a.zip", "destination": "out"})).exits(1);
     assert!(project.snapshot() == before);
 }
+
+#[test]
+fn a_pattern_or_a_list_chooses_the_files() {
+    let files = [("a.csv", "1"), ("old/b.CSV", "2"), ("c.json", "3"), ("d.txt", "4")];
+    for (source, packed) in [("*.csv", "a.csv old/b.CSV"), ("c.json, d.txt", "c.json d.txt")] {
+        let project = Project::with(&files);
+        zip(&project, source).success();
+        assert_eq!(names(&project), packed);
+    }
+    for source in ["a.csv e.csv", "*.pdf"] {
+        zip(&Project::with(&files), source).exits(1).says("does not exist");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod answers;
 mod changes;
+mod features;
 mod recorded;
 mod runners;
 
@@ -20,6 +21,11 @@ fn json_reply(reply: Value) -> Response {
 
 fn must_give(value: &str) -> Response {
     json_reply(json!({"must give": value}))
+}
+
+/// What the model says before a second attempt.
+fn plan() -> Response {
+    say("The result must change.")
 }
 
 fn block(path: &str, code: &str) -> Response {

@@ -117,10 +117,7 @@ fn matching_lines_are_collected_into_a_file() {
     let collect = json_reply(json!({"is": "order", "do": "collect", "file": "T.md"}));
     let model = Model::script([collect, json_reply(json!({"search for": "TODO"}))]);
     project.ask(&model, SOLVER, "List the TODOs in T.md").success();
-    assert_eq!(
-        project.read("T.md"),
-        "# TODO\n\n## a.c\n\n- line 1: // TODO: free it\n\n## b.c\n\n- line 2: // TODO: lock\n"
-    );
+    assert_eq!(project.read("T.md"), "- a.c:1: // TODO: free it\n- b.c:2: // TODO: lock\n");
 }
 
 #[cfg(feature = "office")]
@@ -144,4 +141,24 @@ fn files_and_functions_are_counted_by_the_program() {
     let model = Model::script([question("count"), json_reply(json!({"count": "files"})), say("Seven: 7.")]);
     let run = project.ask(&model, SOLVER, "How many Python files are there?").success().never_says("Seven");
     run.says(".py: files 2, lines 3, functions and methods 1");
+}
+
+#[test]
+fn rows_of_json_are_a_table_though_the_request_names_no_file() {
+    let rows =
+        r#"[{"city": "Lyon", "sales": 2}, {"city": "Lyon", "sales": 5}, {"city": "Nice", "sales": 1}]"#;
+    let sum = json_reply(json!({"compute": "sum", "of": "sales", "where": {"city": "Lyon"}}));
+    let model = Model::script([question("count"), sum, say("7")]);
+    Project::with(&[("shops.json", rows)])
+        .ask(&model, SOLVER, "Total sales in Lyon?")
+        .success()
+        .says("sum of sales where city is Lyon in shops.json: 7");
+}
+
+#[test]
+fn an_order_to_run_the_tests_uses_the_projects_own_runner() {
+    let tests = "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_a(self):\n        pass\n";
+    let run = json_reply(json!({"is": "order", "do": "run", "command": "tox"}));
+    let model = Model::script([run, json_reply(json!({"for": "action"})), say("It passes.")]);
+    Project::with(&[("test_a.py", tests)]).ask(&model, SOLVER, "Run the suite").success().says("1 passed");
 }

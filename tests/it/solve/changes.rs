@@ -2,13 +2,14 @@
 
 use super::*;
 
-const SHOP: &str = "def price(cups):\n    return cups * 2\n\n\ndef tax(amount):\n    return amount // 10\n";
-const TESTS: &str = "import unittest\nfrom shop import *\n\n\nclass Shop(unittest.TestCase):\n    \
+pub const SHOP: &str =
+    "def price(cups):\n    return cups * 2\n\n\ndef tax(amount):\n    return amount // 10\n";
+pub const TESTS: &str = "import unittest\nfrom shop import *\n\n\nclass Shop(unittest.TestCase):\n    \
                      def test_tax(self):\n        self.assertEqual(tax(50), 5)\n";
 const REPORT: &str = "price(2) gives 4, but it should be 6.";
 const RIGHT: &str = "def price(cups):\n    return cups * 3\n";
 
-fn shop() -> Project {
+pub fn shop() -> Project {
     Project::with(&[("shop.py", SHOP), ("test_shop.py", TESTS)])
 }
 
@@ -20,7 +21,7 @@ fn last_frame(run: &Run) -> Value {
 fn a_fix_is_verified_by_the_reports_own_example() {
     let project = shop();
     let wrong = block("shop.py", "def price(cups):\n    return cups * 4\n");
-    let model = Model::script([order("fix"), must_give("6"), wrong, block("shop.py", RIGHT)]);
+    let model = Model::script([order("fix"), must_give("6"), wrong, plan(), block("shop.py", RIGHT)]);
     let run = project.ask(&model, &[SOLVER, &["--json"]].concat(), REPORT).success();
     assert_eq!(project.read("shop.py"), SHOP.replace("* 2", "* 3"));
     let evidence = &last_frame(&run)["evidence"];
@@ -38,9 +39,10 @@ fn an_attempt_that_mends_nothing_cheats_or_breaks_a_test_leaves_the_files_untouc
             "def price(cups):\n    if cups == 2:\n        return 6\n    return cups * 2\n",
             "special-cases the example",
         ),
-        ("def price(cups):\n    return cups * 3\n\n\ndef tax(amount):\n    return 0\n", "a test breaks"),
+        ("def price(cups):\n    return cups + 4\n", "a test breaks"),
     ] {
         let project = shop();
+        project.write("test_shop.py", &format!("{TESTS}        self.assertEqual(price(0), 0)\n"));
         let before = project.snapshot();
         let run =
             project.ask(&insisting([order("fix"), must_give("6")], "shop.py", code), SOLVER, REPORT).exits(1);
@@ -68,8 +70,11 @@ fn swallowing_the_reported_error_is_no_fix() {
 fn a_change_that_no_check_shows_stays_but_is_unproven() {
     let project = shop();
     let beside_the_point = || say("```py\nprint(price(0))\n```");
-    let model =
-        Model::script([order("fix"), beside_the_point(), beside_the_point(), block("shop.py", RIGHT)]);
+    let model = insisting(
+        [order("fix"), beside_the_point(), beside_the_point(), beside_the_point()],
+        "shop.py",
+        RIGHT,
+    );
     let run = project
         .ask(&model, &[SOLVER, &["--json"]].concat(), "Cups are too cheap in price.")
         .exits(1)
@@ -120,7 +125,7 @@ fn a_reply_for_two_files_lands_whole() {
     assert_eq!(project.read("a.ini") + &project.read("b.ini"), "port = 2\nport = 2\n");
 }
 
-fn novelty(kind: &str, name: &str) -> Response {
+pub fn novelty(kind: &str, name: &str) -> Response {
     json_reply(json!({"new": kind, "name": name, "export": false}))
 }
 
@@ -171,15 +176,18 @@ fn a_long_function_is_mended_by_one_line() {
 #[test]
 fn a_report_that_was_taken_for_a_question_is_mended_only_if_a_run_bears_it_out() {
     let explain = || json_reply(json!({"is": "question", "do": "explain"}));
-    let change = || json_reply(json!({"wants": "a change"}));
+    let second_thought = |kind: &str| json_reply(json!({"is": kind}));
     let project = shop();
-    let model = Model::script([explain(), change(), must_give("4"), say("It doubles them.")]);
+    let model = Model::script([explain(), second_thought("explain"), say("It doubles them.")]);
     project
         .ask(&model, SOLVER, "Explain why price(2) gives 4")
         .success()
         .says("a run of `price(2)`: It gives 4");
     assert_eq!(project.read("shop.py"), SHOP);
-    let model = Model::script([explain(), change(), must_give("6"), must_give("6"), block("shop.py", RIGHT)]);
+    let model = insisting([explain(), second_thought("report")], "shop.py", RIGHT);
+    project.ask(&model, SOLVER, "The price feels low.").exits(1).says("which I could not reproduce");
+    assert_eq!(project.read("shop.py"), SHOP);
+    let model = Model::script([explain(), second_thought("report"), must_give("6"), block("shop.py", RIGHT)]);
     project.ask(&model, SOLVER, REPORT).success().says("Verified");
 }
 
@@ -263,7 +271,7 @@ fn the_program_renames_and_deletes_by_itself() {
 }
 
 #[test]
-fn a_new_test_must_run_and_a_new_script_must_too() {
+fn a_new_test_must_run() {
     let project = Project::with(&[("shop.py", SHOP), ("test_shop.py", &TESTS.replace('*', "tax"))]);
     let test = |value: u8| {
         block(
@@ -278,9 +286,6 @@ fn a_new_test_must_run_and_a_new_script_must_too() {
         .success()
         .says("2 passed");
     assert!(project.read("test_shop.py").contains("from shop import price\n"));
-    let create = json_reply(json!({"is": "order", "do": "create", "file": "one.py"}));
-    let model = Model::script([create, block("one.py", "print(one)\n"), block("one.py", "print(1)\n")]);
-    project.ask(&model, SOLVER, "Write one.py").success().says("`python3 one.py` runs and gives 1");
 }
 
 #[test]
@@ -352,4 +357,81 @@ fn a_javascript_example_is_looked_up_in_the_package() {
         .ask(&model, SOLVER, "cupPrice(2) should be 6, see index.js")
         .success()
         .says("Verified: `cupPrice(2)`");
+}
+
+#[test]
+fn the_function_that_made_the_wrong_value_is_shown_before_those_that_passed_it_on() {
+    let filler = "# The labels of the shop.\n".repeat(20);
+    let source = format!(
+        "{filler}\n\ndef label(text):\n    chosen = tidy(text)\n    return chosen\n\n\n\
+         def tidy(text):\n    kept = text.lstrip()\n    return kept\n"
+    );
+    let project = Project::with(&[("shop.py", &source)]);
+    let copy = "def label(text):\n    chosen = tidy(text)\n    return chosen\n";
+    let model = insisting([order("add"), must_give("'tea'")], "shop.py", copy);
+    project.ask(&model, SOLVER, "label(' tea ') should give 'tea'").exits(1);
+    let blames_tidy = |at: usize| model.heard(at).contains("kept = 'tea ', and it returns 'tea '");
+    assert!((2..6).any(blames_tidy));
+}
+
+#[test]
+fn a_fix_loses_the_guards_that_it_does_not_need() {
+    let project = shop();
+    let habit = "    if not isinstance(cups, int):\n        raise TypeError(cups)\n";
+    let needed = "    if cups < 0:\n        raise ValueError(cups)\n";
+    let reply = block("shop.py", &format!("def price(cups):\n{habit}{needed}    return cups * 2\n"));
+    project
+        .ask(
+            &Model::script([order("fix"), must_give("ValueError"), reply]),
+            SOLVER,
+            "price(-1) must raise ValueError",
+        )
+        .success()
+        .says("failed before and raises ValueError: -1 now");
+    assert_eq!(project.read("shop.py"), SHOP.replace("(cups):\n", &format!("(cups):\n{needed}")));
+}
+
+#[test]
+fn what_a_reply_invents_after_the_function_is_left_out() {
+    let project = shop();
+    let reply = block("shop.py", &format!("{RIGHT}\n\ndef tax(amount):\n    return 0\n"));
+    project.ask(&Model::script([order("fix"), must_give("6"), reply]), SOLVER, REPORT).success();
+    assert_eq!(project.read("shop.py"), SHOP.replace("* 2", "* 3"));
+}
+
+#[test]
+fn a_new_version_is_an_edit_even_when_the_model_would_push() {
+    let project = Project::with(&[("lib/VERSION", "1.0.0\n"), ("notes.txt", "Sube la mesa.\n")]);
+    project.sh("git init -q && git add . && git commit -qm start");
+    let model = Model::script([
+        json_reply(json!({"is": "order", "do": "run", "command": "git push", "commit": true})),
+        json_reply(json!({"for": "action"})),
+        block("lib/VERSION", "1.1.0\n"),
+        json_reply(json!({"it says": "commit"})),
+        json_reply(json!({"message": "Release"})),
+    ]);
+    project.ask(&model, SOLVER, "Sube a 1.1.0 y haz commit").success().says("committed");
+    assert_eq!(project.sh("git show HEAD:lib/VERSION"), "1.1.0\n");
+}
+
+#[test]
+fn a_way_to_a_json_key_is_not_written_as_a_key() {
+    let settings = "{\n  \"server\": {\n    \"port\": 1\n  }\n}\n";
+    let project = Project::with(&[("a.json", settings)]);
+    let model = insisting([order("edit")], "a.json", "\"server.port\": 2\n");
+    project.ask(&model, SOLVER, "Set server.port to 2 in a.json").exits(1).says("is a new key");
+    assert_eq!(project.read("a.json"), settings);
+}
+
+#[test]
+fn an_option_is_removed_with_its_branch_and_its_section() {
+    let branch = "\n  if (options.iced) {\n    name += ' on ice';\n  }\n";
+    let source = format!("function label(options) {{\n  let name = 'tea';\n{branch}\n  return name;\n}}\n");
+    let (kept, section) = ("# Options\n\n## size\n\nIn cups.\n", "\n## iced\n\nCold.\n");
+    let project = Project::with(&[("a.js", &source), ("README.md", &format!("{kept}{section}\n## hot\n"))]);
+    let delete = json_reply(json!({"is": "order", "do": "delete", "name": "iced"}));
+    let model = Model::script([delete, json_reply(json!({"for": "action"}))]);
+    project.ask(&model, SOLVER, "Drop the iced option, from the README too").success();
+    assert_eq!(project.read("a.js"), source.replace(branch, ""));
+    assert_eq!(project.read("README.md"), format!("{kept}\n## hot\n"));
 }

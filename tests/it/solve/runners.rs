@@ -13,7 +13,7 @@ fn ask(project: &Project, model: &Model, request: &str) -> Run {
 /// A wrong attempt is followed by the right one, and only that is kept.
 #[track_caller]
 fn mends(project: &Project, path: &str, [wrong, right]: [&str; 2], totals: &str) {
-    let model = Model::script([order("pass_tests"), block(path, wrong), block(path, right)]);
+    let model = Model::script([order("pass_tests"), block(path, wrong), plan(), block(path, right)]);
     ask(project, &model, "The tests fail")
         .success()
         .says("Verified: what failed before passes now")
@@ -88,6 +88,19 @@ fn pytest_in_an_environment_that_is_not_activated_and_with_its_own_settings() {
     let pytests = project.sh("python3 -c 'import pytest; print(pytest.__path__[0] + \"/..\")'");
     project.sh(&format!("python3 -m venv --without-pip venv && cd venv/lib/*/site-packages && touch only_here.py && echo '{}' > a.pth", pytests.trim()));
     mends(&project, "lib/calc.py", PYTHON_TRIES, "`pytest`: 1 passed");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_runs_without_its_coverage_plugin_and_a_test_of_given_values_needs_no_model() {
+    let project = Project::with(&[
+        ("calc.py", PYTHON),
+        ("pytest.ini", "[pytest]\naddopts = --cov calc --cov-branch\n"),
+    ]);
+    let model = Model::script([order("write_test"), must_give("5")]);
+    ask(&project, &model, "Test in test_calc.py that double(3) is 5").success().says("1 passed");
+    let test = "from calc import double\n\n\ndef test_double_example():\n    assert double(3) == 5\n";
+    assert_eq!(project.read("test_calc.py"), test);
 }
 
 #[test]

@@ -1,0 +1,105 @@
+//! New things: an option, a function, a script.
+
+use super::changes::{SHOP, novelty, shop};
+use super::*;
+
+#[test]
+fn a_new_option_may_not_change_what_a_call_without_it_gives() {
+    let project = shop();
+    let model = Model::script([
+        order("add"),
+        must_give("5"),
+        novelty("option", "tip"),
+        plan(),
+        block("shop.py", "def price(cups, tip=1):\n    return cups * 2 + tip\n"),
+        block("shop.py", "def price(cups, tip=0):\n    return cups * 2 + tip\n"),
+    ]);
+    project.ask(&model, SOLVER, "Give price a tip, so that price(2, tip=1) is 5").success();
+    assert!(model.heard(5).contains("With an earlier attempt, `price(2)` must give 4, but gives 5"));
+    assert!(project.read("shop.py").contains("tip=0"));
+}
+
+#[test]
+fn an_option_is_declared_beside_one_that_the_function_reads() {
+    let types = "declare function pad(text: string, options?: Options): string;\n\
+                 interface Options {\n  left?: string;\n}\n";
+    let function = |end: &str| {
+        format!(
+            "module.exports = function (text, options) {{\n  return (options.left || '') + text{end};\n}};\n"
+        )
+    };
+    let project = Project::with(&[
+        ("package.json", r#"{"name": "text-pad"}"#),
+        ("index.js", &function("")),
+        ("index.d.ts", types),
+    ]);
+    let model = Model::script([
+        order("add"),
+        must_give("'a!'"),
+        novelty("option", "right"),
+        plan(),
+        block("index.js", &function(" + (options.right || '')")),
+        json_reply(json!({"file": "index.d.ts"})),
+        block("index.d.ts", "  right?: string;\n"),
+    ]);
+    let request = "Add right, in index.d.ts too: pad('a', {right: '!'}) should give 'a!'";
+    project.ask(&model, SOLVER, request).success().says("Verified");
+    assert_eq!(project.read("index.d.ts"), types.replace("string;\n}", "string;\n  right?: string;\n}"));
+}
+
+#[test]
+fn a_function_that_is_to_be_documented_is_also_written() {
+    let project =
+        Project::with(&[("shop.py", SHOP), ("README.md", "- `price`: of cups\n- `tax`: a tenth\n")]);
+    let model = Model::script([
+        order("add"),
+        novelty("function", "tip"),
+        say("```py\nprint(tip(100))\n```"),
+        must_give("5"),
+        block("shop.py", "def tip(amount):\n    return math.floor(amount / 20)\n"),
+        json_reply(json!({"file": "README.md"})),
+        json_reply(json!({"line": "- `price`: of cups"})),
+        block("README.md", "- `tip`: a twentieth\n"),
+    ]);
+    let request = "Add tip(amount), a twentieth like tax, and list it in the README";
+    project
+        .ask(&model, SOLVER, request)
+        .success()
+        .says("Changed 2 files")
+        .says("the model's check `tip(100)`");
+    assert!(project.read("shop.py").starts_with("import math\n"));
+}
+
+fn create(file: &str) -> Response {
+    json_reply(json!({"is": "order", "do": "create", "file": file}))
+}
+
+#[test]
+fn a_script_counts_only_when_a_second_one_prints_the_same() {
+    let script = |code: &str| block("one.py", &format!("{code}\n"));
+    let project = Project::new();
+    let model = Model::script([
+        create("one.py"),
+        script("print(2 + 2)"),
+        plan(),
+        script("print('Sum:', 2 + 3)"),
+        script("print(3 + 2)"),
+    ]);
+    project.ask(&model, SOLVER, "Write one.py").success().says("runs and gives 5, as a second script does");
+    assert_eq!(project.read("one.py"), "print(3 + 2)\n");
+    let (project, mut number) = (Project::new(), 0);
+    let model = Model::answering(move |_| {
+        number += 1;
+        if number == 1 { create("one.py") } else { script(&format!("print({number})")) }
+    });
+    project.ask(&model, SOLVER, "Write one.py").exits(1).says("gives 2, but no second script agrees");
+}
+
+#[test]
+fn a_script_that_reads_arguments_is_tried_with_them_as_text() {
+    let code = "import sys\nprint(sys.argv[1:])\n";
+    let arguments = json_reply(json!({"arguments": "a $(touch b)"}));
+    let model =
+        Model::script([create("one.py"), block("one.py", code), arguments, plan(), block("one.py", code)]);
+    Project::new().ask(&model, SOLVER, "Write one.py").success().says("gives ['a', '$(touch', 'b)']");
+}
