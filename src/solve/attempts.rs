@@ -242,8 +242,11 @@ impl Solver<'_> {
                 Outcome::Fails(fault) => {
                     self.tell_of_failure(number, &fault);
                     let step = &mut search.steps[asked.turn.at];
-                    // The old symptom teaches nothing.
-                    step.lesson = if step.briefing.starts_with(&fault) { String::new() } else { fault };
+                    // The old symptom teaches nothing, and code would be bent to a value that was only guessed.
+                    let is_a_guess = matches!(&search.goal, Goal::Examples { cases, is_users: false }
+                        if fault.contains(&format!("must give {}, but gives", cases[0].example.expected)));
+                    let is_news = !is_a_guess && !step.briefing.starts_with(&fault);
+                    step.lesson = if is_news { fault } else { String::new() };
                 }
                 Outcome::Faulty(failed, fault) => {
                     self.tell_of_failure(number, &fault);

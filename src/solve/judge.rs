@@ -123,6 +123,21 @@ pub fn is_spelled_out(edit: &Edit, request: &str) -> bool {
             && !only_reorders
 }
 
+/// Whether the edit adds a function of one statement, which returns the request's own names, in its order.
+pub fn returns_what_is_said(edit: &Edit, request: &str) -> bool {
+    let added = added_text(edit);
+    let mut lines = added.lines().map(str::trim).skip_while(|line| !line.contains('(')).skip(1);
+    let value = lines.find(|line| !line.is_empty()).and_then(|line| line.strip_prefix("return "));
+    let Some(value) = value.map(|value| value.trim_end_matches(';')) else { return false };
+    let mut said = code::identifiers(request);
+    let has_own_sign = value
+        .chars()
+        .any(|sign| sign.is_ascii_punctuation() && !"().".contains(sign) && !request.contains(sign));
+    !has_own_sign
+        && code::identifiers(value).nth(1).is_some()
+        && code::identifiers(value).all(|name| said.any(|word| word == name))
+}
+
 fn code_of(language: Language, source: &str) -> Vec<&str> {
     words(language, source)
         .into_iter()

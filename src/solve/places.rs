@@ -243,8 +243,7 @@ impl Solver<'_> {
             }
         }
         // In a project of a few files, a request that shares no word with them is still about one of them.
-        let has_no_lead = candidates.iter().all(|found| found.path.ends_with(".d.ts"));
-        if has_no_lead && self.files.len() <= FEW_FILES {
+        if candidates.is_empty() && self.files.len() <= FEW_FILES {
             candidates.extend(self.files.iter().map(|path| Candidate {
                 path: path.clone(),
                 lines: 0..usize::MAX,

@@ -35,6 +35,9 @@ impl Solver<'_> {
         if let Some(objection) = self.objection(search, edits) {
             return Ok(Verdict::Faulty(objection));
         }
+        if let Some(name) = self.uncalled(search, edits) {
+            return Ok(Verdict::Fails(format!("{name} was not called. The request says to call it.")));
+        }
         if is_logic && !is_extraction {
             // The model must not see its own change while it writes the check for it.
             let aside = self.talk.set_aside(search.start);
@@ -64,6 +67,16 @@ impl Solver<'_> {
             }
             (verdict, _) => verdict,
         })
+    }
+
+    /// The model's check may be as wrong as its code, so a new function must at least call what the request does.
+    fn uncalled(&self, search: &Search, edits: &[Edit]) -> Option<&str> {
+        let is_on_its_word =
+            self.novelty.is_function && matches!(search.goal, Goal::Examples { is_users: false, .. });
+        let added: String = edits.iter().map(judge::added_text).collect();
+        let is_called =
+            |name: &&str| is_on_its_word && self.request.contains(&format!(" {name}(")) && self.defines(name);
+        code::identifiers(&self.request).filter(is_called).find(|name| !code::has_word(&added, name))
     }
 
     /// What is wrong with the attempt's text, without running anything.
@@ -144,16 +157,6 @@ impl Solver<'_> {
                     .find(|path| Language::of(path).is_code())
                     .map(|path| format!("{path} still uses {name}."))
             }
-            // The model's check may be as wrong as its code, so the code must at least call what the request does.
-            Goal::Examples { is_users: false, .. } if self.novelty.is_function => {
-                let added: String = edits.iter().map(judge::added_text).collect();
-                let is_called =
-                    |name: &&str| self.request.contains(&format!(" {name}(")) && self.defines(name);
-                let unused = code::identifiers(&self.request)
-                    .filter(is_called)
-                    .find(|name| !code::has_word(&added, name));
-                unused.map(|name| format!("it does not call {name}, as the request says."))
-            }
             Goal::Refactoring => {
                 // A name that the request coins must be defined, and used.
                 let is_coined =
@@ -207,6 +210,23 @@ impl Solver<'_> {
                     && edits.iter().any(|edit| judge::added_text(edit).contains(&self.novelty.name))
                     && search.aim != Aim::Functions;
                 if is_in_doubt && let Regression::None(_) = self.regression(edits)? {
+                    let is_dictated =
+                        edits.iter().any(|edit| judge::returns_what_is_said(edit, &self.request));
+                    if is_dictated
+                        && self.novelty.is_function
+                        && seen.error.is_empty()
+                        && search.unwritten.is_empty()
+                    {
+                        let reason = format!(
+                            "it returns what you wrote, breaks no test, and `{check}` {}",
+                            seen.told()
+                        );
+                        return Ok(Verdict::Passes(Evidence::new(Standing::SpelledOut, reason).of_check(
+                            &check,
+                            &before,
+                            &seen.told(),
+                        )));
+                    }
                     if self.observe(example, edits)?.is_some_and(|again| again.value != seen.value) {
                         let reason =
                             format!("it breaks no test, but `{check}` gives another value each time");

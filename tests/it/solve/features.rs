@@ -25,7 +25,7 @@ fn an_option_is_declared_beside_one_that_the_function_reads() {
                  interface Options {\n  left?: string;\n}\n";
     let function = |end: &str| {
         format!(
-            "module.exports = function (text, options) {{\n  return (options.left || '') + text{end};\n}};\n"
+            "module.exports = function pad(text, options) {{\n  return (options.left || '') + text{end};\n}};\n"
         )
     };
     let project = Project::with(&[
@@ -102,4 +102,22 @@ fn a_script_that_reads_arguments_is_tried_with_them_as_text() {
     let model =
         Model::script([create("one.py"), block("one.py", code), arguments, plan(), block("one.py", code)]);
     Project::new().ask(&model, SOLVER, "Write one.py").success().says("gives ['a', '$(touch', 'b)']");
+}
+
+#[test]
+fn a_body_that_the_request_spells_out_outweighs_the_models_guess_of_its_result() {
+    for (body, code) in [("tax(amount) + amount", 0), ("amount - tax(amount)", 1)] {
+        let function = block("shop.py", &format!("def gross(amount):\n    return {body}\n"));
+        let first = [
+            order("add"),
+            novelty("function", "gross"),
+            say("```py\nprint(gross(10))\n```"),
+            must_give("7"),
+            function,
+        ];
+        let model = insisting(first, "shop.py", "pass\n");
+        let run =
+            shop().ask(&model, SOLVER, "Add gross(amount), which returns tax(amount) + amount").exits(code);
+        run.says(["Done as spelled out", "Unproven"][code as usize]);
+    }
 }
