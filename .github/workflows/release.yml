@@ -13,18 +13,20 @@ jobs:
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-22.04, build: static, asset: rsagent-linux-x86_64 }
-          - { runner: ubuntu-22.04-arm, build: static, asset: rsagent-linux-aarch64 }
-          - { runner: macos-latest, build: build --release, asset: rsagent-macos-aarch64 }
-          - { runner: windows-latest, build: static, asset: rsagent-windows-x86_64, suffix: .exe }
+          - { runner: ubuntu-22.04, build: .ci/musl, folder: x86_64-unknown-linux-musl/, asset: rsagent-linux-x86_64 }
+          - { runner: ubuntu-22.04-arm, build: cargo static --locked, asset: rsagent-linux-aarch64 }
+          - { runner: macos-latest, build: cargo build --release --locked, asset: rsagent-macos-aarch64 }
+          - { runner: windows-latest, build: cargo static --locked, asset: rsagent-windows-x86_64, suffix: .exe }
     runs-on: ${{ matrix.runner }}
     defaults:
       run:
         shell: bash
     steps:
       - uses: actions/checkout@v4
-      - run: cargo ${{ matrix.build }} --locked
-      - run: cp "target/release/rsagent${{ matrix.suffix }}" "${{ matrix.asset }}${{ matrix.suffix }}"
+      - if: matrix.build == '.ci/musl'
+        run: rustup component add rust-src && sudo apt-get update && sudo apt-get install -y musl-tools
+      - run: ${{ matrix.build }}
+      - run: cp "target/${{ matrix.folder }}release/rsagent${{ matrix.suffix }}" "${{ matrix.asset }}${{ matrix.suffix }}"
       - run: ./"${{ matrix.asset }}${{ matrix.suffix }}" --version
       - uses: actions/upload-artifact@v4
         with:

@@ -54,7 +54,7 @@ pub fn check_edits(job: &mut Job, edited: &[String]) {
     let line = command.replace(FILES, &files.join(" "));
     let call = ToolCall::new("sh", json!({"cmd": line}).to_string());
     let mut watcher = Watcher { frontend: &mut Approving(*frontend), progress };
-    let result = workspace.toolbox.call(&call, &mut conversation.tools, &mut watcher);
+    let result = workspace.call(&call, &mut conversation.tools, &mut watcher);
     if result.ending == Ending::Failed {
         conversation.hint(&format!("After your edit, the user's check `{line}` says:\n{}", result.text));
     }

@@ -103,7 +103,7 @@ fn adjust(job: &mut Job, error: llm::Error, estimated: usize) -> Result<(), Stop
             }
         }
         llm::Error::DailyQuota(message) => {
-            let client = workspace.toolbox.model.client(*frontend);
+            let client = workspace.connection.client(*frontend);
             let on_albert = client.is_ok_and(|client| client.provider() == llm::Provider::Albert);
             let fallback = workspace.router.fall_back(&model, on_albert).ok_or(Stop::Failed(message))?;
             frontend.show(Event::Warning(&format!("{model} has used up its daily quota; using {fallback}")));
@@ -169,7 +169,7 @@ pub fn send(
         is_complete: conversation.protocol.is_text().then_some(&is_complete),
         ..own
     };
-    workspace.toolbox.model.client(frontend).map_err(llm::Error::Failed)?.complete(&request, frontend)
+    workspace.connection.client(frontend).map_err(llm::Error::Failed)?.complete(&request, frontend)
 }
 
 impl Agent {
@@ -187,7 +187,7 @@ impl Agent {
         };
         // A longer conversation may be in the server's cache, and this would cut it there.
         if conversation.messages.is_empty()
-            && let Ok(client) = workspace.toolbox.model.client(&mut crate::event::Silent)
+            && let Ok(client) = workspace.connection.client(&mut crate::event::Silent)
         {
             client.read_ahead(&request);
         }

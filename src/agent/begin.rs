@@ -68,7 +68,7 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     // The solver looks for itself, at the files as they are.
     let is_solvers = job.conversation.protocol == Protocol::Solver;
     if !is_first && !is_solvers {
-        task.attachments.extend(commands::back::news(&job.workspace.toolbox.gate, job.conversation));
+        task.attachments.extend(commands::back::news(&job.workspace.gate, job.conversation));
     }
     context.extend(attach_files(job, &mut task));
     context.extend(job.conversation.unseen_announcements());
@@ -94,7 +94,7 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
 /// Enables the tools that the request and its skills need. Gives a line for each skill to mention.
 fn prepare_skills(job: &mut Job, request: &str) -> Vec<String> {
     let Job { workspace, conversation, .. } = job;
-    let groups = workspace.toolbox.groups();
+    let groups = workspace.toolbox.groups(&workspace.gate);
     let mut skills = workspace.toolbox.skills.matching(request);
     // A skill cannot be followed without its tools, which `--offline` or `--read-only` may have taken away.
     skills.retain(|skill| skill.group().is_none_or(|needed| groups.iter().any(|group| group == needed)));
@@ -126,13 +126,13 @@ pub fn steer(job: &mut Job) -> bool {
 }
 
 fn listing(workspace: &Workspace) -> Option<String> {
-    let shape = search::shape(&workspace.toolbox.gate, LISTING_BYTES);
+    let shape = search::shape(&workspace.gate, LISTING_BYTES);
     (!shape.is_empty()).then(|| format!("Files: {shape}"))
 }
 
 /// The names after each `@`, as they are spelled on disk.
 fn marked_files(workspace: &Workspace, text: &str) -> Vec<String> {
-    let gate = &workspace.toolbox.gate;
+    let gate = &workspace.gate;
     let saved = |name: &str| crate::tools::files::as_saved(gate, name);
     let names = super::mentions::marked_names(text, &|name| gate.settings.root.join(saved(name)).exists());
     names.iter().map(|name| saved(name)).collect()
@@ -142,7 +142,7 @@ fn attach_images(job: &mut Job, task: &mut Task) -> Result<(), String> {
     for name in marked_files(job.workspace, &task.text).iter().filter(|name| Image::is_named_so(name)) {
         let caller = &mut Caller { call_id: "", tool: "read_file", frontend: job.frontend };
         let refused = |_| format!("@{name} cannot be attached from the project; use --image {name}");
-        let path = job.workspace.toolbox.gate.readable(caller, name).map_err(refused)?;
+        let path = job.workspace.gate.readable(caller, name).map_err(refused)?;
         task.images.push(read_image(path.absolute())?);
     }
     Ok(())
@@ -153,12 +153,12 @@ fn attach_images(job: &mut Job, task: &mut Task) -> Result<(), String> {
 fn attach_files(job: &mut Job, task: &mut Task) -> Vec<String> {
     let Job { workspace, conversation, progress, frontend } = job;
     for name in marked_files(workspace, &task.text).into_iter().filter(|name| !Image::is_named_so(name)) {
-        let exists = workspace.toolbox.gate.settings.root.join(&name).exists();
+        let exists = workspace.gate.settings.root.join(&name).exists();
         if !exists && !is_file_name(&name) {
             continue;
         }
         let Message { text, ending, .. } =
-            workspace.toolbox.call(&reading(&name), &mut conversation.tools, &mut QuestionsOnly(*frontend));
+            workspace.call(&reading(&name), &mut conversation.tools, &mut QuestionsOnly(*frontend));
         progress.lacked_consent |= ending == Ending::Unattended;
         if ending == Ending::Succeeded {
             task.attachments.push(Attachment { name, text });
@@ -185,14 +185,14 @@ fn named_files(job: &mut Job, request: &str) -> Vec<String> {
     let (mut named, mut blocks) = (Vec::new(), Vec::new());
     let words = mentions(request).filter(|(marked, name)| !marked && !Image::is_named_so(name));
     for (_, name) in words.take(MAX_EXAMINED_WORDS) {
-        let gate = &workspace.toolbox.gate;
+        let gate = &workspace.gate;
         let found = gate.settings.root.join(name).metadata().ok();
         let Some(size) = found.filter(Metadata::is_file).map(|found| found.len()) else { continue };
         let Ok(path) = gate.locate(name).map(|path| path.absolute().to_owned()) else { continue };
         if named.len() == MAX_NAMED_FILES || named.contains(&path) || size > room || gate.is_secret(&path) {
             continue;
         }
-        let read = workspace.toolbox.call(&reading(name), &mut conversation.tools, &mut Silent);
+        let read = workspace.call(&reading(name), &mut conversation.tools, &mut Silent);
         if read.ending == Ending::Succeeded {
             room -= size;
             blocks.push(format!("{ATTACHED}{name}]\n{}", read.text.trim_end()));

@@ -58,7 +58,7 @@ pub fn new_day(conversation: &Conversation) -> Option<String> {
 
 /// The folder, the system, the date and the git state.
 pub fn surroundings(workspace: &mut Workspace, conversation: &mut Conversation) -> String {
-    let root = workspace.toolbox.gate.settings.root.clone();
+    let root = workspace.gate.settings.root.clone();
     let folder = if is_terse(conversation) { root.file_name().unwrap_or_default() } else { root.as_os_str() };
     let mut told = format!("(In {}, {}, {}", folder.display(), std::env::consts::OS, today());
     let git = os::project::folders(&root).swap_remove(0).join(".git");
@@ -68,9 +68,8 @@ pub fn surroundings(workspace: &mut Workspace, conversation: &mut Conversation) 
     // Starting git would triple the time of a one-shot run, whose model can ask for the status if it needs it.
     if git.exists() && !is_terse(conversation) && !workspace.behaviour.is_one_shot {
         let call = ToolCall::new("git_status", "{}".into());
-        let status = cancel::within(GIT_STATUS_LIMIT, || {
-            workspace.toolbox.call(&call, &mut conversation.tools, &mut Silent)
-        });
+        let status =
+            cancel::within(GIT_STATUS_LIMIT, || workspace.call(&call, &mut conversation.tools, &mut Silent));
         if status.ending == Ending::Succeeded {
             told += &format!("\ngit status at the start:\n{}", text::shorten(&status.text, GIT_STATUS_BYTES));
         }
@@ -79,7 +78,7 @@ pub fn surroundings(workspace: &mut Workspace, conversation: &mut Conversation) 
 }
 
 pub fn mode_rules(workspace: &Workspace) -> Option<String> {
-    let settings = &workspace.toolbox.gate.settings;
+    let settings = &workspace.gate.settings;
     let rules = [
         (settings.read_only, "This session is read-only: change nothing."),
         (settings.dry_run, "This is a dry run: changes are only simulated, so go on as if they were made."),
@@ -112,7 +111,7 @@ fn skill_list(workspace: &Workspace, conversation: &Conversation) -> Option<Stri
 
 /// The user's rules, then those from the repository's root down. The nearest are given room first.
 fn standing_rules(workspace: &Workspace, conversation: &Conversation) -> Vec<String> {
-    let folders = os::project::folders(&workspace.toolbox.gate.settings.root);
+    let folders = os::project::folders(&workspace.gate.settings.root);
     let (mut room, mut sections) = (conversation.budget.share_bytes(RULES_SHARE), Vec::new());
     let nearest_first = folders.iter().rev().enumerate();
     let in_project = nearest_first.map(|(up, folder)| (folder.clone(), Some(&*folders[0]), "../".repeat(up)));
@@ -129,7 +128,7 @@ fn standing_rules(workspace: &Workspace, conversation: &Conversation) -> Vec<Str
 
 /// The rules of the sub-folders on the way to `path` that the model has not been shown.
 pub fn nested_rules(workspace: &Workspace, conversation: &Conversation, path: &str) -> Vec<String> {
-    let gate = &workspace.toolbox.gate;
+    let gate = &workspace.gate;
     let (root, limit) = (&gate.settings.root, conversation.budget.share_bytes(NESTED_RULES_SHARE));
     let Ok(path) = gate.locate(path) else { return Vec::new() };
     let mut sections = Vec::new();
@@ -173,7 +172,7 @@ fn with_imports(
 ) -> Option<String> {
     let path = os::fs::resolve(file).ok().filter(|path| path.is_file() && !seen.contains(path))?;
     let is_outside = project.is_some_and(|project| !path.starts_with(project));
-    if is_outside || workspace.toolbox.gate.is_secret(&path) || seen.len() == MAX_RULES_FILES {
+    if is_outside || workspace.gate.is_secret(&path) || seen.len() == MAX_RULES_FILES {
         return None;
     }
     let mut bytes = Vec::new();

@@ -138,7 +138,7 @@ fn verbatim(workspace: &Workspace, conversation: &Conversation, is_said: &dyn Fn
     for index in (0..requests.len()).take(1).chain((1..requests.len()).rev()) {
         kept[index] = !is_said(&requests[index]) && fits(&requests[index]);
     }
-    let gate = &workspace.toolbox.gate;
+    let gate = &workspace.gate;
     let past = gate.past_tasks(Some(&conversation.log.id())).unwrap_or_default();
     let past = past.into_iter().filter(|task| !task.is_undone).flat_map(|task| task.files);
     let mut files = std::collections::BTreeSet::new();
@@ -189,7 +189,7 @@ fn write_summary(job: &mut Job, old: &[Message], limit: usize, focus: &str) -> O
         retry: true,
         ..llm::Request::default()
     };
-    let mut reply = workspace.toolbox.model.client(*frontend).ok()?.complete(&request, &mut Silent).ok()?;
+    let mut reply = workspace.connection.client(*frontend).ok()?.complete(&request, &mut Silent).ok()?;
     workspace.count(reply.usage.unwrap_or_default());
     recover::calls(workspace, conversation, &mut reply, &mut Silent);
     let summary = text::head(reply.message.text.trim(), limit);

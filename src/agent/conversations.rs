@@ -73,7 +73,7 @@ impl Agent {
     /// Logs the choices that the gate, the router and the connection hold for the current conversation.
     pub(super) fn note_choices(&mut self) {
         let Self { workspace, conversation, .. } = self;
-        conversation.set("mode", workspace.toolbox.gate.mode().name().into());
+        conversation.set("mode", workspace.gate.mode().name().into());
         let (name, profile) = (workspace.router.forced(), &workspace.profiles.current);
         conversation
             .set("model", json!({"name": name, "profile": profile, "settings": workspace.model_settings}));

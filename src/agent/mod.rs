@@ -219,11 +219,11 @@ impl Agent {
             Err(problem) => Stop::Failed(problem),
         };
         let Self { workspace, conversation, .. } = self;
-        let changed = workspace.toolbox.gate.end_task(frontend);
+        let changed = workspace.gate.end_task(frontend);
         if let Some(line) = review::outcome(&mut progress, changed) {
             frontend.show(Event::Outcome(&line));
         }
-        let changed_files = workspace.toolbox.gate.changed_files();
+        let changed_files = workspace.gate.changed_files();
         if !changed_files.is_empty() {
             frontend.show(Event::Changed { task: id });
         }
@@ -256,7 +256,7 @@ impl Agent {
             conversation.set("origin", memory::SCRIPT.into());
         }
         conversation.log.keep();
-        let gate = &mut workspace.toolbox.gate;
+        let gate = &mut workspace.gate;
         task.attachments.splice(..0, conversation.attachments.clone());
         if gate.mode() == Mode::Plan {
             task.attachments.push(Attachment { name: PLAN_RULE_NAME.into(), text: PLAN_RULE.into() });
@@ -277,7 +277,7 @@ impl Agent {
 
     /// The last task ended with an answer in plan mode.
     pub fn has_plan_to_accept(&self) -> bool {
-        let gate = &self.workspace.toolbox.gate;
+        let gate = &self.workspace.gate;
         let is_answer = |last: &Message| last.role == Role::Assistant && last.ending == Ending::Succeeded;
         gate.mode() == Mode::Plan
             && !gate.settings.read_only
@@ -289,21 +289,21 @@ impl Agent {
         let Conversation { budget, tools, .. } = &mut self.conversation;
         tools.output_limit =
             if budget.window_is_known() { budget.output_bytes() } else { DIRECT_OUTPUT_BYTES };
-        self.workspace.toolbox.gate.begin_task("", &format!("{} {}", call.name, call.arguments), frontend);
-        let result = self.workspace.toolbox.call(call, tools, frontend);
-        self.workspace.toolbox.gate.end_task(frontend);
+        self.workspace.gate.begin_task("", &format!("{} {}", call.name, call.arguments), frontend);
+        let result = self.workspace.call(call, tools, frontend);
+        self.workspace.gate.end_task(frontend);
         result
     }
 
     /// Before another agent of this process works: a model file is loaded once.
     #[cfg(feature = "acp")]
     pub fn make_way_for(&mut self, next: &mut Self) {
-        self.workspace.toolbox.model.hand_server_to(&mut next.workspace.toolbox.model);
+        self.workspace.connection.hand_server_to(&mut next.workspace.connection);
     }
 
     /// The user's own slash commands. `run` expands a message that starts with one.
     pub fn own_commands(&self) -> Vec<skills::Command> {
-        skills::commands(&self.workspace.toolbox.gate.settings.root)
+        skills::commands(&self.workspace.gate.settings.root)
     }
 
     /// `None` when routing chooses.
@@ -323,10 +323,10 @@ impl Agent {
         let settings =
             workspace.profiles.load.as_ref().ok_or("start rsagent with --profile to use it")?(name)?;
         let window = settings.llm.context;
-        let connection = std::mem::replace(&mut workspace.toolbox.model, llm::Connection::new(settings.llm));
+        let connection = std::mem::replace(&mut workspace.connection, llm::Connection::new(settings.llm));
         let router = std::mem::replace(&mut workspace.router, routing::Router::new(settings.routing));
         if let Err(problem) = workspace.route(&mut self.conversation, None, frontend) {
-            (workspace.toolbox.model, workspace.router) = (connection, router);
+            (workspace.connection, workspace.router) = (connection, router);
             return Err(problem);
         }
         workspace.behaviour.tool_mode = settings.behaviour.tool_mode;
@@ -358,15 +358,15 @@ impl Agent {
                 offer.standing.iter().chain(&offer.enabled).any(|offered| offered.name == entry.name);
             (entry, is_offered)
         };
-        self.workspace.toolbox.entries().into_iter().map(row).collect()
+        self.workspace.toolbox.entries(&self.workspace.gate).into_iter().map(row).collect()
     }
 
     pub fn mode(&self) -> Mode {
-        self.workspace.toolbox.gate.mode()
+        self.workspace.gate.mode()
     }
 
     pub fn gate(&mut self) -> &mut Gate {
-        &mut self.workspace.toolbox.gate
+        &mut self.workspace.gate
     }
 
     pub fn skills(&self) -> &Skills {
@@ -382,7 +382,7 @@ impl Agent {
     }
 
     pub fn client(&mut self, frontend: &mut dyn Frontend) -> Result<&mut llm::Client, String> {
-        self.workspace.toolbox.model.client(frontend)
+        self.workspace.connection.client(frontend)
     }
 
     #[cfg(feature = "server")]
@@ -390,7 +390,7 @@ impl Agent {
         &mut self,
         frontend: &mut dyn Frontend,
     ) -> Result<tools::audio::Service, gate::Failure> {
-        let toolbox = &mut self.workspace.toolbox;
-        tools::audio::Service::find(&toolbox.settings, &toolbox.gate, &mut toolbox.model, frontend)
+        let Workspace { toolbox, gate, connection, .. } = &mut self.workspace;
+        tools::audio::Service::find(&toolbox.settings, gate, connection, frontend)
     }
 }

@@ -30,7 +30,7 @@ pub struct Offer {
 }
 
 pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
-    let mut entries = workspace.toolbox.entries();
+    let mut entries = workspace.toolbox.entries(&workspace.gate);
     if conversation.protocol.is_text() || conversation.budget.is_small() {
         entries = entries.into_iter().map(Entry::without_advanced_parameters).collect();
     }
@@ -62,7 +62,7 @@ pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     let are_too_many = entries.iter().filter(|entry| is_standing(entry)).count() > max_tools;
     let is_standing = |entry: &Entry| if are_too_many { entry.is_core() } else { is_standing(entry) };
     let mut standing: Vec<Entry> = entries.extract_if(.., |entry| is_standing(entry)).collect();
-    let mut others = workspace.toolbox.groups();
+    let mut others = workspace.toolbox.groups(&workspace.gate);
     others.retain(|group| entries.iter().any(|entry| entry.group == *group));
     // The list includes enabled groups, so that enabling one leaves the text before it unchanged.
     standing.retain(|entry| !entry.enables_groups() || !others.is_empty());

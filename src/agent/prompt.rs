@@ -15,7 +15,7 @@ const NATIVE_RULES: &str = "You are rsagent, a coding agent in the user's projec
 pub fn prepare(job: &mut Job) -> Result<(), String> {
     let Job { workspace, conversation, frontend, .. } = job;
     let frontend = &mut **frontend;
-    let client = workspace.toolbox.model.client(frontend)?;
+    let client = workspace.connection.client(frontend)?;
     client.load(&conversation.model, frontend);
     let capabilities = client.capabilities(&conversation.model);
     conversation.capabilities = capabilities;
@@ -51,7 +51,7 @@ fn build_frame(workspace: &Workspace, conversation: &Conversation) -> Frame {
     if conversation.protocol.is_text() {
         frame.announcements = groups.map(text_protocol::announcement).collect();
         frame.opening.push(Message::new(Role::System, text_protocol::rules(&standing)));
-        frame.opening.extend(text_protocol::examples(workspace.toolbox.gate.settings.read_only));
+        frame.opening.extend(text_protocol::examples(workspace.gate.settings.read_only));
     } else {
         frame.tools = standing.iter().map(Entry::to_json).collect();
         if standing.iter().any(Entry::enables_groups) {

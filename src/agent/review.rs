@@ -58,7 +58,7 @@ pub fn review(job: &mut Job, reply: &Reply) -> Verdict {
 /// The solver's way out. It has run its checks, `--verify` among them.
 pub fn conclude(job: &mut Job, answer: String, evidence: Evidence) -> Stop {
     if !evidence.is_success() {
-        let has_changed = !job.workspace.toolbox.gate.changed_files().is_empty();
+        let has_changed = !job.workspace.gate.changed_files().is_empty();
         let undo = if job.workspace.behaviour.is_one_shot { "`rsagent --undo`" } else { "/undo" };
         let advice =
             if has_changed { format!(" The change stays; {undo} takes it back.") } else { String::new() };
@@ -97,7 +97,7 @@ fn conform(job: &Job, answer: String) -> Result<String, String> {
 /// Runs `--verify` in the sandbox, since it runs what the model wrote. Fails with the command and its output.
 fn verify(job: &mut Job) -> Result<(), (String, String)> {
     let Job { workspace, conversation, progress, frontend } = job;
-    let gate = &mut workspace.toolbox.gate;
+    let gate = &mut workspace.gate;
     let Some(command) = workspace.behaviour.verify.clone().filter(|_| gate.mode() != Mode::Plan) else {
         return Ok(());
     };

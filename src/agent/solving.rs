@@ -37,7 +37,8 @@ pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Option
         room: conversation.budget.share_bytes(ROOM_SHARE),
     };
     let watcher = &mut Watcher { frontend: &mut **frontend, progress };
-    let solved = solve::solve(&task, &mut workspace.toolbox, &mut conversation.tools, watcher);
+    let means = (&mut workspace.gate, &mut workspace.connection, &mut workspace.toolbox);
+    let solved = solve::solve(&task, means, &mut conversation.tools, watcher);
     workspace.count(solved.usage);
     let untouched = |standing, reason: &str| (String::new(), Evidence::new(standing, reason));
     let (answer, evidence) = match solved.outcome {
@@ -56,8 +57,7 @@ pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Option
             (plan, Evidence::new(Standing::Answered, "a dry run, which changed and checked nothing"))
         }
     };
-    conversation.recent_files =
-        workspace.toolbox.gate.changed_files().into_iter().map(|file| file.path).collect();
+    conversation.recent_files = workspace.gate.changed_files().into_iter().map(|file| file.path).collect();
     conversation.push(Message::new(Role::Assistant, format!("{answer}\n{}", evidence.line()).trim()));
     Some(review::conclude(job, answer, evidence))
 }

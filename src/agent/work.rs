@@ -72,7 +72,7 @@ fn run_call(job: &mut Job, call: &ToolCall) -> Vec<String> {
     let checked = ToolCall { fault, ..call.clone() };
     let mut watcher = Watcher { frontend, progress };
     conversation.tools.is_models_call = true;
-    let result = workspace.toolbox.call(&checked, &mut conversation.tools, &mut watcher);
+    let result = workspace.call(&checked, &mut conversation.tools, &mut watcher);
     conversation.tools.is_models_call = false;
     let edited = std::mem::take(&mut progress.edited);
     let warning = progress.note_call(call, entry.as_ref(), &result);

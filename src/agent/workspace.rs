@@ -6,6 +6,7 @@ use super::{Behaviour, Conversation, Profiles, Settings, Task};
 use crate::event::{Event, Frontend, Silent};
 use crate::gate::{Gate, Mode};
 use crate::memory::{Log, Memory};
+use crate::message::{Message, ToolCall};
 use crate::routing::{Router, Turn};
 use crate::skills::Skills;
 use crate::tools::{self, Toolbox};
@@ -13,7 +14,8 @@ use crate::{llm, mcp, memory};
 
 pub struct Workspace {
     pub behaviour: Behaviour,
-    /// The working folder and its gate, the tools, MCP, the skills and the model's connection.
+    pub gate: Gate,
+    pub connection: llm::Connection,
     pub toolbox: Toolbox,
     pub router: Router,
     pub memory: Memory,
@@ -32,6 +34,15 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    pub fn call(
+        &mut self,
+        call: &ToolCall,
+        state: &mut tools::State,
+        frontend: &mut dyn Frontend,
+    ) -> Message {
+        self.toolbox.call((&mut self.gate, &mut self.connection), call, state, frontend)
+    }
+
     pub fn new(mut settings: Settings, frontend: &mut dyn Frontend) -> Result<Self, String> {
         let first_choices = (settings.gate.mode, settings.routing.model.clone());
         let address = settings.llm.endpoint.as_ref().or(settings.llm.openai_base.as_ref());
@@ -67,12 +78,12 @@ impl Workspace {
             settings: settings.tools,
             skills: Skills::load(&gate.settings.root, frontend),
             mcp: mcp::Servers::start(&settings.mcp, frontend)?,
-            gate,
             declarations,
-            model: llm::Connection::new(settings.llm),
         };
         Ok(Self {
             behaviour: settings.behaviour,
+            gate,
+            connection: llm::Connection::new(settings.llm),
             toolbox,
             router,
             memory: Memory::open(&settings.memory, frontend),
@@ -92,7 +103,7 @@ impl Workspace {
     }
 
     pub fn load_conversation(&self, log: Log, frontend: &mut dyn Frontend) -> Conversation {
-        Conversation::load(log, self.toolbox.model.settings.context, frontend)
+        Conversation::load(log, self.connection.settings.context, frontend)
     }
 
     /// Scripts neither read the summary nor add lessons, unless the user has named a memory for them.
@@ -107,7 +118,7 @@ impl Workspace {
         task: Option<&Task>,
         frontend: &mut dyn Frontend,
     ) -> Result<Option<String>, String> {
-        let client = self.toolbox.model.client(frontend)?;
+        let client = self.connection.client(frontend)?;
         let turn = Turn {
             text: task.map_or("", |task| &task.text),
             has_image: task.is_some_and(|task| !task.images.is_empty()) || conversation.has_images(),

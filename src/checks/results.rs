@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::formats::json::{items, text_of};
 use crate::os::process::End;
 use crate::text;
 
@@ -60,14 +61,6 @@ impl Test {
     pub fn fails(&self) -> bool {
         matches!(self.outcome, Outcome::Failed | Outcome::Broken)
     }
-}
-
-fn text_of(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn outcome_named(word: &str) -> Option<Outcome> {

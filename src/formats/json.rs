@@ -221,6 +221,16 @@ fn starts_member(text: &str) -> bool {
     key.is_some_and(|key| split_word(key).1.starts_with("\":"))
 }
 
+/// Nothing, for a value of another type.
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// None, for a value of another type.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

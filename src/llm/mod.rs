@@ -25,6 +25,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::event::Frontend;
+use crate::formats::json::{items, text_of};
 use crate::message::Message;
 use endpoint::Endpoint;
 use local_server::LocalServer;
@@ -282,16 +283,6 @@ impl Drop for Client {
             cache.save(&mut self.endpoint);
         }
     }
-}
-
-/// A string, where absent, null and any other type mean the same as an empty one.
-fn text_of(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The items of an array; none for any other value.
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A plausible number of tokens. Servers send zero for "unknown".

@@ -44,8 +44,7 @@ impl Solver<'_> {
     ) -> Result<Result<String, String>, Failure> {
         let question =
             format!("{seen}\n\n{instruction} {}", text::clip_middle(&self.request, EXPLAINED_BYTES));
-        let answer =
-            self.talk.word((&mut self.toolbox.model, self.frontend), question.trim_start(), max_tokens)?;
+        let answer = self.talk.word((self.connection, self.frontend), question.trim_start(), max_tokens)?;
         // Some put the word before an answer that is drawn from the code all the same.
         let is_from_code = |rest: &&str| {
             rest.split('`')
@@ -102,7 +101,7 @@ impl Solver<'_> {
         let excerpts =
             excerpt::pack(&mut self.places(Aim::Reading, &self.request.clone(), &[]), EXPLAINED_BYTES);
         let seen = match excerpts.is_empty() {
-            true => format!("Files: {}", search::shape(&self.toolbox.gate, EXPLAINED_BYTES / 4)),
+            true => format!("Files: {}", search::shape(self.gate, EXPLAINED_BYTES / 4)),
             false => excerpt::show(&excerpts) + &self.uses_beside(&excerpts[0]),
         };
         let answer =
@@ -132,7 +131,7 @@ impl Solver<'_> {
             !found.is_definition && !found.within.is_empty() && !code::is_test(&found.path)
         };
         let is_wanted = code::has_word(&self.request, name) && place.lines.len() <= MAX_BARE_LINES;
-        let uses = if is_wanted { search::uses(&self.toolbox.gate, name) } else { Vec::new() };
+        let uses = if is_wanted { search::uses(self.gate, name) } else { Vec::new() };
         let line = |found: search::Use| {
             format!("\nIn {}: {}", found.within, text::shorten(&found.text, MAX_LINE_BYTES))
         };
@@ -176,7 +175,7 @@ impl Solver<'_> {
             "{}\n\nChange nothing yet. Say in a short numbered plan what to change.",
             excerpt::show(&excerpts)
         );
-        let plan = self.talk.word((&mut self.toolbox.model, self.frontend), &question, EXPLANATION_TOKENS)?;
+        let plan = self.talk.word((self.connection, self.frontend), &question, EXPLANATION_TOKENS)?;
         let source = excerpts.first().map_or("the request".into(), Excerpt::address);
         Ok(Solution::new(
             plan,
@@ -187,7 +186,7 @@ impl Solver<'_> {
 
     pub(super) fn list_uses(&mut self, name: &str) -> Result<Solution, Failure> {
         let name = name.trim_end_matches("()");
-        let uses = search::uses(&self.toolbox.gate, name);
+        let uses = search::uses(self.gate, name);
         if uses.is_empty() || !self.request.contains(name) {
             return self.explain();
         }
@@ -346,12 +345,8 @@ impl Solver<'_> {
         let result =
             format!("{}\n{}", text::clip_middle(&solution.answer, self.task.room), solution.evidence.line());
         let question = format!("The result:\n{result}\n\nGive it as JSON that fits this schema: {schema}");
-        let answer = self.talk.fill_in(
-            (&mut self.toolbox.model, self.frontend),
-            &question,
-            schema,
-            EXPLANATION_TOKENS,
-        )?;
+        let answer =
+            self.talk.fill_in((self.connection, self.frontend), &question, schema, EXPLANATION_TOKENS)?;
         Ok(match figures::unseen(&answer, &format!("{result}\n{}", self.request)) {
             Some(_) if solution.evidence.standing == Standing::Answered => not_found(UNSEEN_FIGURE),
             _ => Solution { answer, ..solution },

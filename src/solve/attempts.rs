@@ -146,7 +146,7 @@ impl Solver<'_> {
             "what must change in this code"
         };
         let question = self.scene(step, &format!("Say in one sentence {subject}"));
-        self.talk.plan((&mut self.toolbox.model, self.frontend), &question, is_varied)?;
+        self.talk.plan((self.connection, self.frontend), &question, is_varied)?;
         Ok((order + ".", None))
     }
 
@@ -168,15 +168,12 @@ impl Solver<'_> {
             &Scene { read: &|path| self.text_with(draft, path), shown: &shown, request: &self.request },
         )?;
         for edit in &edits {
-            let place = self
-                .toolbox
-                .gate
-                .locate(&edit.path)
-                .map_err(|_| format!("{} is not in the project", edit.path))?;
+            let place =
+                self.gate.locate(&edit.path).map_err(|_| format!("{} is not in the project", edit.path))?;
             let is_hidden = edit.before.is_none() && place.absolute().exists();
             let is_unasked_deletion =
                 edit.after.is_none() && !self.request.contains(text::glob::file_name(&edit.path));
-            if is_hidden || is_unasked_deletion || self.toolbox.gate.is_protected(place.absolute()) {
+            if is_hidden || is_unasked_deletion || self.gate.is_protected(place.absolute()) {
                 return Err(format!("{} must stay as it is", edit.path));
             }
             // A model that has not seen a function invents it.

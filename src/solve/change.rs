@@ -224,7 +224,7 @@ impl Solver<'_> {
                 && !is_shown(found)
                 && has_run(found)
         };
-        let caller = search::uses(&self.toolbox.gate, name).into_iter().find(is_caller)?;
+        let caller = search::uses(self.gate, name).into_iter().find(is_caller)?;
         Some(format!("\n{} calls it: {}", caller.within, text::shorten(caller.text.trim(), MAX_VALUES_BYTES)))
     }
 }

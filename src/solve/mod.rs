@@ -26,6 +26,7 @@ mod talk;
 mod tool;
 mod tries;
 mod weigh;
+mod written;
 
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,7 @@ pub use talk::opening;
 use crate::checks::{Evidence, Standing};
 use crate::code::Language;
 use crate::event::{Event, Frontend};
-use crate::gate::Failure;
+use crate::gate::{Failure, Gate};
 use crate::message::{Ending, Message, ToolCall};
 use crate::tools::{self, Toolbox, search};
 use crate::{llm, text};
@@ -93,6 +94,8 @@ impl Solution {
 /// One task's work.
 struct Solver<'a> {
     task: &'a Task<'a>,
+    gate: &'a mut Gate,
+    connection: &'a mut llm::Connection,
     toolbox: &'a mut Toolbox,
     state: &'a mut tools::State,
     frontend: &'a mut dyn Frontend,
@@ -109,19 +112,21 @@ struct Solver<'a> {
 
 pub fn solve(
     task: &Task,
-    toolbox: &mut Toolbox,
+    (gate, connection, toolbox): (&mut Gate, &mut llm::Connection, &mut Toolbox),
     state: &mut tools::State,
     frontend: &mut dyn Frontend,
 ) -> Solved {
     let mut solver = Solver {
         talk: Talk::new(task.model, task.tokens_left),
         request: task.request.trim().into(),
-        files: search::project_files(&toolbox.gate),
+        files: search::project_files(gate),
         deadline: crate::os::process::deadline(task.budget),
         trials: suite::Trials::default(),
         novelty: novelty::Novelty::default(),
         changed: Vec::new(),
         task,
+        gate,
+        connection,
         toolbox,
         state,
         frontend,
@@ -144,7 +149,7 @@ fn allowed(result: Message) -> Result<Message, Failure> {
 impl Solver<'_> {
     fn carry_out(&mut self, intent: Intent) -> Result<Solution, Failure> {
         if intent.is_question {
-            self.toolbox.gate.forbid_changes();
+            self.gate.forbid_changes();
         }
         let ([first, second], new_file) = (&intent.arguments, self.new_file());
         let moves_a_file = matches!(intent.choice, Choice::Rename | Choice::Delete | Choice::Run);
@@ -170,7 +175,7 @@ impl Solver<'_> {
             Choice::Run if new_file.is_none() || self.request.contains(first.as_str()) => {
                 self.run(first, intent.may_want_a_commit)
             }
-            _ if self.toolbox.gate.is_read_only() => self.propose(),
+            _ if self.gate.is_read_only() => self.propose(),
             _ if self.file_for_a_tool().is_some() && intent.choice != Choice::Rename => self.use_tools(),
             Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run if new_file.is_some() => {
                 self.create(&new_file.unwrap_or_default())
@@ -201,7 +206,7 @@ impl Solver<'_> {
     }
 
     fn choose(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
-        self.talk.choose((&mut self.toolbox.model, self.frontend), question, schema)
+        self.talk.choose((self.connection, self.frontend), question, schema)
     }
 
     /// The same for a question that the exchange does not keep.
@@ -218,7 +223,7 @@ impl Solver<'_> {
         shape: &talk::Shape,
         is_varied: bool,
     ) -> Result<Vec<String>, Failure> {
-        self.talk.write((&mut self.toolbox.model, self.frontend), question, shape, is_varied)
+        self.talk.write((self.connection, self.frontend), question, shape, is_varied)
     }
 
     fn tell(&mut self, progress: &str) {
@@ -226,16 +231,17 @@ impl Solver<'_> {
     }
 
     fn read(&self, path: &str) -> Option<String> {
-        tools::files::text_of(&self.toolbox.gate, path)
+        tools::files::text_of(self.gate, path)
     }
 
     fn call(&mut self, name: &str, arguments: Value) -> Result<Message, Failure> {
-        allowed(self.toolbox.call(&ToolCall::new(name, arguments.to_string()), self.state, self.frontend))
+        let call = ToolCall::new(name, arguments.to_string());
+        allowed(self.toolbox.call((self.gate, self.connection), &call, self.state, self.frontend))
     }
 
     /// Whether the project's code has a definition of this name.
     fn defines(&self, name: &str) -> bool {
-        search::uses(&self.toolbox.gate, name).iter().any(|found| found.is_definition)
+        search::uses(self.gate, name).iter().any(|found| found.is_definition)
     }
 
     /// The file that `name` means: itself, or the only one of the project whose path ends so.
@@ -247,7 +253,7 @@ impl Solver<'_> {
         {
             return Some(document.clone());
         }
-        if self.toolbox.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {
+        if self.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {
             return Some(name.trim_start_matches("./").replace('\\', "/"));
         }
         let ending = format!("/{name}");

@@ -31,11 +31,11 @@ impl Solver<'_> {
             is_camel || name.contains('_') || self.request.contains(&format!("{name}("))
         };
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
-        words.filter(is_code).any(|name| search::uses(&self.toolbox.gate, name).is_empty())
+        words.filter(is_code).any(|name| search::uses(self.gate, name).is_empty())
     }
 
     pub(super) fn read_novelty(&mut self) -> Result<Novelty, Failure> {
-        let gate = &self.toolbox.gate;
+        let gate = &*self.gate;
         let is_new_here = |name: &&str| {
             let is_declared = self.request.contains(&format!(" {name}("));
             is_declared || !self.defines(name)
@@ -67,7 +67,7 @@ impl Solver<'_> {
                 |found: &search::Use| found.is_definition && !found.text.contains(&format!("{word} ="));
             word.starts_with(char::is_uppercase)
                 && !word.contains('.')
-                && search::uses(&self.toolbox.gate, word).iter().any(is_defined)
+                && search::uses(self.gate, word).iter().any(is_defined)
         };
         let names_a_class = request::paths(&self.request)
             .take(MAX_NAMES)

@@ -26,8 +26,7 @@ impl Solver<'_> {
         let call = ToolCall::new(name, json!({"path": paths}).to_string());
         self.frontend.show(Event::Call { id: &call.id, name, arguments: &call.arguments });
         let caller = &mut Caller { call_id: &call.id, tool: name, frontend: self.frontend };
-        let written =
-            tools::files::write_edits(&mut self.toolbox.gate, caller, &format!("change {paths}"), edits);
+        let written = tools::files::write_edits(self.gate, caller, &format!("change {paths}"), edits);
         let answer = format!("Changed {paths}.");
         let (text, ending) = tools::describe(written.map(|()| answer.clone()));
         self.frontend.show(Event::Result { id: &call.id, name, text: &text, ending });
@@ -116,14 +115,14 @@ impl Solver<'_> {
         }
         if let Some(source) = self
             .entry_named(old)
-            .filter(|_| old.contains(['.', '/']) || search::uses(&self.toolbox.gate, old).is_empty())
+            .filter(|_| old.contains(['.', '/']) || search::uses(self.gate, old).is_empty())
         {
             let folder = source.strip_suffix(old).filter(|_| !new.contains('/')).unwrap_or_default();
             let arguments = json!({"source": source, "destination": format!("{folder}{new}")});
             return self.order("move_file", arguments, &format!("{source} is now {folder}{new}"));
         }
         let new = new.rsplit('.').next().unwrap_or(new);
-        match tools::files::renamed(&self.toolbox.gate, old, new, &self.named_files()) {
+        match tools::files::renamed(self.gate, old, new, &self.named_files()) {
             // A name that the language gives, such as `__init__`, is only where the change is.
             _ if old.ends_with("__") => self.change(Choice::Refactor),
             Ok(edits) if !edits.is_empty() => self.apply_if_harmless(&edits),
@@ -133,12 +132,8 @@ impl Solver<'_> {
 
     /// A file, or a folder below the working one.
     pub(super) fn entry_named(&self, name: &str) -> Option<String> {
-        let folder = self
-            .toolbox
-            .gate
-            .locate(name)
-            .ok()
-            .filter(|place| place.absolute().is_dir() && place.relative() != ".");
+        let folder =
+            self.gate.locate(name).ok().filter(|place| place.absolute().is_dir() && place.relative() != ".");
         self.file_named(name).or(folder.map(|folder| folder.relative().into()))
     }
 

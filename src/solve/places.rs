@@ -109,7 +109,7 @@ impl Solver<'_> {
 
     /// The function that reads the command line.
     fn command_line(&self) -> Option<Candidate> {
-        let uses = ["parse_args", "argv"].into_iter().flat_map(|name| search::uses(&self.toolbox.gate, name));
+        let uses = ["parse_args", "argv"].into_iter().flat_map(|name| search::uses(self.gate, name));
         let named = self.named_files();
         let is_meant =
             |path: &String| !code::is_test(path) && (named.contains(path) || !path.starts_with("setup."));
@@ -170,7 +170,7 @@ impl Solver<'_> {
     }
 
     fn candidates(&self, query: &str, executed: &[Spot]) -> Vec<Candidate> {
-        let hits = search::find(&self.toolbox.gate, query, HITS);
+        let hits = search::find(self.gate, query, HITS);
         let best = hits.first().map_or(1.0, |hit| hit.score.max(f32::MIN_POSITIVE));
         let asked = code::words(&self.request);
         // What the request names as code is what it is about. A class's name alone says less than a method's.

@@ -25,7 +25,7 @@ impl Solver<'_> {
             return self.change(Choice::Edit);
         }
         let own_name = name.rsplit('.').next().unwrap_or(name);
-        let mut uses = search::uses(&self.toolbox.gate, own_name);
+        let mut uses = search::uses(self.gate, own_name);
         uses.retain(|found| Language::of(&found.path).is_code());
         let definitions = uses.iter().filter(|found| found.is_definition).count();
         if let Some(path) = self.file_named(name).or(self.entry_named(name).filter(|_| definitions == 0)) {

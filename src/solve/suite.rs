@@ -76,7 +76,7 @@ impl Solver<'_> {
             .trials
             .scratch
             .take()
-            .map_or_else(|| Scratch::new(&self.toolbox.gate.settings.root, &self.files), Ok);
+            .map_or_else(|| Scratch::new(&self.gate.settings.root, &self.files), Ok);
         let outcome = match made.and_then(|mut scratch| scratch.lay(edits).map(|()| scratch)) {
             Ok(mut scratch) => {
                 let outcome = work(self, &mut scratch);
@@ -99,7 +99,7 @@ impl Solver<'_> {
     }
 
     pub(super) fn observe(&mut self, example: &Example, edits: &[Edit]) -> Result<Option<Observed>, Failure> {
-        self.in_copy(edits, |solver, scratch| example.run(scratch, &mut solver.toolbox.gate, solver.frontend))
+        self.in_copy(edits, |solver, scratch| example.run(scratch, solver.gate, solver.frontend))
     }
 
     /// `only` narrows the run to those tests, and gives `None` where the runner cannot.
@@ -126,7 +126,7 @@ impl Solver<'_> {
         let variables: Vec<(&str, &str)> =
             wanted.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, variable)| *variable).collect();
         self.in_copy(edits, |solver, scratch| {
-            let gate = &mut solver.toolbox.gate;
+            let gate = &mut *solver.gate;
             let permit = match solver.task.verify {
                 Some(own) => scratch.allow(gate, &mut Approving(solver.frontend), own, "")?,
                 None => scratch.allow(gate, solver.frontend, &runner.line, "")?,
@@ -185,8 +185,7 @@ impl Solver<'_> {
         let (mut names, mut spots) = (vec![test.split('/').next().unwrap_or(test).to_owned()], Vec::new());
         for at in 0..MAX_CALLED {
             let Some(name) = names.get(at).cloned() else { break };
-            let Some(found) =
-                search::uses(&self.toolbox.gate, &name).into_iter().find(|found| found.is_definition)
+            let Some(found) = search::uses(self.gate, &name).into_iter().find(|found| found.is_definition)
             else {
                 continue;
             };

@@ -74,15 +74,14 @@ impl Solver<'_> {
             |hit: &code::Hit| is_table(&hit.path) && (!hit.path.ends_with(".json") || has_rows(&hit.path));
         self.task.attachments.is_empty()
             && (named.iter().any(|path| is_table(path))
-                || named.is_empty()
-                    && tools::search::find(&self.toolbox.gate, &self.request, 1).iter().any(is_best))
+                || named.is_empty() && tools::search::find(self.gate, &self.request, 1).iter().any(is_best))
     }
 
     fn choose_table(&mut self) -> Result<Option<String>, Failure> {
         let mut tables: Vec<String> = self.named_files().into_iter().filter(|path| is_table(path)).collect();
         if tables.is_empty() {
             let asked = code::words(&self.request);
-            let best = tools::search::find(&self.toolbox.gate, &self.request, 1).pop().map(|hit| hit.path);
+            let best = tools::search::find(self.gate, &self.request, 1).pop().map(|hit| hit.path);
             tables = self.files.iter().filter(|path| is_table(path)).cloned().collect();
             tables.sort_by_cached_key(|path| {
                 let in_common = code::words(path).iter().filter(|word| asked.contains(word)).count();

@@ -41,7 +41,7 @@ impl Solver<'_> {
         let mut calls: Vec<Value> = tools.iter().map(call_of).collect();
         // It would make up a path.
         let files = match self.named_files().is_empty() {
-            true => format!("Files: {}\n", search::shape(&self.toolbox.gate, LISTED_BYTES)),
+            true => format!("Files: {}\n", search::shape(self.gate, LISTED_BYTES)),
             false => String::new(),
         };
         let mut question = format!(
@@ -80,7 +80,7 @@ impl Solver<'_> {
         }
         let mut used: Vec<String> = made.iter().map(|call| member(call, "name")).collect();
         used.dedup();
-        has_acted |= !self.toolbox.gate.changed_files().is_empty();
+        has_acted |= !self.gate.changed_files().is_empty();
         let missing =
             target.filter(|path| self.file_named(path).is_none()).map(|path| format!("{path} was not made"));
         let shortfall = fault.or(missing).or(made.is_empty().then(|| "the model called no tool".into()));
@@ -114,9 +114,9 @@ impl Solver<'_> {
     }
 
     fn choose_family(&mut self, known: Option<String>) -> Result<Vec<Entry>, Failure> {
-        let mut entries = self.toolbox.entries();
+        let mut entries = self.toolbox.entries(self.gate);
         entries.retain(|entry| !entry.is_core());
-        let families = self.toolbox.groups();
+        let families = self.toolbox.groups(self.gate);
         let with_tools = |family: &String| {
             let tools =
                 entries.iter().filter(|entry| entry.group == *family).map(|entry| entry.name.as_str());

@@ -91,7 +91,7 @@ impl Solver<'_> {
                     Some(format!("{} changes, and only the test may.", edit.path))
                 }
                 Goal::NewTest => judge::new_names(edit).into_iter().find_map(|name| {
-                    let uses = search::uses(&self.toolbox.gate, &name);
+                    let uses = search::uses(self.gate, &name);
                     let is_projects =
                         uses.iter().any(|found| found.is_definition && !code::is_test(&found.path));
                     is_projects.then(|| format!("the test has its own {name}, and must use the project's."))
@@ -123,7 +123,7 @@ impl Solver<'_> {
             // A value belongs where it is defined, and not in place of its name.
             let is_bypassed = |name: &&str| {
                 let is_defined = || {
-                    search::uses(&self.toolbox.gate, name)
+                    search::uses(self.gate, name)
                         .iter()
                         .any(|found| found.is_definition && found.path != edit.path)
                 };
@@ -149,7 +149,7 @@ impl Solver<'_> {
                 judge::missing_value(edits, &self.request).map(|value| format!("{value} is missing."))
             }
             Goal::SpelledOut { gone: Some(name) } => {
-                let users = search::uses(&self.toolbox.gate, name).into_iter().map(|found| found.path);
+                let users = search::uses(self.gate, name).into_iter().map(|found| found.path);
                 let mut users = users.filter(|path| {
                     self.text_with(edits, path).is_some_and(|source| code::has_word(&source, name))
                 });
@@ -159,8 +159,7 @@ impl Solver<'_> {
             }
             Goal::Refactoring => {
                 // A name that the request coins must be defined, and used.
-                let is_coined =
-                    |name: &&str| name.contains('_') && search::uses(&self.toolbox.gate, name).is_empty();
+                let is_coined = |name: &&str| name.contains('_') && search::uses(self.gate, name).is_empty();
                 let count = |name: &str| {
                     edits
                         .iter()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::arguments::bare_name;
 use super::table::{self, GROUPS, Tool};
 use super::{Group, Toolbox, control, delegate};
-use crate::gate::Effect;
+use crate::gate::{Effect, Gate};
 use crate::message::Work;
 use crate::text;
 use crate::text::words::Words;
@@ -108,10 +108,10 @@ impl Toolbox {
     }
 
     /// The tools that the modes allow.
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self, gate: &Gate) -> Vec<Entry> {
         let mut entries: Vec<Entry> = table::built_in().map(Entry::built_in).collect();
         entries.extend(self.added_entries());
-        entries.retain(|entry| self.gate.permits(entry.effect).is_ok());
+        entries.retain(|entry| gate.permits(entry.effect).is_ok());
         entries
     }
 
@@ -129,8 +129,8 @@ impl Toolbox {
             .or_else(|| self.added_entries().into_iter().find(|entry| entry.name == name))
     }
 
-    pub(super) fn no_such_tool(&self, name: &str) -> String {
-        let entries = self.entries();
+    pub(super) fn no_such_tool(&self, gate: &Gate, name: &str) -> String {
+        let entries = self.entries(gate);
         let near = text::nearest(name, entries.iter().map(|entry| entry.name.as_str()));
         let near = near.map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
         let core: Vec<&str> =
@@ -139,8 +139,8 @@ impl Toolbox {
     }
 
     /// The groups that can be enabled, in table order.
-    pub fn groups(&self) -> Vec<String> {
-        let allowed = |effect: Effect| self.gate.permits(effect).is_ok();
+    pub fn groups(&self, gate: &Gate) -> Vec<String> {
+        let allowed = |effect: Effect| gate.permits(effect).is_ok();
         let has_tools =
             |group: Group| table::built_in().any(|tool| tool.group == group && allowed(tool.effect));
         let built_in = GROUPS.iter().filter(|(group, ..)| *group != Group::Core && has_tools(*group));

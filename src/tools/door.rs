@@ -7,30 +7,39 @@ use crate::formats::json;
 use crate::gate::{Caller, Effect, Failure, Gate};
 use crate::memory::permissions::Permissions;
 use crate::message::{Ending, Message, ToolCall};
-use crate::text;
+use crate::{llm, text};
 
 /// Room past the output limit for a tool's own notice of how to get the rest.
 const NOTICE_BYTES: usize = 400;
 
+/// What the toolbox borrows for one call.
+type Lent<'a> = (&'a mut Gate, &'a mut llm::Connection);
+
 impl Toolbox {
     /// Runs the call between its `Call` and `Result` events.
-    pub fn call(&mut self, call: &ToolCall, state: &mut State, frontend: &mut dyn Frontend) -> Message {
+    pub fn call(
+        &mut self,
+        (gate, connection): Lent,
+        call: &ToolCall,
+        state: &mut State,
+        frontend: &mut dyn Frontend,
+    ) -> Message {
         let entry = self.find(&call.name);
         let (id, name) = (&*call.id, entry.as_ref().map_or(&*call.name, |entry| &entry.name));
         frontend.show(Event::Call { id, name, arguments: &call.arguments });
         let outcome = match (&entry, &call.fault) {
             _ if frontend.cancelled() => Err(Failure::Cancelled),
             (_, Some(fault)) => Err(fault.as_str().into()),
-            (None, None) => Err(self.no_such_tool(&call.name).into()),
+            (None, None) => Err(self.no_such_tool(gate, &call.name).into()),
             (Some(entry), None) => {
-                std::mem::swap(&mut self.gate.grants, &mut state.grants);
-                let granted = (self.gate.grants.tools.len(), self.gate.grants.commands.len());
-                let outcome = self.run(entry, call, state, frontend);
+                std::mem::swap(&mut gate.grants, &mut state.grants);
+                let granted = (gate.grants.tools.len(), gate.grants.commands.len());
+                let outcome = self.run((gate, connection), entry, call, state, frontend);
                 if frontend.take_wish_to_keep() {
-                    self.keep_grants_since(granted, frontend);
+                    Self::keep_grants_since(gate, granted, frontend);
                 }
-                std::mem::swap(&mut self.gate.grants, &mut state.grants);
-                self.gate.end_call(&mut Caller { call_id: id, tool: name, frontend });
+                std::mem::swap(&mut gate.grants, &mut state.grants);
+                gate.end_call(&mut Caller { call_id: id, tool: name, frontend });
                 outcome
             }
         };
@@ -46,8 +55,8 @@ impl Toolbox {
     }
 
     /// Makes the newest "always" answers hold in this project from now on.
-    fn keep_grants_since(&mut self, (tools, commands): (usize, usize), frontend: &mut dyn Frontend) {
-        let Gate { grants, settings, .. } = &mut self.gate;
+    fn keep_grants_since(gate: &mut Gate, (tools, commands): (usize, usize), frontend: &mut dyn Frontend) {
+        let Gate { grants, settings, .. } = gate;
         let added = Permissions {
             tools: grants.tools.split_off(tools),
             commands: grants.commands.split_off(commands),
@@ -61,12 +70,13 @@ impl Toolbox {
 
     fn run(
         &mut self,
+        (gate, connection): Lent,
         entry: &Entry,
         call: &ToolCall,
         state: &mut State,
         frontend: &mut dyn Frontend,
     ) -> Outcome {
-        self.gate.permits(entry.effect)?;
+        gate.permits(entry.effect)?;
         let misuse = |problem: String| format!("{problem}. Call it as {}.", entry.signature());
         let mut arguments = (json::parse_lenient(&call.arguments).map_err(|error| error.message))
             .and_then(|given| match entry.handler {
@@ -80,17 +90,17 @@ impl Toolbox {
             {
                 return Err(misuse(format!("there is no parameter {name}, so nothing was done")).into());
             }
-            arguments.respell_paths(&|path| super::files::as_saved(&self.gate, path));
+            arguments.respell_paths(&|path| super::files::as_saved(gate, path));
         }
-        let groups = self.groups();
+        let groups = self.groups(gate);
         let mut context = Context {
             caller: Caller { call_id: &call.id, tool: &entry.name, frontend },
-            gate: &mut self.gate,
+            gate,
             settings: &self.settings,
             skills: &self.skills,
             groups: &groups,
             declarations: &self.declarations,
-            model: &mut self.model,
+            model: connection,
             output_limit: state.output_limit,
             in_conversation: state.in_conversation,
             state,

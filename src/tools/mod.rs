@@ -108,11 +108,9 @@ pub struct State {
 /// What the tools of every conversation share.
 pub struct Toolbox {
     pub settings: Settings,
-    pub gate: Gate,
     pub skills: skills::Skills,
     pub mcp: mcp::Servers,
     pub declarations: Declarations,
-    pub model: llm::Connection,
 }
 
 /// All that a tool may use during one call.

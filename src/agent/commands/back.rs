@@ -109,7 +109,7 @@ fn cut(agent: &mut Agent, index: usize, frontend: &mut dyn Frontend) -> Result<(
     agent.workspace.memory.unlearn(unlearnt, frontend);
     (agent.conversation.tools, agent.conversation.model) = (old.tools, old.model);
     agent.conversation.tools.seen_files.forget_all();
-    agent.workspace.toolbox.model.forget_saved_prompts();
+    agent.workspace.connection.forget_saved_prompts();
     agent.export(frontend);
     Ok(())
 }

@@ -65,7 +65,7 @@ fn forget(agent: &mut Agent) -> Outcome {
     let ids = agent.memory_folder().map(memory::Folder::ids).unwrap_or_default();
     agent.workspace.memory.forget()?;
     agent.start_with(Vec::new());
-    agent.workspace.toolbox.model.forget_saved_prompts();
+    agent.workspace.connection.forget_saved_prompts();
     ids.iter().try_for_each(|id| agent.gate().forget(Tasks::All(id)))?;
     let has_old = agent.gate().settings.root.join(memory::FOLDER_NAME).join("conversation.json").exists();
     let rest = if has_old { " The project's own agent_memory/ is yours to delete." } else { "" };
@@ -89,7 +89,7 @@ pub fn profile(agent: &mut Agent, name: &str, frontend: &mut dyn Frontend) -> Ou
 /// Lists the rules that give consent ahead, or takes one back.
 pub fn permissions(agent: &mut Agent, typed: &str) -> Outcome {
     const KINDS: [&str; 2] = ["always", "commands starting"];
-    let settings = &mut agent.workspace.toolbox.gate.settings;
+    let settings = &mut agent.workspace.gate.settings;
     let grants = &mut agent.conversation.tools.grants;
     let mut kept = Permissions::of_project(&settings.root)?;
     let kept_count = kept.tools.len() + kept.commands.len();

@@ -1,0 +1,159 @@
+//! A check that the model writes, where the request has no example and no test fails.
+
+use super::excerpt::{self, Excerpt};
+use super::places::Aim;
+use super::reproduce::{Case, has_a_result, is_a_value};
+use super::talk::{Shape, literal};
+use super::{Solver, request};
+use crate::checks::{Example, Spot};
+use crate::code::{self, Language};
+use crate::gate::Failure;
+
+const EXAMPLE_TOKENS: usize = 140;
+/// Before the value that it prints. Left free, a small model writes the change, or assertions for ever.
+const MAX_EXAMPLE_LINES: usize = 5;
+const PRINTERS: [&str; 4] = ["print(", "console.log(", "fmt.Println(", "println!(\"{:?}\", "];
+const SHOWING_LINES: &str =
+    "a few lines that set things up, and then print one number or text that will show it";
+
+impl Solver<'_> {
+    /// An example that the model writes like the nearest test. It counts only if it is wrong today.
+    pub(super) fn written_check(
+        &mut self,
+        aim: Aim,
+        view: &[Excerpt],
+        is_varied: bool,
+    ) -> Result<Option<Case>, Failure> {
+        let language = view.first().map(|main| Language::of(&main.path));
+        let Some(language) = language.filter(|language| Example::can_run(*language)) else { return Ok(None) };
+        if let Some(example) = self.trials.guess.take()
+            && let Some(before) = self.observe(&example, &[])?.filter(|before| !before.passes)
+        {
+            return Ok(Some(Case { example, before }));
+        }
+        // Only a command could show it, and nothing says what that must print.
+        if aim == Aim::Addition && request::has_a_flag(&self.request) {
+            return Ok(None);
+        }
+        let test = self.nearest_test(view, None);
+        // A method needs an object, which a model takes for granted.
+        let owners = view.iter().filter_map(|part| part.name.split('.').next());
+        let class = owners.into_iter().find(|name| {
+            language == Language::Python && !self.novelty.is_free && name.starts_with(char::is_uppercase)
+        });
+        let is_one_call = aim == Aim::Addition && class.is_none();
+        let what = if is_one_call { "one call that will show it" } else { SHOWING_LINES };
+        // A test of something else would only mislead.
+        let is_related = |test: &&Excerpt| {
+            view.iter().flat_map(|part| part.name.split('.')).any(|name| code::has_word(&test.text, name))
+        };
+        // A second check is written without it, or it would be the first again.
+        let like = test.as_ref().filter(|_| !is_one_call && !is_varied).filter(is_related);
+        let like =
+            like.map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
+        let question = format!(
+            "{}\n\n{}Do not write the change yet. Write {what}: {}",
+            excerpt::show(view),
+            like.unwrap_or_default(),
+            self.brief_request()
+        );
+        let printer = match language {
+            Language::Python => PRINTERS[0],
+            Language::Go => PRINTERS[2],
+            Language::Rust => PRINTERS[3],
+            _ => PRINTERS[1],
+        };
+        let new_function = (self.novelty.is_free || self.novelty.is_function && class.is_some())
+            .then(|| self.novelty.name.clone());
+        let shape = |is_free: bool| {
+            let object = class.filter(|_| !is_free).map(|class| (class.to_lowercase(), class));
+            let start = object.as_ref().map(|(name, class)| literal(&format!("{name} = {class}(")) + " line");
+            let receiver = object.map(|(name, _)| name + ".").unwrap_or_default();
+            let last = match new_function.as_ref().filter(|_| !is_free) {
+                Some(name) => literal(&format!("{printer}{receiver}{name}(")),
+                None => format!("{} [a-zA-Z_]", literal(printer)),
+            };
+            let setup = if is_one_call && !is_free { 0 } else { MAX_EXAMPLE_LINES };
+            let body = format!("{} line{{0,{setup}}} {last} line", start.unwrap_or_default());
+            Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS)
+        };
+        let mark = self.talk.mark();
+        for (is_varied, is_free) in [(is_varied, false), (true, true), (true, false)] {
+            if self.trials.refusal.is_some() || self.is_out_of_time() {
+                break;
+            }
+            for reply in self.write(&question, &shape(is_free), is_varied)? {
+                let Some((setup, call)) =
+                    code::blocks(&reply).first().and_then(|block| printed_call(&block.text))
+                else {
+                    continue;
+                };
+                let name = &self.novelty.name;
+                let writes_the_change = self.novelty.is_function && setup.contains(&format!("{name} ="));
+                if writes_the_change || !format!("{setup}{call}").contains(name) {
+                    continue;
+                }
+                let sources = excerpt::paths(view)
+                    .into_iter()
+                    .map(String::from)
+                    .chain(self.sources(&reply))
+                    .chain(test.iter().map(|test| test.path.clone()))
+                    .collect();
+                let mut example =
+                    Example { language: Some(language), setup, call, expected: String::new(), sources };
+                let Some(today) = self.observe(&example, &[])? else { break };
+                let kind = today.error.split(':').next().unwrap_or_default();
+                let is_reported = today.is_projects_error && self.report().contains(kind);
+                let is_missing = aim == Aim::Addition
+                    && (today.is_projects_error || self.names_what_is_asked_for(&today.error));
+                if !today.error.is_empty() && !is_reported && !is_missing {
+                    continue;
+                }
+                if is_reported {
+                    return Ok(Some(Case { example, before: today }));
+                }
+                let is_in_view = |spot: &Spot| {
+                    view.iter().any(|part| part.path == spot.path && part.lines.contains(&spot.line))
+                };
+                let is_traced = matches!(language, Language::Python | Language::JavaScript);
+                let misses_the_code =
+                    is_traced && today.error.is_empty() && !today.executed.iter().any(is_in_view);
+                if misses_the_code || aim == Aim::Functions && !has_a_result(&today) {
+                    continue;
+                }
+                self.trials.guards.extend(today.error.is_empty().then(|| example.clone()));
+                // Without its comments, which hold a first guess that the model would stick to.
+                let lines = format!("{}\n{printer}{})", example.setup, example.call);
+                self.talk.keep(&question, &format!("```{}\n{}\n```", language.tag(), lines.trim()));
+                example.expected = self.wanted_value(&example, &today)?;
+                self.talk.rewind(mark);
+                let before = self
+                    .observe(&example, &[])?
+                    .filter(|before| !before.passes && is_a_value(&example.expected, &today));
+                if let Some(before) = before {
+                    return Ok(Some(Case { example, before }));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The statements of a written example, without the imports and definitions that models invent, and the value that it prints.
+fn printed_call(block: &str) -> Option<(String, String)> {
+    let is_dropped = |line: &&str| {
+        let starts = ["import ", "from ", "def ", "class ", "function ", "fn ", "func ", "}", " ", "\t"];
+        starts.iter().any(|start| line.starts_with(start)) || line.contains("require(")
+    };
+    let lines: Vec<&str> = block.lines().filter(|line| !is_dropped(line)).collect();
+    let printed = |line: &'_ str| {
+        PRINTERS.iter().find_map(|printer| Some(line.strip_prefix(printer)?.rsplit_once(')')?.0.to_owned()))
+    };
+    let last = lines.iter().rposition(|line| printed(line).is_some())?;
+    let setup: Vec<&str> = lines[..last]
+        .iter()
+        .copied()
+        .filter(|line| printed(line).is_none() && !line.starts_with("assert"))
+        .collect();
+    Some((setup.join("\n"), printed(lines[last])?))
+}
