@@ -6,7 +6,7 @@ use super::excerpt::{self, Excerpt};
 use super::places::Aim;
 use super::talk::{member, object, one_of};
 use super::{Solution, Solver, figures, request};
-use crate::checks::{Standing, is_test_command};
+use crate::checks::{Example, Observed, Standing, is_test_command};
 use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
 use crate::message::Ending;
@@ -32,6 +32,10 @@ pub type Match = (String, usize, String);
 
 fn not_found(cause: &str) -> Solution {
     Solution::failed(format!("I could not find out: {cause}"))
+}
+
+fn use_line(found: &search::Use) -> String {
+    format!("\nIn {}: {}", found.within, text::shorten(&found.text, MAX_LINE_BYTES))
 }
 
 impl Solver<'_> {
@@ -83,6 +87,10 @@ impl Solver<'_> {
         let Some(seen) = seen.filter(|seen| seen.error.is_empty() || seen.is_projects_error) else {
             return self.explain();
         };
+        self.word_run(&example, &seen)
+    }
+
+    fn word_run(&mut self, example: &Example, seen: &Observed) -> Result<Solution, Failure> {
         let code = excerpt::show(&excerpt::pack(
             &mut self.places(Aim::Reading, &self.request, &seen.executed),
             WORDED_BYTES,
@@ -104,11 +112,25 @@ impl Solver<'_> {
             true => format!("Files: {}", search::shape(self.gate, EXPLAINED_BYTES / 4)),
             false => excerpt::show(&excerpts) + &self.uses_beside(&excerpts[0]),
         };
-        let answer =
-            match self.word(&seen, &format!("Answer in words, or say {UNKNOWN}:"), EXPLANATION_TOKENS)? {
-                Ok(answer) => answer,
-                Err(cause) => return Ok(not_found(&cause)),
-            };
+        let mentions = self.mentions();
+        let (mark, seen) = (self.talk.mark(), seen + &mentions);
+        let mut answer =
+            self.word(&seen, &format!("Answer in words, or say {UNKNOWN}:"), EXPLANATION_TOKENS)?;
+        // It gives up too readily on the very definition that the question names.
+        let named = excerpts
+            .first()
+            .filter(|main| main.name.split('.').any(|name| code::has_word(&self.request, name)));
+        if let (Err(_), Some(main)) = (&answer, named) {
+            self.talk.rewind(mark);
+            if let Some((example, seen)) = self.written_call(&excerpts, Language::of(&main.path))? {
+                return self.word_run(&example, &seen);
+            }
+            answer = self.word(&seen, "Answer in words:", EXPLANATION_TOKENS)?;
+        }
+        let answer = match answer {
+            Ok(answer) => answer + &mentions,
+            Err(cause) => return Ok(not_found(&cause)),
+        };
         // The line that has most of the answer's words lets the user judge it.
         let said = code::words(&answer);
         let in_common = |text: &str| code::words(text).iter().filter(|word| said.contains(word)).count();
@@ -124,6 +146,21 @@ impl Solver<'_> {
         ))
     }
 
+    /// The few lines that use a foreign name of the request, such as `KeyError`. An excerpt would hold only some.
+    fn mentions(&self) -> String {
+        let is_compound =
+            |name: &&str| name.chars().skip(1).any(char::is_uppercase) && name.contains(char::is_lowercase);
+        let mut lines = String::new();
+        for name in code::identifiers(&self.request).filter(is_compound).take(MAX_USES_BESIDE) {
+            let mut uses = search::uses(self.gate, name);
+            uses.retain(|found| !code::is_test(&found.path));
+            if uses.len() <= MAX_USES_BESIDE && uses.iter().all(|found| !found.is_definition) {
+                lines.extend(uses.iter().filter(|found| !found.within.is_empty()).map(use_line));
+            }
+        }
+        lines
+    }
+
     /// Where a short definition that the request names is used, since a question about it is mostly about that.
     fn uses_beside(&self, place: &Excerpt) -> String {
         let name = place.name.rsplit('.').next().unwrap_or_default();
@@ -132,10 +169,7 @@ impl Solver<'_> {
         };
         let is_wanted = code::has_word(&self.request, name) && place.lines.len() <= MAX_BARE_LINES;
         let uses = if is_wanted { search::uses(self.gate, name) } else { Vec::new() };
-        let line = |found: search::Use| {
-            format!("\nIn {}: {}", found.within, text::shorten(&found.text, MAX_LINE_BYTES))
-        };
-        uses.into_iter().filter(is_use).take(MAX_USES_BESIDE).map(line).collect()
+        uses.iter().filter(|found| is_use(found)).take(MAX_USES_BESIDE).map(use_line).collect()
     }
 
     /// The answer stands alone, since a script may use it as it is.

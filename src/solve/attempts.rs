@@ -300,7 +300,9 @@ impl Solver<'_> {
             None if is_correction => step.shape(""),
             None if search.is_mending() => step.shape(&tries::own_head(step)),
             None if asked.turn.is_first || search.aim == Aim::Addition => {
-                step.shape(&self.novelty.start(&step.view))
+                let start = self.novelty.start(&step.view);
+                let is_rewritten = start.is_empty() && self.novelty.is_parameter;
+                step.shape(&if is_rewritten { tries::own_head(step) } else { start })
             }
             None => step.shape(""),
         };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::talk::{any_text, member, object, one_of};
-use super::{Solver, request};
+use super::{Solver, request, script};
 use crate::gate::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -173,9 +173,14 @@ impl Solver<'_> {
     /// An order for a list reads like a search, and a bug report like a question. Either is an order only if it
     /// has no question mark, a second look says so, and the project bears it out.
     fn mistaken_for_a_question(&mut self, intent: &Intent) -> Result<Option<Intent>, Failure> {
-        use Choice::{Collect, Explain, Fix, Search, Tests, Uses, WriteTest};
+        use Choice::{Collect, Count, Create, Explain, Fix, Look, Search, Table, Tests, Uses, WriteTest};
+        let has_a_source = !self.named_files().is_empty();
         let (choice, file) = match (intent.choice, self.new_file()) {
             _ if request::has_question_mark(&self.request) => return Ok(None),
+            // A script that is to be made and run reads like the question that it answers.
+            (Look | Table | Count, Some(file)) if script::command(&file).is_some() && has_a_source => {
+                (Create, file)
+            }
             (Search | Uses, Some(file)) => (Collect, file),
             (Tests, _) if self.shows_a_call() => (WriteTest, String::new()),
             (Explain | Search | Uses, _) if self.task.attachments.is_empty() => (Fix, String::new()),

@@ -44,6 +44,12 @@ pub fn only_adds(edit: &Edit) -> bool {
     hunks(edit).iter().all(|hunk| hunk.removed.iter().all(|line| line.trim().is_empty()))
 }
 
+/// Whether the file has `name` less often after the edit, in any case. Of no name, it has less when it is shorter.
+pub fn removes(edit: &Edit, name: &str) -> bool {
+    let count = |text: &str| text.to_lowercase().matches(&name.to_lowercase()).count();
+    count(sides(edit).1) < count(sides(edit).0)
+}
+
 /// The definitions that the edit reaches into, each by its own name and its owner's.
 pub fn changed_names(edit: &Edit) -> Vec<String> {
     let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
@@ -166,7 +172,9 @@ pub fn unasked_removal<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
             let own = code::words(line);
             let is_rewritten = own.iter().filter(|word| kept.contains(word)).count() * 2 >= own.len();
             let is_moved = after.matches(line.trim()).count() >= before.matches(line.trim()).count();
-            let is_named = own.iter().any(|word| asked.contains(word)) || request.contains(line.trim());
+            let is_quoted = super::request::quotations(request).iter().any(|quoted| line.contains(quoted));
+            let is_named =
+                is_quoted || own.iter().any(|word| asked.contains(word)) || request.contains(line.trim());
             if !is_rewritten && !is_moved && !is_named && !is_gone_with_its_definition(at) {
                 return Some(line.trim());
             }

@@ -156,6 +156,9 @@ impl Solver<'_> {
         let needs_a_tool = !moves_a_file
             && self.family_of_named_file().is_some()
             && !request::file_names(&self.request).any(|name| Language::of(name).is_code());
+        // A CSV file does not become a workbook by its name.
+        let only_renames =
+            intent.choice == Choice::Rename && tool::family_for(first) == tool::family_for(second);
         let solution = match intent.choice {
             _ if needs_a_tool => self.use_tools(),
             Choice::Explain | Choice::Search if self.shows_a_call() => self.try_out(),
@@ -176,7 +179,7 @@ impl Solver<'_> {
                 self.run(first, intent.may_want_a_commit)
             }
             _ if self.gate.is_read_only() => self.propose(),
-            _ if self.file_for_a_tool().is_some() && intent.choice != Choice::Rename => self.use_tools(),
+            _ if self.file_for_a_tool().is_some() && !only_renames => self.use_tools(),
             Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run if new_file.is_some() => {
                 self.create(&new_file.unwrap_or_default())
             }

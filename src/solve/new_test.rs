@@ -35,8 +35,7 @@ impl Solver<'_> {
         };
         let target = named.or(like.as_ref().map(|test| test.path.clone())).unwrap_or(new_file);
         let is_in_a_class = like.as_ref().is_some_and(|test| test.name.contains('.'));
-        let own =
-            pytest_of(&cases, main.name.rsplit('.').next().unwrap_or_default()).filter(|_| !is_in_a_class);
+        let own = python_tests(&cases, main.name.rsplit('.').next().unwrap_or_default(), is_in_a_class);
         let mut briefing = String::from("Write one new, short test with a name of its own.");
         // Shown the code as well, the model tests that and forgets the request's calls.
         if let Some(first) = cases.first().filter(|first| !first.before.imports.is_empty()) {
@@ -47,14 +46,15 @@ impl Solver<'_> {
         }
         view.extend(like);
         self.baseline()?;
-        let own = own.map(|code| format!("{}{code}```", excerpt::opening(&target, "")));
+        let opening = excerpt::opening(&target, "");
         let step = Step { target: Some(target), ..Step::new(view, briefing) };
-        let own = own.and_then(|reply| self.place(&step, &reply, &[]).ok());
         let mut search = Search::new(Goal::NewTest, Aim::Addition, vec![step]);
-        if let Some(edits) = own
-            && let Verdict::Passes(evidence) = self.run_goal(&mut search, 0, &edits)?
-        {
-            return self.apply(&edits, evidence);
+        for code in own {
+            if let Ok(edits) = self.place(&search.steps[0], &format!("{opening}{code}```"), &[])
+                && let Verdict::Passes(evidence) = self.run_goal(&mut search, 0, &edits)?
+            {
+                return self.apply(&edits, evidence);
+            }
         }
         self.attempt(search)
     }
@@ -79,17 +79,22 @@ impl Solver<'_> {
     }
 }
 
-/// The request's own examples as a pytest function, which needs no model.
-fn pytest_of(cases: &[Case], subject: &str) -> Option<String> {
-    let first = cases.first().filter(|first| first.example.language == Some(Language::Python))?;
-    let mut code = format!(
-        "{}\n\n\ndef test_{}_example():\n",
-        first.before.imports,
-        subject.trim_matches('_').to_lowercase()
-    );
-    code.extend(first.example.setup.lines().map(|line| format!("    {line}\n")));
-    code.extend(
-        cases.iter().map(|case| format!("    assert {} == {}\n", case.example.call, case.before.value)),
-    );
-    Some(code)
+/// Ways to write the request's own examples as a test, which need no model.
+fn python_tests(cases: &[Case], subject: &str, is_in_a_class: bool) -> Vec<String> {
+    let Some(first) = cases.first().filter(|first| first.example.language == Some(Language::Python)) else {
+        return Vec::new();
+    };
+    let (imports, name) = (&first.before.imports, subject.trim_matches('_').to_lowercase());
+    let checks = cases.iter().map(|Case { example, before }| {
+        let sign = if ["None", "True", "False"].contains(&&*before.value) { "is" } else { "==" };
+        format!("assert {} {sign} {}\n", example.call, before.value)
+    });
+    let body = format!("{}\n{}", first.example.setup, checks.collect::<String>());
+    let indented = |code: &str| code.trim().lines().map(|line| format!("    {line}\n")).collect::<String>();
+    let method = |body: &str| indented(&format!("def test_{name}_example(self):\n{}", indented(body)));
+    if is_in_a_class {
+        // An import at the top could replace a name that the other tests use.
+        return vec![method(&body), method(&format!("{imports}\n{body}"))];
+    }
+    vec![format!("{imports}\n\n\ndef test_{name}_example():\n{}", indented(&body))]
 }

@@ -328,6 +328,13 @@ impl Solver<'_> {
         };
         let mut excerpts = match aim {
             Aim::Lines => return vec![named(window(WINDOW_LINES))],
+            // Shown all of a long function, the model copies it where it could call it.
+            Aim::Addition
+                if self.novelty.is_free && whole(definition).text.lines().count() > MAX_SIBLING_LINES =>
+            {
+                let head = of_lines(definition.head.clone());
+                return vec![Excerpt { lines: definition.head.start..lines.end, ..named(head) }];
+            }
             Aim::Reading if lines.len() <= MAX_SIBLING_LINES => return vec![named(of_lines(lines))],
             Aim::Reading if definition.kind == Kind::Type => return vec![named(window(MAX_SIBLING_LINES))],
             _ if definition.kind == Kind::Type
@@ -384,8 +391,11 @@ impl Solver<'_> {
             code::word_places(&shown, &value.name)
                 .any(|at| !shown[..at.start].ends_with('.') && !shown[..at.start].ends_with("def "))
         };
-        let is_brief_value =
-            |value: &Excerpt| value.lines.len() <= MAX_CONSTANT_LINES && !value.text.contains("TypeVar(");
+        let is_brief_value = |value: &Excerpt| {
+            value.lines.len() <= MAX_CONSTANT_LINES
+                && !value.text.contains("TypeVar(")
+                && !value.text.contains("exports.")
+        };
         let values = definitions.iter().filter(|value| value.kind == Kind::Value && value.owner.is_empty());
         let constants = values.filter(is_related).map(whole).filter(is_brief_value);
         excerpts.extend(constants.take(MAX_CONSTANTS).map(|value| Excerpt { name: String::new(), ..value }));

@@ -40,7 +40,7 @@ impl Solver<'_> {
         };
         let mut edits: Vec<Edit> = paths.iter().filter_map(cut_from).collect();
         if edits.is_empty() || definitions > 1 {
-            self.trials.must_remove = true;
+            self.trials.unwanted = Some(own_name.into());
             return self.change(Choice::Edit);
         }
         let is_document = |path: &&String| Language::of(path) == Language::Markdown;
@@ -82,7 +82,7 @@ impl Solver<'_> {
         let extent =
             self.choose(&question, &object(&[("delete", one_of(&["all of it", "something in it"]))]))?;
         if extent["delete"] != "all of it" {
-            self.trials.must_remove = true;
+            self.trials.unwanted = Some(String::new());
             return self.change(Choice::Edit);
         }
         let done = format!("{path} is deleted");
@@ -94,17 +94,27 @@ impl Solver<'_> {
     }
 }
 
-/// The lines that define `name` or are its section. An option has none, but has the branches that it switches on.
+/// The lines that define `name`, make it known or are its section. An option has none, but has the branches that it switches on.
 fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> {
     let is_its = |found: &code::Definition| match found.kind {
         Kind::Section => code::identifiers(&found.name).take(2).any(|word| word.eq_ignore_ascii_case(name)),
         _ => found.is_named(name),
     };
-    if let Some(definition) = code::outline(language, source).into_iter().find(is_its) {
-        return vec![definition.lines];
-    }
+    let definition = code::outline(language, source).into_iter().find(is_its).map(|found| found.lines);
     let lines: Vec<&str> = source.lines().filter(|_| language.is_code()).collect();
-    (0..lines.len()).filter_map(|at| branch_for(&lines, at, name)).collect()
+    let branches =
+        (0..lines.len()).filter(|_| definition.is_none()).filter_map(|at| branch_for(&lines, at, name));
+    let mentions = (0..lines.len()).filter(|at| only_makes_known(lines[*at], name)).map(|at| at..at + 1);
+    definition.clone().into_iter().chain(branches).chain(mentions).collect()
+}
+
+/// An import or export of this name alone.
+fn only_makes_known(line: &str, name: &str) -> bool {
+    let is_outside = code::indentation(line).is_empty();
+    let line = line.trim().trim_end_matches(';');
+    let is_last = [" as ", " import "].iter().any(|word| line.ends_with(&format!("{word}{name}")));
+    is_outside && line.starts_with("from ") && is_last && !line.contains(',')
+        || line.ends_with(&format!("exports.{name} = {name}"))
 }
 
 /// An `if` that starts at this line, tests nothing but `name`, and has no `else`.
@@ -126,12 +136,13 @@ fn branch_for(lines: &[&str], start: usize, name: &str) -> Option<Range<usize>> 
     (!goes_on).then_some(start..end)
 }
 
-/// Each part takes the blank lines before it along, and leaves those after it.
+/// A part of several lines takes the blank lines before it along, and leaves those after it.
 fn without(source: &str, parts: &[Range<usize>]) -> String {
     let lines = diff::lines(source);
     let blanks = |lines: &[&str]| lines.iter().rev().take_while(|line| line.trim().is_empty()).count();
     let widened = |part: &Range<usize>| {
-        part.start - blanks(&lines[..part.start])..part.end - blanks(&lines[..part.end])
+        let before = if part.len() > 1 { blanks(&lines[..part.start]) } else { 0 };
+        part.start - before..part.end - blanks(&lines[..part.end])
     };
     let parts: Vec<Range<usize>> = parts.iter().map(widened).collect();
     let kept = lines.iter().enumerate().filter(|(at, _)| !parts.iter().any(|part| part.contains(at)));

@@ -90,7 +90,13 @@ impl Solver<'_> {
         let mut sources = Vec::new();
         for path in self.named_files().into_iter().chain(defining.map(|found| found.path)).chain(hits) {
             let is_akin = self.trials.subject.is_some_and(|subject| subject.is_akin(Language::of(&path)));
-            if is_akin && !code::is_test(&path) && !sources.contains(&path) && sources.len() < MAX_SOURCES {
+            // Loading a package's set-up script would run it.
+            if is_akin
+                && path != "setup.py"
+                && !code::is_test(&path)
+                && !sources.contains(&path)
+                && sources.len() < MAX_SOURCES
+            {
                 sources.push(path);
             }
         }

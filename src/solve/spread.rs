@@ -5,7 +5,7 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::places::Aim;
 use super::talk::{Shape, literal, member, object, one_of};
-use super::{Solver, exports, judge, line};
+use super::{Solver, exports, judge, line, request};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text;
@@ -31,6 +31,9 @@ impl Solver<'_> {
         } else if self.novelty.is_function {
             let is_public = self.novelty.is_exported || self.cannot_reach(search, &edits)?;
             edits = self.with_exports(&edits, &self.novelty.name, is_public);
+        }
+        if search.aim == Aim::Lines {
+            edits = edits.into_iter().map(|edit| as_replacement(edit, &self.request)).collect();
         }
         if search.other_files.is_none() {
             let mut written = Vec::new();
@@ -219,6 +222,26 @@ impl Solver<'_> {
             }
         }
         edits
+    }
+}
+
+/// Once the model has put one of the request's phrases in place of another, the file gets that change everywhere,
+/// and none of what the model did besides.
+fn as_replacement(edit: Edit, request: &str) -> Edit {
+    let (Some(before), Some(after), [first, second]) =
+        (&edit.before, &edit.after, &request::quotations(request)[..])
+    else {
+        return edit;
+    };
+    let is_replaced = |(old, new): &(&&str, &&str)| {
+        old.contains(' ')
+            && after.matches(**old).count() < before.matches(**old).count()
+            && !before.contains(**new)
+            && after.contains(**new)
+    };
+    match [(first, second), (second, first)].into_iter().find(is_replaced) {
+        Some((old, new)) => Edit { after: Some(before.replace(old, new)), ..edit },
+        None => edit,
     }
 }
 

@@ -30,8 +30,8 @@ pub struct Trials {
     /// The language of the code that the task is about.
     pub subject: Option<Language>,
     pub ends_loops: bool,
-    /// The order is to delete something.
-    pub must_remove: bool,
+    /// The name that the order is to delete, which is empty if it gives none.
+    pub unwanted: Option<String>,
     /// Examples that pass today. They show no fault, but must go on passing.
     pub guards: Vec<Example>,
     /// The user's call, with the value that the model takes the user's words to mean.

@@ -142,8 +142,13 @@ impl Solver<'_> {
             }
         }
         match &search.goal {
-            _ if self.trials.must_remove && edits.iter().all(judge::only_adds) => {
-                Some("nothing is removed.".into())
+            _ if self
+                .trials
+                .unwanted
+                .as_ref()
+                .is_some_and(|name| !edits.iter().any(|edit| judge::removes(edit, name))) =>
+            {
+                Some("what must go is still there.".into())
             }
             Goal::SpelledOut { gone: None } => {
                 judge::missing_value(edits, &self.request).map(|value| format!("{value} is missing."))

@@ -5,7 +5,7 @@ use super::places::Aim;
 use super::reproduce::{Case, has_a_result, is_a_value};
 use super::talk::{Shape, literal};
 use super::{Solver, request};
-use crate::checks::{Example, Spot};
+use crate::checks::{Example, Observed, Spot};
 use crate::code::{self, Language};
 use crate::gate::Failure;
 
@@ -17,6 +17,35 @@ const SHOWING_LINES: &str =
     "a few lines that set things up, and then print one number or text that will show it";
 
 impl Solver<'_> {
+    /// For a question that gives a value but no call: the call with that value, and what it gives.
+    pub(super) fn written_call(
+        &mut self,
+        view: &[Excerpt],
+        language: Language,
+    ) -> Result<Option<(Example, Observed)>, Failure> {
+        let request = self.request.clone();
+        let values = request::values(&request);
+        if values.is_empty() || !Example::can_run(language) {
+            return Ok(None);
+        }
+        let question = format!(
+            "{}\n\nWrite one call that prints the answer to: {}",
+            excerpt::show(view),
+            self.brief_request()
+        );
+        let body = format!("{} [a-zA-Z_] line", literal(printer(language)));
+        let shape = Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS);
+        let reply = self.write(&question, &shape, false)?.pop().unwrap_or_default();
+        let written = code::blocks(&reply).first().and_then(|block| printed_call(&block.text));
+        let Some((setup, call)) = written.filter(|(_, call)| values.iter().any(|value| call.contains(value)))
+        else {
+            return Ok(None);
+        };
+        let sources = excerpt::paths(view).into_iter().map(String::from).collect();
+        let example = Example { language: Some(language), setup, call, expected: String::new(), sources };
+        Ok(self.observe(&example, &[])?.filter(has_a_result).map(|seen| (example, seen)))
+    }
+
     /// An example that the model writes like the nearest test. It counts only if it is wrong today.
     pub(super) fn written_check(
         &mut self,
@@ -57,12 +86,7 @@ impl Solver<'_> {
             like.unwrap_or_default(),
             self.brief_request()
         );
-        let printer = match language {
-            Language::Python => PRINTERS[0],
-            Language::Go => PRINTERS[2],
-            Language::Rust => PRINTERS[3],
-            _ => PRINTERS[1],
-        };
+        let printer = printer(language);
         let new_function = (self.novelty.is_free || self.novelty.is_function && class.is_some())
             .then(|| self.novelty.name.clone());
         let shape = |is_free: bool| {
@@ -90,7 +114,10 @@ impl Solver<'_> {
                 };
                 let name = &self.novelty.name;
                 let writes_the_change = self.novelty.is_function && setup.contains(&format!("{name} ="));
-                if writes_the_change || !format!("{setup}{call}").contains(name) {
+                let misuses_it = self.novelty.is_parameter
+                    && !setup.contains(name)
+                    && !code::tokens(language, &call).iter().any(|token| call[token.span.clone()] == **name);
+                if writes_the_change || misuses_it || !format!("{setup}{call}").contains(name) {
                     continue;
                 }
                 let sources = excerpt::paths(view)
@@ -136,6 +163,15 @@ impl Solver<'_> {
             }
         }
         Ok(None)
+    }
+}
+
+fn printer(language: Language) -> &'static str {
+    match language {
+        Language::Python => PRINTERS[0],
+        Language::Go => PRINTERS[2],
+        Language::Rust => PRINTERS[3],
+        _ => PRINTERS[1],
     }
 }
 

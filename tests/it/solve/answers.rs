@@ -162,3 +162,28 @@ fn an_order_to_run_the_tests_uses_the_projects_own_runner() {
     let model = Model::script([run, json_reply(json!({"for": "action"})), say("It passes.")]);
     Project::with(&[("test_a.py", tests)]).ask(&model, SOLVER, "Run the suite").success().says("1 passed");
 }
+
+#[test]
+fn what_reading_cannot_tell_of_a_named_function_is_found_by_a_run() {
+    let project = Project::with(&[("a.py", "def weight(word):\n    return sum(map(ord, word))\n")]);
+    let model = Model::script([
+        question("explain"),
+        say("UNKNOWN"),
+        say("```py\nprint(weight('ab'))\n```"),
+        say("195"),
+    ]);
+    project
+        .ask(&model, SOLVER, "What weight has 'ab'?")
+        .success()
+        .says("a run of `weight('ab')`: It gives 195");
+}
+
+#[test]
+fn an_explanation_comes_with_every_use_of_a_foreign_name() {
+    let source = "def first():\n    raise KeyError\n\n\ndef second():\n    raise KeyError\n";
+    let model = Model::script([question("explain"), say("In first.")]);
+    Project::with(&[("a.py", source)])
+        .ask(&model, SOLVER, "Where is KeyError raised?")
+        .success()
+        .says("In second: raise");
+}

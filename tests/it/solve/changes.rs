@@ -435,3 +435,46 @@ fn an_option_is_removed_with_its_branch_and_its_section() {
     assert_eq!(project.read("a.js"), source.replace(branch, ""));
     assert_eq!(project.read("README.md"), format!("{kept}\n## hot\n"));
 }
+
+#[test]
+fn a_phrase_is_replaced_throughout_its_file_and_nothing_else_changes() {
+    let source =
+        "def price(cups):\n    \"\"\"Says too few.\"\"\"\n    if cups <= 0:\n        return 'too few'\n";
+    let project = Project::with(&[("shop.py", source)]);
+    let reply = block("shop.py", &source.replace("'too few'", "'no cups'").replace("<= 0", "< 1"));
+    project.ask(&Model::script([order("edit"), reply]), SOLVER, "Reword 'too few' to 'no cups'").success();
+    assert_eq!(project.read("shop.py"), source.replace("too few", "no cups"));
+}
+
+#[test]
+fn an_alias_is_removed_with_its_import() {
+    let index = "from shop import price\nfrom shop import price as cost\n";
+    let project = Project::with(&[("shop.py", SHOP), ("api.py", index)]);
+    let delete = json_reply(json!({"is": "order", "do": "delete", "name": "cost"}));
+    project
+        .ask(&Model::script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop cost")
+        .success();
+    assert_eq!(project.read("api.py"), "from shop import price\n");
+}
+
+#[test]
+fn a_test_of_given_values_joins_the_class_of_the_others() {
+    let project = shop();
+    project
+        .ask(&Model::script([order("write_test"), must_give("4")]), SOLVER, "Test that price(2) is 4")
+        .success();
+    let method = "\n    def test_price_example(self):\n        assert price(2) == 4\n";
+    assert_eq!(project.read("test_shop.py"), format!("{TESTS}{method}"));
+}
+
+#[cfg(feature = "office")]
+#[test]
+fn a_table_is_not_renamed_to_a_workbook() {
+    let project = Project::with(&[("a.csv", "x\n1\n")]);
+    let rename = json_reply(json!({"is": "order", "do": "rename", "old": "a.csv", "new": "a.xlsx"}));
+    project
+        .ask(&Model::script([rename, say("{}")]), SOLVER, "Save a.csv as a.xlsx")
+        .exits(1)
+        .says("was not made");
+    assert_eq!(project.read("a.csv"), "x\n1\n");
+}
