@@ -17,6 +17,7 @@ use crate::text::{self, glob::file_name};
 use crate::tools::{self, search};
 
 const DATA_LINES: usize = 3;
+const MAX_RECORD_LINES: usize = 20;
 
 impl Solver<'_> {
     /// Makes the chosen edits, with the consent that any edit needs.
@@ -190,7 +191,14 @@ impl Solver<'_> {
         for named in self.named_files() {
             let source = self.read(&named).unwrap_or_default();
             let is_data = !Language::of(&named).is_code() && Language::of(path).is_code();
-            let count = if is_data { DATA_LINES } else { text::head(&source, VIEW_BYTES).lines().count() };
+            // A record of JSON may take many lines.
+            let record =
+                source.lines().take(MAX_RECORD_LINES).position(|line| line.trim_start().starts_with('}'));
+            let count = if is_data {
+                record.map_or(DATA_LINES, |last| last + 1)
+            } else {
+                text::head(&source, VIEW_BYTES).lines().count()
+            };
             view.push(Excerpt::of_lines(&named, &source, 0..count, 0.0));
         }
         let (goal, briefing) = match script::command(path) {

@@ -42,7 +42,7 @@ fn an_attempt_that_mends_nothing_cheats_or_breaks_a_test_leaves_the_files_untouc
         ("def price(cups):\n    return cups + 4\n", "a test breaks"),
     ] {
         let project = shop();
-        project.write("test_shop.py", &format!("{TESTS}        self.assertEqual(price(0), 0)\n"));
+        project.write("test_shop.py", format!("{TESTS}        self.assertEqual(price(0), 0)\n"));
         let before = project.snapshot();
         let run =
             project.ask(&insisting([order("fix"), must_give("6")], "shop.py", code), SOLVER, REPORT).exits(1);
