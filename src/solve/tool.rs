@@ -50,13 +50,8 @@ impl Solver<'_> {
             self.request
         );
         let (mut made, mut read, mut fault, mut has_acted) = (Vec::new(), String::new(), None, false);
-        for round in 0..MAX_CALLS {
+        for _ in 0..MAX_CALLS {
             let call = self.choose(&question, &json!({"anyOf": calls}))?;
-            // It ran on until it was cut off.
-            if call.is_null() && round == 0 {
-                question = "That was too long. Make the call again, with only what the request needs.".into();
-                continue;
-            }
             let Some(tool) = tools.iter().find(|tool| call["name"] == *tool.name) else { break };
             if made.contains(&call) {
                 break;
