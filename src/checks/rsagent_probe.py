@@ -318,7 +318,8 @@ def run_example() -> None:
         is_plain(held) and held == wanted for held in getattr(value, "__dict__", {}).values()
     )
     blame(shown(value), shown(wanted))
-    passes = not expected or is_equal is True or reads_the_same or is_held and shown(wanted) not in COMMONPLACE
+    is_held = is_held and shown(wanted) not in COMMONPLACE
+    passes = not expected or is_equal is True or reads_the_same or is_held
     report(passes=passes, value=repr(value), imports=names.imports)
 
 
