@@ -10,7 +10,8 @@ const AUTO: &[&str] = &["--mode", "auto"];
 /// An emulator's process has threads, which rules namespaces out.
 fn has_namespaces(project: &Project) -> bool {
     let trial = project.program("unshare").args(["-Urm", "true"]).output();
-    std::env::var_os("BINARY_UNDER_TEST").is_none() && trial.is_ok_and(|trial| trial.status.success())
+    let is_emulated = std::env::var("BINARY_UNDER_TEST").is_ok_and(|binary| binary.ends_with("qemu"));
+    !is_emulated && trial.is_ok_and(|trial| trial.status.success())
 }
 
 /// With a folder and a file that are ignored and too large to copy.
