@@ -228,18 +228,18 @@ impl Solver<'_> {
         if !solution.evidence.is_success() || self.changed.is_empty() {
             return Ok(solution);
         }
+        let request = text::clip_middle(&self.request, VIEW_BYTES).into_owned();
         let question = format!(
-            "The request was: {}\n\nDoes it say nothing about git, \"do not commit\", or \"commit\"?",
-            self.brief_request()
+            "The request was: {request}\n\nDoes it say nothing about git, \"do not commit\", or \"commit\"?"
         );
-        let said = self.choose_aside(
-            &question,
-            &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]),
-        )?;
+        // With its first choice in view, the model would only repeat that.
+        self.talk.rewind(super::opening().len());
+        let said =
+            self.choose(&question, &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]))?;
         if said["it says"] != "commit" {
             return Ok(solution);
         }
-        let message = self.commit_message(self.brief_request().into())?;
+        let message = self.commit_message(request)?;
         let paths = self.changed.iter().map(|path| text::quote(path)).collect::<Vec<_>>().join(" ");
         let result = self.call("sh", json!({"cmd": format!("git add -- {paths} && git commit -q -m {} -- {paths}", text::quote(&message))}))?;
         if result.ending == Ending::Succeeded {

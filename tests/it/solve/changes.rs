@@ -254,6 +254,7 @@ fn a_commit_needs_two_looks_and_takes_only_the_tasks_files() {
             json_reply(json!({"message": "Set it"})),
         ]);
         project.ask(&model, SOLVER, "Set port to 2 in a.ini").success();
+        assert!(!model.requests()[2]["messages"].to_string().contains("Request: Set port"));
         assert_eq!(project.sh("git log --format=%s; git diff --cached --name-only"), format!("{log}b\n"));
     }
 }
