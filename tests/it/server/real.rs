@@ -45,18 +45,23 @@ fn assert_about_paris(answer: &Value) {
 #[test]
 #[ignore = "needs llama-server and a model"]
 fn a_real_model_answers_the_next_request_after_a_stop_and_after_a_refusal() {
-    let engine = Engine::start("llama-server", "chat.gguf", &["-c", "2048", "-np", "1", "--jinja"]);
+    let engine =
+        Engine::start("llama-server", "chat.gguf", &["-c", "2048", "-np", "1", "--jinja", "--temp", "0"]);
     let project = Project::new();
     let flags = ["--api", "--offline", "--no-distill", "--max-retries", "1", "--endpoint", &engine.url];
     let served = Served::start(project.command(&flags).args(["--assist", "off"]));
     let story = "Tell me a very long story about a dragon";
     let question = "prompt=What+is+the+capital+of+France%3F";
 
-    let mut stopped = served.post_form(&[("prompt", story.as_bytes())]);
-    stopped.until("delta");
-    served.post("/api/cancel", b"").is(200);
-    assert!(!stopped.text().contains("Task complete."));
-    assert_about_paris(&served.ask(question));
+    // A story may be over before the stop arrives, so each try has a conversation of its own.
+    let is_stopped = |session: &String| {
+        let mut told = served.post_form(&[("session", session.as_bytes()), ("prompt", story.as_bytes())]);
+        told.until("delta");
+        let was_running = served.post(&format!("/api/cancel?session={session}"), b"").status == 200;
+        !told.text().contains("Task complete.") && was_running
+    };
+    let session = (0..10).map(|number| format!("story{number}")).find(is_stopped).unwrap();
+    assert_about_paris(&served.ask(&format!("session={session}&{question}")));
 
     // The model has no eyes, so its server refuses the picture.
     let mut refused =
