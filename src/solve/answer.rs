@@ -362,7 +362,10 @@ impl Solver<'_> {
             return self.report_tests();
         }
         let result = self.call("sh", json!({"cmd": command}))?;
-        if result.ending == Ending::Failed && !self.request.contains(command) {
+        // A function's name that the request holds is not thereby a command.
+        let program = command.split(' ').next().unwrap_or_default();
+        let is_users = self.request.contains(command) && !self.defines(program);
+        if result.ending == Ending::Failed && !is_users {
             return self.explain();
         }
         self.word_result(

@@ -246,12 +246,25 @@ pub fn without_a_guard(edit: &Edit) -> Vec<Edit> {
     lesser
 }
 
-/// A name that the file had, and no longer has anywhere.
-pub fn lost_name(edit: &Edit) -> Option<&str> {
-    let (before, after) = sides(edit);
-    let mut lost = gained(Language::of(&edit.path), after, before).into_iter();
-    lost.find(|(kind, word)| *kind == TokenKind::Name && word.len() > 3 && !code::has_word(after, word))
-        .map(|(_, word)| word)
+/// A name that the file had and no longer has, or that one of its functions has lost.
+pub fn lost_name(edit: &Edit) -> Option<String> {
+    let (language, (before, after)) = (Language::of(&edit.path), sides(edit));
+    let lost_from = |old: &str, new: &str| {
+        let is_lost =
+            |(kind, word): &Word| *kind == TokenKind::Name && word.len() > 3 && !code::has_word(new, word);
+        gained(language, new, old).into_iter().find(is_lost).map(|(_, word)| word.to_owned())
+    };
+    let (old_lines, new_lines, added) = (diff::lines(before), diff::lines(after), added_text(edit));
+    let new_definitions = code::outline(language, after);
+    let lost_by = |old: Definition| {
+        let namesakes = new_definitions.iter().filter(|new| new.full_name() == old.full_name());
+        // What has moved to a new helper is not lost.
+        let kept: String =
+            namesakes.filter_map(|new| Some(new_lines.get(new.lines.clone())?.concat())).collect();
+        lost_from(&old_lines.get(old.lines)?.concat(), &(kept + &added))
+    };
+    let mut functions = code::outline(language, before).into_iter().filter(|old| old.kind == Kind::Function);
+    lost_from(before, after).or_else(|| functions.find_map(lost_by))
 }
 
 /// A text or a number that the request brings, if the edits have none of them.

@@ -121,7 +121,7 @@ impl Solver<'_> {
             };
             let is_feature = search.aim == Aim::Addition && !matches!(search.goal, Goal::Script(_));
             // A value belongs where it is defined, and not in place of its name.
-            let is_bypassed = |name: &&str| {
+            let is_bypassed = |name: &str| {
                 let is_defined = || {
                     search::uses(self.gate, name)
                         .iter()

@@ -187,3 +187,11 @@ fn an_explanation_comes_with_every_use_of_a_foreign_name() {
         .success()
         .says("In second: raise");
 }
+
+#[test]
+fn a_function_that_was_run_as_a_command_is_read_instead() {
+    let project = Project::with(&[("shop.py", "def cups_left(stock=7):\n    return stock\n")]);
+    let look = json_reply(json!({"is": "question", "do": "look", "command": "cups_left"}));
+    let model = Model::script([look, say("The stock is 7.")]);
+    project.ask(&model, SOLVER, "What is the default of cups_left?").success().says("from shop.py");
+}

@@ -121,3 +121,22 @@ fn a_body_that_the_request_spells_out_outweighs_the_models_guess_of_its_result()
         run.says(["Done as spelled out", "Unproven"][code as usize]);
     }
 }
+
+#[test]
+fn a_new_option_may_not_drop_what_its_function_did() {
+    let guarded = |head: &str, value: &str| {
+        format!("def price({head}):\n    if cups < 0:\n        raise ValueError(cups)\n    return {value}\n")
+    };
+    let other = "\n\ndef tax(amount):\n    raise ValueError(amount)\n";
+    let project = Project::with(&[("shop.py", &(guarded("cups", "cups * 2") + other))]);
+    let model = Model::script([
+        order("add"),
+        must_give("5"),
+        novelty("option", "tip"),
+        plan(),
+        block("shop.py", "def price(cups, tip=0):\n    return cups * 2 + tip\n"),
+        block("shop.py", &guarded("cups, tip=0", "cups * 2 + tip")),
+    ]);
+    project.ask(&model, SOLVER, "Give price a tip, so that price(2, tip=1) is 5").success();
+    assert_eq!(project.read("shop.py"), guarded("cups, tip=0", "cups * 2 + tip") + other);
+}
