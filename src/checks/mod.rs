@@ -105,7 +105,7 @@ impl Kit {
 
     /// The programs of the project's virtual environment, unless the user has activated one.
     fn programs(&self) -> Vec<PathBuf> {
-        let folders = fs::read_dir(&self.project).into_iter().flatten().flatten().map(|entry| entry.path());
+        let folders = os::fs::entries(&self.project).map(|entry| entry.path());
         let environment = folders.filter(|folder| folder.join("pyvenv.cfg").is_file()).min();
         let programs = environment.map(|folder| folder.join(if cfg!(windows) { "Scripts" } else { "bin" }));
         if os::variable("VIRTUAL_ENV").is_some() { Vec::new() } else { programs.into_iter().collect() }

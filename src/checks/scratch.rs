@@ -55,7 +55,7 @@ impl Scratch {
     }
 
     fn link_the_rest(&self, folder: &Path) {
-        for entry in fs::read_dir(self.kit.project.join(folder)).into_iter().flatten().flatten() {
+        for entry in os::fs::entries(&self.kit.project.join(folder)) {
             if !LEFT_OUT.iter().any(|name| entry.file_name() == *name) {
                 // It fails where the entry was copied, and where Windows allows no links.
                 let _ = os::fs::create_link(&entry.path(), &self.root.join(folder).join(entry.file_name()));

@@ -46,7 +46,7 @@ fn folder() -> Option<PathBuf> {
 /// Deletes every saved state: one project's may have been loaded and saved again by another.
 pub fn forget() {
     if let Some(folder) = folder() {
-        folder.read_dir().into_iter().flatten().flatten().for_each(|file| drop(fs::remove_file(file.path())));
+        os::fs::entries(&folder).for_each(|file| drop(fs::remove_file(file.path())));
     }
 }
 
@@ -69,7 +69,7 @@ impl PromptCache {
     /// The files and their sizes, newest first.
     fn files(&self) -> Vec<(PathBuf, u64)> {
         let mut files: Vec<(SystemTime, PathBuf, u64)> = Vec::new();
-        for entry in self.folder.read_dir().into_iter().flatten().flatten() {
+        for entry in os::fs::entries(&self.folder) {
             if let Ok((Ok(time), size)) = entry.metadata().map(|found| (found.modified(), found.len())) {
                 files.insert(files.partition_point(|(newer, ..)| *newer > time), (time, entry.path(), size));
             }

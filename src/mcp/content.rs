@@ -3,13 +3,10 @@
 use serde_json::Value;
 
 use super::config::scalar;
+use crate::formats::json::items;
 
 /// How many values of structured content are looked for in the text, to tell whether it repeats them.
 const COMPARED_VALUES: usize = 50;
-
-pub fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-    value[key].as_array().map_or(&[], Vec::as_slice)
-}
 
 pub fn field<'a>(value: &'a Value, key: &str) -> &'a str {
     value[key].as_str().unwrap_or_default()
@@ -20,7 +17,7 @@ pub fn lines(values: &[Value], line: fn(&Value) -> String) -> String {
 }
 
 pub fn tool_result(result: &Value) -> String {
-    let text = lines(items(result, "content"), block);
+    let text = lines(items(&result["content"]), block);
     let structured = &result["structuredContent"];
     let is_told = !text.is_empty() && repeats(&text, structured, &mut { COMPARED_VALUES });
     if structured.is_null() || is_told {
@@ -68,7 +65,7 @@ pub fn listing(resource: &Value) -> String {
 
 /// A prompt's messages. The assistant's are labelled, since they are sent as part of the user's.
 pub fn prompt(result: &Value) -> String {
-    lines(items(result, "messages"), |message| {
+    lines(items(&result["messages"]), |message| {
         let label = if message["role"] == "assistant" { "Assistant: " } else { "" };
         format!("{label}{}", block(&message["content"]))
     })

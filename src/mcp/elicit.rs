@@ -3,8 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::config::scalar;
-use super::content::{field, items};
+use super::content::field;
 use crate::event::{Consent, Event, Frontend, confirm};
+use crate::formats::json::items;
 use crate::text;
 
 const MAX_FIELDS: usize = 30;
@@ -36,7 +37,7 @@ fn fill_form(server: &str, params: &Value, frontend: &mut dyn Frontend) -> Resul
     let fields = form["properties"].as_object().into_iter().flatten().map(|(name, schema)| Field {
         name,
         schema,
-        is_required: items(form, "required").iter().any(|required| required == name),
+        is_required: items(&form["required"]).iter().any(|required| required == name),
     });
     let fields: Vec<Field> = fields.collect();
     if params["mode"] == "url" || fields.len() > MAX_FIELDS {
@@ -61,8 +62,8 @@ impl Field<'_> {
     /// The allowed values, of the field or of each of its items.
     fn choices(&self) -> Vec<&Value> {
         let schema = self.schema.get("items").unwrap_or(self.schema);
-        let titled = items(schema, "oneOf").iter().chain(items(schema, "anyOf"));
-        items(schema, "enum").iter().chain(titled.map(|choice| &choice["const"])).collect()
+        let titled = items(&schema["oneOf"]).iter().chain(items(&schema["anyOf"]));
+        items(&schema["enum"]).iter().chain(titled.map(|choice| &choice["const"])).collect()
     }
 
     /// Such as `Size: of the shirt (S, M, L) [M]`.

@@ -16,13 +16,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use config::{Address, Config, hide};
-use content::{field, items};
+use content::field;
 pub use prompts::Prompt;
 use serde_json::{Value, json};
 use session::Session;
 use transport::{Fault, Transport};
 
 use crate::event::{Event, Frontend};
+use crate::formats::json::items;
 use crate::text;
 
 /// How long a request may take, and a server's start. `RSAGENT_MCP_TIMEOUT` replaces both.
@@ -291,7 +292,7 @@ impl Servers {
             let result = session.request(method, &params, frontend)?;
             has_failed = result["isError"] == true;
             Ok(match target {
-                Target::ReadResource => content::lines(items(&result, "contents"), content::resource),
+                Target::ReadResource => content::lines(items(&result["contents"]), content::resource),
                 _ => content::tool_result(&result),
             })
         })?;

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::content::{field, items};
+use super::content::field;
 use super::{config, names};
+use crate::formats::json::items;
 
 pub struct Prompt {
     /// `server:prompt`.
@@ -18,7 +19,7 @@ pub struct Prompt {
 
 impl Prompt {
     pub(super) fn new(server: usize, server_name: &str, listed: &Value) -> Self {
-        let usage = items(listed, "arguments").iter().map(|argument| {
+        let usage = items(&listed["arguments"]).iter().map(|argument| {
             let name = field(argument, "name").to_ascii_uppercase();
             if argument["required"] == true { name } else { format!("[{name}]") }
         });
@@ -34,7 +35,7 @@ impl Prompt {
 
 /// Reads `name=value` words and, in order, bare ones. The last argument takes all the words left.
 pub fn arguments(listed: &Value, typed: &str) -> Result<Map<String, Value>, String> {
-    let declared = items(listed, "arguments");
+    let declared = items(&listed["arguments"]);
     let mut open: Vec<&str> = declared.iter().map(|argument| field(argument, "name")).collect();
     // A lone apostrophe is prose, not a quote.
     let words =

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::content::items;
+use crate::formats::json::items;
 use crate::text;
 
 /// References can be circular and can multiply, so both the depth and the total are bounded.
@@ -95,10 +95,10 @@ impl Reducer<'_> {
     /// What the schema takes from others, through `$ref`, `allOf`, `anyOf` and `oneOf`.
     fn combine(&mut self, schema: &Value, depth: usize) -> Map<String, Value> {
         let target = schema["$ref"].as_str().and_then(|path| self.root.pointer(path.strip_prefix('#')?));
-        let mut parts: Vec<&Value> = target.into_iter().chain(items(schema, "allOf")).collect();
+        let mut parts: Vec<&Value> = target.into_iter().chain(items(&schema["allOf"])).collect();
         // Beside properties, alternatives only say which of them are required.
         if !schema["properties"].is_object() {
-            let choices = items(schema, "anyOf").iter().chain(items(schema, "oneOf"));
+            let choices = items(&schema["anyOf"]).iter().chain(items(&schema["oneOf"]));
             let choices: Vec<&Value> = choices.filter(|choice| choice["type"] != "null").collect();
             if choices.len() > 1 {
                 let choices = choices.iter().map(|choice| Value::from(self.reduce(choice, depth))).collect();
@@ -125,7 +125,7 @@ impl Reducer<'_> {
             properties.insert(name.clone(), self.reduce(property, depth).into());
         }
         let taken = reduced.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-        let is_required = |name: &Value| taken.contains(name) || items(schema, "required").contains(name);
+        let is_required = |name: &Value| taken.contains(name) || items(&schema["required"]).contains(name);
         let required: Vec<Value> = properties.keys().map(|name| json!(name)).filter(is_required).collect();
         // Without this, llama.cpp's grammar lets a free-form object be nothing but `{}`.
         if properties.is_empty() && schema["additionalProperties"] != false {

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::content::{field, items};
+use super::content::field;
 use super::transport::{self, Fault, Transport};
 use super::{elicit, headers};
 use crate::event::{Event, Frontend};
+use crate::formats::json::items;
 use crate::os::cancel;
 
 /// The revision in which each request describes itself.
@@ -105,14 +106,14 @@ impl Session {
         let answer = match self.exchange("server/discover", json!({}), frontend) {
             // Behind a balancer, one refusal does not speak for every instance.
             Err(Fault::Refused(_, error))
-                if error["code"] == UNSUPPORTED_VERSION && has_ours(items(&error["data"], "supported")) =>
+                if error["code"] == UNSUPPORTED_VERSION && has_ours(items(&error["data"]["supported"])) =>
             {
                 self.exchange("server/discover", json!({}), frontend)?
             }
             answer => answer?,
         };
         // Some older servers give an empty result for any method.
-        if !has_ours(items(&answer, "supportedVersions")) {
+        if !has_ours(items(&answer["supportedVersions"])) {
             return Err(unknown_version(&answer["supportedVersions"]));
         }
         self.begin(&answer)
@@ -218,7 +219,7 @@ impl Session {
                 Err(Fault::Refused(..)) if params["cursor"] == "" => break,
                 page => page?,
             };
-            for item in items(&page, key).iter().filter(|item| !field(item, identifier).is_empty()) {
+            for item in items(&page[key]).iter().filter(|item| !field(item, identifier).is_empty()) {
                 let is_same = |known: &Value| known[identifier] == item[identifier];
                 if listed.len() <= MAX_LISTED && !listed.iter().any(is_same) {
                     listed.push(item.clone());

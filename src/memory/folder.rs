@@ -63,7 +63,7 @@ impl Folder {
     /// Of the stored conversations, newest first.
     pub fn ids(&self) -> Vec<String> {
         let mut found = std::collections::BTreeSet::new();
-        for entry in fs::read_dir(self.file(LOGS)).into_iter().flatten().flatten() {
+        for entry in os::fs::entries(&self.file(LOGS)) {
             if let Some(id) = entry.file_name().to_string_lossy().strip_suffix(".jsonl")
                 && entry.file_type().is_ok_and(|kind| kind.is_file())
                 && let Some((_, changed)) = os::read::stamp(&entry.path())
@@ -179,7 +179,7 @@ impl Folder {
 
     /// The folders in which version 1 kept the server's named sessions.
     pub(super) fn sessions(&self) -> Vec<(String, Self)> {
-        let entries = self.file(SESSIONS).read_dir().into_iter().flatten().flatten();
+        let entries = os::fs::entries(&self.file(SESSIONS));
         let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let named = |entry: fs::DirEntry| {
             (entry.file_name().to_string_lossy().into(), Self { path: entry.path(), ..self.clone() })

@@ -251,8 +251,7 @@ fn migrate(
 
 /// A cloned project could bring one that leads to another project's memory.
 fn holds_link(path: &Path) -> bool {
-    path.is_symlink()
-        || path.read_dir().into_iter().flatten().flatten().any(|entry| holds_link(&entry.path()))
+    path.is_symlink() || os::fs::entries(path).any(|entry| holds_link(&entry.path()))
 }
 
 /// UTC with seven decimals, as CsAgent writes times. Such texts sort by time.

@@ -112,7 +112,7 @@ pub fn prune(settings: &gate::Settings, keep_days: Option<&str>) -> Result<(), S
     };
     let keep = Duration::from_secs(u64::from(days) * DAY as u64);
     let Ok(folder) = writable(settings, RECORDINGS) else { return Ok(()) };
-    for entry in fs::read_dir(folder.absolute()).into_iter().flatten().flatten() {
+    for entry in os::fs::entries(folder.absolute()) {
         let name = entry.file_name();
         let (id, extension) = name.to_str().and_then(|name| name.split_once('.')).unwrap_or_default();
         let is_ours = is_id(id) && FORMATS.iter().any(|(_, known)| *known == extension);

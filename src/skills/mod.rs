@@ -220,7 +220,7 @@ impl Skills {
 
 /// In order.
 fn names_in(folder: &Path) -> BTreeSet<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let entries = os::fs::entries(folder);
     // Collecting would add a sort to the binary.
     let mut names = BTreeSet::new();
     names.extend(entries.filter_map(|entry| entry.file_name().into_string().ok()));

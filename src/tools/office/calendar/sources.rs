@@ -71,7 +71,7 @@ impl Sources {
         let (mut found, mut folders, mut next, mut walked) = (Vec::new(), vec![folder.to_owned()], 0, 0);
         while let Some(folder) = folders.get(next).cloned() {
             next += 1;
-            for entry in folder.read_dir().into_iter().flatten().flatten() {
+            for entry in crate::os::fs::entries(&folder) {
                 walked += 1;
                 if walked > MAX_WALKED_ENTRIES {
                     let note =
