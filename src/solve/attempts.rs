@@ -7,9 +7,9 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step, Verdict};
 use super::places::Aim;
 use super::tries::{self, Manner, Try};
-use super::{Solution, Solver, judge, line};
+use super::{Solution, Solver, judge, line, option};
 use crate::checks::{Evidence, Standing};
-use crate::code::{self, Edit, Scene, Shown};
+use crate::code::{self, Definition, Edit, Language, Scene, Shown};
 use crate::gate::Failure;
 use crate::text;
 
@@ -137,6 +137,13 @@ impl Solver<'_> {
             }
             self.talk.rewind(search.start);
         }
+        if manner == Manner::Inserted {
+            let step = self.prepare_insertion(step);
+            return Ok((self.scene(&step, option::ORDER), None));
+        }
+        if let Some(step) = self.without_body(step).filter(|_| manner == Manner::Afresh) {
+            return Ok((self.scene(&step, "Write this function, so that it is right"), None));
+        }
         if manner != Manner::Planned {
             return Ok((self.scene(step, &order), None));
         }
@@ -148,6 +155,25 @@ impl Solver<'_> {
         let question = self.scene(step, &format!("Say in one sentence {subject}"));
         self.talk.plan((self.connection, self.frontend), &question, is_varied)?;
         Ok((order + ".", None))
+    }
+
+    /// The step with only the head of its function. What the model then forgets, only tests can show.
+    fn without_body(&self, step: &Step) -> Option<Step> {
+        let main = step.view.first().filter(|main| Language::of(&main.path) == Language::Python)?;
+        let (function, source) = (self.function_at(main)?, self.current(&main.path)?);
+        self.nearest_test(&step.view, None)?;
+        let mut head = Excerpt::of_lines(&main.path, &source, function.head, 0.0);
+        head.text += &format!("{}    ...\n", code::indentation(&head.text));
+        let is_its_constructor =
+            |found: &Definition| found.name == "__init__" && found.owner == function.owner;
+        let constructor = self.definitions(&main.path).into_iter().find(is_its_constructor);
+        let constructor = constructor.map(|found| Excerpt::of_definition(&main.path, &source, &found, 0.0));
+        let beside =
+            step.view[1..].iter().cloned().chain(constructor.filter(|_| function.name != "__init__"));
+        Some(Step::new(
+            [head].into_iter().chain(beside).collect(),
+            step.briefing.lines().next().unwrap_or_default(),
+        ))
     }
 
     /// The reply's edits on top of `draft`.
@@ -206,7 +232,7 @@ impl Solver<'_> {
 
     fn seek(&mut self, search: &mut Search) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
         search.start = self.talk.mark();
-        let mut tries = tries::in_order(search, self.novelty.is_function).into_iter();
+        let mut tries = tries::in_order(search, &self.novelty).into_iter();
         let (mut idle, mut correction) = (0, None);
         for number in 1.. {
             let enough =
@@ -231,7 +257,7 @@ impl Solver<'_> {
                 Outcome::Chosen(edits, evidence) => return Ok(Some((edits, evidence))),
                 Outcome::Closer => {
                     search.pointed.clear();
-                    tries = tries::in_order(search, false).into_iter();
+                    tries = tries::in_order(search, &self.novelty).into_iter();
                 }
                 Outcome::Unconfirmed => {
                     self.tell("The script runs. Another is written, to see whether it prints the same.")
@@ -251,7 +277,11 @@ impl Solver<'_> {
                     let is_a_copy = [UNCHANGED, TRIED].contains(&&*fault);
                     if search.is_mending() && !failed.is_empty() {
                         search.steps[asked.turn.at].lesson = fault;
-                    } else if !is_correction && !is_a_copy && !search.is_mending() {
+                    } else if !is_correction
+                        && !is_a_copy
+                        && !search.is_mending()
+                        && asked.turn.manner != Manner::Inserted
+                    {
                         correction = Some(asked.corrected(failed, &fault));
                     }
                 }
@@ -297,6 +327,7 @@ impl Solver<'_> {
         let step = &search.steps[asked.turn.at];
         let shape = match &asked.line {
             Some(old) => line::shape(&step.view[0], old),
+            None if asked.turn.manner == Manner::Inserted => option::shape(&step.view[0]),
             None if is_correction => step.shape(""),
             None if search.is_mending() => step.shape(&tries::own_head(step)),
             None if asked.turn.is_first || search.aim == Aim::Addition => {
@@ -307,11 +338,19 @@ impl Solver<'_> {
             None => step.shape(""),
         };
         let replies = self.write(&asked.question, &shape, asked.turn.is_varied && !is_correction)?;
-        let placed = replies.into_iter().map(|reply| {
-            let patch = asked.line.as_ref().map(|old| line::as_patch(&reply, &step.view, old, false));
-            (self.place(step, patch.as_ref().unwrap_or(&reply), &asked.draft), reply)
-        });
-        let placed = placed.collect();
+        let mut placed = Vec::new();
+        for reply in replies {
+            let edits = match (&asked.line, &search.goal) {
+                (Some(old), _) => {
+                    self.place(step, &line::as_patch(&reply, &step.view, old, false), &asked.draft)
+                }
+                (None, Goal::Examples { cases, .. }) if asked.turn.manner == Manner::Inserted => {
+                    self.insert(&cases[0].example, &step.view[0], &reply)?
+                }
+                (None, _) => self.place(step, &reply, &asked.draft),
+            };
+            placed.push((edits, reply));
+        }
         self.try_replies(search, asked.turn.at, (&asked.question, placed), &asked.draft)
     }
 

@@ -36,8 +36,13 @@ impl Solver<'_> {
         } else {
             choice
         };
-        let cases =
-            if is_about_text && choice != Choice::PassTests { Vec::new() } else { self.own_examples()? };
+        let cases = if is_about_text && choice != Choice::PassTests
+            || choice == Choice::Refactor && !self.shows_a_call()
+        {
+            Vec::new()
+        } else {
+            self.own_examples()?
+        };
         // A wrong result is a fault, whatever the model called it.
         let is_a_fault =
             cases.first().is_some_and(|case| case.before.error.is_empty() && !self.needs_something_new(case));

@@ -11,8 +11,10 @@ mod goal;
 mod intent;
 mod judge;
 mod line;
+mod moving;
 mod new_test;
 mod novelty;
+mod option;
 mod order;
 mod places;
 mod removal;
@@ -159,6 +161,8 @@ impl Solver<'_> {
         // A CSV file does not become a workbook by its name.
         let only_renames =
             intent.choice == Choice::Rename && tool::family_for(first) == tool::family_for(second);
+        let may_move_code = matches!(intent.choice, Choice::Refactor | Choice::Rename);
+        let moved = may_move_code.then(|| self.move_to_a_new_module()).flatten();
         let solution = match intent.choice {
             _ if needs_a_tool => self.use_tools(),
             Choice::Explain | Choice::Search if self.shows_a_call() => self.try_out(),
@@ -180,6 +184,7 @@ impl Solver<'_> {
             }
             _ if self.gate.is_read_only() => self.propose(),
             _ if self.file_for_a_tool().is_some() && !only_renames => self.use_tools(),
+            _ if moved.is_some() => self.apply_if_harmless(&moved.unwrap_or_default()),
             Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run if new_file.is_some() => {
                 self.create(&new_file.unwrap_or_default())
             }

@@ -44,16 +44,21 @@ impl Solver<'_> {
 
     /// For edits that the program wrote, which need no second attempt.
     pub(super) fn apply_if_harmless(&mut self, edits: &[Edit]) -> Result<Solution, Failure> {
+        self.try_own(edits)?.map_or_else(Ok, |evidence| self.apply(edits, evidence))
+    }
+
+    /// The evidence for such edits, or the task's failure.
+    pub(super) fn try_own(&mut self, edits: &[Edit]) -> Result<Result<Evidence, Solution>, Failure> {
         self.trials.subject =
             edits.iter().map(|edit| Language::of(&edit.path)).find(|language| language.is_code());
         let mut search = Search::new(Goal::SpelledOut { gone: None }, Aim::Lines, Vec::new());
         match self.run_goal(&mut search, 0, edits)? {
-            Verdict::Passes(evidence) => self.apply(edits, evidence),
-            Verdict::Fails(fault) | Verdict::Faulty(fault) => Ok(Solution::new(
+            Verdict::Passes(evidence) => Ok(Ok(evidence)),
+            Verdict::Fails(fault) | Verdict::Faulty(fault) => Ok(Err(Solution::new(
                 format!("With that, {fault}"),
                 Standing::Failed,
                 "a test would break, so your files are untouched",
-            )),
+            ))),
             Verdict::Closer | Verdict::Unconfirmed => unreachable!("these are for failing tests and scripts"),
         }
     }
@@ -119,8 +124,7 @@ impl Solver<'_> {
             .filter(|_| old.contains(['.', '/']) || search::uses(self.gate, old).is_empty())
         {
             let folder = source.strip_suffix(old).filter(|_| !new.contains('/')).unwrap_or_default();
-            let arguments = json!({"source": source, "destination": format!("{folder}{new}")});
-            return self.order("move_file", arguments, &format!("{source} is now {folder}{new}"));
+            return self.move_entry(&source, &format!("{folder}{new}"));
         }
         let new = new.rsplit('.').next().unwrap_or(new);
         match tools::files::renamed(self.gate, old, new, &self.named_files()) {

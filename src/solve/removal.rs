@@ -11,6 +11,7 @@ use super::intent::Choice;
 use super::places::Aim;
 use super::talk::{object, one_of};
 use super::{Solution, Solver};
+use crate::checks::Test;
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text::{self, diff};
@@ -43,8 +44,15 @@ impl Solver<'_> {
             self.trials.unwanted = Some(own_name.into());
             return self.change(Choice::Edit);
         }
-        let is_document = |path: &&String| Language::of(path) == Language::Markdown;
-        edits.extend(self.named_files().iter().filter(is_document).filter_map(cut_from));
+        let is_document = |path: &&String| path.ends_with(".md") || path.ends_with(".rst");
+        edits.extend(self.files.iter().filter(is_document).filter_map(cut_from));
+        self.trials.subject = Some(Language::of(&edits[0].path));
+        self.baseline()?;
+        if let Some(Some(before)) = &mut self.trials.baseline {
+            let is_its_own =
+                |test: &Test| code::identifiers(&test.name).any(|word| is_test_of(word, own_name));
+            before.tests.retain(|test| !is_its_own(test));
+        }
         self.trials.kept = edits.clone();
         let view = self.lines_with(own_name, &paths);
         if view.is_empty() {
@@ -94,26 +102,44 @@ impl Solver<'_> {
     }
 }
 
-/// The lines that define `name`, make it known or are its section. An option has none, but has the branches that it switches on.
+/// The lines that define `name`, make it known, or are its test or section. An option has no definition, but has
+/// the branches that it switches on.
 fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> {
     let is_its = |found: &code::Definition| match found.kind {
         Kind::Section => code::identifiers(&found.name).take(2).any(|word| word.eq_ignore_ascii_case(name)),
         _ => found.is_named(name),
     };
-    let definition = code::outline(language, source).into_iter().find(is_its).map(|found| found.lines);
-    let lines: Vec<&str> = source.lines().filter(|_| language.is_code()).collect();
-    let branches =
-        (0..lines.len()).filter(|_| definition.is_none()).filter_map(|at| branch_for(&lines, at, name));
+    let definitions = code::outline(language, source);
+    let definition = definitions.iter().find(|found| is_its(found)).map(|found| found.lines.clone());
+    let tests = definitions
+        .iter()
+        .filter(|found| found.kind == Kind::Function && is_test_of(&found.name, code::own_name(name)));
+    let lines: Vec<&str> = source.lines().filter(|_| language != Language::Markdown).collect();
+    let branches = (0..lines.len())
+        .filter(|_| definition.is_none() && language.is_code())
+        .filter_map(|at| branch_for(&lines, at, name));
     let mentions = (0..lines.len()).filter(|at| only_makes_known(lines[*at], name)).map(|at| at..at + 1);
-    definition.clone().into_iter().chain(branches).chain(mentions).collect()
+    definition
+        .clone()
+        .into_iter()
+        .chain(tests.map(|test| test.lines.clone()))
+        .chain(branches)
+        .chain(mentions)
+        .collect()
 }
 
-/// An import or export of this name alone.
+/// Any other test that uses the name may also test what stays.
+fn is_test_of(test: &str, name: &str) -> bool {
+    test.strip_prefix("test_") == Some(name.trim_start_matches('_'))
+}
+
+/// An import, an export or a Sphinx entry of this name alone.
 fn only_makes_known(line: &str, name: &str) -> bool {
     let is_outside = code::indentation(line).is_empty();
     let line = line.trim().trim_end_matches(';');
     let is_last = [" as ", " import "].iter().any(|word| line.ends_with(&format!("{word}{name}")));
     is_outside && line.starts_with("from ") && is_last && !line.contains(',')
+        || line.starts_with(".. auto") && line.ends_with(&format!(":: {name}"))
         || line.ends_with(&format!("exports.{name} = {name}"))
 }
 
@@ -137,7 +163,7 @@ fn branch_for(lines: &[&str], start: usize, name: &str) -> Option<Range<usize>> 
 }
 
 /// A part of several lines takes the blank lines before it along, and leaves those after it.
-fn without(source: &str, parts: &[Range<usize>]) -> String {
+pub fn without(source: &str, parts: &[Range<usize>]) -> String {
     let lines = diff::lines(source);
     let blanks = |lines: &[&str]| lines.iter().rev().take_while(|line| line.trim().is_empty()).count();
     let widened = |part: &Range<usize>| {

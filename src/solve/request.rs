@@ -203,7 +203,7 @@ fn inline_calls(sentence: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The bytes of the bracket that opens `text`, with all that it holds.
-fn group_length(text: &str) -> Option<usize> {
+pub fn group_length(text: &str) -> Option<usize> {
     text.starts_with(['(', '[']).then_some(())?;
     let (mut depth, mut quote) = (0, None);
     for (at, letter) in text.char_indices() {

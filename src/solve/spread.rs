@@ -60,12 +60,7 @@ impl Solver<'_> {
         let (main, name) = (&step.view[0], self.novelty.name.clone());
         let helper: String =
             edits.iter().filter(|edit| judge::only_adds(edit)).map(judge::added_text).collect();
-        let lines: Vec<&str> = main.text.lines().skip(1).collect();
-        let is_copied =
-            |line: &&str| line.trim().is_empty() || helper.lines().any(|new| new.trim() == line.trim());
-        let runs =
-            lines.split(|line| !is_copied(line)).map(|run| run.join("\n").trim_matches('\n').to_owned());
-        let moved = runs.max_by_key(String::len).filter(|run| code::identifiers(run).next().is_some());
+        let moved = moved_statements(&main.text, &helper);
         let (Some(moved), [Edit { after: Some(source), .. }]) = (moved, &edits[..]) else { return Ok(edits) };
         let (mark, question) =
             (self.talk.mark(), format!("Write only the one line that calls {name} in place of:\n{moved}"));
@@ -225,6 +220,47 @@ impl Solver<'_> {
     }
 }
 
+/// The whole statements of `function` that have most in common with `helper`.
+fn moved_statements(function: &str, helper: &str) -> Option<String> {
+    let lines: Vec<&str> = function.lines().skip(1).collect();
+    let depth = |at: usize| code::indentation(lines[at]).len();
+    let starts = |at: usize| {
+        let line = lines[at].trim_start();
+        line.starts_with(code::is_word_letter)
+            && !["else", "elif", "except", "finally"].iter().any(|word| line.starts_with(word))
+    };
+    // A line that only resembles one of the helper's, as `x = 1` does `return 1`, counts for nothing.
+    let gain = |line: &&str| match code::identifiers(line).next() {
+        None => 0,
+        Some(_) if helper.lines().skip(1).any(|new| new.trim() == line.trim()) => 2,
+        Some(_)
+            if code::identifiers(line).last().is_some_and(|last| code::has_word(helper, last))
+                && code::identifiers(line).count() <= 2 =>
+        {
+            0
+        }
+        Some(_) => -3,
+    };
+    let mut best = (0, 0..0);
+    for start in (0..lines.len()).filter(|at| starts(*at)) {
+        let is_outside =
+            |at: usize| at == lines.len() || !lines[at].trim().is_empty() && depth(at) < depth(start);
+        for end in start + 1..=lines.len() {
+            let score: i32 = lines[start..end].iter().map(gain).sum();
+            if (is_outside(end) || depth(end) == depth(start) && starts(end))
+                && score >= best.0.max(1)
+                && (score > best.0 || end - start < best.1.len())
+            {
+                best = (score, start..end);
+            }
+            if is_outside(end) {
+                break;
+            }
+        }
+    }
+    (best.0 > 0).then(|| lines[best.1].join("\n").trim_end().into())
+}
+
 /// Once the model has put one of the request's phrases in place of another, the file gets that change everywhere,
 /// and none of what the model did besides.
 fn as_replacement(edit: Edit, request: &str) -> Edit {
@@ -280,19 +316,27 @@ fn is_header(path: &str) -> bool {
     !code::is_test(path) && [".d.ts", ".pyi", ".h", ".hpp"].iter().any(|ending| path.ends_with(ending))
 }
 
-/// Imports `name` after the file's other imports, if the edit is the first to use it.
+/// Imports `name`, if the edit is the first to use it.
 fn import(edit: &mut Edit, statement: &str, name: &str) {
-    let Some(source) = &mut edit.after else { return };
-    let is_import = |line: &str| line.starts_with("import ") || line.starts_with("from ");
+    let Some(source) = &edit.after else { return };
     let brings_it = |line: &str| (is_import(line) || line.starts_with("def ")) && code::has_word(line, name);
     let is_known = code::has_word(edit.before.as_deref().unwrap_or_default(), name)
         || source.lines().any(|line| brings_it(line.trim_start()));
-    if is_known || code::word_places(source, name).all(|at| source[..at.start].ends_with('.')) {
-        return;
+    if !is_known && code::word_places(source, name).any(|at| !source[..at.start].ends_with('.')) {
+        add_import(edit, &format!("{statement}{name}"));
     }
+}
+
+pub fn is_import(line: &str) -> bool {
+    line.starts_with("import ") || line.starts_with("from ")
+}
+
+/// After the file's other imports.
+pub fn add_import(edit: &mut Edit, statement: &str) {
+    let Some(source) = &mut edit.after else { return };
     let lines = text::diff::lines(source);
     let last = lines.iter().rposition(|line| is_import(line) && !line.trim_end().ends_with(['(', '\\']));
     let (above, below) = lines.split_at(last.map_or(0, |last| last + 1));
     let end = if source.contains("\r\n") { "\r\n" } else { "\n" };
-    *source = format!("{}{statement}{name}{end}{}", above.concat(), below.concat());
+    *source = format!("{}{statement}{end}{}", above.concat(), below.concat());
 }

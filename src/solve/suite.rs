@@ -24,7 +24,7 @@ pub struct Trials {
     scratch: Option<Scratch>,
     /// The one that has found tests.
     runner: Option<Runner>,
-    baseline: Option<Option<Run>>,
+    pub baseline: Option<Option<Run>>,
     /// Why nothing may run.
     pub refusal: Option<String>,
     /// The language of the code that the task is about.

@@ -9,7 +9,8 @@ use crate::gate::Failure;
 use crate::{code, text, tools};
 
 const EXTENSIONS: [&str; 4] = [".csv", ".tsv", ".json", ".jsonl"];
-const OPERATIONS: [&str; 7] = ["count", "sum", "average", "highest", "lowest", "distinct", "rows"];
+const OPERATIONS: [&str; 8] =
+    ["count", "sum", "average", "highest", "lowest", "most common", "distinct", "rows"];
 const MAX_LISTED_FILES: usize = 15;
 const MAX_COLUMNS: usize = 40;
 /// A column with no more values than this has them all shown.
@@ -39,7 +40,11 @@ impl Solver<'_> {
                 return Ok(Solution::failed(format!("I could not find out, since in {path} {cause}")));
             }
         };
-        let filters: Vec<String> = table.columns.iter().map(|column| format!("{column}?")).collect();
+        // A model forgets one of two conditions, so one whose value the request names cannot be left out.
+        let named = table.columns_with_a_value_in(&self.request);
+        let key =
+            |column: &String| if named.contains(&column) { column.clone() } else { format!("{column}?") };
+        let filters: Vec<String> = table.columns.iter().map(key).collect();
         let filters: Vec<(&str, Value)> = filters.iter().map(|name| (name.as_str(), any_text())).collect();
         let schema = object(&[
             ("compute", one_of(&OPERATIONS)),
@@ -132,6 +137,25 @@ impl Table {
             lines.push(format!("{name}: {}{more}", text::shorten(&shown.join(", "), 120)));
         }
         lines.join("\n")
+    }
+
+    /// Only words count, and only those that no other column holds.
+    fn columns_with_a_value_in(&self, request: &str) -> Vec<&String> {
+        let is_named = |value: &&str| {
+            value.len() > 3 && value.contains(char::is_alphabetic) && code::has_word(request, value)
+        };
+        let named: Vec<Vec<&str>> = (0..self.columns.len())
+            .map(|at| {
+                distinct(self.rows.iter().map(|row| row[at].as_str())).into_iter().filter(is_named).collect()
+            })
+            .collect();
+        let is_its_own = |values: &[&str]| matches!(values, [value] if named.iter().flatten().filter(|other| other.contains(value)).count() == 1);
+        self.columns
+            .iter()
+            .zip(&named)
+            .filter(|(_, values)| is_its_own(values))
+            .map(|(column, _)| column)
+            .collect()
     }
 
     fn column(&self, name: &str) -> Result<usize, String> {
@@ -255,6 +279,18 @@ impl Table {
                     text::counted(rows.len(), "row"),
                     lines.join("\n")
                 ));
+            }
+            "most common" => {
+                let mut values: Vec<&str> =
+                    rows.iter().map(|row| row[column].as_str()).filter(|value| !value.is_empty()).collect();
+                values.sort_unstable();
+                let mut runs: Vec<&[&str]> = values.chunk_by(|left, right| left == right).collect();
+                runs.sort_by_cached_key(|run| usize::MAX - run.len());
+                let told = runs
+                    .iter()
+                    .take(MAX_LISTED_VALUES)
+                    .map(|run| format!("{} ({})", run[0], text::counted(run.len(), "row")));
+                return Ok(told.collect::<Vec<_>>().join(", then "));
             }
             "distinct" => {
                 let values = distinct(rows.iter().map(|row| row[column].as_str()));

@@ -1,6 +1,8 @@
 //! In which order the places are tried, and how the model is asked each time.
 
 use super::goal::{Goal, Search, Step};
+use super::novelty::Novelty;
+use super::option;
 use super::places::Aim;
 use super::talk::literal;
 
@@ -13,6 +15,10 @@ pub enum Manner {
     Planned,
     /// It points at a line, and writes what that must become.
     Line,
+    /// It writes only the lines that a new option adds.
+    Inserted,
+    /// It sees only the function's head, so it cannot copy the fault.
+    Afresh,
 }
 
 #[derive(Clone, Copy)]
@@ -27,7 +33,7 @@ pub struct Try {
 }
 
 /// The likeliest place gets the most tries, but the next one's first does not wait for them all.
-pub fn in_order(search: &Search, is_new_function: bool) -> Vec<Try> {
+pub fn in_order(search: &Search, novelty: &Novelty) -> Vec<Try> {
     // Where a feature goes is more certain than where a fault or a value lies.
     let delay = if search.aim == Aim::Addition { 4 } else { 1 };
     let mut tries = Vec::new();
@@ -36,7 +42,7 @@ pub fn in_order(search: &Search, is_new_function: bool) -> Vec<Try> {
             let Some(nth) = round.checked_sub(delay * at).filter(|nth| *nth < TRIES_AT_A_PLACE) else {
                 continue;
             };
-            let manners = manners(search, step, is_new_function);
+            let manners = manners(search, step, novelty);
             let manner = manners[nth % manners.len()];
             let is_varied =
                 manner != Manner::Line && manners.iter().take(nth).any(|earlier| *earlier == manner);
@@ -46,15 +52,18 @@ pub fn in_order(search: &Search, is_new_function: bool) -> Vec<Try> {
     tries
 }
 
-fn manners(search: &Search, step: &Step, is_new_function: bool) -> &'static [Manner] {
-    use Manner::{Line, Plain, Planned};
+fn manners(search: &Search, step: &Step, novelty: &Novelty) -> &'static [Manner] {
+    use Manner::{Afresh, Inserted, Line, Plain, Planned};
     let is_long = step.is_long();
     match search.aim {
         _ if matches!(search.goal, Goal::Script(_)) => &[Plain, Planned],
-        _ if step.target.is_some() || is_new_function => &[Plain],
+        _ if step.target.is_some() || novelty.is_function => &[Plain],
+        Aim::Addition if novelty.is_parameter && option::suits(search, step) => {
+            &[Inserted, Planned, Inserted, Inserted]
+        }
         Aim::Addition => &[Planned, Plain],
         Aim::Functions if search.is_mending() && is_long => &[Line, Line, Line, Planned],
-        Aim::Functions if search.is_mending() => &[Plain, Planned, Line, Planned],
+        Aim::Functions if search.is_mending() => &[Plain, Planned, Line, Afresh],
         Aim::Lines if is_long => &[Line, Plain],
         Aim::Functions | Aim::Lines | Aim::Reading => &[Plain, Planned],
     }

@@ -196,12 +196,8 @@ impl Solver<'_> {
             Goal::Script(example) => vec![example.clone()],
             _ => Vec::new(),
         };
-        // An example's own guard would forbid an error that it asks for.
-        let is_apart = |guard: &Example| examples.iter().all(|example| example.call != guard.call);
-        for guard in self.trials.guards.clone().into_iter().filter(is_apart) {
-            if let Some(seen) = self.observe(&guard, edits)?.filter(|seen| !seen.passes) {
-                return Ok(Verdict::Fails(reproduce::symptom(&guard, &seen)));
-            }
+        if let Some(symptom) = self.broken_guard(&examples, edits)? {
+            return Ok(Verdict::Fails(symptom));
         }
         for example in examples.iter().rev() {
             let Some(seen) = self.observe(example, edits)? else {
@@ -328,6 +324,22 @@ impl Solver<'_> {
                 )
             }
         }))
+    }
+
+    /// How the edits change a call that must stay as it is.
+    pub(super) fn broken_guard(
+        &mut self,
+        examples: &[Example],
+        edits: &[Edit],
+    ) -> Result<Option<String>, Failure> {
+        // An example's own guard would forbid an error that it asks for.
+        let is_apart = |guard: &Example| examples.iter().all(|example| example.call != guard.call);
+        for guard in self.trials.guards.clone().into_iter().filter(is_apart) {
+            if let Some(seen) = self.observe(&guard, edits)?.filter(|seen| !seen.passes) {
+                return Ok(Some(reproduce::symptom(&guard, &seen)));
+            }
+        }
+        Ok(None)
     }
 
     fn weigh_mending(
