@@ -181,7 +181,9 @@ def pytest_runtest_teardown() -> None:
 def pytest_runtest_logreport(report: Any) -> None:
     has_failed = tests.get(report.nodeid, ["", ""])[1] == "failed"
     if not has_failed and (report.when == "call" or not report.passed):
-        tests[report.nodeid] = [report.nodeid, report.outcome, report.longreprtext]
+        has_reason = report.skipped and isinstance(report.longrepr, tuple)
+        detail = report.longrepr[2].replace("Skipped: ", "") if has_reason else report.longreprtext
+        tests[report.nodeid] = [report.nodeid, report.outcome, "" if hasattr(report, "wasxfail") else detail]
         runs.get(report.outcome, Counter()).update(list(executed))
         if report.nodeid == os.environ.get("RSAGENT_TRACE"):
             first_failure.update(executed)

@@ -6,7 +6,7 @@ use super::excerpt::{self, Excerpt};
 use super::places::Aim;
 use super::talk::{member, object, one_of};
 use super::{Solution, Solver, figures, request};
-use crate::checks::{Example, Observed, Standing, is_test_command};
+use crate::checks::{Example, Observed, Outcome, Standing, is_test_command};
 use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
 use crate::message::Ending;
@@ -32,6 +32,11 @@ pub type Match = (String, usize, String);
 
 fn not_found(cause: &str) -> Solution {
     Solution::failed(format!("I could not find out: {cause}"))
+}
+
+/// Such as `KeyError`.
+fn is_compound(name: &str) -> bool {
+    name.is_ascii() && name.chars().skip(1).any(char::is_uppercase) && name.contains(char::is_lowercase)
 }
 
 fn use_line(found: &search::Use) -> String {
@@ -75,6 +80,9 @@ impl Solver<'_> {
         let shown = |limit: usize| format!("{source}:{separator}{}", text::shorten(result, limit));
         let instruction = "Answer in words:";
         let sentence = self.word(&shown(WORDED_BYTES), instruction, SENTENCE_TOKENS)?.unwrap_or_default();
+        let is_made_up =
+            |name: &str| is_compound(name) && !result.contains(name) && !self.request.contains(name);
+        let sentence = if code::identifiers(&sentence).any(is_made_up) { "" } else { &sentence };
         let answer = format!("{}\n\n{}", sentence.lines().next().unwrap_or_default(), shown(SHOWN_BYTES));
         Ok(Solution::new(answer.trim(), Standing::Answered, format!("from {source}")))
     }
@@ -131,6 +139,16 @@ impl Solver<'_> {
             Ok(answer) => answer + &mentions,
             Err(cause) => return Ok(not_found(&cause)),
         };
+        // A count from a few lines of a log would pass for one of the whole.
+        let is_glimpse = |part: &Excerpt| {
+            part.path.ends_with(".log")
+                && self.read(&part.path).is_some_and(|all| all.lines().count() > part.lines.len())
+        };
+        if excerpts.first().is_some_and(is_glimpse) && figures::unseen(&answer, &self.request).is_some() {
+            return Ok(not_found(
+                "I read only a few lines of that log; ask for a script that counts in all of it",
+            ));
+        }
         // The line that has most of the answer's words lets the user judge it.
         let said = code::words(&answer);
         let in_common = |text: &str| code::words(text).iter().filter(|word| said.contains(word)).count();
@@ -148,10 +166,8 @@ impl Solver<'_> {
 
     /// The few lines that use a foreign name of the request, such as `KeyError`. An excerpt would hold only some.
     fn mentions(&self) -> String {
-        let is_compound =
-            |name: &&str| name.chars().skip(1).any(char::is_uppercase) && name.contains(char::is_lowercase);
         let mut lines = String::new();
-        for name in code::identifiers(&self.request).filter(is_compound).take(MAX_USES_BESIDE) {
+        for name in code::identifiers(&self.request).filter(|name| is_compound(name)).take(MAX_USES_BESIDE) {
             let mut uses = search::uses(self.gate, name);
             uses.retain(|found| !code::is_test(&found.path));
             if uses.len() <= MAX_USES_BESIDE && uses.iter().all(|found| !found.is_definition) {
@@ -220,7 +236,8 @@ impl Solver<'_> {
 
     pub(super) fn list_uses(&mut self, name: &str) -> Result<Solution, Failure> {
         let name = name.trim_end_matches("()");
-        let uses = search::uses(self.gate, name);
+        let mut uses = search::uses(self.gate, name);
+        uses.sort_by_cached_key(|found| (code::is_test(&found.path), !found.is_definition));
         if uses.is_empty() || !self.request.contains(name) {
             return self.explain();
         }
@@ -230,9 +247,6 @@ impl Solver<'_> {
                 "" => String::new(),
                 within => format!(" in {within}"),
             };
-            if code::is_test(&found.path) {
-                return format!("{}:{}{role}", found.path, found.line + 1);
-            }
             format!(
                 "{}:{}{role}: {}",
                 found.path,
@@ -240,11 +254,28 @@ impl Solver<'_> {
                 text::shorten(found.text.trim(), MAX_LINE_BYTES)
             )
         };
-        let (source, list) =
-            (format!("the uses of {name}"), uses.iter().map(line).collect::<Vec<_>>().join("\n"));
+        let (own, in_tests) = uses.split_at(uses.partition_point(|found| !code::is_test(&found.path)));
+        let tally = |file: &[search::Use]| {
+            let mut users: Vec<&str> = file
+                .iter()
+                .map(|found| code::own_name(&found.within))
+                .filter(|user| !user.is_empty())
+                .collect();
+            users.dedup();
+            format!(
+                "{}, {}: {}",
+                file[0].path,
+                text::counted(file.len(), "line"),
+                text::shorten(&users.join(", "), MAX_LINE_BYTES)
+            )
+        };
+        let lines =
+            own.iter().map(line).chain(in_tests.chunk_by(|left, right| left.path == right.path).map(tally));
+        let (source, list) = (format!("the uses of {name}"), lines.collect::<Vec<_>>().join("\n"));
+        let count = own.iter().filter(|found| !found.is_definition).count();
         // Of several users, the model's sentence would name one.
-        if uses.iter().filter(|found| !found.is_definition && !code::is_test(&found.path)).count() > 1 {
-            let answer = format!("{source}:\n{}", text::shorten(&list, SHOWN_BYTES));
+        if count > 1 {
+            let answer = format!("{source}, {count} outside tests:\n{}", text::shorten(&list, SHOWN_BYTES));
             return Ok(Solution::new(answer, Standing::Answered, format!("from {source}")));
         }
         self.word_result(&source, &list)
@@ -273,6 +304,13 @@ impl Solver<'_> {
     }
 
     pub(super) fn search(&mut self, wanted: &str) -> Result<Solution, Failure> {
+        // Only the uses tell in which function a name stands.
+        if request::has_question_mark(&self.request)
+            && self.named_files().is_empty()
+            && self.is_called_by_name(wanted)
+        {
+            return self.list_uses(wanted);
+        }
         let found = self.matches(wanted, "");
         // So common a word is not what a question is about.
         if found.is_empty() || found.len() > MAX_ANSWERING_LINES && request::has_question_mark(&self.request)
@@ -285,6 +323,12 @@ impl Solver<'_> {
             &format!("a search for {wanted:?}, {}", text::counted(found.len(), "line")),
             &lines.join("\n"),
         )
+    }
+
+    /// Whether the request writes it as code, and the project defines it.
+    fn is_called_by_name(&self, name: &str) -> bool {
+        (is_compound(name) || name.contains('_') || self.request.contains(&format!("{name}(")))
+            && self.defines(name)
     }
 
     /// Files, lines and definitions: of each file that the request names, or else of each kind of file.
@@ -351,6 +395,13 @@ impl Solver<'_> {
                 test.name,
                 text::shorten(test.detail.lines().last().unwrap_or_default(), MAX_LINE_BYTES)
             );
+        }
+        let skipped =
+            run.tests.iter().filter(|test| test.outcome == Outcome::Skipped && !test.detail.is_empty());
+        let mut reasons: Vec<&str> = skipped.map(|test| test.detail.trim()).collect();
+        reasons.sort_unstable();
+        for alike in reasons.chunk_by(|left, right| left == right).take(MAX_USES_BESIDE) {
+            result += &format!("\n{} skipped: {}", alike.len(), text::shorten(alike[0], MAX_LINE_BYTES));
         }
         let solution = self.word_result(&format!("a run of `{}`", run.label), &result)?;
         Ok(Solution { evidence: solution.evidence.of_check(&run.label, "", &run.totals()), ..solution })

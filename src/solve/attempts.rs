@@ -327,7 +327,7 @@ impl Solver<'_> {
         let step = &search.steps[asked.turn.at];
         let shape = match &asked.line {
             Some(old) => line::shape(&step.view[0], old),
-            None if asked.turn.manner == Manner::Inserted => option::shape(&step.view[0]),
+            None if asked.turn.manner == Manner::Inserted => option::shape(&step.view[0], &self.novelty.name),
             None if is_correction => step.shape(""),
             None if search.is_mending() => step.shape(&tries::own_head(step)),
             None if asked.turn.is_first || search.aim == Aim::Addition => {
@@ -344,8 +344,8 @@ impl Solver<'_> {
                 (Some(old), _) => {
                     self.place(step, &line::as_patch(&reply, &step.view, old, false), &asked.draft)
                 }
-                (None, Goal::Examples { cases, .. }) if asked.turn.manner == Manner::Inserted => {
-                    self.insert(&cases[0].example, &step.view[0], &reply)?
+                (None, goal) if asked.turn.manner == Manner::Inserted => {
+                    self.insert(goal.example(), &step.view[0], &reply)?
                 }
                 (None, _) => self.place(step, &reply, &asked.draft),
             };

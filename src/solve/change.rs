@@ -4,7 +4,7 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::intent::Choice;
 use super::places::Aim;
-use super::{Solution, Solver, judge, reproduce, request};
+use super::{Solution, Solver, judge, reproduce};
 use crate::checks::{Example, Spot, Standing};
 use crate::code::{self, Language};
 use crate::gate::Failure;
@@ -119,10 +119,7 @@ impl Solver<'_> {
 
     /// Without its new option, an example must go on giving what it gives today.
     fn guard_the_default(&mut self, example: &Example) -> Result<(), Failure> {
-        let call = request::without_argument(&example.call, &self.novelty.name)
-            .filter(|_| self.novelty.is_parameter);
-        let Some(call) = call else { return Ok(()) };
-        let plain = Example { call, expected: String::new(), ..example.clone() };
+        let Some(plain) = self.without_the_option(example) else { return Ok(()) };
         let Some(today) = self.observe(&plain, &[])?.filter(|today| today.passes) else { return Ok(()) };
         let exact = Example { expected: today.value, ..plain.clone() };
         let is_steady = self.observe(&exact, &[])?.is_some_and(|again| again.passes);

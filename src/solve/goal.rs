@@ -48,6 +48,13 @@ impl Goal {
         }
     }
 
+    pub fn example(&self) -> Option<&Example> {
+        match self {
+            Self::Examples { cases, .. } => Some(&cases[0].example),
+            _ => None,
+        }
+    }
+
     /// For the user, ending in a line break unless there is none.
     pub fn reproduction(&self) -> String {
         match self {

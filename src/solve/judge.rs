@@ -291,7 +291,9 @@ pub fn only_rearranges(edit: &Edit) -> bool {
     let bare = |source: &str| source.replace(['"', '\'', ' ', '\n'], "");
     let is_new = |(kind, word): &Word| match kind {
         TokenKind::Number => !code::has_word(before, word),
-        TokenKind::String => !word.starts_with("\"\"\"") && !bare(before).contains(&bare(word)),
+        // A template is code, whose names may change.
+        TokenKind::String if word.starts_with("\"\"\"") || word.contains('{') => false,
+        TokenKind::String => !bare(before).contains(&bare(word)),
         TokenKind::Name => {
             after.contains(&format!(".{word}"))
                 && !code::has_word(before, word)

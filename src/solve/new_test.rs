@@ -1,17 +1,26 @@
 //! A new test, which must run and pass.
 
-use super::excerpt;
+use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step, Verdict};
 use super::places::Aim;
 use super::reproduce::Case;
 use super::{Solution, Solver, request};
-use crate::code::{self, Language};
+use crate::code::{self, Definition, Language};
 use crate::gate::Failure;
 use crate::text::glob::file_name;
 
+const MAX_HELPER_LINES: usize = 8;
+
 impl Solver<'_> {
     pub(super) fn write_test(&mut self) -> Result<Solution, Failure> {
-        let mut view = excerpt::take_best(&mut self.places(Aim::Functions, &self.request, &[]));
+        let mut places = self.places(Aim::Functions, &self.request, &[]);
+        // A table of settings shares words with the request, but has nothing to test.
+        let function =
+            places.iter().position(|place| !place.is_companion && self.function_at(place).is_some());
+        let is_named =
+            places.first().is_some_and(|best| code::has_word(&self.request, code::own_name(&best.name)));
+        places.drain(..function.filter(|_| !is_named).unwrap_or(0));
+        let mut view = excerpt::take_best(&mut places);
         let Some(main) = view.first() else {
             return Ok(Solution::failed("I found no code to test; name the function"));
         };
@@ -44,6 +53,7 @@ impl Solver<'_> {
             briefing += &format!(" It must import and check this:\n```{}\n{code}\n```", language.tag());
             view.clear();
         }
+        view.extend(like.iter().flat_map(|test| self.helpers_of(test)));
         view.extend(like);
         self.baseline()?;
         let opening = excerpt::opening(&target, "");
@@ -57,6 +67,19 @@ impl Solver<'_> {
             }
         }
         self.attempt(search)
+    }
+
+    /// What a test uses of its own file, such as an import or sample data.
+    fn helpers_of(&self, test: &Excerpt) -> Vec<Excerpt> {
+        let source = self.read(&test.path).unwrap_or_default();
+        let is_helper = |found: &Definition| {
+            found.parent.is_none()
+                && found.lines.len() <= MAX_HELPER_LINES
+                && found.lines.end <= test.lines.start
+                && code::has_word(&test.text, &found.name)
+        };
+        let helpers = self.definitions(&test.path).into_iter().filter(is_helper);
+        helpers.map(|found| Excerpt::of_definition(&test.path, &source, &found, 0.0)).collect()
     }
 
     /// In a conversation, the user's example can become one of the project's tests.

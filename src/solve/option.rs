@@ -3,8 +3,8 @@
 
 use super::Solver;
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Search, Step};
-use super::talk::Shape;
+use super::goal::Step;
+use super::talk::{Shape, literal};
 use crate::checks::Example;
 use crate::code::{self, Definition, Edit, Kind, Language};
 use crate::gate::Failure;
@@ -16,16 +16,20 @@ const MAX_TOKENS: usize = 100;
 /// What a function's last `return` is called, so that the new lines can change it.
 const RESULT: &str = "result";
 
-pub fn shape(place: &Excerpt) -> Shape {
-    Shape::block(&excerpt::opening(&place.path, ""), r#"[ \t]{0,12} "if" line{1,7}"#, MAX_TOKENS)
+/// Left free, a model forgets that the lines are only for calls with the option.
+pub fn shape(place: &Excerpt, name: &str) -> Shape {
+    let start =
+        if Language::of(&place.path) == Language::Python { format!("if {name}") } else { "if".into() };
+    let body = format!(r"[ \t]{{0,12}} {} line{{1,7}}", literal(&start));
+    Shape::block(&excerpt::opening(&place.path, ""), &body, MAX_TOKENS)
 }
 
-/// It takes a function, and an example that runs in a moment.
-pub fn suits(search: &Search, step: &Step) -> bool {
+/// It takes a function in a language whose examples run in a moment.
+pub fn suits(step: &Step) -> bool {
     let is_quick_to_run = |main: &Excerpt| {
         !main.name.is_empty() && matches!(Language::of(&main.path), Language::Python | Language::JavaScript)
     };
-    matches!(search.goal, Goal::Examples { .. }) && step.view.first().is_some_and(is_quick_to_run)
+    step.view.first().is_some_and(is_quick_to_run)
 }
 
 impl Solver<'_> {
@@ -65,7 +69,7 @@ impl Solver<'_> {
     /// The reply's lines at the last position where the check passes, or else where they have an effect.
     pub(super) fn insert(
         &mut self,
-        example: &Example,
+        example: Option<&Example>,
         main: &Excerpt,
         reply: &str,
     ) -> Result<Result<Vec<Edit>, String>, Failure> {
@@ -84,30 +88,28 @@ impl Solver<'_> {
         let is_a_variable =
             code::word_places(&new, name).any(|at| !new[..at.start].ends_with(['.', '\'', '"']));
         if is_a_variable && !code::has_word(&text, name) {
-            text = with_parameter(language, &text, name, &example.call).unwrap_or(text);
+            text = with_parameter(language, &text, name, example.map_or("", |example| &example.call))
+                .unwrap_or(text);
         }
         let without_option = self.trials.guards.last().map(|guard| guard.expected.clone());
-        let (mut effective, mut running, mut latest) = (None, None, None);
+        let (mut effective, mut latest) = (None, None);
         for version in insertions(language, &text, function.head.len(), &new).into_iter().take(MAX_POSITIONS)
         {
             let after = Some(format!("{above}{version}{below}"));
             let edits = vec![Edit { path: main.path.clone(), before: Some(source.clone()), after }];
+            let Some(example) = example else { return Ok(Ok(edits)) };
             let Some(seen) = self.observe(example, &edits)? else { return Ok(Ok(edits)) };
             let has_effect = seen.error.is_empty() && Some(&seen.value) != without_option.as_ref();
-            if (seen.passes || has_effect && effective.is_none())
-                && self.broken_guard(std::slice::from_ref(example), &edits)?.is_none()
-            {
-                if seen.passes {
-                    return Ok(Ok(edits));
-                }
-                effective = Some(edits);
-            } else if seen.is_projects_error {
-                running.get_or_insert(edits);
-            } else {
+            let is_better = seen.passes || has_effect && effective.is_none();
+            if !is_better || self.broken_guard(std::slice::from_ref(example), &edits)?.is_some() {
                 latest.get_or_insert(edits);
+            } else if seen.passes {
+                return Ok(Ok(edits));
+            } else {
+                effective = Some(edits);
             }
         }
-        Ok(effective.or(running).or(latest).ok_or("The function has no place for these lines.".into()))
+        Ok(effective.or(latest).ok_or("The function has no place for these lines.".into()))
     }
 }
 
@@ -138,7 +140,17 @@ fn insertions(language: Language, function: &str, head_lines: usize, new: &str) 
         let gap = if above.ends_with('\n') { "" } else { line_end };
         format!("{above}{gap}{}{}", fitted.collect::<String>(), lines[at..].concat())
     };
-    [(end, *first)].into_iter().chain(starts.iter().rev().map(|at| (*at, *at))).map(version).collect()
+    let is_outermost = |at: &&usize| code::indentation(lines[**at]) == code::indentation(lines[*first]);
+    let is_reached = starts
+        .iter()
+        .rfind(is_outermost)
+        .is_some_and(|last| !lines[*last].trim_start().starts_with("return"));
+    is_reached
+        .then_some((end, *first))
+        .into_iter()
+        .chain(starts.iter().rev().map(|at| (*at, *at)))
+        .map(version)
+        .collect()
 }
 
 /// `return a + b` at a function's end becomes `result = a + b` and `return result`.

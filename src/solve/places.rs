@@ -425,6 +425,7 @@ impl Solver<'_> {
                     .filter(is_test)
                     .map(|test| Excerpt::of_definition(path, &source, test, 0.0)),
             );
+            tests.extend(called_tests(path, &source));
         }
         tests.retain(|test| test.lines.len() <= MAX_TEST_LINES);
         tests.into_iter().max_by_key(|test| {
@@ -437,6 +438,20 @@ impl Solver<'_> {
             )
         })
     }
+}
+
+/// In JavaScript, a test is a call, which ends at the first line that is no further in.
+fn called_tests(path: &str, source: &str) -> Vec<Excerpt> {
+    let lines: Vec<&str> = source.lines().collect();
+    let starts_one =
+        |at: &usize| ["test(", "it("].iter().any(|call| lines[*at].trim_start().starts_with(call));
+    let whole = |start: usize| {
+        let margin = code::indentation(lines[start]);
+        let closes = |line: &&str| line.strip_prefix(margin).is_some_and(|rest| rest.starts_with('}'));
+        let length = lines[start..].iter().take(MAX_TEST_LINES).position(closes)?;
+        Some(Excerpt::of_lines(path, source, start..start + length + 1, 0.0))
+    };
+    (0..lines.len()).filter(starts_one).take(MAX_SPOTS).filter_map(whole).collect()
 }
 
 /// Such as `1.4.0`.

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use serde_json::json;
 
+use super::attempts::combined;
 use super::excerpt::Excerpt;
 use super::goal::{Goal, Search, Step};
 use super::intent::Choice;
 use super::places::Aim;
 use super::talk::{object, one_of};
-use super::{Solution, Solver};
+use super::{Solution, Solver, judge};
 use crate::checks::Test;
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
@@ -84,6 +85,36 @@ impl Solver<'_> {
         view
     }
 
+    /// Once the model has dropped one call that starts with the unwanted word, such as a debugging message, all
+    /// that start alike go too.
+    pub(super) fn without_the_like(&self, edits: Vec<Edit>) -> Vec<Edit> {
+        let (Some(word), [edit]) = (&self.trials.unwanted, &edits[..]) else { return edits };
+        let (before, after) =
+            (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default());
+        let dropped =
+            before.lines().map(str::trim).find(|line| code::has_word(line, word) && !after.contains(line));
+        let start = dropped.and_then(|line| Some(&line[..code::word_places(line, word).next()?.end]));
+        let Some(start) = start.filter(|start| start.contains('(') && judge::added_text(edit).is_empty())
+        else {
+            return edits;
+        };
+        let is_alike = |line: &&str| {
+            line.trim_start().starts_with(start) && line.matches('(').count() == line.matches(')').count()
+        };
+        let named = self.named_files();
+        let cut_from = |path: &String| {
+            let source = self
+                .text_with(&edits, path)
+                .filter(|source| Language::of(path).is_code() && source.contains(start))?;
+            let after = diff::lines(&source).into_iter().filter(|line| !is_alike(line)).collect();
+            Some(Edit { path: path.clone(), before: Some(source), after: Some(after) })
+        };
+        // A request that names a function means only that one.
+        let is_confined = judge::changed_names(edit).iter().any(|name| code::has_word(&self.request, name));
+        let paths = if named.is_empty() { &self.files } else { &named };
+        combined(&edits, paths.iter().filter(|_| !is_confined).filter_map(cut_from).collect())
+    }
+
     fn delete_entry(&mut self, path: &str) -> Result<Solution, Failure> {
         // "Remove the title from a.md" names a file, too.
         let question = format!("Is that to delete all of {path}, or only to take something out of it?");
@@ -114,7 +145,7 @@ fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> 
     let tests = definitions
         .iter()
         .filter(|found| found.kind == Kind::Function && is_test_of(&found.name, code::own_name(name)));
-    let lines: Vec<&str> = source.lines().filter(|_| language != Language::Markdown).collect();
+    let lines: Vec<&str> = source.lines().collect();
     let branches = (0..lines.len())
         .filter(|_| definition.is_none() && language.is_code())
         .filter_map(|at| branch_for(&lines, at, name));

@@ -291,10 +291,24 @@ impl Solver<'_> {
         self.own_examples()
     }
 
+    pub(super) fn without_the_option(&self, example: &Example) -> Option<Example> {
+        let call = request::without_argument(&example.call, &self.novelty.name)
+            .filter(|_| self.novelty.is_parameter)?;
+        Some(Example { call, expected: String::new(), ..example.clone() })
+    }
+
     /// What the model says the call must give, once it has seen what it gives today.
     pub(super) fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
         let brief = if today.error.is_empty() { today.told() } else { "fails".into() };
-        let question = format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
+        let mut question =
+            format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
+        // What an option changes is easier to say than the whole result.
+        if let Some(plain) = self.without_the_option(example)
+            && let Some(seen) =
+                self.observe(&plain, &[])?.filter(|seen| seen.passes && !today.error.is_empty())
+        {
+            question = format!("Today `{}` {}. What must `{}` give?", plain.call, seen.told(), example.call);
+        }
         let value = member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give");
         // It often closes its object before it has closed the text.
         Ok(if value.contains('{') { value } else { value.trim_end_matches('}').into() })

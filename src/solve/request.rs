@@ -178,6 +178,17 @@ fn is_expression(statement: &str, language: Language) -> bool {
     !assigns && !is_statement && !statement.ends_with([':', '{']) && !statement.starts_with('@')
 }
 
+/// The calls of `name` in any text that need nothing before them.
+pub fn calls_of<'a>(name: &str, text: &'a str, language: Language) -> Vec<&'a str> {
+    let start =
+        |at: usize| text[..at].trim_end_matches(|letter| code::is_word_letter(letter) || letter == '.').len();
+    let calls = code::word_places(text, name)
+        .filter_map(|at| Some(&text[start(at.start)..at.end + group_length(&text[at.end..])?]));
+    let stands_alone =
+        |call: &&str| has_its_arguments(&Snippet { setup: String::new(), call: (*call).into() }, language);
+    calls.filter(|call| call.ends_with(')') && !call.starts_with('.')).filter(stands_alone).collect()
+}
+
 /// Calls inside a sentence, such as `parse('1.4').major`, each with all that is chained to it.
 fn inline_calls(sentence: &str) -> impl Iterator<Item = &str> {
     let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || "_.:$".contains(letter);

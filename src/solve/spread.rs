@@ -34,6 +34,7 @@ impl Solver<'_> {
         }
         if search.aim == Aim::Lines {
             edits = edits.into_iter().map(|edit| as_replacement(edit, &self.request)).collect();
+            edits = self.without_the_like(edits);
         }
         if search.other_files.is_none() {
             let mut written = Vec::new();

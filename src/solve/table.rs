@@ -55,8 +55,8 @@ impl Solver<'_> {
         // A real operation in the example would be copied.
         let example = json!({"compute": "OPERATION", "of": "COLUMN", "where": {"COLUMN": "VALUE"}});
         let mut question = format!(
-            "{path} has these columns:\n{}\nReply as {example}. The operation is one of: {}. A value may start with > or \
-             <. Use only the conditions of: {}",
+            "{path} has these columns:\n{}\nReply as {example}. The operation is one of: {}. A value may start with >, < \
+             or !=. Use only the conditions of: {}",
             table.described(&self.request),
             OPERATIONS.join(", "),
             self.brief_request()
@@ -113,7 +113,35 @@ impl Table {
         }
         let rows =
             records.iter().map(|record| columns.iter().map(|name| member(record, name)).collect()).collect();
-        Self { columns, rows }
+        Self { columns, rows }.with_product()
+    }
+
+    /// Where the only amounts are a whole number and one other, such as a quantity and a price, a total is often
+    /// that of their product.
+    fn with_product(mut self) -> Self {
+        let amounts: Vec<usize> = (0..self.columns.len()).filter(|at| self.holds_amounts(*at)).collect();
+        let is_whole = |at: usize| self.rows.iter().all(|row| row[at].parse::<u32>().is_ok());
+        let (times, each) = match amounts[..] {
+            [first, second] if is_whole(first) => (first, second),
+            [first, second] if is_whole(second) => (second, first),
+            _ => return self,
+        };
+        let Ok(mark) = self.decimal_mark(each) else { return self };
+        self.columns.push(format!("{}*{}", self.columns[times], self.columns[each]));
+        for row in &mut self.rows {
+            let product =
+                Decimal::read(&row[each], mark).and_then(|each| each.0.checked_mul(row[times].parse().ok()?));
+            row.push(product.map(|product| Decimal(product).to_string()).unwrap_or_default());
+        }
+        self
+    }
+
+    /// Numbers, but not those that only tell the rows apart.
+    fn holds_amounts(&self, column: usize) -> bool {
+        let values = distinct(self.rows.iter().map(|row| row[column].as_str()));
+        let is_a_key = column == 0 && values.len() == self.rows.len();
+        let are_numbers = |mark: char| values.iter().all(|value| Decimal::read(value, mark).is_some());
+        !is_a_key && !values.is_empty() && self.decimal_mark(column).is_ok_and(are_numbers)
     }
 
     /// Each column with a few of its values, first those that the request names.
@@ -187,6 +215,18 @@ impl Table {
             what += &format!(" where {}", conditions.join(" and "));
         }
         let mut result = self.figure(&operation, of, &rows)?;
+        // "How many" may mean rows or units.
+        let counted = self
+            .column(&member(query, "of"))
+            .ok()
+            .filter(|at| operation == "count" && self.holds_amounts(*at));
+        if let Some(at) = counted.filter(|at| query["where"].get(&self.columns[*at]).is_none()) {
+            result += &format!(
+                " rows, whose {} adds up to {}",
+                self.columns[at],
+                self.figure("sum", at, &rows).unwrap_or("0".into())
+            );
+        }
         if let Ok(by) = self.column(&member(query, "for each")) {
             let groups = distinct(rows.iter().map(|row| row[by].as_str()));
             for group in groups.iter().filter(|_| (2..=MAX_GROUPS).contains(&groups.len())) {
@@ -203,7 +243,7 @@ impl Table {
     /// Keeps the rows that meet the condition, and says it in words.
     fn filter(&self, rows: &mut Vec<&Row>, column: usize, wanted: &str) -> Result<String, String> {
         let (name, value) = (&self.columns[column], wanted.trim_start_matches(['<', '>', '=', '!', ' ']));
-        let sign = wanted[..wanted.len() - value.len()].trim();
+        let (sign, value) = (wanted[..wanted.len() - value.len()].trim(), value.trim_matches(['\'', '"']));
         if sign.contains(['<', '>']) {
             let limit = Decimal::read(value, '.');
             let mark = if limit.is_some() { self.decimal_mark(column)? } else { '.' };
@@ -240,11 +280,8 @@ impl Table {
         }
         let is_negated = sign.contains('!');
         rows.retain(|row| matches(row) != is_negated);
-        Ok(format!(
-            "{name} {}{} {value}",
-            if is_negated { "never " } else { "" },
-            if is_whole { "is" } else { "holds" }
-        ))
+        let verbs = if is_whole { ["is", "is not"] } else { ["holds", "lacks"] };
+        Ok(format!("{name} {} {value}", verbs[usize::from(is_negated)]))
     }
 
     /// The mark with which every filled cell of the column is a number.

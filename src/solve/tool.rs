@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::talk::{member, object, one_of};
-use super::{Solution, Solver};
+use super::{Solution, Solver, request};
 use crate::checks::Standing;
 use crate::gate::{Effect, Failure};
 use crate::message::Ending;
@@ -13,6 +13,10 @@ use crate::tools::{Entry, Group, search};
 const MAX_CALLS: usize = 6;
 const RESULT_BYTES: usize = 700;
 const LISTED_BYTES: usize = 200;
+const MAX_SHEET_NAME_BYTES: usize = 31;
+const EXCEL: &str = "excel_command";
+const WORKBOOK_QUESTION: &str = "What is the sheet's name? If the request gives none, say Sheet1. What does it want: a copy \
+    of the table, with a header and numbers; a chart; a formula that it spells out; or a format of money or dates?";
 const DONE: &str = "done";
 
 /// The family of tools that writes such a file, if it is no plain text.
@@ -33,6 +37,9 @@ impl Solver<'_> {
     pub(super) fn use_tools(&mut self) -> Result<Solution, Failure> {
         let target = self.file_for_a_tool();
         let target = target.as_deref();
+        if let Some(solution) = self.use_a_workbook(target)? {
+            return Ok(solution);
+        }
         let known = target.and_then(family_for).or(self.family_of_named_file()).map(String::from);
         let tools = self.choose_family(known)?;
         let described: Vec<String> = tools.iter().map(Entry::short_form).collect();
@@ -103,10 +110,39 @@ impl Solver<'_> {
         })
     }
 
+    /// The two commonest jobs need no script. Into one of its own, a model copies the examples' formulas.
+    fn use_a_workbook(&mut self, target: Option<&str>) -> Result<Option<Solution>, Failure> {
+        let has_the_tool = self.toolbox.entries(self.gate).iter().any(|entry| entry.name == EXCEL);
+        let ([source], true) = (&self.named_files()[..], has_the_tool) else { return Ok(None) };
+        let [is_workbook, is_csv] = [".xlsx", ".csv"].map(|ending| source.to_lowercase().ends_with(ending));
+        if is_workbook && self.gate.is_read_only() {
+            let read = self.call("read_file", json!({"path": source}))?;
+            return self.word_reading(source, &read.text).map(Some);
+        }
+        let Some(target) = target.filter(|target| is_csv && target.to_lowercase().ends_with(".xlsx")) else {
+            return Ok(None);
+        };
+        let words = request::quotations(&self.request).into_iter().chain(request::paths(&self.request));
+        let is_a_name = |word: &&str| {
+            word.len() <= MAX_SHEET_NAME_BYTES && !word.contains(['.', '"', '/', '\\', '[', ']'])
+        };
+        let names: Vec<&str> = ["Sheet1"].into_iter().chain(words.filter(is_a_name)).collect();
+        let schema =
+            object(&[("sheet", one_of(&names)), ("wants", one_of(&["copy", "chart", "formula", "format"]))]);
+        let reply = self.choose_aside(WORKBOOK_QUESTION, &schema)?;
+        if reply["wants"] != "copy" {
+            return Ok(None);
+        }
+        let command =
+            format!("import \"{source}\" sheet=\"{}\"\nheader\nsave \"{target}\"", member(&reply, "sheet"));
+        self.order(EXCEL, json!({"command": command}), &format!("{target} holds the rows of {source}"))
+            .map(Some)
+    }
+
     /// A workbook or the like that the request names, and that does not exist yet.
     pub(super) fn file_for_a_tool(&self) -> Option<String> {
         let is_new = |name: &&str| family_for(name).is_some() && self.file_named(name).is_none();
-        super::request::paths(&self.request).find(is_new).map(String::from)
+        request::paths(&self.request).find(is_new).map(String::from)
     }
 
     pub(super) fn family_of_named_file(&self) -> Option<&'static str> {

@@ -58,7 +58,7 @@ fn manners(search: &Search, step: &Step, novelty: &Novelty) -> &'static [Manner]
     match search.aim {
         _ if matches!(search.goal, Goal::Script(_)) => &[Plain, Planned],
         _ if step.target.is_some() || novelty.is_function => &[Plain],
-        Aim::Addition if novelty.is_parameter && option::suits(search, step) => {
+        Aim::Addition if novelty.is_parameter && option::suits(step) => {
             &[Inserted, Planned, Inserted, Inserted]
         }
         Aim::Addition => &[Planned, Plain],

@@ -164,7 +164,10 @@ impl Solver<'_> {
             }
             Goal::Refactoring => {
                 // A name that the request coins must be defined, and used.
-                let is_coined = |name: &&str| name.contains('_') && search::uses(self.gate, name).is_empty();
+                let is_coined = |name: &&str| {
+                    (name.contains('_') || *name == self.novelty.name)
+                        && search::uses(self.gate, name).is_empty()
+                };
                 let count = |name: &str| {
                     edits
                         .iter()

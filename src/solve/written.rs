@@ -12,6 +12,10 @@ use crate::gate::Failure;
 const EXAMPLE_TOKENS: usize = 140;
 /// Before the value that it prints. Left free, a small model writes the change, or assertions for ever.
 const MAX_EXAMPLE_LINES: usize = 5;
+const MAX_FILES_WITH_CALLS: usize = 200;
+const MAX_TRIED_CALLS: usize = 5;
+/// A shorter call has too little for an option to act on, and a longer one is slow to write.
+const TELLING_CALL_BYTES: usize = 50;
 const PRINTERS: [&str; 4] = ["print(", "console.log(", "fmt.Println(", "println!(\"{:?}\", "];
 const SHOWING_LINES: &str =
     "a few lines that set things up, and then print one number or text that will show it";
@@ -44,6 +48,34 @@ impl Solver<'_> {
         let sources = excerpt::paths(view).into_iter().map(String::from).collect();
         let example = Example { language: Some(language), setup, call, expected: String::new(), sources };
         Ok(self.observe(&example, &[])?.filter(has_a_result).map(|seen| (example, seen)))
+    }
+
+    /// A call from the tests or the documents, and what it gives. A model cannot make up valid input.
+    fn call_of_today(&mut self, main: &Excerpt) -> Result<Option<String>, Failure> {
+        let language = Language::of(&main.path);
+        let may_show_one = |path: &&String| {
+            code::is_test(path) || Language::of(path) == Language::Markdown || **path == main.path
+        };
+        let mut calls: Vec<String> = Vec::new();
+        for text in self
+            .files
+            .iter()
+            .filter(may_show_one)
+            .take(MAX_FILES_WITH_CALLS)
+            .filter_map(|path| self.read(path))
+        {
+            let found = request::calls_of(code::own_name(&main.name), &text, language).into_iter();
+            calls.extend(found.map(|call| call.lines().map(str::trim).collect::<Vec<_>>().join(" ")));
+        }
+        calls.sort_by_cached_key(|call| call.len().abs_diff(TELLING_CALL_BYTES));
+        for call in calls.into_iter().take(MAX_TRIED_CALLS) {
+            let example =
+                Example { language: Some(language), sources: self.sources(&call), ..Example::command(&call) };
+            if let Some(today) = self.observe(&example, &[])?.filter(has_a_result) {
+                return Ok(Some(format!("Today `{call}` {}.\n\n", today.told())));
+            }
+        }
+        Ok(None)
     }
 
     /// An example that the model writes like the nearest test. It counts only if it is wrong today.
@@ -80,6 +112,10 @@ impl Solver<'_> {
         let like = test.as_ref().filter(|_| !is_one_call && !is_varied).filter(is_related);
         let like =
             like.map(|test| format!("A test of today:\n{}\n\n", excerpt::show(std::slice::from_ref(test))));
+        let like = match view.first().filter(|_| self.novelty.is_parameter) {
+            Some(main) => self.call_of_today(main)?.or(like),
+            None => like,
+        };
         let question = format!(
             "{}\n\n{}Do not write the change yet. Write {what}: {}",
             excerpt::show(view),

@@ -25,7 +25,7 @@ pub const TOOLS: &[Tool] = &[
         parameters: &[required("command", Kind::Text, ""), optional("session", Kind::Text, "").advanced()],
         effect: Effect::Reads,
         short_form: "excel_command(command): a script with one command a line, such as \
-            {\"command\": \"import sales.csv\\nheader\\nsave sales.xlsx\"}. Others: open F.xlsx, read, set B2 VALUE, \
+            {\"command\": \"import sales.csv sheet=Sales\\nheader\\nsave sales.xlsx\"}. Others: open F.xlsx, read, set B2 VALUE, \
             set D2:D =B2*C2, format D euro, chart bar A D",
         run: excel_command,
         ..Tool::USUAL
