@@ -65,6 +65,10 @@ impl Solver<'_> {
             answer.strip_prefix(&format!("{UNKNOWN}: ")).filter(is_from_code).unwrap_or(&answer).to_owned();
         let is_no_answer = answer.is_empty()
             || answer.contains(UNKNOWN) && !self.request.contains(UNKNOWN)
+            || answer
+                .lines()
+                .next()
+                .is_some_and(|first| first.trim_end_matches('.').eq_ignore_ascii_case(UNKNOWN))
             || answer.starts_with("{\"is\"");
         let known = format!("{seen}\n{}\n{}", self.request, self.task.background);
         Ok(match figures::unseen(&answer, &known) {

@@ -347,6 +347,9 @@ impl Solver<'_> {
                 (None, goal) if asked.turn.manner == Manner::Inserted => {
                     self.insert(goal.example(), &step.view[0], &reply)?
                 }
+                (None, Goal::NewTest) => self
+                    .beside_its_like(step, &reply)
+                    .map_or_else(|| self.place(step, &reply, &asked.draft), |edit| Ok(vec![edit])),
                 (None, _) => self.place(step, &reply, &asked.draft),
             };
             placed.push((edits, reply));

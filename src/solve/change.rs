@@ -4,7 +4,7 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::intent::Choice;
 use super::places::Aim;
-use super::{Solution, Solver, judge, reproduce};
+use super::{Solution, Solver, judge, reproduce, request, script};
 use crate::checks::{Example, Spot, Standing};
 use crate::code::{self, Language};
 use crate::gate::Failure;
@@ -17,6 +17,8 @@ const NOT_REPRODUCED: &str = "this reads like a report of a fault, which I could
 
 impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
+        let choice =
+            if choice == Choice::Edit && self.passes_a_new_argument() { Choice::Add } else { choice };
         let report = self.report();
         let lines = self.places(Aim::Lines, &report, &[]);
         let aim = if choice == Choice::Add { Aim::Addition } else { Aim::Functions };
@@ -114,6 +116,14 @@ impl Solver<'_> {
             self.guard_the_default(&cases[0].example)?;
         }
         let steps = self.steps_for(&goal, aim)?;
+        // A new flag must at least leave a program that starts.
+        let program =
+            steps.first().map(|step| &step.view[0]).filter(|main| main.text.contains("parse_args("));
+        if let Some(mut help) = program.and_then(|main| script::command(&main.path)) {
+            help.call += " --help";
+            let starts = self.observe(&help, &[])?.is_some_and(|today| today.passes);
+            self.trials.guards.extend(starts.then_some(help));
+        }
         self.attempt(Search::new(goal, aim, steps))
     }
 
@@ -152,7 +162,20 @@ impl Solver<'_> {
     ) -> Result<Goal, Failure> {
         let case = self.written_check(aim, view, is_varied)?;
         let lack = self.trials.refusal.clone().unwrap_or("no example or test shows the behaviour".into());
-        Ok(case.map_or(Goal::Unchecked(lack), |case| Goal::Examples { cases: vec![case], is_users: false }))
+        // A call is the user's own if the request quotes both its input and its result.
+        let quoted = request::quotations(&self.request);
+        let is_quoted = |text: &str| quoted.contains(&text.trim_matches(['"', '\'']));
+        let is_users = |example: &Example| {
+            let inputs = request::values(&example.call);
+            example.setup.is_empty()
+                && is_quoted(&example.expected)
+                && !inputs.is_empty()
+                && inputs.into_iter().all(is_quoted)
+        };
+        Ok(case.map_or(Goal::Unchecked(lack), |case| Goal::Examples {
+            is_users: is_users(&case.example),
+            cases: vec![case],
+        }))
     }
 
     /// Lets the failing run find the place, and tells the model what that run showed.

@@ -64,7 +64,8 @@ fn mirrored(path: &str, source: &str, siblings: &[String], sibling: &str, name: 
         };
         // In `LIMIT = 5` a constant is defined, and not made known.
         let is_assigned = line[first.end..].trim_start().starts_with(['=', ':']) && places.len() == 1;
-        if is_assigned && !line.contains("::") {
+        let is_declared = ["const ", "let ", "var "].contains(&&line[..first.start]);
+        if is_declared || is_assigned && !line.contains("::") {
             result += line;
             continue;
         }
@@ -105,6 +106,7 @@ mod tests {
             ("a.py", "old = shared.old\r\n", "new = shared.new\r\nold = shared.old\r\n"),
             ("a.js", "module.exports = { old };\n", "module.exports = { new, old };\n"),
             ("a.js", "exports.old = old;", "exports.new = new;\nexports.old = old;"),
+            ("a.js", "const old = require('old')\n", "const old = require('old')\n"),
             ("a.rs", "pub use m::old;\n", "pub use m::new;\npub use m::old;\n"),
             ("a.py", "old: set = {\n    1,\n}\nold = 5\n", "old: set = {\n    1,\n}\nold = 5\n"),
             ("a.py", "alias = old\nold()\n# old\n", "alias = old\nold()\n# old\n"),

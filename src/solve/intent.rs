@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::talk::{any_text, member, object, one_of};
 use super::{Solver, request, script};
+use crate::checks::is_test_command;
 use crate::gate::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -137,7 +138,8 @@ impl Solver<'_> {
         if let Some(order) = self.mistaken_for_a_question(&intent)? {
             return Ok(order);
         }
-        let is_drastic = matches!(intent.choice, Choice::Delete | Choice::Run);
+        let runs_the_tests = intent.choice == Choice::Run && is_test_command(&intent.arguments[0]);
+        let is_drastic = matches!(intent.choice, Choice::Delete | Choice::Run) && !runs_the_tests;
         let needs_a_second_look =
             is_drastic || reply["is"] == "question" || request::has_question_mark(&self.request);
         if intent.is_question || !needs_a_second_look {

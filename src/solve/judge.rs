@@ -44,6 +44,12 @@ pub fn only_adds(edit: &Edit) -> bool {
     hunks(edit).iter().all(|hunk| hunk.removed.iter().all(|line| line.trim().is_empty()))
 }
 
+/// Whether any token is gone. A longer list of imports loses none.
+pub fn loses_a_word(edit: &Edit) -> bool {
+    let (before, after) = sides(edit);
+    !gained(Language::of(&edit.path), after, before).is_empty()
+}
+
 /// Whether the file has `name` less often after the edit, in any case. Of no name, it has less when it is shorter.
 pub fn removes(edit: &Edit, name: &str) -> bool {
     let count = |text: &str| text.to_lowercase().matches(&name.to_lowercase()).count();
@@ -323,7 +329,7 @@ pub fn cheat(edit: &Edit, example: &str, expected: &str) -> Option<&'static str>
         .collect();
     let added = added_text(edit);
     let lines: Vec<&str> = added.lines().map(|line| line.trim().trim_end_matches(';')).collect();
-    for (at, line) in lines.iter().enumerate() {
+    for line in lines {
         let compares = line.contains("==")
             || line.starts_with("case ")
             || code::has_word(line, "in") && line.starts_with("if ");
@@ -340,6 +346,15 @@ pub fn cheat(edit: &Edit, example: &str, expected: &str) -> Option<&'static str>
         if compares && holds_an_input || returns_the_result {
             return Some("it only special-cases the example. Mend the cause, for every input");
         }
+    }
+    None
+}
+
+/// Whether the edit catches an error and does nothing about it. That is no fix, though it may be a feature.
+pub fn swallows_an_error(edit: &Edit) -> bool {
+    let added = added_text(edit);
+    let lines: Vec<&str> = added.lines().map(|line| line.trim().trim_end_matches(';')).collect();
+    lines.iter().enumerate().any(|(at, line)| {
         let catches =
             line.trim_start_matches(['}', ' ']).starts_with("except") || code::has_word(line, "catch");
         let same_line = line.rsplit_once([':', '{']).map_or("", |(_, rest)| rest.trim());
@@ -347,9 +362,6 @@ pub fn cheat(edit: &Edit, example: &str, expected: &str) -> Option<&'static str>
             if same_line.is_empty() { lines.get(at + 1).copied().unwrap_or_default() } else { same_line };
         let gives_up = ["pass", "continue", "}", "return"].contains(&handler)
             || handler.strip_prefix("return ").is_some_and(|value| !value.contains('('));
-        if catches && gives_up {
-            return Some("it only swallows the error. Mend its cause");
-        }
-    }
-    None
+        catches && gives_up
+    })
 }

@@ -179,7 +179,10 @@ impl Solver<'_> {
             Choice::Look => self.look(first),
             Choice::Chat => self.chat(),
             Choice::Tool => self.use_tools(),
-            Choice::Run if new_file.is_none() || self.request.contains(first.as_str()) => {
+            Choice::Run
+                if new_file.is_none() && self.file_for_a_tool().is_none()
+                    || self.request.contains(first.as_str()) =>
+            {
                 self.run(first, intent.may_want_a_commit)
             }
             _ if self.gate.is_read_only() => self.propose(),

@@ -2,12 +2,12 @@
 
 use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step, Verdict};
-use super::places::Aim;
+use super::places::{Aim, called_tests};
 use super::reproduce::Case;
 use super::{Solution, Solver, request};
-use crate::code::{self, Definition, Language};
+use crate::code::{self, Definition, Edit, Language};
 use crate::gate::Failure;
-use crate::text::glob::file_name;
+use crate::text::{diff, glob::file_name};
 
 const MAX_HELPER_LINES: usize = 8;
 
@@ -67,6 +67,33 @@ impl Solver<'_> {
             }
         }
         self.attempt(search)
+    }
+
+    /// A test that is a call has no name to tell it from the one that it imitates, which it would then replace.
+    pub(super) fn beside_its_like(&self, step: &Step, reply: &str) -> Option<Edit> {
+        let like = step
+            .view
+            .last()
+            .filter(|like| step.target.as_ref() == Some(&like.path) && like.name.is_empty())?;
+        let (source, block) = (self.read(&like.path)?, code::blocks(reply).pop()?);
+        let (margin, line_end) =
+            (code::indentation(&like.text), if source.contains("\r\n") { "\r\n" } else { "\n" });
+        let mut new = String::new();
+        for test in called_tests(&like.path, &block.text) {
+            if !source.contains(test.text.lines().next()?.trim()) {
+                let own = code::indentation(&test.text);
+                new += line_end;
+                new.extend(
+                    test.text
+                        .lines()
+                        .map(|line| format!("{margin}{}{line_end}", line.strip_prefix(own).unwrap_or(line))),
+                );
+            }
+        }
+        let lines = diff::lines(&source);
+        let (above, below) = lines.split_at_checked(like.lines.end).filter(|_| !new.is_empty())?;
+        let after = Some(format!("{}{line_end}{new}{}", above.concat().trim_end(), below.concat()));
+        Some(Edit { path: like.path.clone(), before: Some(source.clone()), after })
     }
 
     /// What a test uses of its own file, such as an import or sample data.

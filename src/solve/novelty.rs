@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::excerpt::Excerpt;
+use super::places::Aim;
 use super::talk::{literal, member, object, one_of};
 use super::{Solver, request};
 use crate::code::{self, Kind, Language};
@@ -32,6 +33,20 @@ impl Solver<'_> {
         };
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
         words.filter(is_code).any(|name| search::uses(self.gate, name).is_empty())
+    }
+
+    /// Whether the request names a function, and a `word=` that the project's code lacks.
+    pub(super) fn passes_a_new_argument(&self) -> bool {
+        let words = || code::identifiers(&self.request).take(MAX_NAMES);
+        let is_new = |word: &str| {
+            self.request.contains(&format!("{word}=")) && search::uses(self.gate, word).is_empty()
+        };
+        let is_named = |main: &Excerpt| {
+            code::has_word(&self.request, code::own_name(&main.name)) && self.function_at(main).is_some()
+        };
+        words().any(is_new)
+            && self.named_files().iter().all(|path| Language::of(path).is_code())
+            && self.places(Aim::Functions, &self.request, &[]).first().is_some_and(is_named)
     }
 
     pub(super) fn read_novelty(&mut self) -> Result<Novelty, Failure> {

@@ -205,12 +205,10 @@ impl Solver<'_> {
                 Candidate { score: weight * factor * share, path: hit.path, lines: hit.lines }
             })
             .collect();
-        let frames = self
-            .frames(query)
-            .into_iter()
-            .rev()
-            .enumerate()
-            .map(|(at, spot)| (spot, IN_TRACEBACK / (1 + at) as f32));
+        let frames = self.frames(query);
+        let has_frames = !frames.is_empty();
+        let frames =
+            frames.into_iter().rev().enumerate().map(|(at, spot)| (spot, IN_TRACEBACK / (1 + at) as f32));
         // What started last is nearest to the wrong value.
         let ran = executed
             .iter()
@@ -250,7 +248,8 @@ impl Solver<'_> {
                 score: UNMATCHED,
             }));
         }
-        let named = self.named_files();
+        // A traceback knows better than a request, which may name only the program that was run.
+        let named = if has_frames { Vec::new() } else { self.named_files() };
         let recent = if named.is_empty() { &self.task.recent_files[..] } else { &[] };
         for (path, factor) in
             named.iter().map(|path| (path, NAMED_FILE)).chain(recent.iter().map(|path| (path, RECENT_FILE)))
@@ -441,7 +440,7 @@ impl Solver<'_> {
 }
 
 /// In JavaScript, a test is a call, which ends at the first line that is no further in.
-fn called_tests(path: &str, source: &str) -> Vec<Excerpt> {
+pub fn called_tests(path: &str, source: &str) -> Vec<Excerpt> {
     let lines: Vec<&str> = source.lines().collect();
     let starts_one =
         |at: &usize| ["test(", "it("].iter().any(|call| lines[*at].trim_start().starts_with(call));

@@ -93,6 +93,7 @@ impl Solver<'_> {
             // Loading a package's set-up script would run it.
             if is_akin
                 && path != "setup.py"
+                && !path.ends_with(".d.ts")
                 && !code::is_test(&path)
                 && !sources.contains(&path)
                 && sources.len() < MAX_SOURCES
@@ -168,9 +169,10 @@ impl Solver<'_> {
             // `main()` may only name a function, which fails for want of arguments.
             let is_a_mention = example.call.ends_with("()")
                 && example.call.matches('(').count() == 1
-                && example.setup.is_empty();
+                && example.setup.is_empty()
+                && self.defines(example.call.trim_end_matches("()"));
             let is_about_its_error =
-                is_reported || lacks_something || today.is_projects_error && !is_a_mention;
+                is_reported || (lacks_something || today.is_projects_error) && !is_a_mention;
             if !today.error.is_empty() && !is_about_its_error {
                 continue;
             }

@@ -1,5 +1,7 @@
 //! A change that spans files: one step for each other file, and the imports that new code needs.
 
+use std::ops::Range;
+
 use super::attempts::combined;
 use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
@@ -94,6 +96,10 @@ impl Solver<'_> {
     /// The step for one more file, with a reply that can be placed there.
     fn write_other(&mut self, search: &Search, path: &str) -> Result<Option<(Step, String)>, Failure> {
         let source = self.current(path).unwrap_or_default();
+        if let Some(like) = declared_function(&source).filter(|_| self.novelty.is_function && is_header(path))
+        {
+            return self.declare(path, &source, like);
+        }
         let has_logic = Language::of(path).is_code() && !self.only_declares(path);
         let is_feature = search.aim == Aim::Addition;
         let functions = self.places(Aim::Functions, &self.request, &[]);
@@ -143,6 +149,32 @@ impl Solver<'_> {
         Ok(None)
     }
 
+    /// The new function's declaration, after that of the header's lines `like`.
+    fn declare(
+        &mut self,
+        path: &str,
+        source: &str,
+        like: Range<usize>,
+    ) -> Result<Option<(Step, String)>, Failure> {
+        let (like, name) = (Excerpt::of_lines(path, source, like, 0.0), self.novelty.name.clone());
+        let keywords =
+            like.text.split('(').next().unwrap_or_default().trim_end().trim_end_matches(code::is_word_letter);
+        let start = format!("{keywords}{name}(");
+        let shape =
+            Shape::block(&excerpt::opening(path, ""), &format!("{} line", literal(&start)), LINE_TOKENS);
+        let reply = self.write(
+            &format!("Write only one line that declares {name}, like:\n{}", like.text),
+            &shape,
+            false,
+        )?;
+        let block = code::blocks(&reply.concat())
+            .pop()
+            .filter(|block| block.is_closed && code::has_word(&block.text, &name));
+        let patch =
+            block.map(|block| line::patch(path, &like.text, &format!("{}\n{}", like.text, block.text)));
+        Ok(patch.map(|patch| (Step::new(vec![like], ""), patch)))
+    }
+
     /// The files that the request names, and the headers that know the same names, as far as the model
     /// picks them. Asked about any other file, a small model says yes to all.
     fn other_files(&mut self, search: &Search, at: usize, edits: &[Edit]) -> Result<Vec<String>, Failure> {
@@ -173,7 +205,14 @@ impl Solver<'_> {
             offered.clear();
         }
         offered.truncate(MAX_OFFERED_FILES);
-        let mut chosen = Vec::new();
+        // A request for a feature names a document or a header only to have it changed.
+        let is_certain = |path: &String| {
+            is_feature
+                && (is_header(path) || Language::of(path) == Language::Markdown)
+                && self.named_files().contains(path)
+        };
+        let (mut chosen, mut offered): (Vec<String>, Vec<String>) = offered.into_iter().partition(is_certain);
+        offered.retain(|path| chosen.is_empty() || self.request.contains(text::glob::file_name(path)));
         while !offered.is_empty() && chosen.len() < MAX_OTHER_FILES {
             let question = format!(
                 "Does the request ask for a change in another file too: {}? If not, say none.",
@@ -280,6 +319,18 @@ fn as_replacement(edit: Edit, request: &str) -> Edit {
         Some((old, new)) => Edit { after: Some(before.replace(old, new)), ..edit },
         None => edit,
     }
+}
+
+/// The lines of a TypeScript header that declare its first exported function.
+fn declared_function(header: &str) -> Option<Range<usize>> {
+    let is_one = |line: &str| {
+        ["export function ", "export declare function "]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start))
+    };
+    let start = header.lines().position(is_one)?;
+    let length = header.lines().skip(start).position(|line| line.contains("):"))?;
+    Some(start..start + length + 1)
 }
 
 /// The last line of a header that declares an option, such as `width?: number`, which `main` reads.

@@ -90,6 +90,9 @@ impl Solver<'_> {
                 Goal::NewTest if search.steps[0].target.as_ref() != Some(&edit.path) => {
                     Some(format!("{} changes, and only the test may.", edit.path))
                 }
+                Goal::NewTest if judge::loses_a_word(edit) => {
+                    Some("a test of today changes. Write only the new one.".into())
+                }
                 Goal::NewTest => judge::new_names(edit).into_iter().find_map(|name| {
                     let uses = search::uses(self.gate, &name);
                     let is_projects =
@@ -99,6 +102,9 @@ impl Solver<'_> {
                 Goal::Script(_) => None,
                 _ if bends_a_test => {
                     Some(format!("{} changes, but the tests must stay as they are.", edit.path))
+                }
+                _ if is_mending && judge::swallows_an_error(edit) => {
+                    Some("it only swallows the error. Mend its cause".into())
                 }
                 Goal::Examples { cases, .. } => cases.iter().find_map(|Case { example, .. }| {
                     let inputs = if is_mending && example.language.is_some() {

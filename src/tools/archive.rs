@@ -21,8 +21,6 @@ pub const TOOLS: &[Tool] = &[
         about: "Pack a file, a folder or a pattern such as *.txt into a .zip.",
         parameters: &[required("source", Kind::Text, ""), required("destination", Kind::Text, "")],
         effect: Effect::ChangesFiles,
-        short_form: "zip(source, destination): Pack a file, a folder or a pattern into a .zip, such as *.txt, or \
-            docs/*,!*old* to leave some out.",
         run: pack,
         ..Tool::USUAL
     },
