@@ -102,6 +102,16 @@ impl Solver<'_> {
         self.word_run(&example, &seen)
     }
 
+    /// For a question that gives a function and a value, but no call.
+    fn try_a_value(&mut self) -> Result<Solution, Failure> {
+        let view = excerpt::pack(&mut self.places(Aim::Reading, &self.request.clone(), &[]), WORDED_BYTES);
+        let language = Language::of(view.first().map_or("", |main| &main.path));
+        match self.written_call(&view, language)? {
+            Some((example, seen)) => self.word_run(&example, &seen),
+            None => self.explain(),
+        }
+    }
+
     fn word_run(&mut self, example: &Example, seen: &Observed) -> Result<Solution, Failure> {
         let code = excerpt::show(&excerpt::pack(
             &mut self.places(Aim::Reading, &self.request, &seen.executed),
@@ -313,7 +323,8 @@ impl Solver<'_> {
             && self.named_files().is_empty()
             && self.is_called_by_name(wanted)
         {
-            return self.list_uses(wanted);
+            let has_a_value = request::values(&self.request).iter().any(|value| !value.contains(wanted));
+            return if has_a_value { self.try_a_value() } else { self.list_uses(wanted) };
         }
         let found = self.matches(wanted, "");
         // So common a word is not what a question is about.

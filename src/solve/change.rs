@@ -19,6 +19,11 @@ impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
         let choice =
             if choice == Choice::Edit && self.passes_a_new_argument() { Choice::Add } else { choice };
+        if choice == Choice::Edit
+            && let Some(edits) = self.reworded()?
+        {
+            return self.apply_if_harmless(&edits);
+        }
         let report = self.report();
         let lines = self.places(Aim::Lines, &report, &[]);
         let aim = if choice == Choice::Add { Aim::Addition } else { Aim::Functions };
@@ -115,7 +120,14 @@ impl Solver<'_> {
         if let Goal::Examples { cases, .. } = &goal {
             self.guard_the_default(&cases[0].example)?;
         }
-        let steps = self.steps_for(&goal, aim)?;
+        let mut steps = self.steps_for(&goal, aim)?;
+        // Of a function that the new one builds on, the head does not tell what it returns.
+        if let Some(step) = steps
+            .first_mut()
+            .filter(|step| self.novelty.is_free && code::has_word(&self.request, &step.view[0].name))
+        {
+            step.briefing += self.call_of_today(&step.view[0])?.unwrap_or_default().trim_end();
+        }
         // A new flag must at least leave a program that starts.
         let program =
             steps.first().map(|step| &step.view[0]).filter(|main| main.text.contains("parse_args("));

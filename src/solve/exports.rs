@@ -47,8 +47,14 @@ impl Solver<'_> {
 fn mirrored(path: &str, source: &str, siblings: &[String], sibling: &str, name: &str) -> String {
     let language = Language::of(path);
     let definitions = code::outline(language, source);
-    let is_outside =
-        |at: usize| definitions.iter().all(|found| found.kind == Kind::Value || !found.lines.contains(&at));
+    let is_prose = code::continues_prose(language, source);
+    let may_export = |found: &Definition| {
+        found.kind == Kind::Value
+            && (found.lines.len() == 1 || ["__all__", "exports", "default"].contains(&&*found.name))
+    };
+    let is_outside = |at: usize| {
+        !is_prose[at] && definitions.iter().all(|found| may_export(found) || !found.lines.contains(&at))
+    };
     let lines = diff::lines(source);
     if lines.iter().enumerate().any(|(at, line)| is_outside(at) && code::has_word(line, name)) {
         return source.into();
@@ -107,6 +113,9 @@ mod tests {
             ("a.js", "module.exports = { old };\n", "module.exports = { new, old };\n"),
             ("a.js", "exports.old = old;", "exports.new = new;\nexports.old = old;"),
             ("a.js", "const old = require('old')\n", "const old = require('old')\n"),
+            ("a.py", "'''\nOf old.\n'''\n", "'''\nOf old.\n'''\n"),
+            ("a.py", "X = f(\n    old=old)\n", "X = f(\n    old=old)\n"),
+            ("a.js", "module.exports = {\n  old,\n};\n", "module.exports = {\n  new,\n  old,\n};\n"),
             ("a.rs", "pub use m::old;\n", "pub use m::new;\npub use m::old;\n"),
             ("a.py", "old: set = {\n    1,\n}\nold = 5\n", "old: set = {\n    1,\n}\nold = 5\n"),
             ("a.py", "alias = old\nold()\n# old\n", "alias = old\nold()\n# old\n"),

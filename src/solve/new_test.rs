@@ -17,8 +17,9 @@ impl Solver<'_> {
         // A table of settings shares words with the request, but has nothing to test.
         let function =
             places.iter().position(|place| !place.is_companion && self.function_at(place).is_some());
-        let is_named =
-            places.first().is_some_and(|best| code::has_word(&self.request, code::own_name(&best.name)));
+        let is_named = places.first().is_some_and(|best| {
+            best.text.contains('(') && code::has_word(&self.request, code::own_name(&best.name))
+        });
         places.drain(..function.filter(|_| !is_named).unwrap_or(0));
         let mut view = excerpt::take_best(&mut places);
         let Some(main) = view.first() else {

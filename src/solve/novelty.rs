@@ -8,6 +8,7 @@ use super::talk::{literal, member, object, one_of};
 use super::{Solver, request};
 use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
+use crate::text::glob::file_name;
 use crate::tools::search;
 
 const MAX_NAMES: usize = 80;
@@ -87,13 +88,17 @@ impl Solver<'_> {
         let names_a_class = request::paths(&self.request)
             .take(MAX_NAMES)
             .any(|word| is_a_class(word.strip_suffix(&format!(".{name}")).unwrap_or(word)));
+        let packages = self.files.iter().filter_map(|path| path.strip_suffix("/__init__.py")).map(file_name);
+        let mut forms = packages.flat_map(|package| [format!("{package}.{name}"), format!("from {package}")]);
+        let is_shown_exported = self.request.contains(&format!("import {name}"))
+            || forms.any(|form| self.request.contains(&form));
         Ok(Novelty {
             is_function: ["function", "method"].contains(&&*kind) && !name.is_empty(),
             is_free: kind == "function" && !name.is_empty() && !names_a_class,
             is_parameter: ["parameter", "option"].contains(&&*kind)
                 && !name.is_empty()
                 && !request::has_a_flag(&self.request),
-            is_exported: reply["export"] == true || self.request.contains(&format!("import {name}")),
+            is_exported: reply["export"] == true || is_shown_exported,
             name,
         })
     }

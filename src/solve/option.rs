@@ -88,8 +88,9 @@ impl Solver<'_> {
         let is_a_variable =
             code::word_places(&new, name).any(|at| !new[..at.start].ends_with(['.', '\'', '"']));
         if is_a_variable && !code::has_word(&text, name) {
-            text = with_parameter(language, &text, name, example.map_or("", |example| &example.call))
-                .unwrap_or(text);
+            text =
+                with_parameter(language, &text, name, example.map_or(&self.request, |example| &example.call))
+                    .unwrap_or(text);
         }
         let without_option = self.trials.guards.last().map(|guard| guard.expected.clone());
         let (mut effective, mut latest) = (None, None);
@@ -121,13 +122,9 @@ fn insertions(language: Language, function: &str, head_lines: usize, new: &str) 
         let goes_on = ["else", "elif", "except", "finally"].iter().any(|word| line.starts_with(word));
         line.starts_with(code::is_word_letter) && !goes_on
     };
-    let prose = code::tokens(language, function)
-        .into_iter()
-        .filter(|token| function[token.span.clone()].contains('\n'));
-    let prose: Vec<_> = prose.map(|token| token.span).collect();
-    let is_code =
-        |at: &usize| !prose.iter().any(|span| span.contains(&code::offset_in(function, lines[*at])));
-    let starts: Vec<usize> = (head_lines..lines.len()).filter(starts_a_statement).filter(is_code).collect();
+    let is_prose = code::continues_prose(language, function);
+    let starts: Vec<usize> =
+        (head_lines..lines.len()).filter(starts_a_statement).filter(|at| !is_prose[*at]).collect();
     let Some(first) = starts.first() else { return Vec::new() };
     let end = lines.len() - usize::from(language != Language::Python);
     let line_end = if function.contains("\r\n") { "\r\n" } else { "\n" };
@@ -182,13 +179,12 @@ fn with_named_result(language: Language, function: &str) -> String {
     )
 }
 
-/// A switch is by default what `call` does not make it. Anything else is absent by default.
+/// The new lines run only when it is true, so by default it is false or absent. `call` tells which.
 fn with_parameter(language: Language, function: &str, name: &str, call: &str) -> Option<String> {
     let opening = function.find('(')?;
     let listed = &function[opening..][..super::request::group_length(&function[opening..])? - 1];
-    let switch = [("True", "False"), ("False", "True")]
-        .into_iter()
-        .find_map(|(passed, default)| call.contains(&format!("{name}={passed}")).then_some(default));
+    let passes = |value: &str| call.contains(&format!("{name}={value}"));
+    let switch = (passes("True") || passes("False")).then_some("False");
     let parameter = match switch {
         _ if language != Language::Python => name.into(),
         Some(default) if listed.contains(": ") => format!("{name}: bool = {default}"),
@@ -214,7 +210,7 @@ mod tests {
         for (head, call, wanted) in [
             ("def f():", "f(new=2)", "def f(new=None):"),
             ("def f(a: int) -> int:", "f(1, new=True)", "def f(a: int, new: bool = False) -> int:"),
-            ("def f(a=(1, 2), **more):", "f(new=False)", "def f(a=(1, 2), new=True, **more):"),
+            ("def f(a=(1, 2), **more):", "f(new=False)", "def f(a=(1, 2), new=False, **more):"),
             ("def f(**more):", "f(new=1)", "def f(new=None, **more):"),
             ("def f(\n    a,\n):", "f(1, new=1)", "def f(\n    a, new=None,\n):"),
         ] {

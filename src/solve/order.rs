@@ -16,6 +16,9 @@ use crate::message::{Ending, Message, ToolCall};
 use crate::text::{self, glob::file_name};
 use crate::tools::{self, search};
 
+/// With more between two quotations, the first may only say where the change is.
+const MAX_BYTES_BETWEEN: usize = 20;
+const REPLACE_OR_ADD: &str = "Does the request say to replace one quoted text by the other, or to add one?";
 const DATA_LINES: usize = 3;
 const MAX_RECORD_LINES: usize = 20;
 
@@ -133,6 +136,44 @@ impl Solver<'_> {
             Ok(edits) if !edits.is_empty() => self.apply_if_harmless(&edits),
             _ => self.change(Choice::Edit),
         }
+    }
+
+    /// The edits, if the request puts one quoted phrase in the place of another. A model would mend one place, or
+    /// the wrong one.
+    pub(super) fn reworded(&mut self) -> Result<Option<Vec<Edit>>, Failure> {
+        let (request, named) = (self.request.clone(), self.named_files());
+        let [first, second] = request::quotations(&request)[..] else { return Ok(None) };
+        if code::offset_in(&request, second) - code::offset_in(&request, first)
+            > first.len() + MAX_BYTES_BETWEEN
+        {
+            return Ok(None);
+        }
+        // Tests follow the text that they assert. A document may tell of the past.
+        let is_meant = |path: &&String| {
+            named.contains(path)
+                || code::is_test(path)
+                || named.is_empty() && Language::of(path) != Language::Markdown
+        };
+        let replaced = |old: &str, new: &str| -> Vec<Edit> {
+            let edit = |path: &String| {
+                let source = self.read(path).filter(|source| old.contains(' ') && source.contains(old))?;
+                Some(Edit { path: path.clone(), after: Some(source.replace(old, new)), before: Some(source) })
+            };
+            self.files.iter().filter(is_meant).filter_map(edit).collect()
+        };
+        let edits = match (replaced(first, second), replaced(second, first)) {
+            (edits, none) if none.is_empty() => edits,
+            (none, edits) if none.is_empty() => edits,
+            _ => return Ok(None),
+        };
+        if edits.iter().all(|edit| code::is_test(&edit.path) && !named.contains(&edit.path))
+            || self.syntax_fault(&edits)?.is_some()
+        {
+            return Ok(None);
+        }
+        let reply =
+            self.choose_aside(REPLACE_OR_ADD, &object(&[("it says", one_of(&["replace", "add"]))]))?;
+        Ok((reply["it says"] == "replace").then_some(edits))
     }
 
     /// A file, or a folder below the working one.

@@ -119,7 +119,7 @@ pub fn snippets(request: &str, language: Language) -> Vec<Snippet> {
         statements.push(if before.is_some() { last } else { bare }.into());
     }
     snippets.extend(last_call);
-    snippets.retain(|snippet| has_its_arguments(snippet, language));
+    snippets.retain(|snippet| unset_argument(&snippet.setup, &snippet.call, language).is_none());
     snippets.dedup_by(|later, earlier| later.call == earlier.call);
     snippets.truncate(MAX_EXAMPLES);
     snippets
@@ -184,8 +184,7 @@ pub fn calls_of<'a>(name: &str, text: &'a str, language: Language) -> Vec<&'a st
         |at: usize| text[..at].trim_end_matches(|letter| code::is_word_letter(letter) || letter == '.').len();
     let calls = code::word_places(text, name)
         .filter_map(|at| Some(&text[start(at.start)..at.end + group_length(&text[at.end..])?]));
-    let stands_alone =
-        |call: &&str| has_its_arguments(&Snippet { setup: String::new(), call: (*call).into() }, language);
+    let stands_alone = |call: &&str| unset_argument("", call, language).is_none();
     calls.filter(|call| call.ends_with(')') && !call.starts_with('.')).filter(stands_alone).collect()
 }
 
@@ -246,17 +245,15 @@ pub fn without_argument(call: &str, name: &str) -> Option<String> {
     })
 }
 
-/// `area(3)` is an example, but `area(radius)` is a signature, unless an earlier line sets `radius`.
-fn has_its_arguments(snippet: &Snippet, language: Language) -> bool {
-    let tokens = spelled(&snippet.call, language);
-    let is_unset = |three: &[(TokenKind, &str)]| {
+/// An argument that no earlier line sets. `area(3)` is an example, but `area(radius)` is a signature.
+pub fn unset_argument<'a>(setup: &str, call: &'a str, language: Language) -> Option<&'a str> {
+    let is_unset = |three: &&[(TokenKind, &str)]| {
         let (kind, name) = three[1];
         let stands_alone = ["(", ","].contains(&three[0].1) && [")", ","].contains(&three[2].1);
-        let is_set =
-            is_keyword(name) || name.starts_with(char::is_uppercase) || code::has_word(&snippet.setup, name);
+        let is_set = is_keyword(name) || name.starts_with(char::is_uppercase) || code::has_word(setup, name);
         kind == TokenKind::Name && stands_alone && !is_set
     };
-    !tokens.windows(3).any(is_unset)
+    spelled(call, language).windows(3).find(is_unset).map(|three| three[1].1)
 }
 
 /// The ways in which a command in the request may end, since nothing marks that in a sentence. It starts with an

@@ -7,7 +7,7 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::places::Aim;
 use super::talk::{Shape, literal, member, object, one_of};
-use super::{Solver, exports, judge, line, request};
+use super::{Solver, exports, judge, line};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text;
@@ -18,7 +18,8 @@ const SMALL_FILE_BYTES: usize = 350;
 const OTHER_FILE_LINES: usize = 9;
 const LINE_TOKENS: usize = 60;
 /// Those of Python's that a model uses and forgets to import.
-const USUAL_MODULES: &str = "re os sys json csv math itertools functools pytest";
+const USUAL_MODULES: &str =
+    "re os sys json csv math itertools functools collections datetime copy random pytest";
 
 impl Solver<'_> {
     /// Adds to an attempt what the request asks for in other files. The model writes each of those once.
@@ -35,7 +36,6 @@ impl Solver<'_> {
             edits = self.with_exports(&edits, &self.novelty.name, is_public);
         }
         if search.aim == Aim::Lines {
-            edits = edits.into_iter().map(|edit| as_replacement(edit, &self.request)).collect();
             edits = self.without_the_like(edits);
         }
         if search.other_files.is_none() {
@@ -96,8 +96,7 @@ impl Solver<'_> {
     /// The step for one more file, with a reply that can be placed there.
     fn write_other(&mut self, search: &Search, path: &str) -> Result<Option<(Step, String)>, Failure> {
         let source = self.current(path).unwrap_or_default();
-        if let Some(like) = declared_function(&source).filter(|_| self.novelty.is_function && is_header(path))
-        {
+        if let Some(like) = declared_function(path, &source).filter(|_| self.novelty.is_function) {
             return self.declare(path, &source, like);
         }
         let has_logic = Language::of(path).is_code() && !self.only_declares(path);
@@ -141,7 +140,9 @@ impl Solver<'_> {
                     .as_ref()
                     .map_or(reply.clone(), |like| line::as_patch(&reply, &step.view, like, true));
                 let edits = self.place(&step, &reply, &[]).unwrap_or_default();
-                if !edits.is_empty() && self.syntax_fault(&edits)?.is_none() {
+                let says_nothing = like.is_some()
+                    && !edits.iter().any(|edit| judge::added_text(edit).contains(&self.novelty.name));
+                if !edits.is_empty() && !says_nothing && self.syntax_fault(&edits)?.is_none() {
                     return Ok(Some((step, reply)));
                 }
             }
@@ -149,7 +150,7 @@ impl Solver<'_> {
         Ok(None)
     }
 
-    /// The new function's declaration, after that of the header's lines `like`.
+    /// The new function's declaration in a header, or its section in a document, beside the lines `like`.
     fn declare(
         &mut self,
         path: &str,
@@ -160,18 +161,27 @@ impl Solver<'_> {
         let keywords =
             like.text.split('(').next().unwrap_or_default().trim_end().trim_end_matches(code::is_word_letter);
         let start = format!("{keywords}{name}(");
-        let shape =
-            Shape::block(&excerpt::opening(path, ""), &format!("{} line", literal(&start)), LINE_TOKENS);
-        let reply = self.write(
-            &format!("Write only one line that declares {name}, like:\n{}", like.text),
-            &shape,
-            false,
-        )?;
+        let is_section = !is_header(path);
+        let (what, rest) = match is_section {
+            true => ("a heading and one sentence", r#"line "\n" [A-Z] line"#),
+            false => ("one line", "line"),
+        };
+        let shape = Shape::block(
+            &excerpt::opening(path, ""),
+            &format!("{} {rest}", literal(&start)),
+            LINE_TOKENS * 2,
+        );
+        let reply =
+            self.write(&format!("Write only {what} for {name}, like:\n{}", like.text), &shape, false)?;
         let block = code::blocks(&reply.concat())
             .pop()
             .filter(|block| block.is_closed && code::has_word(&block.text, &name));
-        let patch =
-            block.map(|block| line::patch(path, &like.text, &format!("{}\n{}", like.text, block.text)));
+        // After a heading comes its own text, and before a declaration its own comment.
+        let patch = block.map(|block| {
+            let [first, second] =
+                if is_section { [&block.text, &like.text] } else { [&like.text, &block.text] };
+            line::patch(path, &like.text, &format!("{first}\n{second}"))
+        });
         Ok(patch.map(|patch| (Step::new(vec![like], ""), patch)))
     }
 
@@ -301,28 +311,15 @@ fn moved_statements(function: &str, helper: &str) -> Option<String> {
     (best.0 > 0).then(|| lines[best.1].join("\n").trim_end().into())
 }
 
-/// Once the model has put one of the request's phrases in place of another, the file gets that change everywhere,
-/// and none of what the model did besides.
-fn as_replacement(edit: Edit, request: &str) -> Edit {
-    let (Some(before), Some(after), [first, second]) =
-        (&edit.before, &edit.after, &request::quotations(request)[..])
-    else {
-        return edit;
-    };
-    let is_replaced = |(old, new): &(&&str, &&str)| {
-        old.contains(' ')
-            && after.matches(**old).count() < before.matches(**old).count()
-            && !before.contains(**new)
-            && after.contains(**new)
-    };
-    match [(first, second), (second, first)].into_iter().find(is_replaced) {
-        Some((old, new)) => Edit { after: Some(before.replace(old, new)), ..edit },
-        None => edit,
+/// The lines of a TypeScript header that declare its first exported function, or a document's last heading that
+/// shows a call.
+fn declared_function(path: &str, header: &str) -> Option<Range<usize>> {
+    if !is_header(path) {
+        let shows_a_call =
+            |line: &str| line.split_once('(').is_some_and(|(start, _)| start.ends_with(code::is_word_letter));
+        let is_one = |line: &str| path.ends_with(".md") && line.starts_with("##") && shows_a_call(line);
+        return header.lines().enumerate().filter(|(_, line)| is_one(line)).last().map(|(at, _)| at..at + 1);
     }
-}
-
-/// The lines of a TypeScript header that declare its first exported function.
-fn declared_function(header: &str) -> Option<Range<usize>> {
     let is_one = |line: &str| {
         ["export function ", "export declare function "]
             .iter()
@@ -372,8 +369,10 @@ fn is_header(path: &str) -> bool {
 fn import(edit: &mut Edit, statement: &str, name: &str) {
     let Some(source) = &edit.after else { return };
     let brings_it = |line: &str| (is_import(line) || line.starts_with("def ")) && code::has_word(line, name);
-    let is_known = code::has_word(edit.before.as_deref().unwrap_or_default(), name)
-        || source.lines().any(|line| brings_it(line.trim_start()));
+    let before = edit.before.as_deref().unwrap_or_default();
+    let is_known =
+        code::tokens(Language::Python, before).into_iter().any(|token| before[token.span] == *name)
+            || source.lines().any(|line| brings_it(line.trim_start()));
     if !is_known && code::word_places(source, name).any(|at| !source[..at.start].ends_with('.')) {
         add_import(edit, &format!("{statement}{name}"));
     }

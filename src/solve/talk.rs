@@ -19,7 +19,8 @@ const MAX_COMMENTARY_BYTES: usize = 200;
 const VARIED_TEMPERATURE: f64 = 0.8;
 /// After so many choices, a model would go on in JSON.
 const WORDS: &str = r#"root ::= "\n"? [^{\n ] [^\x00]*"#;
-const ONE_LINE: &str = r#"root ::= "\n"? [^{`\n ] [^\n]* "\n"?"#;
+/// Long enough to say something. Left free, a model gives only the name of the file.
+const ONE_LINE: &str = r#"root ::= "\n"? [^{`\n ] [^\n]{24} [^\n]* "\n"?"#;
 const CODE_LINE: &str = r#"line ::= ("`"? [^`\n] [^\n]*)? "\n""#;
 const PLAN_TOKENS: usize = 70;
 const BYTES_PER_TOKEN: usize = 3;

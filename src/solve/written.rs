@@ -51,10 +51,13 @@ impl Solver<'_> {
     }
 
     /// A call from the tests or the documents, and what it gives. A model cannot make up valid input.
-    fn call_of_today(&mut self, main: &Excerpt) -> Result<Option<String>, Failure> {
+    pub(super) fn call_of_today(&mut self, main: &Excerpt) -> Result<Option<String>, Failure> {
         let language = Language::of(&main.path);
         let may_show_one = |path: &&String| {
-            code::is_test(path) || Language::of(path) == Language::Markdown || **path == main.path
+            code::is_test(path)
+                || Language::of(path) == Language::Markdown
+                || path.starts_with("README")
+                || **path == main.path
         };
         let mut calls: Vec<String> = Vec::new();
         for text in self
@@ -65,7 +68,12 @@ impl Solver<'_> {
             .filter_map(|path| self.read(path))
         {
             let found = request::calls_of(code::own_name(&main.name), &text, language).into_iter();
-            calls.extend(found.map(|call| call.lines().map(str::trim).collect::<Vec<_>>().join(" ")));
+            calls.extend(found.map(|call| {
+                call.lines()
+                    .map(|line| line.trim().trim_start_matches("...").trim())
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            }));
         }
         calls.sort_by_cached_key(|call| call.len().abs_diff(TELLING_CALL_BYTES));
         for call in calls.into_iter().take(MAX_TRIED_CALLS) {
@@ -125,9 +133,12 @@ impl Solver<'_> {
         let printer = printer(language);
         let new_function = (self.novelty.is_free || self.novelty.is_function && class.is_some())
             .then(|| self.novelty.name.clone());
-        let shape = |is_free: bool| {
+        let shape = |is_free: bool, unset: &str| {
             let object = class.filter(|_| !is_free).map(|class| (class.to_lowercase(), class));
             let start = object.as_ref().map(|(name, class)| literal(&format!("{name} = {class}(")) + " line");
+            let keyword = if language == Language::Python { "" } else { "let " };
+            let start =
+                start.or((!unset.is_empty()).then(|| literal(&format!("{keyword}{unset} =")) + " line"));
             let receiver = object.map(|(name, _)| name + ".").unwrap_or_default();
             let last = match new_function.as_ref().filter(|_| !is_free) {
                 Some(name) => literal(&format!("{printer}{receiver}{name}(")),
@@ -137,18 +148,32 @@ impl Solver<'_> {
             let body = format!("{} line{{0,{setup}}} {last} line", start.unwrap_or_default());
             Shape::block(&format!("```{}\n", language.tag()), &body, EXAMPLE_TOKENS)
         };
-        let mark = self.talk.mark();
+        // A variable that the last example used and did not set.
+        let (mark, mut unset) = (self.talk.mark(), String::new());
         for (is_varied, is_free) in [(is_varied, false), (true, true), (true, false)] {
             if self.trials.refusal.is_some() || self.is_out_of_time() {
                 break;
             }
-            for reply in self.write(&question, &shape(is_free), is_varied)? {
+            for reply in self.write(&question, &shape(is_free, &unset), is_varied)? {
                 let Some((setup, call)) =
                     code::blocks(&reply).first().and_then(|block| printed_call(&block.text))
                 else {
                     continue;
                 };
+                if let Some(variable) =
+                    request::unset_argument(&setup, &call, language).filter(|name| !self.defines(name))
+                {
+                    unset = variable.into();
+                    continue;
+                }
                 let name = &self.novelty.name;
+                // A request gives a switch's default first, and then the value that shows something.
+                let [off, on] = ["False", "True"].map(|value| format!("{name}={value}"));
+                let call = if self.request.rfind(&on) > self.request.rfind(&off) {
+                    call.replace(&off, &on)
+                } else {
+                    call
+                };
                 let writes_the_change = self.novelty.is_function && setup.contains(&format!("{name} ="));
                 let misuses_it = self.novelty.is_parameter
                     && !setup.contains(name)
@@ -193,7 +218,15 @@ impl Solver<'_> {
                 let before = self
                     .observe(&example, &[])?
                     .filter(|before| !before.passes && is_a_value(&example.expected, &today));
-                if let Some(before) = before {
+                // A parameter that is merely ignored would pass a check that holds without it.
+                let plain = self
+                    .without_the_option(&example)
+                    .map(|plain| Example { expected: example.expected.clone(), ..plain });
+                let is_idle = match plain {
+                    Some(plain) => self.observe(&plain, &[])?.is_some_and(|seen| seen.passes),
+                    None => false,
+                };
+                if let Some(before) = before.filter(|_| !is_idle) {
                     return Ok(Some(Case { example, before }));
                 }
             }

@@ -4,6 +4,7 @@ mod answers;
 mod changes;
 mod features;
 mod recorded;
+mod removals;
 mod runners;
 
 use crate::support::*;

@@ -127,6 +127,7 @@ fn a_workbook_is_made_with_the_office_tools_or_the_task_fails() {
         let project = Project::with(&[("sales.csv", SALES)]);
         let model = Model::script([
             json_reply(json!({"is": "order", "do": "create", "file": "out.xlsx"})),
+            json_reply(json!({"sheet": "Sheet1", "wants": "format"})),
             json_reply(json!({"name": "excel_command", "arguments": {"command": command}})),
             json_reply(json!({"name": "done"})),
         ]);
@@ -159,7 +160,7 @@ fn rows_of_json_are_a_table_though_the_request_names_no_file() {
 fn an_order_to_run_the_tests_uses_the_projects_own_runner() {
     let tests = "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_a(self):\n        pass\n";
     let run = json_reply(json!({"is": "order", "do": "run", "command": "tox"}));
-    let model = Model::script([run, json_reply(json!({"for": "action"})), say("It passes.")]);
+    let model = Model::script([run, say("It passes.")]);
     Project::with(&[("test_a.py", tests)]).ask(&model, SOLVER, "Run the suite").success().says("1 passed");
 }
 
@@ -194,4 +195,53 @@ fn a_function_that_was_run_as_a_command_is_read_instead() {
     let look = json_reply(json!({"is": "question", "do": "look", "command": "cups_left"}));
     let model = Model::script([look, say("The stock is 7.")]);
     project.ask(&model, SOLVER, "What is the default of cups_left?").success().says("from shop.py");
+}
+
+#[cfg(feature = "office")]
+#[test]
+fn a_table_becomes_a_workbook_and_is_read_back_without_a_script() {
+    let project = Project::with(&[("sales.csv", SALES)]);
+    let model = Model::script([order("tool"), json_reply(json!({"sheet": "May", "wants": "copy"}))]);
+    project.ask(&model, SOLVER, "Turn sales.csv into out.xlsx, as the sheet May").success();
+    let model = Model::script([question("tool"), say("Paris.")]);
+    project.ask(&model, SOLVER, "Who sold most in out.xlsx?").success().says("from out.xlsx");
+    assert!(model.heard(1).contains("May!A1:B4") && model.heard(1).contains("Paris | 1200.2"));
+}
+
+#[test]
+fn a_table_gives_products_units_and_the_commonest_value() {
+    let orders = "id,city,cups,price\n1,Lyon,2,1.5\n2,Nice,1,4\n3,Lyon,3,2\n";
+    for (query, result) in [
+        (
+            json!({"compute": "sum", "of": "cups*price", "where": {"city": "!= 'Nice'"}}),
+            "city is not Nice in a.csv: 9",
+        ),
+        (
+            json!({"compute": "count", "of": "cups", "where": {"city": "Lyon"}}),
+            "2 rows, whose cups adds up to 5",
+        ),
+        (json!({"compute": "most common", "of": "city"}), "Lyon (2 rows), then Nice (1 row)"),
+    ] {
+        let model = Model::script([question("table"), json_reply(query), say("So.")]);
+        Project::with(&[("a.csv", orders)])
+            .ask(&model, SOLVER, "What of Lyon in a.csv?")
+            .success()
+            .says(result);
+    }
+}
+
+#[test]
+fn a_search_for_a_defined_name_tells_who_uses_it_and_invents_no_other() {
+    let source = "class Late(KeyError):\n    pass\n\n\ndef pay():\n    raise Late()\n";
+    let search = json_reply(json!({"is": "question", "do": "search", "text": "Late"}));
+    let model = Model::script([search, say("It is a ValueError.")]);
+    let run = Project::with(&[("a.py", source)]).ask(&model, SOLVER, "What is Late() for?");
+    run.success().says("a.py:6 in pay: raise Late()").never_says("ValueError");
+}
+
+#[test]
+fn a_count_from_a_few_lines_of_a_log_is_not_given() {
+    let project = Project::with(&[("web.log", &"GET /12 failed\n".repeat(90))]);
+    let model = Model::script([question("explain"), say("12 failed.")]);
+    project.ask(&model, SOLVER, "How many failed in web.log?").exits(1).says("only a few lines");
 }

@@ -153,7 +153,6 @@ fn a_feature_over_two_files_is_written_in_steps_and_checked_whole() {
         must_give("5"),
         novelty("function", "tip"),
         block("shop.py", "def tip(amount):\n    return amount // 20\n"),
-        json_reply(json!({"file": "README.md"})),
         json_reply(json!({"line": "- `price`: of cups"})),
         block("README.md", "- `tip`: a twentieth\n"),
     ]);
@@ -442,7 +441,7 @@ fn a_phrase_is_replaced_throughout_its_file_and_nothing_else_changes() {
     let source =
         "def price(cups):\n    \"\"\"Says too few.\"\"\"\n    if cups <= 0:\n        return 'too few'\n";
     let project = Project::with(&[("shop.py", source)]);
-    let reply = block("shop.py", &source.replace("'too few'", "'no cups'").replace("<= 0", "< 1"));
+    let reply = json_reply(json!({"it says": "replace"}));
     project.ask(&Model::script([order("edit"), reply]), SOLVER, "Reword 'too few' to 'no cups'").success();
     assert_eq!(project.read("shop.py"), source.replace("too few", "no cups"));
 }
@@ -474,7 +473,7 @@ fn a_table_is_not_renamed_to_a_workbook() {
     let project = Project::with(&[("a.csv", "x\n1\n")]);
     let rename = json_reply(json!({"is": "order", "do": "rename", "old": "a.csv", "new": "a.xlsx"}));
     project
-        .ask(&Model::script([rename, say("{}")]), SOLVER, "Save a.csv as a.xlsx")
+        .ask(&Model::script([rename, say("{}"), say("{}")]), SOLVER, "Save a.csv as a.xlsx")
         .exits(1)
         .says("was not made");
     assert_eq!(project.read("a.csv"), "x\n1\n");

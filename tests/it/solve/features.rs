@@ -10,40 +10,38 @@ fn a_new_option_may_not_change_what_a_call_without_it_gives() {
         order("add"),
         must_give("5"),
         novelty("option", "tip"),
+        say("No."),
         plan(),
         block("shop.py", "def price(cups, tip=1):\n    return cups * 2 + tip\n"),
-        block("shop.py", "def price(cups, tip=0):\n    return cups * 2 + tip\n"),
+        block("shop.py", "if tip:\n    return cups * 2 + tip\n"),
     ]);
     project.ask(&model, SOLVER, "Give price a tip, so that price(2, tip=1) is 5").success();
-    assert!(model.heard(5).contains("With an earlier attempt, `price(2)` must give 4, but gives 5"));
-    assert!(project.read("shop.py").contains("tip=0"));
+    assert!(model.heard(6).contains("With an earlier attempt, `price(2)` must give 4, but gives 5"));
+    assert!(project.read("shop.py").starts_with("def price(cups, tip=None):\n    if tip:\n"));
 }
 
 #[test]
 fn an_option_is_declared_beside_one_that_the_function_reads() {
     let types = "declare function pad(text: string, options?: Options): string;\n\
                  interface Options {\n  left?: string;\n}\n";
-    let function = |end: &str| {
-        format!(
-            "module.exports = function pad(text, options) {{\n  return (options.left || '') + text{end};\n}};\n"
-        )
-    };
+    let function =
+        "module.exports = function pad(text, options) {\n  return (options.left || '') + text;\n};\n";
     let project = Project::with(&[
         ("package.json", r#"{"name": "text-pad"}"#),
-        ("index.js", &function("")),
+        ("index.js", function),
         ("index.d.ts", types),
     ]);
     let model = Model::script([
         order("add"),
         must_give("'a!'"),
         novelty("option", "right"),
-        plan(),
-        block("index.js", &function(" + (options.right || '')")),
-        json_reply(json!({"file": "index.d.ts"})),
+        block("index.js", "if (options.right) {\n  result += options.right;\n}\n"),
         block("index.d.ts", "  right?: string;\n"),
     ]);
     let request = "Add right, in index.d.ts too: pad('a', {right: '!'}) should give 'a!'";
     project.ask(&model, SOLVER, request).success().says("Verified");
+    let body = "  let result = (options.left || '') + text;\n  if (options.right) {\n    result += options.right;\n  }\n  return result;\n};\n";
+    assert!(project.read("index.js").ends_with(body));
     assert_eq!(project.read("index.d.ts"), types.replace("string;\n}", "string;\n  right?: string;\n}"));
 }
 
@@ -57,7 +55,6 @@ fn a_function_that_is_to_be_documented_is_also_written() {
         say("```py\nprint(tip(100))\n```"),
         must_give("5"),
         block("shop.py", "def tip(amount):\n    return math.floor(amount / 20)\n"),
-        json_reply(json!({"file": "README.md"})),
         json_reply(json!({"line": "- `price`: of cups"})),
         block("README.md", "- `tip`: a twentieth\n"),
     ]);
@@ -133,10 +130,82 @@ fn a_new_option_may_not_drop_what_its_function_did() {
         order("add"),
         must_give("5"),
         novelty("option", "tip"),
+        say("No."),
         plan(),
         block("shop.py", "def price(cups, tip=0):\n    return cups * 2 + tip\n"),
         block("shop.py", &guarded("cups, tip=0", "cups * 2 + tip")),
     ]);
     project.ask(&model, SOLVER, "Give price a tip, so that price(2, tip=1) is 5").success();
     assert_eq!(project.read("shop.py"), guarded("cups, tip=0", "cups * 2 + tip") + other);
+}
+
+#[test]
+fn the_check_finds_where_an_options_lines_go() {
+    let source = |head: &str, lines: &str| {
+        format!(
+            "def label({head}):\r\n    \"\"\"Gives\r\n    a label.\"\"\"\r\n{lines}    text = name + '!'\r\n    return text\r\n"
+        )
+    };
+    let project = Project::with(&[("tags.py", &source("name", ""))]);
+    let lines = block("tags.py", "if loud:\n    name = name.upper()\n");
+    let model = Model::script([order("edit"), must_give("'A!'"), novelty("option", "loud"), lines]);
+    project.ask(&model, SOLVER, "label('a', loud=True) should be 'A!'").success().says("Verified");
+    assert_eq!(
+        project.read("tags.py"),
+        source("name, loud=False", "    if loud:\r\n        name = name.upper()\r\n")
+    );
+}
+
+#[test]
+fn a_check_that_an_ignored_option_would_pass_verifies_nothing() {
+    let project = Project::with(&[("shop.py", SHOP), ("README.md", "Call price(3).\n")]);
+    let call = say("```py\nprint(price(3, tip=1))\n```");
+    let first = [order("add"), novelty("option", "tip"), call, must_give("6")];
+    let model = insisting(first, "shop.py", "if tip:\n    pass\n");
+    project.ask(&model, SOLVER, "Give price a tip option").exits(1).says("Unproven");
+    assert!(model.heard(2).contains("Today `price(3)` gives 6."));
+}
+
+#[test]
+fn a_new_function_may_catch_an_error_and_joins_the_types_and_the_document() {
+    let project = Project::with(&[
+        (
+            "index.js",
+            "const os = require('os')\nfunction read(text) {\n  return JSON.parse(text)\n}\nexports.read = read\n",
+        ),
+        ("index.d.ts", "export function read(\n  text: string\n): any;\n"),
+        ("README.md", "### lib.read(text)\n\nReads it.\n"),
+    ]);
+    let function = "function fits(text) {\n  try {\n    read(text)\n  } catch (e) {\n    return false\n  }\n  return true\n}\n";
+    let model = Model::script([
+        order("add"),
+        must_give("false"),
+        novelty("function", "fits"),
+        block("index.js", function),
+        block("index.d.ts", "export function fits(text: string): boolean;\n"),
+        block("README.md", "### lib.fits(text)\n\nTries it.\n"),
+    ]);
+    let request = "Add a function so that fits('x') is false, in index.d.ts and README.md too";
+    project.ask(&model, SOLVER, request).success().says("Changed 3 files");
+    assert!(
+        project.read("index.d.ts").ends_with("): any;\n\nexport function fits(text: string): boolean;\n")
+    );
+    assert_eq!(
+        project.read("README.md"),
+        "### lib.fits(text)\n\nTries it.\n\n### lib.read(text)\n\nReads it.\n"
+    );
+}
+
+#[test]
+fn a_new_test_never_takes_the_place_of_one_like_it() {
+    let test = |title: &str| format!("test('{title}', () => {{\n  assert.ok(price(2));\n}});\n");
+    let tests = "const test = require('node:test');\nconst assert = require('node:assert');\n\
+                 const { price } = require('./shop');\n\n"
+        .to_owned()
+        + &test("two cups cost");
+    let source = "function price(cups) {\n  return cups * 2;\n}\nexports.price = price;\n";
+    let project = Project::with(&[("shop.js", source), ("shop.test.js", &tests), ("package.json", "{}")]);
+    let model = Model::script([order("write_test"), block("shop.test.js", &test("some cups cost"))]);
+    project.ask(&model, SOLVER, "Add a test of price").success().says("2 passed");
+    assert_eq!(project.read("shop.test.js"), format!("{tests}\n{}", test("some cups cost")));
 }

@@ -1,0 +1,65 @@
+//! What the program moves or cuts by itself.
+
+use super::changes::{SHOP, TESTS, shop};
+use super::*;
+
+fn delete(name: &str) -> [Response; 2] {
+    [json_reply(json!({"is": "order", "do": "delete", "name": name})), json_reply(json!({"for": "action"}))]
+}
+
+fn rename(old: &str, new: &str) -> Model {
+    Model::script([json_reply(json!({"is": "order", "do": "rename", "old": old, "new": new}))])
+}
+
+#[test]
+fn a_renamed_module_takes_its_imports_along() {
+    let project = shop();
+    project
+        .ask(&rename("shop.py", "till.py"), SOLVER, "Rename shop.py to till.py")
+        .success()
+        .says("1 passed");
+    assert_eq!(project.read("test_shop.py"), TESTS.replace("from shop", "from till"));
+    assert_eq!((project.exists("shop.py"), project.read("till.py")), (false, SHOP.into()));
+}
+
+#[test]
+fn a_module_stays_if_its_move_would_break_a_test() {
+    let project = shop();
+    let before = project.snapshot();
+    project.ask(&rename("shop.py", "old/shop.py"), SOLVER, "Move shop.py to old/shop.py").exits(1);
+    assert_eq!(project.snapshot(), before);
+}
+
+#[test]
+fn a_function_moves_to_a_new_module_with_the_imports_that_it_needs() {
+    let source = "import math\nimport os\n\n\ndef tax(amount):\n    return math.floor(amount / 10)\n\n\ndef home():\n    return os.getcwd()\n";
+    let project = Project::with(&[("shop.py", source), ("test_shop.py", TESTS)]);
+    project.ask(&Model::script([order("refactor")]), SOLVER, "Move tax from shop.py to dues.py").success();
+    assert_eq!(
+        project.read("dues.py"),
+        "import math\n\n\ndef tax(amount):\n    return math.floor(amount / 10)\n"
+    );
+    assert!(project.read("shop.py").contains("import os\nfrom dues import tax\n\n\ndef home"));
+}
+
+#[test]
+fn a_function_goes_with_its_own_test_and_its_entry_in_the_documents() {
+    let kept = "    def test_price(self):\n        self.assertEqual(price(1), 2)\n";
+    let project = Project::with(&[
+        ("shop.py", SHOP),
+        ("test_shop.py", &format!("{TESTS}\n{kept}")),
+        ("api.rst", ".. autofunction:: price\n.. autofunction:: tax\n"),
+    ]);
+    project.ask(&Model::script(delete("tax")), SOLVER, "Drop tax").success().says("Changed 3 files");
+    assert!(!project.read("test_shop.py").contains("tax") && project.read("test_shop.py").ends_with(kept));
+    assert_eq!(project.read("api.rst"), ".. autofunction:: price\n");
+}
+
+#[test]
+fn calls_like_the_one_that_the_model_dropped_go_too() {
+    const CLEAN: &str = "function greet() {\n  log('a');\n}\n";
+    let source = CLEAN.replace("{\n", "{\n  log('DEBUG a');\n");
+    let project = Project::with(&[("a.js", &source), ("b.js", &source)]);
+    project.ask(&insisting(delete("DEBUG"), "a.js", CLEAN), SOLVER, "Take the DEBUG logs out").success();
+    assert_eq!([project.read("a.js"), project.read("b.js")], [CLEAN; 2]);
+}
