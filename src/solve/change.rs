@@ -17,8 +17,11 @@ const NOT_REPRODUCED: &str = "this reads like a report of a fault, which I could
 
 impl Solver<'_> {
     pub(super) fn change(&mut self, choice: Choice) -> Result<Solution, Failure> {
-        let choice =
-            if choice == Choice::Edit && self.passes_a_new_argument() { Choice::Add } else { choice };
+        let choice = match choice {
+            Choice::Edit if self.passes_a_new_argument() => Choice::Add,
+            Choice::Edit if self.tells_of_a_call() => Choice::Fix,
+            other => other,
+        };
         if choice == Choice::Edit
             && let Some(edits) = self.reworded()?
         {
@@ -95,6 +98,16 @@ impl Solver<'_> {
             _ => self.goal_without_example(aim, functions)?,
         };
         self.pursue(goal, aim)
+    }
+
+    /// Whether the request's only call is of the project's function, and stands nowhere to be edited.
+    fn tells_of_a_call(&self) -> bool {
+        let [shown] = &request::snippets(&self.request, Language::Python)[..] else { return false };
+        let function = shown.call.split('(').next().unwrap_or_default();
+        self.shows_a_call()
+            && self.named_files().is_empty()
+            && self.defines(function)
+            && self.matches(&shown.call, "").is_empty()
     }
 
     /// For what may be only a question.
