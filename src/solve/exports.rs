@@ -71,11 +71,15 @@ fn mirrored(path: &str, source: &str, siblings: &[String], sibling: &str, name: 
         // In `LIMIT = 5` a constant is defined, and not made known.
         let is_assigned = line[first.end..].trim_start().starts_with(['=', ':']) && places.len() == 1;
         let is_declared = ["const ", "let ", "var "].contains(&&line[..first.start]);
-        if is_declared || is_assigned && !line.contains("::") {
+        let target = line[..first.start].split_once(" = ").map(|(target, _)| target);
+        let only_uses_it =
+            target.is_some_and(|target| !target.contains("__all__") && !target.contains("exports"));
+        if is_declared || only_uses_it || is_assigned && !line.contains("::") {
             result += line;
             continue;
         }
-        let is_list = siblings.iter().any(|other| other != sibling && code::has_word(line, other));
+        let is_list = line.contains(',')
+            && siblings.iter().any(|other| other != sibling && code::has_word(line, other));
         // In `old_name = sibling`, a copy would take the old name away.
         let is_given_another_name =
             line[..first.start].contains(['=', ':']) && !line.contains("::") || code::has_word(line, "as");
@@ -116,6 +120,7 @@ mod tests {
             ("a.py", "'''\nOf old.\n'''\n", "'''\nOf old.\n'''\n"),
             ("a.py", "X = f(\n    old=old)\n", "X = f(\n    old=old)\n"),
             ("a.js", "module.exports = {\n  old,\n};\n", "module.exports = {\n  new,\n  old,\n};\n"),
+            ("a.py", "other = old.pack\nx = [old, other]\n", "other = old.pack\nx = [old, other]\n"),
             ("a.rs", "pub use m::old;\n", "pub use m::new;\npub use m::old;\n"),
             ("a.py", "old: set = {\n    1,\n}\nold = 5\n", "old: set = {\n    1,\n}\nold = 5\n"),
             ("a.py", "alias = old\nold()\n# old\n", "alias = old\nold()\n# old\n"),

@@ -8,9 +8,11 @@ mod excerpt;
 mod exports;
 mod figures;
 mod goal;
+mod imports;
 mod intent;
 mod judge;
 mod line;
+mod lookup;
 mod moving;
 mod new_test;
 mod novelty;
@@ -257,11 +259,12 @@ impl Solver<'_> {
 
     /// The file that `name` means: itself, or the only one of the project whose path ends so.
     fn file_named(&self, name: &str) -> Option<String> {
-        // A document at the root goes by its name in capitals.
-        let is_shouted = name.len() > 3 && name.bytes().all(|byte| byte.is_ascii_uppercase());
-        if let Some(document) =
-            self.files.iter().find(|path| is_shouted && path.strip_prefix(name) == Some(".md"))
-        {
+        // A document at the root goes by its name in capitals, and the README by any spelling.
+        let is_it =
+            |path: &&String| path.strip_suffix(".md").is_some_and(|stem| stem.eq_ignore_ascii_case(name));
+        let is_a_title =
+            name.eq_ignore_ascii_case("readme") || name.len() > 3 && !name.contains(char::is_lowercase);
+        if let Some(document) = self.files.iter().filter(|_| is_a_title).find(is_it) {
             return Some(document.clone());
         }
         if self.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {
@@ -293,7 +296,9 @@ impl Solver<'_> {
         // `Node.js` is no file, nor is a text that is to be written.
         let is_a_word = first.starts_with(char::is_uppercase) && first.ends_with(".js")
             || quoted.iter().any(|text| text.contains(first) && *text != first);
-        (!is_known && !is_a_word && self.file_named(first).is_none()).then(|| first.into())
+        // `process.env` is code.
+        let is_code = || search::uses(self.gate, first).iter().any(|found| found.text.contains(first));
+        (!is_known && !is_a_word && !is_code() && self.file_named(first).is_none()).then(|| first.into())
     }
 
     /// The request with what was piped in, such as a traceback.

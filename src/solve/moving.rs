@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::spread::{add_import, is_import, module_of};
+use super::imports::{add_import, is_import, module_of};
 use super::{Solution, Solver, removal, request};
 use crate::checks::Evidence;
 use crate::code::{self, Edit, Kind, Language};

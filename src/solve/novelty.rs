@@ -52,12 +52,8 @@ impl Solver<'_> {
 
     pub(super) fn read_novelty(&mut self) -> Result<Novelty, Failure> {
         let gate = &*self.gate;
-        let is_new_here = |name: &&str| {
-            let is_declared = self.request.contains(&format!(" {name}("));
-            is_declared || !self.defines(name)
-        };
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
-        let mut names: Vec<&str> = words.filter(is_new_here).chain([""]).collect();
+        let mut names: Vec<&str> = words.chain([""]).collect();
         // `tidy_up(x)`, which the project has never heard of, can only be a new function.
         let is_coined = |name: &&str| {
             code::words(name).len() > 1
@@ -77,6 +73,10 @@ impl Solver<'_> {
         );
         let reply = self.choose_aside(&question, &schema)?;
         let (name, kind) = (member(&reply, "name"), member(&reply, "new"));
+        // A parameter may have any name, but a function that exists is not the new one.
+        let is_function = ["function", "method"].contains(&&*kind);
+        let is_taken = is_function && self.defines(&name) && !self.request.contains(&format!(" {name}("));
+        let name = if is_taken { String::new() } else { name };
         // `Style.RESET` only uses a class.
         let is_a_class = |word: &str| {
             let is_defined =
@@ -93,7 +93,7 @@ impl Solver<'_> {
         let is_shown_exported = self.request.contains(&format!("import {name}"))
             || forms.any(|form| self.request.contains(&form));
         Ok(Novelty {
-            is_function: ["function", "method"].contains(&&*kind) && !name.is_empty(),
+            is_function: is_function && !name.is_empty(),
             is_free: kind == "function" && !name.is_empty() && !names_a_class,
             is_parameter: ["parameter", "option"].contains(&&*kind)
                 && !name.is_empty()

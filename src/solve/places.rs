@@ -159,8 +159,7 @@ impl Solver<'_> {
         let line = |at: usize| source.lines().nth(at).unwrap_or_default().trim();
         let (head, last) = (line(lines.start), line(lines.end.saturating_sub(1)));
         let exported = last.trim_end_matches(';').split_once(" = ");
-        let forwarded =
-            last.strip_prefix("return ").and_then(|value| value.split('(').next()?.split_once('.'));
+        let forwarded = last.split('(').next().and_then(|called| called.split_once('.'));
         exported.is_some_and(|(target, name)| target.ends_with(&format!("exports.{name}")))
             || forwarded.is_some_and(|(_, name)| head.starts_with(&format!("def {name}(")))
     }

@@ -38,6 +38,7 @@ impl Solver<'_> {
         let cut_from = |path: &String| {
             let source = self.read(path)?;
             let after = without(&source, &parts_for(Language::of(path), &source, name));
+            let after = without(&after, &self.orphans(path, &source, &after));
             (after != source).then(|| Edit { path: path.clone(), before: Some(source), after: Some(after) })
         };
         let mut edits: Vec<Edit> = paths.iter().filter_map(cut_from).collect();
@@ -55,6 +56,7 @@ impl Solver<'_> {
             before.tests.retain(|test| !is_its_own(test));
         }
         self.trials.kept = edits.clone();
+        paths.extend(self.named_files().into_iter().filter(|path| is_readme(path)));
         let view = self.lines_with(own_name, &paths);
         if view.is_empty() {
             return self.apply_if_harmless(&edits);
@@ -67,6 +69,25 @@ impl Solver<'_> {
         }
         let step = Step::new(view, format!("{name} itself is deleted. These lines still name it."));
         self.attempt(Search::new(Goal::SpelledOut { gone: Some(own_name.into()) }, Aim::Lines, vec![step]))
+    }
+
+    /// The private constants that only the cut lines used.
+    fn orphans(&self, path: &str, before: &str, after: &str) -> Vec<Range<usize>> {
+        let is_orphan = |found: &code::Definition| {
+            let is_private = found.name.starts_with('_')
+                || ["var ", "const ", "let "].iter().any(|word| found.signature.starts_with(word));
+            found.kind == Kind::Value
+                && found.parent.is_none()
+                && is_private
+                && code::word_places(after, &found.name).count() == 1
+                && code::word_places(before, &found.name).count() > 1
+                && search::uses(self.gate, &found.name).iter().all(|user| user.path == path)
+        };
+        code::outline(Language::of(path), after)
+            .into_iter()
+            .filter(is_orphan)
+            .map(|found| found.lines)
+            .collect()
     }
 
     /// Each with the line before and after it.
@@ -149,7 +170,10 @@ fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> 
     let branches = (0..lines.len())
         .filter(|_| definition.is_none() && language.is_code())
         .filter_map(|at| branch_for(&lines, at, name));
-    let mentions = (0..lines.len()).filter(|at| only_makes_known(lines[*at], name)).map(|at| at..at + 1);
+    let is_its_line = |line: &str| {
+        only_makes_known(line, name) || definition.is_none() && only_describes(language, line, name)
+    };
+    let mentions = (0..lines.len()).filter(|at| is_its_line(lines[*at])).map(|at| at..at + 1);
     definition
         .clone()
         .into_iter()
@@ -172,6 +196,25 @@ fn only_makes_known(line: &str, name: &str) -> bool {
     is_outside && line.starts_with("from ") && is_last && !line.contains(',')
         || line.starts_with(".. auto") && line.ends_with(&format!(":: {name}"))
         || line.ends_with(&format!("exports.{name} = {name}"))
+}
+
+/// An option's row in a table or a comment, or the variable that it is read into.
+fn only_describes(language: Language, line: &str, name: &str) -> bool {
+    let line = line.trim();
+    let is_first = code::identifiers(line).next() == Some(name);
+    let is_declared =
+        ["var", "const", "let"].iter().any(|word| line.starts_with(&format!("{word} {name} = ")));
+    match language {
+        Language::Markdown => line.starts_with('|') && is_first,
+        _ if line.starts_with("* ") => {
+            is_first || line.contains("@param") && line.contains(&format!(".{name}"))
+        }
+        _ => is_declared && line.ends_with(';'),
+    }
+}
+
+pub fn is_readme(path: &str) -> bool {
+    path.eq_ignore_ascii_case("readme.md")
 }
 
 /// An `if` that starts at this line, tests nothing but `name`, and has no `else`.

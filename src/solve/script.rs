@@ -42,7 +42,7 @@ impl Solver<'_> {
             (Language::Python, Language::Python) => {
                 format!(
                     "from {} import {}",
-                    super::spread::module_of(&main.path),
+                    super::imports::module_of(&main.path),
                     main.name.split('.').next()?
                 )
             }

@@ -1,4 +1,4 @@
-//! A change that spans files: one step for each other file, and the imports that new code needs.
+//! A change that spans files: one step for each other file.
 
 use std::ops::Range;
 
@@ -17,9 +17,6 @@ const MAX_OFFERED_FILES: usize = 5;
 const SMALL_FILE_BYTES: usize = 350;
 const OTHER_FILE_LINES: usize = 9;
 const LINE_TOKENS: usize = 60;
-/// Those of Python's that a model uses and forgets to import.
-const USUAL_MODULES: &str =
-    "re os sys json csv math itertools functools collections datetime copy random pytest";
 
 impl Solver<'_> {
     /// Adds to an attempt what the request asks for in other files. The model writes each of those once.
@@ -211,7 +208,7 @@ impl Solver<'_> {
                 .cloned()
                 .collect();
             offered.extend(headers);
-        } else if search.aim != Aim::Lines {
+        } else if search.aim != Aim::Lines || matches!(search.goal, Goal::SpelledOut { gone: Some(_) }) {
             offered.clear();
         }
         offered.truncate(MAX_OFFERED_FILES);
@@ -242,31 +239,6 @@ impl Solver<'_> {
         let definitions = code::outline(Language::of(path), &self.read(path).unwrap_or_default());
         is_header(path)
             || exports::is_index(path) && definitions.iter().all(|found| found.kind != Kind::Function)
-    }
-
-    /// Python code gets the imports for the usual modules, and for what it was shown of other files.
-    fn with_imports(&self, view: &[Excerpt], mut edits: Vec<Edit>) -> Vec<Edit> {
-        for edit in edits.iter_mut().filter(|edit| edit.path.ends_with(".py")) {
-            let is_another =
-                |path: &&str| *path != edit.path && path.ends_with(".py") && !code::is_test(path);
-            for path in excerpt::paths(view).into_iter().filter(is_another).collect::<Vec<_>>() {
-                let definitions = self.definitions(path);
-                for definition in
-                    definitions.iter().filter(|found| found.parent.is_none() && found.kind != Kind::Value)
-                {
-                    import(edit, &format!("from {} import ", module_of(path)), &definition.name);
-                }
-            }
-            let added = judge::added_text(edit);
-            for module in USUAL_MODULES.split(' ') {
-                if code::word_places(&added, module).any(|at| added[at.end..].starts_with('.'))
-                    && !added.contains(&format!("{module} ="))
-                {
-                    import(edit, "import ", module);
-                }
-            }
-        }
-        edits
     }
 }
 
@@ -357,37 +329,6 @@ fn unlike_others(text: &str) -> Vec<String> {
     text.lines().filter(|line| has_list && is_alone(line)).map(|line| line.trim().into()).collect()
 }
 
-pub fn module_of(path: &str) -> String {
-    path.trim_start_matches("src/").trim_end_matches(".py").trim_end_matches("/__init__").replace('/', ".")
-}
-
 fn is_header(path: &str) -> bool {
     !code::is_test(path) && [".d.ts", ".pyi", ".h", ".hpp"].iter().any(|ending| path.ends_with(ending))
-}
-
-/// Imports `name`, if the edit is the first to use it.
-fn import(edit: &mut Edit, statement: &str, name: &str) {
-    let Some(source) = &edit.after else { return };
-    let brings_it = |line: &str| (is_import(line) || line.starts_with("def ")) && code::has_word(line, name);
-    let before = edit.before.as_deref().unwrap_or_default();
-    let is_known =
-        code::tokens(Language::Python, before).into_iter().any(|token| before[token.span] == *name)
-            || source.lines().any(|line| brings_it(line.trim_start()));
-    if !is_known && code::word_places(source, name).any(|at| !source[..at.start].ends_with('.')) {
-        add_import(edit, &format!("{statement}{name}"));
-    }
-}
-
-pub fn is_import(line: &str) -> bool {
-    line.starts_with("import ") || line.starts_with("from ")
-}
-
-/// After the file's other imports.
-pub fn add_import(edit: &mut Edit, statement: &str) {
-    let Some(source) = &mut edit.after else { return };
-    let lines = text::diff::lines(source);
-    let last = lines.iter().rposition(|line| is_import(line) && !line.trim_end().ends_with(['(', '\\']));
-    let (above, below) = lines.split_at(last.map_or(0, |last| last + 1));
-    let end = if source.contains("\r\n") { "\r\n" } else { "\n" };
-    *source = format!("{}{statement}{end}{}", above.concat(), below.concat());
 }

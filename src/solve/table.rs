@@ -272,6 +272,11 @@ impl Table {
             }
         };
         if !self.rows.iter().any(matches) {
+            if let Some(other) =
+                self.rows.iter().find_map(|row| row.iter().position(|cell| text::fold(cell) == folded))
+            {
+                return Err(format!("{value:?} is a value of {}, and not of {name}", self.columns[other]));
+            }
             let values = distinct(self.rows.iter().map(|row| row[column].as_str())).join(", ");
             return Err(format!(
                 "no row has {name} {value:?}; its values are {}",

@@ -4,7 +4,7 @@ use super::goal::{Goal, Search, Verdict};
 use super::places::Aim;
 use super::reproduce::{self, Case};
 use super::suite::Regression;
-use super::{Solver, excerpt, figures, judge, script};
+use super::{Solver, excerpt, figures, judge, removal, script};
 use crate::checks::{Evidence, Example, Outcome, Run, Standing};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
@@ -160,13 +160,13 @@ impl Solver<'_> {
                 judge::missing_value(edits, &self.request).map(|value| format!("{value} is missing."))
             }
             Goal::SpelledOut { gone: Some(name) } => {
-                let users = search::uses(self.gate, name).into_iter().map(|found| found.path);
-                let mut users = users.filter(|path| {
+                let readme = self.named_files().into_iter().filter(|path| removal::is_readme(path));
+                let mut users =
+                    search::uses(self.gate, name).into_iter().map(|found| found.path).chain(readme);
+                let is_left = |path: &String| {
                     self.text_with(edits, path).is_some_and(|source| code::has_word(&source, name))
-                });
-                users
-                    .find(|path| Language::of(path).is_code())
-                    .map(|path| format!("{path} still uses {name}."))
+                };
+                users.find(is_left).map(|path| format!("{path} still uses {name}."))
             }
             Goal::Refactoring => {
                 // A name that the request coins must be defined, and used.

@@ -209,3 +209,15 @@ fn a_new_test_never_takes_the_place_of_one_like_it() {
     project.ask(&model, SOLVER, "Add a test of price").success().says("2 passed");
     assert_eq!(project.read("shop.test.js"), format!("{tests}\n{}", test("some cups cost")));
 }
+
+#[test]
+fn a_member_that_reads_like_a_file_is_not_made() {
+    let project = Project::with(&[("a.js", "function home() {\n  return process.env.HOME;\n}\n")]);
+    let model = insisting(
+        [order("add"), novelty("other", "")],
+        "a.js",
+        "function home() {\n  return process.env.HOME || process.env.USER;\n}\n",
+    );
+    project.ask(&model, SOLVER, "Let home also read USER from process.env").exits(1);
+    assert!(!project.exists("process.env") && project.read("a.js").contains("env.USER"));
+}

@@ -63,3 +63,26 @@ fn calls_like_the_one_that_the_model_dropped_go_too() {
     project.ask(&insisting(delete("DEBUG"), "a.js", CLEAN), SOLVER, "Take the DEBUG logs out").success();
     assert_eq!([project.read("a.js"), project.read("b.js")], [CLEAN; 2]);
 }
+
+#[test]
+fn an_option_goes_with_its_variable_its_rows_and_its_constant_but_history_stays() {
+    let source = |constant: &str, comment: &str, lines: &str| {
+        format!(
+            "var os = require('os');\n{constant}/**\n{comment} */\nfunction show(text, options) {{\n{lines}  return text;\n}}\n"
+        )
+    };
+    let lines = "  var spaced = options.spaced;\n  if (spaced) {\n    text += GAP;\n  }\n";
+    let project = Project::with(&[
+        ("a.js", &source("var GAP = ' ';\n", " * @param [options.spaced]\n", lines)),
+        ("Readme.md", "| other | Stays |\n| spaced | Adds a gap |\n"),
+        ("History.md", "* add spaced\n"),
+    ]);
+    project
+        .ask(&Model::script(delete("spaced")), SOLVER, "Drop spaced, from the Readme too. Leave History.md")
+        .success();
+    assert_eq!(project.read("a.js"), source("", "", ""));
+    assert_eq!(
+        [project.read("Readme.md"), project.read("History.md")],
+        ["| other | Stays |\n", "* add spaced\n"]
+    );
+}
