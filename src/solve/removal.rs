@@ -46,7 +46,10 @@ impl Solver<'_> {
             self.trials.unwanted = Some(own_name.into());
             return self.change(Choice::Edit);
         }
-        let is_document = |path: &&String| path.ends_with(".md") || path.ends_with(".rst");
+        let tells_of_the_past =
+            |path: &str| ["change", "history"].iter().any(|word| path.to_lowercase().contains(word));
+        let is_document =
+            |path: &&String| (path.ends_with(".md") || path.ends_with(".rst")) && !tells_of_the_past(path);
         edits.extend(self.files.iter().filter(is_document).filter_map(cut_from));
         self.trials.subject = Some(Language::of(&edits[0].path));
         self.baseline()?;
@@ -180,6 +183,11 @@ fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> 
         .chain(tests.map(|test| test.lines.clone()))
         .chain(branches)
         .chain(mentions)
+        .chain(
+            (0..lines.len())
+                .filter(|_| language == Language::Markdown)
+                .filter_map(|at| example_of(&lines, at, name)),
+        )
         .collect()
 }
 
@@ -211,6 +219,14 @@ fn only_describes(language: Language, line: &str, name: &str) -> bool {
         }
         _ => is_declared && line.ends_with(';'),
     }
+}
+
+/// In a document, a call with the name, and the comments that give its result. A model would keep that result.
+fn example_of(lines: &[&str], start: usize, name: &str) -> Option<Range<usize>> {
+    let is_a_call =
+        lines[start].trim_end_matches(';').ends_with(')') && lines[start].starts_with(code::is_word_letter);
+    let results = lines[start + 1..].iter().take_while(|line| line.starts_with("// ")).count();
+    (is_a_call && results > 0 && code::has_word(lines[start], name)).then_some(start..start + 1 + results)
 }
 
 pub fn is_readme(path: &str) -> bool {

@@ -272,10 +272,11 @@ impl Table {
             }
         };
         if !self.rows.iter().any(matches) {
-            if let Some(other) =
-                self.rows.iter().find_map(|row| row.iter().position(|cell| text::fold(cell) == folded))
-            {
-                return Err(format!("{value:?} is a value of {}, and not of {name}", self.columns[other]));
+            // The model has the value right more often than its column.
+            let holds_it = |at: &usize| self.rows.iter().any(|row| text::fold(&row[*at]) == folded);
+            let own = (0..self.columns.len()).filter(|at| !self.columns[*at].contains('*'));
+            if let [other] = own.filter(holds_it).collect::<Vec<_>>()[..] {
+                return self.filter(rows, other, wanted);
             }
             let values = distinct(self.rows.iter().map(|row| row[column].as_str())).join(", ");
             return Err(format!(

@@ -220,6 +220,7 @@ fn a_table_gives_products_units_and_the_commonest_value() {
             json!({"compute": "count", "of": "cups", "where": {"city": "Lyon"}}),
             "2 rows, whose cups adds up to 5",
         ),
+        (json!({"compute": "count", "where": {"id": "Nice"}}), "where city is Nice in a.csv: 1"),
         (json!({"compute": "most common", "of": "city"}), "Lyon (2 rows), then Nice (1 row)"),
     ] {
         let model = Model::script([question("table"), json_reply(query), say("So.")]);

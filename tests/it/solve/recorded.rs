@@ -30,5 +30,5 @@ fn chores() {
 #[test]
 #[ignore = "needs pytest, openpyxl, and pip and npm to fetch the packages"]
 fn tasks_in_published_packages() {
-    ["everyday-held", "jobs"].into_iter().for_each(replay);
+    ["everyday-held", "everyday-fresh", "everyday-more", "jobs"].into_iter().for_each(replay);
 }

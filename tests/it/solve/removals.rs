@@ -74,7 +74,7 @@ fn an_option_goes_with_its_variable_its_rows_and_its_constant_but_history_stays(
     let lines = "  var spaced = options.spaced;\n  if (spaced) {\n    text += GAP;\n  }\n";
     let project = Project::with(&[
         ("a.js", &source("var GAP = ' ';\n", " * @param [options.spaced]\n", lines)),
-        ("Readme.md", "| other | Stays |\n| spaced | Adds a gap |\n"),
+        ("Readme.md", "| other | Stays |\n| spaced | Adds a gap |\n\nshow(1, {spaced: 1});\n// 1\n"),
         ("History.md", "* add spaced\n"),
     ]);
     project
