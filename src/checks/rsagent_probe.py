@@ -110,14 +110,17 @@ def blame(wrong: str, right: str) -> None:
             break
         # Those above it only passed the result on.
         maker = call if call.result == wrong else maker
-    if maker:
-        suspects.add(maker.place)
-        executed[maker.place] = f"{maker.variables}, and it returns {wrong}".lstrip(", ")
     takers = [call for call in ended_calls if right not in COMMONPLACE and right in call.arguments]
     if takers:
         deepest = max(reversed(takers), key=lambda call: call.depth)
         suspects.add(deepest.place)
         executed[deepest.place] = deepest.variables
+        # It was given both values and kept the wrong one, which the other function only fetched.
+        if any(call.place == deepest.place and wrong in call.arguments for call in ended_calls):
+            return
+    if maker:
+        suspects.add(maker.place)
+        executed[maker.place] = f"{maker.variables}, and it returns {wrong}".lstrip(", ")
 
 
 def trace(frame: Any, event: str, result: Any) -> None:

@@ -7,9 +7,9 @@ use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step, Verdict};
 use super::places::Aim;
 use super::tries::{self, Manner, Try};
-use super::{Solution, Solver, judge, line, option};
+use super::{Solution, Solver, afresh, judge, line, option};
 use crate::checks::{Evidence, Standing};
-use crate::code::{self, Definition, Edit, Language, Scene, Shown};
+use crate::code::{self, Edit, Scene, Shown};
 use crate::gate::Failure;
 use crate::text;
 
@@ -22,6 +22,7 @@ const TRIES_FOR_PROOF: usize = 3;
 const TRIES_FOR_AGREEMENT: usize = 6;
 const UNCHANGED: &str = "That is the code as it already is.";
 const TRIED: &str = "That was tried, and does not work.";
+const NO_GRAFT: &str = "No part of that makes the example pass.";
 const MAX_LESSON_BYTES: usize = 400;
 const MAX_REPEATED_REQUEST_BYTES: usize = 300;
 
@@ -142,7 +143,7 @@ impl Solver<'_> {
             return Ok((self.scene(&step, option::ORDER), None));
         }
         if let Some(step) = self.without_body(step).filter(|_| manner == Manner::Afresh) {
-            return Ok((self.scene(&step, "Write this function, so that it is right"), None));
+            return Ok((self.scene(&step, afresh::ORDER), None));
         }
         if manner != Manner::Planned {
             return Ok((self.scene(step, &order), None));
@@ -155,25 +156,6 @@ impl Solver<'_> {
         let question = self.scene(step, &format!("Say in one sentence {subject}"));
         self.talk.plan((self.connection, self.frontend), &question, is_varied)?;
         Ok((order + ".", None))
-    }
-
-    /// The step with only the head of its function. What the model then forgets, only tests can show.
-    fn without_body(&self, step: &Step) -> Option<Step> {
-        let main = step.view.first().filter(|main| Language::of(&main.path) == Language::Python)?;
-        let (function, source) = (self.function_at(main)?, self.current(&main.path)?);
-        self.nearest_test(&step.view, None)?;
-        let mut head = Excerpt::of_lines(&main.path, &source, function.head, 0.0);
-        head.text += &format!("{}    ...\n", code::indentation(&head.text));
-        let is_its_constructor =
-            |found: &Definition| found.name == "__init__" && found.owner == function.owner;
-        let constructor = self.definitions(&main.path).into_iter().find(is_its_constructor);
-        let constructor = constructor.map(|found| Excerpt::of_definition(&main.path, &source, &found, 0.0));
-        let beside =
-            step.view[1..].iter().cloned().chain(constructor.filter(|_| function.name != "__init__"));
-        Some(Step::new(
-            [head].into_iter().chain(beside).collect(),
-            step.briefing.lines().next().unwrap_or_default(),
-        ))
     }
 
     /// The reply's edits on top of `draft`.
@@ -340,6 +322,12 @@ impl Solver<'_> {
         let replies = self.write(&asked.question, &shape, asked.turn.is_varied && !is_correction)?;
         let mut placed = Vec::new();
         for reply in replies {
+            if asked.turn.manner == Manner::Afresh {
+                let grafts = self.graft(search, &step.view[0], &reply)?;
+                placed.extend(grafts.into_iter().map(|edits| (Ok(edits), reply.clone())));
+                placed.push((Err(NO_GRAFT.into()), reply));
+                continue;
+            }
             let edits = match (&asked.line, &search.goal) {
                 (Some(old), _) => {
                     self.place(step, &line::as_patch(&reply, &step.view, old, false), &asked.draft)

@@ -66,7 +66,8 @@ impl Solver<'_> {
             Choice::PassTests | Choice::Fix if !is_about_text || choice == Choice::PassTests => {
                 self.trials.ends_loops = true;
                 let run = self.baseline()?;
-                let names = run.as_ref().map(|run| self.related_failures(run)).unwrap_or_default();
+                let related = |run| self.related_failures(run, choice == Choice::PassTests);
+                let names = run.as_ref().map(related).unwrap_or_default();
                 match run {
                     Some(run) if !names.is_empty() => Goal::Tests { names, run },
                     _ if choice == Choice::PassTests && !self.request.contains('(') => {

@@ -1,6 +1,7 @@
 //! How a small model works. It is often wrong and never knows it, so the program looks things up, runs checks
 //! and decides what is true, and the model only chooses and writes.
 
+mod afresh;
 mod answer;
 mod attempts;
 mod change;

@@ -114,8 +114,15 @@ impl Solver<'_> {
     }
 }
 
+/// `new` as far in as the line `like`.
+pub fn fitted(new: &str, like: &str, line_end: &str) -> String {
+    let (own, margin) = (code::indentation(new), code::indentation(like));
+    let lines = new.lines().filter(|line| !line.trim().is_empty());
+    lines.map(|line| format!("{margin}{}{line_end}", line.strip_prefix(own).unwrap_or(line))).collect()
+}
+
 /// The function with `new` at its end, and then before each of its statements, the last first.
-fn insertions(language: Language, function: &str, head_lines: usize, new: &str) -> Vec<String> {
+pub fn insertions(language: Language, function: &str, head_lines: usize, new: &str) -> Vec<String> {
     let lines = diff::lines(function);
     let starts_a_statement = |at: &usize| {
         let line = lines[*at].trim_start();
@@ -129,13 +136,9 @@ fn insertions(language: Language, function: &str, head_lines: usize, new: &str) 
     let end = lines.len() - usize::from(language != Language::Python);
     let line_end = if function.contains("\r\n") { "\r\n" } else { "\n" };
     let version = |(at, like): (usize, usize)| {
-        let (own, margin) = (code::indentation(new), code::indentation(lines[like]));
-        let fitted = new.lines().filter(|line| !line.trim().is_empty());
-        let fitted =
-            fitted.map(|line| format!("{margin}{}{line_end}", line.strip_prefix(own).unwrap_or(line)));
         let above = lines[..at].concat();
         let gap = if above.ends_with('\n') { "" } else { line_end };
-        format!("{above}{gap}{}{}", fitted.collect::<String>(), lines[at..].concat())
+        format!("{above}{gap}{}{}", fitted(new, lines[like], line_end), lines[at..].concat())
     };
     let is_outermost = |at: &&usize| code::indentation(lines[**at]) == code::indentation(lines[*first]);
     let is_reached = starts

@@ -263,7 +263,7 @@ impl Solver<'_> {
     }
 
     /// The project's own lines that a traceback names, as `a.py:12` or `"a.py", line 12`. The deepest is last.
-    fn frames(&self, failure: &str) -> Vec<Spot> {
+    pub(super) fn frames(&self, failure: &str) -> Vec<Spot> {
         let frame = |line: &str| {
             let name = request::file_names(line).next()?;
             let after =

@@ -3,7 +3,7 @@
 use super::places::Aim;
 use super::talk::{any_text, member, object, one_of};
 use super::{Solver, request};
-use crate::checks::{Example, Observed, Run, Test};
+use crate::checks::{Example, Observed, Outcome, Run, Test};
 use crate::code::{self, Language};
 use crate::gate::Failure;
 use crate::os::process;
@@ -207,8 +207,14 @@ impl Solver<'_> {
             return Ok((!today.error.contains(&format!("{value}:"))).then_some(value));
         }
         // The model may have put it in another form. If the request gives today's value, another is the right one.
-        let (mut gives_todays, mut others) = (false, Vec::new());
-        for value in request::values(&rest).into_iter().filter(|_| today.error.is_empty()) {
+        let is_a_constant = today.value.starts_with(char::is_alphabetic);
+        let (mut gives_todays, mut others) =
+            (is_a_constant && code::has_word(&rest, &today.value), Vec::new());
+        let values = request::values(&rest);
+        let is_a_part = |value: &str| {
+            values.iter().any(|whole| whole.starts_with('{') && *whole != value && whole.contains(value))
+        };
+        for value in values.iter().copied().filter(|value| today.error.is_empty() && !is_a_part(value)) {
             let guess = Example {
                 expected: request::stated_value(&rest, value).unwrap_or(value.into()),
                 ..example.clone()
@@ -266,19 +272,23 @@ impl Solver<'_> {
     }
 
     /// The failing tests that a report may be about: those that name what it names, or all if it names nothing.
-    pub(super) fn related_failures(&self, run: &Run) -> Vec<String> {
-        let is_defined = |name: &&str| self.defines(name);
+    pub(super) fn related_failures(&self, run: &Run, is_about_tests: bool) -> Vec<String> {
+        let is_known = |name: &&str| !search::uses(self.gate, name).is_empty();
         let looks_like_code = |name: &&str| name.contains('_') || self.request.contains(&format!("{name}("));
         let names: Vec<&str> = code::identifiers(&self.request)
             .filter(looks_like_code)
             .take(MAX_SOURCES)
-            .filter(is_defined)
+            .filter(is_known)
             .collect();
         let is_related = |test: &&Test| {
             names.is_empty()
                 || names.iter().any(|name| test.name.contains(name) || test.detail.contains(name))
         };
-        run.failing().filter(is_related).map(|test| test.name.clone()).collect()
+        // A file of tests that does not load for reasons of its own shows nothing of the code.
+        let shows_the_code = |test: &&Test| {
+            test.outcome != Outcome::Broken || is_about_tests || !self.frames(&test.detail).is_empty()
+        };
+        run.failing().filter(is_related).filter(shows_the_code).map(|test| test.name.clone()).collect()
     }
 
     /// In a conversation, the user may know an example.

@@ -67,9 +67,10 @@ pub fn stated_value(request: &str, value: &str) -> Option<String> {
 /// The numbers, quotations and bracketed values of a text.
 pub fn values(text: &str) -> Vec<&str> {
     let numbers = paths(text).filter(|word| word.starts_with(|first: char| first.is_ascii_digit()));
-    let lists = text
-        .match_indices(" [")
-        .filter_map(|(at, _)| Some(&text[at + 1..][..group_length(&text[at + 1..])?]));
+    let group = |(at, _): (usize, &str)| Some(&text[at + 1..][..group_length(&text[at + 1..])?]);
+    // Without a key, braces hold a placeholder.
+    let maps = text.match_indices(" {").filter_map(group).filter(|map| map.contains(':'));
+    let lists = text.match_indices(" [").filter_map(group).chain(maps);
     let mut values: Vec<&str> = lists.chain(quotations(text)).chain(numbers).take(MAX_VALUES).collect();
     values.dedup();
     values
@@ -214,7 +215,7 @@ fn inline_calls(sentence: &str) -> impl Iterator<Item = &str> {
 
 /// The bytes of the bracket that opens `text`, with all that it holds.
 pub fn group_length(text: &str) -> Option<usize> {
-    text.starts_with(['(', '[']).then_some(())?;
+    text.starts_with(['(', '[', '{']).then_some(())?;
     let (mut depth, mut quote) = (0, None);
     for (at, letter) in text.char_indices() {
         match (quote, letter) {

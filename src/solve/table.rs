@@ -323,6 +323,7 @@ impl Table {
                     lines.join("\n")
                 ));
             }
+            "most common" if rows.is_empty() => return Err("no row meets the conditions".into()),
             "most common" => {
                 let mut values: Vec<&str> =
                     rows.iter().map(|row| row[column].as_str()).filter(|value| !value.is_empty()).collect();

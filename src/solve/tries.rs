@@ -2,9 +2,9 @@
 
 use super::goal::{Goal, Search, Step};
 use super::novelty::Novelty;
-use super::option;
 use super::places::Aim;
 use super::talk::literal;
+use super::{afresh, option};
 
 const TRIES_AT_A_PLACE: usize = 8;
 
@@ -63,7 +63,10 @@ fn manners(search: &Search, step: &Step, novelty: &Novelty) -> &'static [Manner]
         }
         Aim::Addition => &[Planned, Plain],
         Aim::Functions if search.is_mending() && is_long => &[Line, Line, Line, Planned],
-        Aim::Functions if search.is_mending() => &[Plain, Planned, Line, Afresh],
+        Aim::Functions if search.is_mending() && afresh::suits(search, step) => {
+            &[Plain, Planned, Afresh, Line]
+        }
+        Aim::Functions if search.is_mending() => &[Plain, Planned, Line],
         Aim::Lines if is_long => &[Line, Plain],
         Aim::Functions | Aim::Lines | Aim::Reading => &[Plain, Planned],
     }

@@ -478,3 +478,45 @@ fn a_table_is_not_renamed_to_a_workbook() {
         .says("was not made");
     assert_eq!(project.read("a.csv"), "x\n1\n");
 }
+
+#[test]
+fn a_function_written_from_its_head_only_lends_the_old_one_what_it_lacks() {
+    let filler = "# The stock of the shop.\n".repeat(20);
+    let old = "    def put(self, name, count):\n        if count is None:\n            return\n        \
+               if name in self.counts:\n            self.changes += 1\n        else:\n            \
+               self.counts[name] = count\n";
+    let source = format!(
+        "{filler}class Stock:\n    def __init__(self):\n        self.counts, self.changes = {{}}, 0\n\n{old}\n    \
+         def count_of(self, name):\n        return self.counts[name]\n"
+    );
+    let project = Project::with(&[("shop.py", &source)]);
+    let mut first = [order("fix"), must_give("7")].into_iter();
+    let model = Model::answering(move |request| {
+        let is_afresh = request.to_string().contains("so that it is right");
+        let fresh = "def put(self, name, count):\n    self.counts[name] = count\n";
+        first.next().unwrap_or_else(|| if is_afresh { block("shop.py", fresh) } else { plan() })
+    });
+    let report = "s = Stock(); s.put('tea', 5); s.put('tea', 7)\ns.count_of('tea')  # expected 7, got 5";
+    project.ask(&model, SOLVER, report).success().says("Verified");
+    assert!(model.heard(2).contains("At the end of Stock.put: name = 'tea', count = 7"));
+    let grafted = format!("{old}        self.counts[name] = count\n");
+    assert_eq!(project.read("shop.py"), source.replace(old, &grafted));
+}
+
+#[test]
+fn a_mapping_in_the_report_is_the_right_value_where_the_call_gives_none() {
+    let project = Project::with(&[("shop.py", "def prices(cups):\n    {'tea': cups * 3}\n")]);
+    let fix = block("shop.py", "def prices(cups):\n    return {'tea': cups * 3}\n");
+    let model = Model::script([order("fix"), must_give("a table"), must_give("{'tea': 6}"), fix]);
+    project.ask(&model, SOLVER, "prices(2) is None, and should be {'tea': 6}").success().says("Verified");
+    assert!(model.heard(2).contains("is that: {'tea': 6}? If none"));
+}
+
+#[test]
+fn a_test_file_that_does_not_load_is_no_reproduction_of_a_report() {
+    let project =
+        Project::with(&[("shop.py", SHOP), ("test_labels.py", "import unittest, printer_driver\n")]);
+    let model = insisting([order("fix")], "shop.py", "");
+    let ran = project.ask(&model, SOLVER, "The price of cups is too low").exits(1);
+    assert!(!ran.stderr.contains("Reproduced"), "{}", ran.stderr);
+}
