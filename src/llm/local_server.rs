@@ -16,10 +16,8 @@ const PROGRAM: &str = "llama-server";
 /// llama-server's own default is the trained window, whose cache can outgrow the model many times.
 const DEFAULT_WINDOW: usize = 8192;
 const CACHE_VARIABLE: &str = "LLAMA_ARG_SLOT_SAVE_PATH";
-const DEFAULTS: [(&str, &str); 4] = [
-    // An edit mostly copies what is in view, so the server can guess its tokens and check many at once.
-    // Matches shorter than its default of 12 tokens misguess the solver's choices, and cost more than they gain.
-    ("LLAMA_ARG_SPEC_TYPE", "ngram-simple"),
+/// N-gram speculation is not among them: on a few cores its wrong guesses cost what its right ones save, or more.
+const DEFAULTS: [(&str, &str); 3] = [
     // Several attempts are written together, and share one reading of the prompt and the whole window.
     ("LLAMA_ARG_N_PARALLEL", "4"),
     ("LLAMA_ARG_KV_UNIFIED", "1"),

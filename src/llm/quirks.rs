@@ -3,13 +3,14 @@
 use super::refusal::Refusal;
 
 /// Fields of ours that a request can do without. `stream` is last: other errors mention it in passing.
-const OPTIONAL_FIELDS: [&str; 18] = [
+const OPTIONAL_FIELDS: [&str; 19] = [
     "think",
     "thinking",
     "grammar",
     "reasoning_effort",
     "chat_template_kwargs",
     "thinking_budget_tokens",
+    "reasoning_budget_message",
     "temperature",
     "seed",
     "reasoning_content",

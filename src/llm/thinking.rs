@@ -8,6 +8,8 @@ const EFFORTS: [(&str, usize); 3] = [("low", 1024), ("medium", 4096), ("high", 1
 const USUAL_BUDGET: usize = 2048;
 /// Tokens past the budget before we hang up, so that a server that counts them can end the thought itself.
 const SLACK: usize = 32;
+/// A thought that is only cut off goes on inside the answer. This must fit `SLACK`.
+const LAST_THOUGHT: &str = "\n\nI have thought enough, and now give the answer.\n";
 /// Anthropic refuses a smaller budget.
 const LEAST_HOSTED_BUDGET: usize = 1024;
 
@@ -157,6 +159,9 @@ impl Plan {
             let expected = self.budget().filter(|_| self.expects_thought());
             let budget = if is_off && self.insists { Some(0) } else { expected };
             fields.push(("thinking_budget_tokens", budget.into()));
+            if budget.is_some_and(|budget| budget > 0) {
+                fields.push(("reasoning_budget_message", LAST_THOUGHT.into()));
+            }
         }
         let Some(wish) = self.wish else { return fields };
         // A model that must think is asked to think little. Ollama, told to stop it, would only stop telling the

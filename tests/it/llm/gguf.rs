@@ -15,7 +15,7 @@ print("log line\n" * 30000, file=sys.stderr, flush=True)
 behaviour = open(arguments[1]).read()
 if behaviour == "broken":
     sys.exit("error loading model: bad tensor")
-arguments.append("speculation " + os.environ["LLAMA_ARG_SPEC_TYPE"])
+arguments.append("slots " + os.environ["LLAMA_ARG_N_PARALLEL"])
 polls = 0
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -72,10 +72,10 @@ fn a_gguf_file_is_served_on_loopback_for_the_run() {
 }
 
 #[test]
-fn speculation_is_on_unless_the_user_chooses_otherwise() {
+fn there_are_four_slots_unless_the_user_chooses_otherwise() {
     let project = kit("fine");
-    project.run(&ASK).success().says("speculation ngram-simple");
-    run(project.command(&ASK).env("LLAMA_ARG_SPEC_TYPE", "none")).success().says("speculation none");
+    project.run(&ASK).success().says("slots 4");
+    run(project.command(&ASK).env("LLAMA_ARG_N_PARALLEL", "1")).success().says("slots 1");
 }
 
 #[test]

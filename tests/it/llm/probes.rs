@@ -157,6 +157,7 @@ fn llama_cpp_is_given_the_budget_of_a_thought() {
         ask_with(&["--endpoint", &server.url, "--model", "m", "--think", flag], &[]).success();
         let sent = &chats(&server)[0];
         assert_eq!(sent["thinking_budget_tokens"], budget);
+        assert_eq!(sent["reasoning_budget_message"].is_string(), budget > 0);
         assert_eq!(sent["chat_template_kwargs"]["enable_thinking"], switch);
     }
 }
