@@ -20,6 +20,7 @@ impl Solver<'_> {
         let choice = match choice {
             Choice::Edit if self.passes_a_new_argument() => Choice::Add,
             Choice::Edit if self.tells_of_a_call() => Choice::Fix,
+            Choice::Refactor if !self.coins_a_name() && self.tells_of_a_bug()? => Choice::Fix,
             other => other,
         };
         if choice == Choice::Edit
@@ -99,6 +100,12 @@ impl Solver<'_> {
             _ => self.goal_without_example(aim, functions)?,
         };
         self.pursue(goal, aim)
+    }
+
+    /// A fix that is taken for a refactoring gets no check.
+    fn tells_of_a_bug(&mut self) -> Result<bool, Failure> {
+        let question = "Does it tell of a bug, or only ask to restructure code that works?";
+        Ok(self.look_again(question, ("it is about", &["bug", "restructuring"]))? == "bug")
     }
 
     /// Whether the request's only call is of the project's function, and stands nowhere to be edited.

@@ -7,6 +7,7 @@ mod attempts;
 mod change;
 mod excerpt;
 mod exports;
+mod extraction;
 mod figures;
 mod goal;
 mod imports;
@@ -229,6 +230,17 @@ impl Solver<'_> {
         let reply = self.choose(question, schema);
         self.talk.rewind(mark);
         reply
+    }
+
+    /// One of `answers` about the request alone. With its first choice in view, the model would only repeat that.
+    fn look_again(&mut self, question: &str, (key, answers): (&str, &[&str])) -> Result<String, Failure> {
+        let start = opening().len();
+        let exchange = self.talk.set_aside(start);
+        let request = text::clip_middle(&self.request, goal::VIEW_BYTES);
+        let question = format!("The request was: {request}\n\n{question}");
+        let reply = self.choose(&question, &talk::object(&[(key, talk::one_of(answers))]));
+        self.talk.take_up(start, exchange);
+        Ok(talk::member(&reply?, key))
     }
 
     fn write(

@@ -273,17 +273,12 @@ impl Solver<'_> {
         if !solution.evidence.is_success() || self.changed.is_empty() {
             return Ok(solution);
         }
-        let request = text::clip_middle(&self.request, VIEW_BYTES).into_owned();
-        let question = format!(
-            "The request was: {request}\n\nDoes it say nothing about git, \"do not commit\", or \"commit\"?"
-        );
-        // With its first choice in view, the model would only repeat that.
-        self.talk.rewind(super::opening().len());
-        let said =
-            self.choose(&question, &object(&[("it says", one_of(&["nothing", "do not commit", "commit"]))]))?;
-        if said["it says"] != "commit" {
+        let question = "Does it say nothing about git, \"do not commit\", or \"commit\"?";
+        if self.look_again(question, ("it says", &["nothing", "do not commit", "commit"]))? != "commit" {
             return Ok(solution);
         }
+        self.talk.rewind(super::opening().len());
+        let request = text::clip_middle(&self.request, VIEW_BYTES).into_owned();
         let message = self.commit_message(request)?;
         let paths = self.changed.iter().map(|path| text::quote(path)).collect::<Vec<_>>().join(" ");
         let result = self.call("sh", json!({"cmd": format!("git add -- {paths} && git commit -q -m {} -- {paths}", text::quote(&message))}))?;

@@ -76,6 +76,15 @@ pub fn values(text: &str) -> Vec<&str> {
     values
 }
 
+/// The names of the arguments that it writes as `name=value`.
+pub fn options(text: &str) -> impl Iterator<Item = &str> {
+    code::identifiers(text).filter(move |name| {
+        let (before, after) = text.split_at(code::offset_in(text, name));
+        let value = after[name.len()..].strip_prefix('=');
+        before.ends_with(['(', ' ', ',', '`']) && value.is_some_and(|value| !value.starts_with(['=', ' ']))
+    })
+}
+
 /// A call that the request shows, with the statements that come before it.
 #[derive(Debug, PartialEq)]
 pub struct Snippet {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::attempts::combined;
 use super::excerpt::{self, Excerpt};
 use super::goal::{Goal, Search, Step};
 use super::places::Aim;
@@ -16,7 +15,7 @@ const MAX_OTHER_FILES: usize = 2;
 const MAX_OFFERED_FILES: usize = 5;
 const SMALL_FILE_BYTES: usize = 350;
 const OTHER_FILE_LINES: usize = 9;
-const LINE_TOKENS: usize = 60;
+pub const LINE_TOKENS: usize = 60;
 
 impl Solver<'_> {
     /// Adds to an attempt what the request asks for in other files. The model writes each of those once.
@@ -53,34 +52,6 @@ impl Solver<'_> {
             }
         }
         Ok(self.with_imports(&search.steps[at].view, edits))
-    }
-
-    /// Once the model has copied some lines into a new function, it writes the call that takes their place.
-    fn call_the_helper(&mut self, step: &Step, edits: Vec<Edit>) -> Result<Vec<Edit>, Failure> {
-        let (main, name) = (&step.view[0], self.novelty.name.clone());
-        let helper: String =
-            edits.iter().filter(|edit| judge::only_adds(edit)).map(judge::added_text).collect();
-        let moved = moved_statements(&main.text, &helper);
-        let (Some(moved), [Edit { after: Some(source), .. }]) = (moved, &edits[..]) else { return Ok(edits) };
-        let (mark, question) =
-            (self.talk.mark(), format!("Write only the one line that calls {name} in place of:\n{moved}"));
-        let shape = Shape::block(&excerpt::opening(&main.path, ""), "line", LINE_TOKENS);
-        let reply = self.write(&question, &shape, false)?.pop().unwrap_or_default();
-        self.talk.rewind(mark);
-        let call =
-            code::blocks(&reply).pop().map(|block| block.text).filter(|call| code::has_word(call, &name));
-        let definitions = code::outline(Language::of(&main.path), source);
-        let caller = definitions.iter().find(|found| found.full_name() == main.name);
-        let (Some(call), Some(caller)) = (call, caller) else { return Ok(edits) };
-        let patch = line::patch(
-            &main.path,
-            &format!("{moved}\n"),
-            &format!("{}{}\n", code::indentation(&moved), call.trim()),
-        );
-        let shown = [code::Shown { path: main.path.clone(), lines: caller.lines.clone() }];
-        let scene =
-            code::Scene { read: &|path| self.text_with(&edits, path), shown: &shown, request: &self.request };
-        Ok(combined(&edits, code::place(&patch, &scene).unwrap_or_default()))
     }
 
     /// Whether the user's example still fails before it gets to the project's code.
@@ -240,47 +211,6 @@ impl Solver<'_> {
         is_header(path)
             || exports::is_index(path) && definitions.iter().all(|found| found.kind != Kind::Function)
     }
-}
-
-/// The whole statements of `function` that have most in common with `helper`.
-fn moved_statements(function: &str, helper: &str) -> Option<String> {
-    let lines: Vec<&str> = function.lines().skip(1).collect();
-    let depth = |at: usize| code::indentation(lines[at]).len();
-    let starts = |at: usize| {
-        let line = lines[at].trim_start();
-        line.starts_with(code::is_word_letter)
-            && !["else", "elif", "except", "finally"].iter().any(|word| line.starts_with(word))
-    };
-    // A line that only resembles one of the helper's, as `x = 1` does `return 1`, counts for nothing.
-    let gain = |line: &&str| match code::identifiers(line).next() {
-        None => 0,
-        Some(_) if helper.lines().skip(1).any(|new| new.trim() == line.trim()) => 2,
-        Some(_)
-            if code::identifiers(line).last().is_some_and(|last| code::has_word(helper, last))
-                && code::identifiers(line).count() <= 2 =>
-        {
-            0
-        }
-        Some(_) => -3,
-    };
-    let mut best = (0, 0..0);
-    for start in (0..lines.len()).filter(|at| starts(*at)) {
-        let is_outside =
-            |at: usize| at == lines.len() || !lines[at].trim().is_empty() && depth(at) < depth(start);
-        for end in start + 1..=lines.len() {
-            let score: i32 = lines[start..end].iter().map(gain).sum();
-            if (is_outside(end) || depth(end) == depth(start) && starts(end))
-                && score >= best.0.max(1)
-                && (score > best.0 || end - start < best.1.len())
-            {
-                best = (score, start..end);
-            }
-            if is_outside(end) {
-                break;
-            }
-        }
-    }
-    (best.0 > 0).then(|| lines[best.1].join("\n").trim_end().into())
 }
 
 /// The lines of a TypeScript header that declare its first exported function, or a document's last heading that

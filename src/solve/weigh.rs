@@ -4,7 +4,7 @@ use super::goal::{Goal, Search, Verdict};
 use super::places::Aim;
 use super::reproduce::{self, Case};
 use super::suite::Regression;
-use super::{Solver, excerpt, figures, judge, removal, script};
+use super::{Solver, excerpt, figures, judge, removal, request, script};
 use crate::checks::{Evidence, Example, Outcome, Run, Standing};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
@@ -86,12 +86,17 @@ impl Solver<'_> {
             let bends_a_test = (code::is_test(&edit.path) || judge::reaches_into_tests(edit))
                 && search.aim != Aim::Lines
                 && (is_mending || !judge::only_adds(edit));
+            let added = judge::added_text(edit);
+            let unused_option = request::options(&self.request).find(|name| !code::has_word(&added, name));
             let objection = match &search.goal {
                 Goal::NewTest if search.steps[0].target.as_ref() != Some(&edit.path) => {
                     Some(format!("{} changes, and only the test may.", edit.path))
                 }
                 Goal::NewTest if judge::loses_a_word(edit) => {
                     Some("a test of today changes. Write only the new one.".into())
+                }
+                Goal::NewTest if unused_option.is_some() => {
+                    unused_option.map(|name| format!("the test does not pass {name}, which it is to test."))
                 }
                 Goal::NewTest => judge::new_names(edit).into_iter().find_map(|name| {
                     let uses = search::uses(self.gate, &name);

@@ -195,7 +195,11 @@ fn a_refactoring_of_code_that_the_request_does_not_name_is_unproven() {
     for (request, code) in [("Tidy tax", 0), ("The amount is wrong for large orders", 1)] {
         let tidied = block("shop.py", "def tax(amount):\n    tenth = amount // 10\n    return tenth\n");
         shop()
-            .ask(&Model::script([order("refactor"), novelty("other", ""), tidied]), SOLVER, request)
+            .ask(
+                &Model::script([order("refactor"), about("restructuring"), novelty("other", ""), tidied]),
+                SOLVER,
+                request,
+            )
             .exits(code);
     }
 }
@@ -519,4 +523,40 @@ fn a_test_file_that_does_not_load_is_no_reproduction_of_a_report() {
     let model = insisting([order("fix")], "shop.py", "");
     let ran = project.ask(&model, SOLVER, "The price of cups is too low").exits(1);
     assert!(!ran.stderr.contains("Reproduced"), "{}", ran.stderr);
+}
+
+fn about(subject: &str) -> Response {
+    json_reply(json!({"it is about": subject}))
+}
+
+#[test]
+fn a_report_that_was_taken_for_a_refactoring_gets_its_check() {
+    let model = Model::script([order("refactor"), about("bug"), must_give("6"), block("shop.py", RIGHT)]);
+    shop().ask(&model, SOLVER, REPORT).success().says("Verified: `price(2)`");
+    assert!(!model.requests()[1].to_string().contains(r#"\"do\":\"refactor"#));
+}
+
+#[test]
+fn a_helper_gets_the_old_lines_and_not_the_models_copy_of_them() {
+    let old = "    if amount < 0:\n        amount = 0\n    if amount > 900:\n        amount = 900\n";
+    let source = SHOP.replace("    return amount", &format!("{old}    return amount"));
+    let project = Project::with(&[("shop.py", &source), ("test_shop.py", TESTS)]);
+    let copy = format!("def _clamp(amount):\n{}    return amount\n", old.replace("= 900", "= 90"));
+    let model = Model::script([
+        order("refactor"),
+        novelty("function", "_clamp"),
+        block("shop.py", &copy),
+        block("shop.py", "amount = _clamp(amount)\n"),
+    ]);
+    project.ask(&model, SOLVER, "Move the limits in tax into a helper _clamp").success();
+    let after = project.read("shop.py");
+    assert!(after.contains(&format!("def _clamp(amount):\n{old}    return amount\n")), "{after}");
+}
+
+#[test]
+fn a_new_test_must_pass_the_option_that_it_is_for() {
+    let project = Project::with(&[("shop.py", "def price(cups, large=False):\n    return cups * 2\n")]);
+    let model =
+        insisting([order("write_test")], "test_shop.py", "def test_price():\n    assert price(1) == 2\n");
+    project.ask(&model, SOLVER, "Test price with large=True").exits(1).says("does not pass large");
 }
