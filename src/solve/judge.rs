@@ -229,7 +229,7 @@ pub fn flattened_key(edit: &Edit) -> Option<&str> {
     let is_a_way =
         |key: &&str| key.trim_matches('"').split('.').all(|part| before.contains(&format!("\"{part}\":")));
     let added = gained(Language::of(&edit.path), before, after).into_iter().map(|(_, word)| word);
-    added.filter(|word| word.contains('.')).find(is_a_way)
+    added.filter(|word| word.trim_matches(['"', '.']).contains('.')).find(is_a_way)
 }
 
 /// The edit without each one of its added guards, such as an `if` that only raises an error.

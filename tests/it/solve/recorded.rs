@@ -1,4 +1,4 @@
-//! What SmolLM3-3B really replied to the scored tasks. Given those replies, each task must still end as it did.
+//! What SmolLM3-3B really replied to the scored tasks. Given those replies, each task must still pass its check.
 
 use std::process::Command;
 
@@ -8,8 +8,6 @@ use super::*;
 const REPLIES: &str = include_str!("recorded.json");
 
 fn replay(set: &str) {
-    // No attempt at these passed, and the first is enough to show what the user then gets.
-    let is_unsolved = set == "fixes";
     let recorded: Value = serde_json::from_str(REPLIES).unwrap();
     let cache = Project::new();
     for (task, replies) in recorded[set].as_object().unwrap() {
@@ -18,13 +16,9 @@ fn replay(set: &str) {
         let mut score = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/eval/score.py"));
         score.env("XDG_CACHE_HOME", &cache.base).args([set, "--only", task, "--"]);
         score.arg(binary()).args(SOLVER).args(["--endpoint", &model.url, "--model", "m"]);
-        score.args(["--budget", if is_unsolved { "0" } else { "240" }]);
         let verdict = run(score.args(["--prompt", "{prompt}"])).success().stdout;
-        let log =
-            std::fs::read_to_string(cache.base.join(format!("rsagent-eval/work/{set}/{task}/log"))).unwrap();
-        let (score, told) =
-            if is_unsolved { ("0 WRONG, 1 fail", "Reproduced:\n```") } else { ("1 pass", "") };
-        assert!(verdict.contains(score) && log.contains(told), "{task}: {verdict} {log}");
+        let log = std::fs::read_to_string(cache.base.join(format!("rsagent-eval/work/{set}/{task}/log")));
+        assert!(verdict.contains("Of 1: 1 pass"), "{task}: {verdict} {log:?}");
     }
 }
 
