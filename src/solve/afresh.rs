@@ -7,7 +7,7 @@ use super::goal::{Search, Step};
 use super::option::{fitted, insertions};
 use crate::code::{self, Definition, Edit, Language};
 use crate::gate::Failure;
-use crate::text::diff;
+use crate::text::{diff, line_ending};
 
 pub const ORDER: &str = "Write this function, so that it is right";
 const MAX_VERSIONS: usize = 40;
@@ -115,7 +115,7 @@ fn with_ending(function: &str, new: &str, ending: &str) -> Option<String> {
     if !is_the_only_code && !code::identifiers(last).all(|name| code::has_word(ending, name)) {
         return None;
     }
-    let line_end = if function.contains("\r\n") { "\r\n" } else { "\n" };
+    let line_end = line_ending(function);
     Some(lines[..lines.len() - 1].concat() + &fitted(new, last, line_end))
 }
 

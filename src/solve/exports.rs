@@ -3,7 +3,7 @@
 use super::Solver;
 use super::attempts::combined;
 use crate::code::{self, Definition, Edit, Kind, Language};
-use crate::text::{self, diff};
+use crate::text::{self, diff, line_ending};
 
 const INDEX_FILES: [&str; 6] = ["__init__.py", "index.js", "index.mjs", "index.ts", "lib.rs", "mod.rs"];
 const MAX_INDEX_FILES: usize = 20;
@@ -95,7 +95,7 @@ fn mirrored(path: &str, source: &str, siblings: &[String], sibling: &str, name: 
             places.iter().rev().for_each(|place| copy.replace_range(place.clone(), name));
             let lacks_comma =
                 result.trim_end().ends_with([',', '[', '{', '(']) && !copy.ends_with([',', ';']);
-            let end = if source.contains("\r\n") { "\r\n" } else { "\n" };
+            let end = line_ending(source);
             result += &format!("{copy}{}{end}{line}", if lacks_comma { "," } else { "" });
         }
     }

@@ -7,7 +7,7 @@ use super::talk::Shape;
 use super::{Solver, excerpt, judge, line, option};
 use crate::code::{self, Edit, Language};
 use crate::gate::Failure;
-use crate::text::diff;
+use crate::text::{diff, line_ending};
 
 impl Solver<'_> {
     /// Once the model has copied some lines into a new function, it writes the call that takes their place.
@@ -73,7 +73,7 @@ fn with_moved_body(language: Language, source: &str, name: &str, moved: &str, ca
         body += &format!("{}return {result}{stop}\n", code::indentation(moved));
     }
     let like = lines.get(helper.head.end..end)?.iter().find(|line| !line.trim().is_empty())?;
-    let line_end = if source.contains("\r\n") { "\r\n" } else { "\n" };
+    let line_end = line_ending(source);
     Some(lines[..helper.head.end].concat() + &option::fitted(&body, like, line_end) + &lines[end..].concat())
 }
 

@@ -3,7 +3,7 @@
 use super::excerpt::{self, Excerpt};
 use super::{Solver, judge};
 use crate::code::{self, Edit, Kind, Language};
-use crate::text;
+use crate::text::{self, line_ending};
 
 /// Those of Python's that a model uses and forgets to import.
 const USUAL_MODULES: &str =
@@ -63,6 +63,6 @@ pub fn add_import(edit: &mut Edit, statement: &str) {
     let lines = text::diff::lines(source);
     let last = lines.iter().rposition(|line| is_import(line) && !line.trim_end().ends_with(['(', '\\']));
     let (above, below) = lines.split_at(last.map_or(0, |last| last + 1));
-    let end = if source.contains("\r\n") { "\r\n" } else { "\n" };
+    let end = line_ending(source);
     *source = format!("{}{statement}{end}{}", above.concat(), below.concat());
 }

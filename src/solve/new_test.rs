@@ -7,7 +7,7 @@ use super::reproduce::Case;
 use super::{Solution, Solver, request};
 use crate::code::{self, Definition, Edit, Language};
 use crate::gate::Failure;
-use crate::text::{diff, glob::file_name};
+use crate::text::{diff, glob::file_name, line_ending};
 
 const MAX_HELPER_LINES: usize = 8;
 
@@ -77,8 +77,7 @@ impl Solver<'_> {
             .last()
             .filter(|like| step.target.as_ref() == Some(&like.path) && like.name.is_empty())?;
         let (source, block) = (self.read(&like.path)?, code::blocks(reply).pop()?);
-        let (margin, line_end) =
-            (code::indentation(&like.text), if source.contains("\r\n") { "\r\n" } else { "\n" });
+        let (margin, line_end) = (code::indentation(&like.text), line_ending(&source));
         let mut new = String::new();
         for test in called_tests(&like.path, &block.text) {
             if !source.contains(test.text.lines().next()?.trim()) {

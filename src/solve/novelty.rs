@@ -38,14 +38,11 @@ impl Solver<'_> {
 
     /// Whether the request names a function, and a `word=` that the project's code lacks.
     pub(super) fn passes_a_new_argument(&self) -> bool {
-        let words = || code::identifiers(&self.request).take(MAX_NAMES);
-        let is_new = |word: &str| {
-            self.request.contains(&format!("{word}=")) && search::uses(self.gate, word).is_empty()
-        };
+        let is_new = |name: &str| search::uses(self.gate, name).is_empty();
         let is_named = |main: &Excerpt| {
             code::has_word(&self.request, code::own_name(&main.name)) && self.function_at(main).is_some()
         };
-        words().any(is_new)
+        request::options(&self.request).take(MAX_NAMES).any(is_new)
             && self.named_files().iter().all(|path| Language::of(path).is_code())
             && self.places(Aim::Functions, &self.request, &[]).first().is_some_and(is_named)
     }

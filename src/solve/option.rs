@@ -8,7 +8,7 @@ use super::talk::{Shape, literal};
 use crate::checks::Example;
 use crate::code::{self, Definition, Edit, Kind, Language};
 use crate::gate::Failure;
-use crate::text::diff;
+use crate::text::{diff, line_ending};
 
 pub const ORDER: &str = "Write only the lines to put into this function";
 const MAX_POSITIONS: usize = 24;
@@ -134,7 +134,7 @@ pub fn insertions(language: Language, function: &str, head_lines: usize, new: &s
         (head_lines..lines.len()).filter(starts_a_statement).filter(|at| !is_prose[*at]).collect();
     let Some(first) = starts.first() else { return Vec::new() };
     let end = lines.len() - usize::from(language != Language::Python);
-    let line_end = if function.contains("\r\n") { "\r\n" } else { "\n" };
+    let line_end = line_ending(function);
     let version = |(at, like): (usize, usize)| {
         let above = lines[..at].concat();
         let gap = if above.ends_with('\n') { "" } else { line_end };
@@ -173,7 +173,7 @@ fn with_named_result(language: Language, function: &str) -> String {
     };
     let statement = format!("{value}{}", lines[at + 1..end].concat());
     let stop = if statement.trim_end().ends_with(';') { ";" } else { "" };
-    let line_end = if function.contains("\r\n") { "\r\n" } else { "\n" };
+    let line_end = line_ending(function);
     format!(
         "{}{margin}{keyword}{RESULT} = {}{line_end}{margin}return {RESULT}{stop}{line_end}{}",
         lines[..at].concat(),

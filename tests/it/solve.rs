@@ -3,7 +3,10 @@
 mod answers;
 mod changes;
 mod features;
+mod fixes;
+mod new_tests;
 mod recorded;
+mod refactorings;
 mod removals;
 mod runners;
 

@@ -221,3 +221,35 @@ fn a_member_that_reads_like_a_file_is_not_made() {
     project.ask(&model, SOLVER, "Let home also read USER from process.env").exits(1);
     assert!(!project.exists("process.env") && project.read("a.js").contains("env.USER"));
 }
+
+#[test]
+fn a_new_function_is_exported_as_its_siblings_are_when_the_example_needs_that() {
+    let project =
+        Project::with(&[("shop/__init__.py", "from shop.till import price\n"), ("shop/till.py", SHOP)]);
+    let model = Model::script([
+        order("add"),
+        must_give("5"),
+        novelty("function", "tip"),
+        block("shop/till.py", "def tip(amount):\n    return amount // 20\n"),
+    ]);
+    let request = "Beside tax, add tip, so that shop.tip(100) is 5";
+    project.ask(&model, SOLVER, request).success().says("Changed 2 files").says("Verified: `shop.tip(100)`");
+    assert_eq!(project.read("shop/__init__.py"), "from shop.till import tip\nfrom shop.till import price\n");
+}
+
+#[test]
+fn a_feature_over_two_files_is_written_in_steps_and_checked_whole() {
+    let project =
+        Project::with(&[("shop.py", SHOP), ("README.md", "- `price`: of cups\n- `tax`: a tenth\n")]);
+    let model = Model::script([
+        order("add"),
+        must_give("5"),
+        novelty("function", "tip"),
+        block("shop.py", "def tip(amount):\n    return amount // 20\n"),
+        json_reply(json!({"line": "- `price`: of cups"})),
+        block("README.md", "- `tip`: a twentieth\n"),
+    ]);
+    let request = "Add tip to shop.py, so that tip(100) is 5, and list it in README.md";
+    project.ask(&model, SOLVER, request).success().says("Changed 2 files").says("Verified: `tip(100)`");
+    assert_eq!(project.read("README.md"), "- `price`: of cups\n- `tip`: a twentieth\n- `tax`: a tenth\n");
+}

@@ -86,3 +86,39 @@ fn an_option_goes_with_its_variable_its_rows_and_its_constant_but_history_stays(
         ["| other | Stays |\n", "* add spaced\n"]
     );
 }
+
+#[test]
+fn the_program_renames_and_deletes_by_itself() {
+    let project = shop();
+    let rename = json_reply(json!({"is": "order", "do": "rename", "old": "tax", "new": "levy"}));
+    project.ask(&Model::script([rename]), SOLVER, "Rename tax to levy").success().says("1 passed");
+    let delete = json_reply(json!({"is": "order", "do": "delete", "name": "price"}));
+    project
+        .ask(&Model::script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop price")
+        .success();
+    assert_eq!(project.read("shop.py").trim_start(), "def levy(amount):\n    return amount // 10\n");
+}
+
+#[test]
+fn an_option_is_removed_with_its_branch_and_its_section() {
+    let branch = "\n  if (options.iced) {\n    name += ' on ice';\n  }\n";
+    let source = format!("function label(options) {{\n  let name = 'tea';\n{branch}\n  return name;\n}}\n");
+    let (kept, section) = ("# Options\n\n## size\n\nIn cups.\n", "\n## iced\n\nCold.\n");
+    let project = Project::with(&[("a.js", &source), ("README.md", &format!("{kept}{section}\n## hot\n"))]);
+    let delete = json_reply(json!({"is": "order", "do": "delete", "name": "iced"}));
+    let model = Model::script([delete, json_reply(json!({"for": "action"}))]);
+    project.ask(&model, SOLVER, "Drop the iced option, from the README too").success();
+    assert_eq!(project.read("a.js"), source.replace(branch, ""));
+    assert_eq!(project.read("README.md"), format!("{kept}\n## hot\n"));
+}
+
+#[test]
+fn an_alias_is_removed_with_its_import() {
+    let index = "from shop import price\nfrom shop import price as cost\n";
+    let project = Project::with(&[("shop.py", SHOP), ("api.py", index)]);
+    let delete = json_reply(json!({"is": "order", "do": "delete", "name": "cost"}));
+    project
+        .ask(&Model::script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop cost")
+        .success();
+    assert_eq!(project.read("api.py"), "from shop import price\n");
+}
