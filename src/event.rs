@@ -1,5 +1,8 @@
 //! What the agent tells a front end, and what it may ask of it.
 
+// Some fields are read only by the server or by an editor.
+#![cfg_attr(not(all(feature = "server", feature = "acp")), allow(dead_code))]
+
 use serde_json::{Value, json};
 
 use crate::message::Ending;
@@ -13,7 +16,6 @@ pub enum Event<'a> {
     /// What the user wrote. Only a replay shows it: a front end knows what it has just been given.
     Prompt {
         text: &'a str,
-        #[cfg_attr(not(feature = "server"), allow(dead_code))]
         images: usize,
         is_during_task: bool,
     },
@@ -56,12 +58,10 @@ pub enum Event<'a> {
     },
     /// `path` is relative to the working folder.
     FileChanged {
-        #[cfg_attr(not(feature = "acp"), allow(dead_code))]
         call_id: &'a str,
         path: &'a str,
         action: FileAction,
         /// A file tool's own change, where it can be shown.
-        #[cfg_attr(not(feature = "acp"), allow(dead_code))]
         diff: Option<&'a FileDiff>,
     },
     /// The same change as a unified diff.
@@ -111,14 +111,15 @@ impl Event<'_> {
     /// How a task ends that was stopped.
     pub const INTERRUPTED: Self = Self::Error(INTERRUPTION);
 
-    /// The `{id, type, data}` frame of `--json` and the HTTP API, for the events that have one.
-    pub fn to_frame(self, id: u64) -> Option<Value> {
+    /// The `{id, type, data}` frame of `--json` and the HTTP API, for the events that have one. Its sender
+    /// fills in the id.
+    pub fn to_frame(self) -> Option<Value> {
         let (kind, data) = match self {
             Self::Step { number, max } => ("step", json!({"n": number, "m": max})),
             Self::Delta(text) => ("delta", text.into()),
             Self::Thought { text, .. } => ("thought", text.into()),
             Self::Notice(text) | Self::Outcome(text) => {
-                return Some(json!({"id": id, "type": "thought", "data": text, "notice": true}));
+                return Some(json!({"id": 0, "type": "thought", "data": text, "notice": true}));
             }
             Self::Model(name) => ("model", name.into()),
             Self::Call { name, arguments, .. } => ("call", json!({"n": name, "a": arguments})),
@@ -129,18 +130,17 @@ impl Event<'_> {
             Self::Danger(text) => ("danger", text.into()),
             Self::Error(text) => ("error", text.into()),
             Self::Done { answer } => {
-                return Some(json!({"id": id, "type": "done", "data": "Task complete.", "answer": answer}));
+                return Some(json!({"id": 0, "type": "done", "data": "Task complete.", "answer": answer}));
             }
             _ => return None,
         };
-        Some(json!({"id": id, "type": kind, "data": data}))
+        Some(json!({"id": 0, "type": kind, "data": data}))
     }
 }
 
 /// A question for the user. A front end shows all of it, with hidden characters made visible.
 #[derive(Debug)]
 pub struct Approval<'a> {
-    #[cfg_attr(not(feature = "acp"), allow(dead_code))]
     pub call_id: &'a str,
     pub tool: &'a str,
     /// What will happen: the exact command, or the whole plan. It may span lines.

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::formats::base64;
+use crate::formats::json::{items, text_of};
 
 /// Starts a message that is ours, though it has the user's role.
 pub const NOTE: &str = "[Note] ";
@@ -60,7 +61,7 @@ impl ToolCall {
             object @ Value::Object(_) => object.to_string(),
             _ => "{}".into(),
         };
-        let mut parsed = Self::new(function["name"].as_str().unwrap_or_default(), arguments);
+        let mut parsed = Self::new(text_of(&function["name"]), arguments);
         if let Some(id) = call["id"].as_str().filter(|id| !id.is_empty()) {
             parsed.id = id.into();
         }
@@ -89,6 +90,11 @@ impl Ending {
 
     pub fn name(self) -> &'static str {
         ["succeeded", "failed", "declined", "unattended", "simulated", "cancelled"][self as usize]
+    }
+
+    /// The call did all that it could: in a dry run, that is to simulate.
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Simulated)
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -205,14 +211,14 @@ impl Message {
             "tool" => Role::Tool,
             _ => return None,
         };
-        let field = |key: &str| stored[key].as_str().unwrap_or_default().to_owned();
+        let field = |key: &str| text_of(&stored[key]).to_owned();
         let text = match stored["content"].as_array() {
             Some(parts) => {
                 parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
             }
             None => field("content"),
         };
-        let images = stored["images"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let images = items(&stored["images"]).iter().filter_map(Value::as_str);
         let ending = match Ending::named(&field("ending")) {
             Some(ending) => ending,
             // Other agents and earlier releases stored only the text.
@@ -224,7 +230,7 @@ impl Message {
             ending,
             text,
             images: images.map(|url| Image { url: url.into() }).collect(),
-            calls: stored["tool_calls"].as_array().into_iter().flatten().map(ToolCall::from_json).collect(),
+            calls: items(&stored["tool_calls"]).iter().map(ToolCall::from_json).collect(),
             call_id: field("tool_call_id"),
             reasoning: field("reasoning_content"),
             reasoning_details: stored.get("reasoning_details").cloned(),

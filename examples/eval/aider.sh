@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs aider on a task, for comparison: score.py everyday -- /path/to/aider.sh http://127.0.0.1:8080/v1 {prompt}
+# Runs aider on a task, for comparison: score.py everyday-8 -- /path/to/aider.sh http://127.0.0.1:8080/v1 {prompt}
 # It gets the model's real window and no thinking, and its own files stay out of the project.
 set -eu
 own=$(mktemp -d)

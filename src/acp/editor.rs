@@ -148,8 +148,7 @@ impl Editor {
     fn end_call(&mut self, text: &str, ending: Ending) {
         let Some(Call { id, title, mut diffs, locations, .. }) = self.call.take() else { return };
         diffs.push(content(text));
-        let status =
-            if matches!(ending, Ending::Succeeded | Ending::Simulated) { "completed" } else { "failed" };
+        let status = if ending.is_success() { "completed" } else { "failed" };
         let mut fields = json!({"toolCallId": id, "title": title, "status": status, "content": diffs});
         if !locations.is_empty() {
             fields["locations"] = locations.into();
@@ -163,7 +162,7 @@ impl Editor {
 
     /// The two texts, and the note on what they do not show.
     fn diff(&self, diff: &FileDiff, is_new: bool) -> Vec<Value> {
-        let old = Some(&diff.old).filter(|_| !is_new);
+        let old = if is_new { None } else { Some(&diff.old) };
         let texts =
             json!({"type": "diff", "path": self.absolute(&diff.path), "oldText": old, "newText": diff.new});
         let mut items = if diff.old == diff.new { Vec::new() } else { vec![texts] };
@@ -238,19 +237,16 @@ impl Frontend for Editor {
         options.push(option("reject_once", "Reject"));
         let question = json!({"sessionId": self.session, "toolCall": call, "options": options});
         let answer = self.wire.ask("session/request_permission", question).unwrap_or_default();
-        let consent = match answer["outcome"]["optionId"].as_str() {
-            _ if answer["outcome"]["outcome"] == "cancelled" => {
-                os::cancel::request();
-                Consent::No(String::new())
-            }
-            Some("allow_once") => Consent::Yes,
-            Some("allow_always") if approval.always.is_some() => Consent::Always,
-            _ => Consent::No(String::new()),
-        };
-        let status = match consent {
-            Consent::No(_) => "failed",
-            _ if is_own => "completed",
-            _ => "in_progress",
+        let is_cancelled = answer["outcome"]["outcome"] == "cancelled";
+        if is_cancelled {
+            os::cancel::request();
+        }
+        let status_if_allowed = if is_own { "completed" } else { "in_progress" };
+        let chosen = if is_cancelled { None } else { answer["outcome"]["optionId"].as_str() };
+        let (consent, status) = match chosen {
+            Some("allow_once") => (Consent::Yes, status_if_allowed),
+            Some("allow_always") if approval.always.is_some() => (Consent::Always, status_if_allowed),
+            _ => (Consent::No(String::new()), "failed"),
         };
         self.update("tool_call_update", json!({"toolCallId": id, "status": status}));
         consent

@@ -41,7 +41,7 @@ pub fn serve(configure: Configure) {
         let outcome = server.answer(request["method"].as_str().unwrap_or_default(), &request["params"]);
         wire::reply(&request["id"], outcome);
         if let Some(session) = server.sessions.last_mut() {
-            session.after_reply();
+            session.after_reply(&server.wire);
         }
     }
 }

@@ -47,7 +47,7 @@ fn file_of<'a>(uri: &'a str, root: &Path) -> Option<(PathBuf, &'a str)> {
     let (rest, part) = rest.split_once('#').unwrap_or((rest, ""));
     let path = url::percent_decode(rest.trim_start_matches("localhost").split('?').next()?);
     // `file:///C:/…` has a slash too many for Windows.
-    let path = Path::new(path.strip_prefix('/').filter(|_| cfg!(windows)).unwrap_or(&path));
+    let path = Path::new(if cfg!(windows) { path.strip_prefix('/').unwrap_or(&path) } else { &path });
     let path = crate::os::fs::resolve(path).unwrap_or(path.into());
     let inside =
         path.strip_prefix(root).map(|inside| if inside == Path::new("") { ".".as_ref() } else { inside });

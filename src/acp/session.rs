@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::editor::{Editor, as_code};
 use super::prompt;
-use super::wire::{Error, INVALID_PARAMS};
+use super::wire::{Error, INVALID_PARAMS, Wire};
 use crate::agent::commands::{self, Reply};
 use crate::agent::{self, Agent, Protocol, Stop, Task};
 use crate::{mcp, os};
@@ -75,8 +75,9 @@ impl Session {
         }
         let status = self.agent.status();
         self.editor.update("usage_update", json!({"used": status.context_used, "size": status.window}));
+        // After a cancel the protocol allows no other answer, whatever came of the turn.
+        let stop = if os::cancel::requested() { Some(Stop::Cancelled) } else { stop };
         let reason = match stop {
-            _ if os::cancel::requested() => "cancelled",
             Some(Stop::Cancelled) => "cancelled",
             Some(Stop::Failed(problem)) => return Err(problem.into()),
             Some(Stop::Unfinished(reason)) => {
@@ -101,7 +102,7 @@ impl Session {
     }
 
     /// What must not come before a reply: an editor drops updates for a session that it does not know yet.
-    pub fn after_reply(&mut self) {
+    pub fn after_reply(&mut self, wire: &Wire) {
         self.editor.introduce(&self.id);
         let row = |command: commands::Offered| {
             let input = (!command.usage.is_empty()).then(|| json!({"hint": command.usage}));
@@ -113,7 +114,7 @@ impl Session {
             self.told_commands = commands;
         }
         if std::mem::take(&mut self.summary_is_due) {
-            self.agent.distill(true, &mut self.editor);
+            wire.until_next_request(|| self.agent.distill(&mut self.editor));
         }
     }
 }

@@ -44,6 +44,8 @@ struct Inbox {
     question: u64,
     reply: Option<Value>,
     is_closed: bool,
+    /// The work under way is our own, and gives way to any request.
+    yields: bool,
 }
 
 #[derive(Clone, Default)]
@@ -80,6 +82,13 @@ impl Wire {
         None
     }
 
+    /// Does `work`, and cancels it as soon as a request waits.
+    pub fn until_next_request(&self, work: impl FnOnce()) {
+        self.0.borrow_mut().yields = true;
+        work();
+        self.0.borrow_mut().yields = false;
+    }
+
     /// The editor's result. `None` when it answers with an error, or the task is cancelled first.
     pub fn ask(&self, method: &str, params: Value) -> Option<Value> {
         let mut inbox = self.0.borrow_mut();
@@ -103,6 +112,9 @@ impl Inbox {
                 }
                 _ => {}
             }
+        }
+        if self.yields && !self.requests.is_empty() {
+            cancel::request();
         }
         // What was asked before the end is still answered, but no task goes on without its editor.
         if self.is_closed && self.serving["method"] == "session/prompt" {

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::briefing;
-use super::progress::{Job, Watcher};
+use super::{Job, briefing};
 use crate::event::Approving;
 use crate::memory::Step;
 use crate::message::{Ending, ToolCall, Work};
@@ -23,7 +22,7 @@ pub fn follow_up(job: &mut Job, call: &ToolCall, entry: Option<&Entry>) {
         let (work, failed) =
             (entry.map_or(Work::General, |entry| entry.work), result.ending == Ending::Failed);
         let step = Step { work, tool: &call.name, arguments: &call.arguments, result: &result.text, failed };
-        if let Some(lesson) = workspace.memory.learn(&step, *frontend) {
+        if let Some(lesson) = workspace.memory.learn(&step, frontend) {
             conversation.record(json!({"learnt": lesson}));
         }
     }
@@ -35,14 +34,17 @@ pub fn follow_up(job: &mut Job, call: &ToolCall, entry: Option<&Entry>) {
             conversation.hint(&rules);
         }
     }
-    conversation.grant_requests(*frontend);
+    conversation.grant_requests(frontend);
 }
 
 /// Runs `--after-edit` once for all the edits of a reply, since a formatter in between would move the text that
 /// the next edit looks for. The user wrote the command, so it needs no question, but it runs in the sandbox.
 pub fn check_edits(job: &mut Job, edited: &[String]) {
     let Job { workspace, conversation, progress, frontend } = job;
-    let Some(command) = workspace.behaviour.after_edit.clone().filter(|_| !edited.is_empty()) else { return };
+    let Some(command) = &workspace.behaviour.after_edit else { return };
+    if edited.is_empty() {
+        return;
+    }
     let mut files = Vec::new();
     for path in edited {
         // A name that starts with a dash must not pass for an option.
@@ -53,8 +55,8 @@ pub fn check_edits(job: &mut Job, edited: &[String]) {
     }
     let line = command.replace(FILES, &files.join(" "));
     let call = ToolCall::new("sh", json!({"cmd": line}).to_string());
-    let mut watcher = Watcher { frontend: &mut Approving(*frontend), progress };
-    let result = workspace.call(&call, &mut conversation.tools, &mut watcher);
+    let result = workspace.call(&call, &mut conversation.tools, &mut Approving(frontend));
+    progress.note_check(&frontend.effects, &result.text);
     if result.ending == Ending::Failed {
         conversation.hint(&format!("After your edit, the user's check `{line}` says:\n{}", result.text));
     }

@@ -1,10 +1,7 @@
 //! One step's request: fit it to the window, send it, and make sense of the reply.
 
-use std::time::Instant;
-
-use super::progress::Job;
 use super::stream::RECENT_BYTES;
-use super::{Agent, Conversation, Protocol, Stop, ToolMode, Workspace};
+use super::{Agent, Conversation, Job, Protocol, Stop, ToolMode, Workspace};
 use super::{budget, compact, prompt, recover, relay, stream, text_protocol};
 use crate::event::{Event, Frontend};
 use crate::llm;
@@ -20,7 +17,7 @@ const MAX_REPLY_CAP: usize = 4096;
 pub fn ask(job: &mut Job, query: &str) -> Result<llm::Reply, Stop> {
     let mut forced_schema = None;
     for _ in 0..MAX_ADJUSTMENTS {
-        prompt::prepare(job).map_err(Stop::Failed)?;
+        prompt::prepare(job)?;
         if job.conversation.context_tokens() > job.conversation.budget.usable() {
             compact::make_room(job);
         }
@@ -38,10 +35,9 @@ pub fn ask(job: &mut Job, query: &str) -> Result<llm::Reply, Stop> {
         let reply_schema = forced_schema.as_ref();
         let step = llm::Request { max_spent, reply_schema, retry: true, ..llm::Request::default() };
         frontend.show(Event::Waiting("thinking"));
-        let mut filter = stream::Filter::new(*frontend);
-        let started = Instant::now();
+        let mut filter = stream::Filter::new(frontend);
         let sent = send(workspace, conversation, step, &mut filter);
-        let (shown, pieces) = (filter.shown, filter.pieces);
+        let shown = filter.shown;
         let mut reply = match sent {
             Ok(reply) => reply,
             Err(error) => {
@@ -49,19 +45,14 @@ pub fn ask(job: &mut Job, query: &str) -> Result<llm::Reply, Stop> {
                 continue;
             }
         };
-        let usage = measure(conversation, &reply, estimated);
-        workspace.count(usage);
-        workspace.seconds_per_token = match pieces {
-            Some((first, count @ 4..)) => first.elapsed().as_secs_f32() / count.max(usage.output) as f32,
-            _ => started.elapsed().as_secs_f32() / usage.output.max(20) as f32,
-        };
-        recover::calls(workspace, conversation, &mut reply, *frontend);
+        workspace.count(measure(conversation, &reply, estimated));
+        recover::calls(workspace, conversation, &mut reply, frontend);
         let is_attempt = recover::attempt(workspace, &mut reply.message);
         let unparsed = reply.message.calls.iter().any(|call| call.fault.is_some()) && !reply.cut_off;
         let is_botched = unparsed && (conversation.protocol.is_text() || is_attempt);
         conversation.malformed_calls += usize::from(is_botched);
         if !is_botched || forced_schema.is_some() {
-            show_reply(conversation, &reply, &shown, *frontend);
+            show_reply(conversation, &reply, &shown, frontend);
             return Ok(reply);
         }
         forced_schema = Some(text_protocol::reply_schema());
@@ -83,7 +74,7 @@ fn adjust(job: &mut Job, error: llm::Error, estimated: usize) -> Result<(), Stop
         }
         llm::Error::Overflow { window, prompt } => {
             conversation.budget.overflowed(estimated, window, prompt);
-            prompt::prepare(job).map_err(Stop::Failed)?;
+            prompt::prepare(job)?;
             compact::make_room(job);
             if job.conversation.estimate() >= estimated && !job.conversation.budget.has_taken(estimated) {
                 return Err(does_not_fit(job));
@@ -97,13 +88,13 @@ fn adjust(job: &mut Job, error: llm::Error, estimated: usize) -> Result<(), Stop
         }
         llm::Error::ToolsRefused(message) => {
             let refused = conversation.frame.tools.clone();
-            prompt::prepare(job).map_err(Stop::Failed)?;
+            prompt::prepare(job)?;
             if job.conversation.frame.tools == refused {
                 return Err(Stop::Failed(message));
             }
         }
         llm::Error::DailyQuota(message) => {
-            let client = workspace.connection.client(*frontend);
+            let client = workspace.connection.client(frontend);
             let on_albert = client.is_ok_and(|client| client.provider() == llm::Provider::Albert);
             let fallback = workspace.router.fall_back(&model, on_albert).ok_or(Stop::Failed(message))?;
             frontend.show(Event::Warning(&format!("{model} has used up its daily quota; using {fallback}")));
@@ -136,7 +127,7 @@ fn add_hints(workspace: &Workspace, conversation: &mut Conversation, query: &str
     lessons.retain(|lesson| !is_in_view(lesson));
     let free_bytes = conversation.budget.usable().saturating_sub(conversation.context_tokens()) * 2;
     let mut room = conversation.budget.share_bytes(LESSON_SHARE).min(free_bytes);
-    lessons.retain(|lesson| room.checked_sub(lesson.len()).map(|left| room = left).is_some());
+    lessons.retain(|lesson| budget::take(&mut room, lesson.len()));
     if !lessons.is_empty() {
         conversation.hint(&format!("Lessons from earlier:\n{}", lessons.join("\n")));
     }
@@ -153,7 +144,9 @@ pub fn send(
     let turns = conversation.messages.iter().chain(own.messages.iter().copied());
     let rendered: Vec<Message> = match conversation.protocol {
         Protocol::Text | Protocol::Solver => turns.map(text_protocol::render).collect(),
-        Protocol::Native => turns.map(|message| relay::render(message, &conversation.frame.tools)).collect(),
+        Protocol::Native | Protocol::Strong => {
+            turns.map(|message| relay::render(message, &conversation.frame.tools)).collect()
+        }
     };
     let messages: Vec<&Message> = conversation.frame.opening.iter().chain(&rendered).collect();
     // A model that goes on to invent the result has finished its call.

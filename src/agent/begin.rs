@@ -1,4 +1,5 @@
-//! The message that opens a task: the user's words, and what the model would otherwise have to ask for.
+//! The start of a task: its entry in the log and the ledger, and the message that opens it, which has the
+//! user's words and what the model would otherwise have to ask for. `work` goes on from there.
 
 use std::fs::Metadata;
 use std::io::Read;
@@ -8,14 +9,13 @@ use serde_json::json;
 
 use super::conversation::TASK_LABEL;
 use super::mentions::{is_file_name, mentions};
-use super::progress::Job;
-use super::{Attachment, Protocol, Schema, Task, Workspace, briefing, commands, prompt};
+use super::{Attachment, Job, Protocol, Schema, Task, Workspace, briefing, commands, prompt};
 use crate::event::{Approval, Consent, Event, Frontend, Silent};
-use crate::gate::Caller;
+use crate::gate::{Caller, Mode};
 use crate::message::{ATTACHED, Ending, Image, Message, Role, ToolCall};
 use crate::skills::Skill;
-use crate::text;
 use crate::tools::{Toolbox, search};
+use crate::{llm, memory, skills, text};
 
 const LISTING_BYTES: usize = 240;
 const MAX_NAMED_FILES: usize = 4;
@@ -28,6 +28,10 @@ const NAMED_FILES_SHARE: usize = 5;
 const ATTACHMENTS_SHARE: usize = 3;
 /// On a large window, more than this would only cost money.
 const MAX_UNASKED_BYTES: usize = 8000;
+
+pub const PLAN_RULE_NAME: &str = "rule of plan mode";
+const PLAN_RULE: &str = "For this message only: change nothing. Read what you need, then answer with a short \
+                         numbered plan that names the files to change and how to check the result.";
 
 pub fn read_image(path: &Path) -> Result<Image, String> {
     let mut bytes = Vec::new();
@@ -49,10 +53,45 @@ impl Frontend for QuestionsOnly<'_> {
     }
 }
 
+/// Enters the task in the ledger and the log, with all that has waited for it. Gives its id.
+pub fn enter(job: &mut Job, task: &mut Task) -> u64 {
+    let Job { workspace, conversation, frontend, .. } = job;
+    let typed = expand_own_command(workspace, task);
+    if !workspace.behaviour.is_one_shot {
+        conversation.set("origin", "user".into());
+    } else if conversation.settings["origin"].is_null() && conversation.tasks.is_empty() {
+        conversation.set("origin", memory::SCRIPT.into());
+    }
+    conversation.log.keep();
+    let gate = &mut workspace.gate;
+    task.attachments.splice(..0, conversation.attachments.clone());
+    if gate.mode() == Mode::Plan {
+        task.attachments.push(Attachment { name: PLAN_RULE_NAME.into(), text: PLAN_RULE.into() });
+    }
+    let id = gate.begin_task(&conversation.log.id(), &task.text, frontend);
+    let entry = json!({"id": id, "words": task.text, "typed": typed, "images": task.images.len()});
+    conversation.record(json!({"task": entry}));
+    conversation.tools.in_conversation = true;
+    workspace.task_usage = llm::Usage::default();
+    workspace.memory.refresh(frontend);
+    id
+}
+
+/// Replaces one of the user's own slash commands with its text, and gives what was typed.
+fn expand_own_command(workspace: &Workspace, task: &mut Task) -> Option<String> {
+    let (name, arguments) = text::words::split_word(&task.text);
+    if task.is_piped || !name.starts_with('/') {
+        return None;
+    }
+    let own = skills::commands(&workspace.gate.settings.root);
+    let expanded = own.iter().find(|command| command.is_called(name))?.expand(arguments);
+    Some(std::mem::replace(&mut task.text, expanded))
+}
+
 /// Picks the model and puts the task's message in view. Gives all that is attached to it.
 pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     attach_images(job, &mut task)?;
-    job.route(Some(&task))?;
+    route(job, Some(&task))?;
     let guides = prepare_skills(job, &task.text);
     // The project's rules may have changed since the last task.
     job.conversation.frame.built_from.clear();
@@ -73,7 +112,9 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     context.extend(attach_files(job, &mut task));
     context.extend(job.conversation.unseen_announcements());
     if !is_solvers {
-        context.extend(is_first.then(|| listing(job.workspace)).flatten());
+        if is_first {
+            context.extend(listing(job.workspace));
+        }
         context.extend(named_files(job, &task.text));
     }
 
@@ -89,6 +130,14 @@ pub fn begin(job: &mut Job, mut task: Task) -> Result<Vec<Attachment>, String> {
     context.push(format!("{}{}", if is_bare { "" } else { TASK_LABEL }, task.text));
     conversation.push(Message { images: task.images, ..Message::new(Role::User, context.join("\n\n")) });
     Ok(task.attachments)
+}
+
+/// Picks the model, and shows the reason when there was a choice.
+fn route(job: &mut Job, task: Option<&Task>) -> Result<(), String> {
+    if let Some(notice) = job.workspace.route(job.conversation, task, &mut job.frontend)? {
+        job.frontend.show(Event::Notice(&notice));
+    }
+    Ok(())
 }
 
 /// Enables the tools that the request and its skills need. Gives a line for each skill to mention.
@@ -110,10 +159,10 @@ fn prepare_skills(job: &mut Job, request: &str) -> Vec<String> {
 }
 
 /// Puts what the user has written during the task in view. False when there is nothing.
-pub fn steer(job: &mut Job) -> bool {
+pub fn steer(job: &mut Job) -> Result<bool, String> {
     let mut task = Task { text: job.frontend.take_messages().join("\n"), ..Task::default() };
     if task.text.trim().is_empty() {
-        return false;
+        return Ok(false);
     }
     if let Err(problem) = attach_images(job, &mut task) {
         job.frontend.show(Event::Warning(&problem));
@@ -121,8 +170,15 @@ pub fn steer(job: &mut Job) -> bool {
     let blocks = attach_files(job, &mut task);
     job.conversation.record(json!({"steering": task.text}));
     let text = [vec![task.text], blocks].concat().join("\n\n");
-    job.conversation.push(Message { images: task.images, ..Message::new(Role::User, text) });
-    true
+    push(job, Message { images: task.images, ..Message::new(Role::User, text) })?;
+    Ok(true)
+}
+
+/// Adds a message in mid-task. One with a picture may need another model.
+pub fn push(job: &mut Job, message: Message) -> Result<(), String> {
+    let has_pictures = !message.images.is_empty();
+    job.conversation.push(message);
+    if has_pictures { route(job, None) } else { Ok(()) }
 }
 
 fn listing(workspace: &Workspace) -> Option<String> {
@@ -140,7 +196,7 @@ fn marked_files(workspace: &Workspace, text: &str) -> Vec<String> {
 
 fn attach_images(job: &mut Job, task: &mut Task) -> Result<(), String> {
     for name in marked_files(job.workspace, &task.text).iter().filter(|name| Image::is_named_so(name)) {
-        let caller = &mut Caller { call_id: "", tool: "read_file", frontend: job.frontend };
+        let caller = &mut Caller { call_id: "", tool: "read_file", frontend: &mut job.frontend };
         let refused = |_| format!("@{name} cannot be attached from the project; use --image {name}");
         let path = job.workspace.gate.readable(caller, name).map_err(refused)?;
         task.images.push(read_image(path.absolute())?);
@@ -151,15 +207,14 @@ fn attach_images(job: &mut Job, task: &mut Task) -> Result<(), String> {
 /// Reads each `@file` through the door, and gives all the task's attachments as the model is sent them.
 /// A word such as `@Override` names no file, and stays a word.
 fn attach_files(job: &mut Job, task: &mut Task) -> Vec<String> {
-    let Job { workspace, conversation, progress, frontend } = job;
+    let Job { workspace, conversation, frontend, .. } = job;
     for name in marked_files(workspace, &task.text).into_iter().filter(|name| !Image::is_named_so(name)) {
         let exists = workspace.gate.settings.root.join(&name).exists();
         if !exists && !is_file_name(&name) {
             continue;
         }
         let Message { text, ending, .. } =
-            workspace.call(&reading(&name), &mut conversation.tools, &mut QuestionsOnly(*frontend));
-        progress.lacked_consent |= ending == Ending::Unattended;
+            workspace.call(&reading(&name), &mut conversation.tools, &mut QuestionsOnly(frontend));
         if ending == Ending::Succeeded {
             task.attachments.push(Attachment { name, text });
         } else {

@@ -40,13 +40,8 @@ pub fn rules(workspace: &Workspace, conversation: &Conversation) -> String {
     sections.join("\n\n")
 }
 
-/// Every word costs a small model time, and it would copy a whole path into its calls.
-fn is_terse(conversation: &Conversation) -> bool {
-    conversation.protocol.is_text() || conversation.budget.is_small()
-}
-
 fn today() -> String {
-    text::head(&DateTime::from_seconds(clock::now() + clock::local_offset(clock::now())).iso(), 10).into()
+    text::head(&DateTime::from_seconds(clock::local(clock::now())).iso(), 10).into()
 }
 
 /// For a conversation that goes on after the day on which it began.
@@ -59,14 +54,16 @@ pub fn new_day(conversation: &Conversation) -> Option<String> {
 /// The folder, the system, the date and the git state.
 pub fn surroundings(workspace: &mut Workspace, conversation: &mut Conversation) -> String {
     let root = workspace.gate.settings.root.clone();
-    let folder = if is_terse(conversation) { root.file_name().unwrap_or_default() } else { root.as_os_str() };
+    // A small model would copy a whole path into its calls.
+    let folder =
+        if conversation.is_terse() { root.file_name().unwrap_or_default() } else { root.as_os_str() };
     let mut told = format!("(In {}, {}, {}", folder.display(), std::env::consts::OS, today());
     let git = os::project::folders(&root).swap_remove(0).join(".git");
     let head = os::read::text_file(&git.join("HEAD"), 1000).ok().flatten().unwrap_or_default();
     told.extend(head.trim().strip_prefix("ref: refs/heads/").map(|branch| format!(", git {branch}")));
     told.push(')');
     // Starting git would triple the time of a one-shot run, whose model can ask for the status if it needs it.
-    if git.exists() && !is_terse(conversation) && !workspace.behaviour.is_one_shot {
+    if git.exists() && !conversation.is_terse() && !workspace.behaviour.is_one_shot {
         let call = ToolCall::new("git_status", "{}".into());
         let status =
             cancel::within(GIT_STATUS_LIMIT, || workspace.call(&call, &mut conversation.tools, &mut Silent));
@@ -105,7 +102,7 @@ fn skill_list(workspace: &Workspace, conversation: &Conversation) -> Option<Stri
             list += &line;
         }
     }
-    (!list.is_empty() && !is_terse(conversation))
+    (!list.is_empty() && !conversation.is_terse())
         .then(|| format!("How-to guides, to read when one applies:{list}"))
 }
 
@@ -183,8 +180,7 @@ fn with_imports(
     let prose: Vec<&str> =
         rules.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
     for (_, name) in mentions(&prose.join(" ")).filter(|(is_marked, _)| *is_marked) {
-        let in_home = name.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
-        let target = in_home.unwrap_or_else(|| file.with_file_name(name));
+        let target = os::fs::in_home(name).unwrap_or_else(|| file.with_file_name(name));
         if let Some(imported) = with_imports(workspace, &target, project, limit, seen) {
             rules += &format!("\n\nFrom {name}:\n{imported}");
         }

@@ -32,6 +32,15 @@ pub fn estimate_message(message: &Message) -> usize {
     MESSAGE_TOKENS + texts + calls + message.images.len() * IMAGE_TOKENS
 }
 
+/// Takes `size` out of `room`. False, and nothing is taken, when it does not fit.
+pub fn take(room: &mut usize, size: usize) -> bool {
+    let fits = size <= *room;
+    if fits {
+        *room -= size;
+    }
+    fits
+}
+
 #[derive(Default)]
 pub struct Budget {
     /// `--context`.
@@ -59,7 +68,7 @@ impl Budget {
         Self {
             given,
             reported: None,
-            learnt: number("window").filter(|_| given.is_none()),
+            learnt: if given.is_some() { None } else { number("window") },
             scale: stored["scale"].as_f64().map(|scale| (scale as f32).clamp(0.5, 4.0)),
             largest_taken: number("taken").unwrap_or(0),
             model: stored["model"].as_str().unwrap_or_default().into(),

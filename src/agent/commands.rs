@@ -7,13 +7,14 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::progress::Progress;
 use super::{Agent, Attachment, Status, compact};
 use crate::event::{Event, Frontend};
 use crate::gate::Mode;
+use crate::llm;
 use crate::mcp::Prompt;
 use crate::memory::{self, view};
 use crate::text::{self, words::split_word};
+use back::Direction;
 
 /// A first word this close to a command is a slip, even with more words after it.
 const MAX_SLIP: usize = 2;
@@ -32,7 +33,6 @@ pub enum Reply {
 
 impl Reply {
     /// For a front end that lays out no table.
-    #[cfg(any(feature = "server", feature = "acp"))]
     pub fn text(self) -> String {
         match self {
             Self::Text(text) | Self::Done(text) | Self::Diff(text) | Self::Send(text) => text,
@@ -59,8 +59,8 @@ const COMMANDS: &[(&str, &str, &str, Run)] = &[
     ("/mode", "[ask|auto|plan]", "choose what needs your consent", mode),
     ("/accept", "[auto]", "leave plan mode, and carry out the plan", accept),
     ("/diff", "[N|all]", "show what the last task changed, task N, or all", back::diff),
-    ("/undo", "[N] [--force]", "take back the last task's changes, or task N's", |agent, typed, frontend| back::undo(agent, typed, false, frontend)),
-    ("/redo", "[N] [--force]", "bring back what /undo took", |agent, typed, frontend| back::undo(agent, typed, true, frontend)),
+    ("/undo", "[N] [--force]", "take back the last task's changes, or task N's", |agent, typed, frontend| back::undo(agent, typed, Direction::Undo, frontend)),
+    ("/redo", "[N] [--force]", "bring back what /undo took", |agent, typed, frontend| back::undo(agent, typed, Direction::Redo, frontend)),
     ("/rewind", "[N]", "list the tasks, or return to before one", back::rewind),
     ("/rename", "TITLE", "give this conversation a title", rename),
     ("/system", "TEXT", "add a standing instruction", system),
@@ -152,6 +152,12 @@ pub fn run(agent: &mut Agent, line: &str, others: &[&str], frontend: &mut dyn Fr
 }
 
 impl Agent {
+    /// What is known of the model so far is forgotten, so that `status` asks again.
+    fn force_model(&mut self, name: Option<String>) {
+        self.workspace.router.force(name);
+        self.conversation.model.clear();
+    }
+
     /// Logs what a command has changed.
     fn done(&mut self, text: &str) -> Reply {
         self.note_choices();
@@ -163,11 +169,11 @@ impl Agent {
 
 fn compact(agent: &mut Agent, focus: &str, frontend: &mut dyn Frontend) -> Outcome {
     agent.connect(frontend)?;
-    let saved = compact::compact(&mut agent.job(&mut Progress::default(), frontend), focus);
+    let saved = compact::compact(&mut agent.job(None, frontend), focus);
     Ok(saved.map_or(Reply::Text("There is nothing to compact yet.".into()), |saved| agent.done(&saved)))
 }
 
-/// A conversation that has just been opened has no model yet.
+/// Connects first if the conversation knows nothing of its model, as when it has just been opened or rewound.
 fn status(agent: &mut Agent, frontend: &mut dyn Frontend) -> Result<Status, String> {
     if agent.conversation.model.is_empty() {
         agent.connect(frontend)?;
@@ -233,7 +239,7 @@ fn system(agent: &mut Agent, instruction: &str, _: &mut dyn Frontend) -> Outcome
 
 fn model(agent: &mut Agent, name: &str, frontend: &mut dyn Frontend) -> Outcome {
     if name == "auto" {
-        agent.workspace.router.force(None);
+        agent.force_model(None);
         return Ok(agent.done("The model is chosen for each message again."));
     }
     let current = status(agent, frontend).map(|status| status.model).unwrap_or_default();
@@ -246,10 +252,9 @@ fn model(agent: &mut Agent, name: &str, frontend: &mut dyn Frontend) -> Outcome 
         return say(&format!("* {current}{others}"));
     }
     // A server may accept names that it does not list.
-    let is_doubtful = !listed.is_empty() && !listed.contains(&name);
+    let is_doubtful = !listed.is_empty() && !listed.iter().any(|id| llm::is_named(id, name));
     let doubt = if is_doubtful { " The server does not list it; /model shows what it has." } else { "" };
-    agent.conversation.model = name.into();
-    agent.workspace.router.force(Some(name.into()));
+    agent.force_model(Some(name.into()));
     Ok(agent.done(&format!("Using {name}.{doubt}")))
 }
 
@@ -284,15 +289,19 @@ fn skill(agent: &mut Agent, typed: &str, _: &mut dyn Frontend) -> Outcome {
     Ok(if request.is_empty() { Reply::Text(applied) } else { Reply::Send(request.into()) })
 }
 
-fn tools(agent: &mut Agent, wanted: &str, _: &mut dyn Frontend) -> Outcome {
+fn tools(agent: &mut Agent, wanted: &str, frontend: &mut dyn Frontend) -> Outcome {
+    // What is offered depends on the model, but the tools can be listed without one.
+    let _ = status(agent, frontend);
     let mut rows: Vec<(String, String)> = Vec::new();
     for (tool, is_offered) in agent.tools() {
         let name = format!("{}{}", tool.name, if is_offered { "*" } else { "" });
-        match rows.iter_mut().find(|(group, _)| *group == tool.group) {
-            _ if tool.group == wanted => rows.push((name, tool.about)),
-            _ if !wanted.is_empty() => {}
-            Some((_, names)) => *names += &format!(", {name}"),
-            None => rows.push((tool.group, name)),
+        if tool.group == wanted {
+            rows.push((name, tool.about));
+        } else if wanted.is_empty() {
+            match rows.iter_mut().find(|(group, _)| *group == tool.group) {
+                Some((_, names)) => *names += &format!(", {name}"),
+                None => rows.push((tool.group, name)),
+            }
         }
     }
     if rows.is_empty() {

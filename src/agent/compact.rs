@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::progress::Job;
-use super::{Conversation, Workspace, budget, recover};
-use crate::event::{Event, Silent};
+use super::{Conversation, Job, Workspace, budget, recover};
+use crate::event::{Event, Frontend, Silent};
 use crate::llm::{self, text_calls};
 use crate::message::{Ending, Message, NOTE, Role};
 use crate::text;
@@ -127,11 +126,7 @@ fn summarise(job: &mut Job, whole: &[Message], keep: usize, focus: &str) {
 /// first request often sets the whole work, so it comes before the newest ones.
 fn verbatim(workspace: &Workspace, conversation: &Conversation, is_said: &dyn Fn(&str) -> bool) -> String {
     let mut room = conversation.budget.window() / VERBATIM_SHARE;
-    let mut fits = |text: &str| {
-        let left = room.checked_sub(conversation.budget.tokens(budget::estimate(text)));
-        room = left.unwrap_or(room);
-        left.is_some()
-    };
+    let mut fits = |text: &str| budget::take(&mut room, conversation.budget.tokens(budget::estimate(text)));
     let plan = conversation.settings["plan"].as_str().filter(|plan| !plan.is_empty() && fits(plan));
     let requests = &conversation.requests;
     let mut kept = vec![false; requests.len()];
@@ -189,7 +184,7 @@ fn write_summary(job: &mut Job, old: &[Message], limit: usize, focus: &str) -> O
         retry: true,
         ..llm::Request::default()
     };
-    let mut reply = workspace.connection.client(*frontend).ok()?.complete(&request, &mut Silent).ok()?;
+    let mut reply = workspace.connection.client(frontend).ok()?.complete(&request, &mut Silent).ok()?;
     workspace.count(reply.usage.unwrap_or_default());
     recover::calls(workspace, conversation, &mut reply, &mut Silent);
     let summary = text::head(reply.message.text.trim(), limit);
@@ -256,37 +251,35 @@ fn list_steps<'a>(messages: impl Iterator<Item = &'a Message>, max_bytes: usize)
 /// The messages as one text of at most `max_tokens`. The longest parts lose their middle, tool output first, and
 /// when that is not enough the oldest go.
 fn transcript(messages: &[Message], max_tokens: usize) -> String {
+    // Each part has a weight: it is cut to that many times `cap` bytes.
     let mut parts = Vec::new();
     for message in messages {
-        parts.push(match message.role {
-            Role::Tool => (format!("Result: {}", message.text), 1),
-            _ if message.text.is_empty() => (String::new(), 1),
-            Role::Assistant => (format!("You: {}", message.text), SPEECH_WEIGHT),
+        let text = &message.text;
+        if message.role == Role::Tool {
+            parts.push((format!("Result: {text}"), 1));
+        } else if let (Role::User, Some(note)) = (message.role, text.strip_prefix(NOTE)) {
             // An earlier summary stands for all that came before it.
-            _ if message.text.starts_with(NOTE) => {
-                (message.text[NOTE.len()..].trim().into(), SPEECH_WEIGHT * SPEECH_WEIGHT)
-            }
-            _ => (format!("User: {}", message.text), SPEECH_WEIGHT),
-        });
+            parts.push((note.trim().into(), SPEECH_WEIGHT * SPEECH_WEIGHT));
+        } else if !text.is_empty() {
+            let speaker = if message.role == Role::Assistant { "You" } else { "User" };
+            parts.push((format!("{speaker}: {text}"), SPEECH_WEIGHT));
+        }
         parts.extend(message.calls.iter().map(|call| (format!("{} {}", call.name, call.arguments), 1)));
     }
     parts.retain(|(part, _)| !part.is_empty());
+    let tokens_of = |line: &String| budget::estimate(line) + 1;
     let mut cap = parts.iter().map(|(part, _)| part.len()).max().unwrap_or(0);
-    loop {
+    let lines = loop {
         let clip = |(part, weight): &(String, usize)| {
             text::clip_middle(part, cap.saturating_mul(*weight)).into_owned() + "\n"
         };
-        let mut lines: Vec<_> = parts.iter().map(clip).collect();
-        let mut tokens: usize = lines.iter().map(|line| budget::estimate(line) + 1).sum();
-        if tokens > max_tokens && cap > 2 * STUB_BYTES {
-            cap = cap * 3 / 4;
-            continue;
+        let lines: Vec<_> = parts.iter().map(clip).collect();
+        if lines.iter().map(tokens_of).sum::<usize>() <= max_tokens || cap <= 2 * STUB_BYTES {
+            break lines;
         }
-        lines.retain(|line| {
-            let is_kept = tokens <= max_tokens;
-            tokens -= if is_kept { 0 } else { budget::estimate(line) + 1 };
-            is_kept
-        });
-        return lines.concat().trim_end().into();
-    }
+        cap = cap * 3 / 4;
+    };
+    let mut room = max_tokens;
+    let kept = lines.iter().rev().take_while(|line| budget::take(&mut room, tokens_of(line))).count();
+    lines[lines.len() - kept..].concat().trim_end().into()
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::budget::{self, Budget};
 use super::{Attachment, Protocol};
 use crate::event::{Event, Frontend};
-use crate::gate::Mode;
+use crate::formats::json::{items, text_of};
 use crate::memory::{self, Log};
 use crate::message::{Ending, Message, NOTE, Role, Work};
 use crate::tools::{self, AgentRequest};
@@ -75,8 +75,6 @@ pub struct Conversation {
     pub recent_files: Vec<String>,
     pub capabilities: crate::llm::Capabilities,
     pub frame: Frame,
-    /// The mode and the forced model, while another conversation has the gate and the router.
-    pub parked_with: Option<(Mode, Option<String>)>,
 }
 
 impl Conversation {
@@ -96,7 +94,7 @@ impl Conversation {
         let state = &conversation.settings["state"];
         conversation.budget = Budget::restore(window, &state["budget"]);
         conversation.malformed_calls = state["malformed_calls"].as_u64().unwrap_or(0) as usize;
-        let did = |work: &Work| state["work"].as_array().is_some_and(|all| all.contains(&work.name().into()));
+        let did = |work: &Work| items(&state["work"]).contains(&work.name().into());
         conversation.last_work = Work::ALL.into_iter().filter(did).collect();
         conversation
     }
@@ -113,23 +111,26 @@ impl Conversation {
         }
     }
 
-    fn apply(&mut self, entry: &Value) {
-        let Some((kind, content)) = entry.as_object().and_then(|entry| entry.iter().next()) else { return };
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    /// `None` for an entry that changes nothing: one that is only shown, is damaged, or is a later release's.
+    fn apply(&mut self, entry: &Value) -> Option<()> {
+        let (kind, content) = entry.as_object()?.iter().next()?;
+        let text = |value: &Value| text_of(value).to_owned();
         match kind.as_str() {
-            "message" => Message::from_json(content).into_iter().for_each(|message| self.add(message)),
-            "hint" => self.messages.last_mut().into_iter().for_each(|newest| newest.text += &text(content)),
+            "message" => self.add(Message::from_json(content)?),
+            "hint" => self.messages.last_mut()?.text += text_of(content),
             "task" => {
                 // A process that was killed left its task open.
-                self.ending_mark(false).into_iter().for_each(|mark| self.add(mark));
-                let title = memory::title_of(content["typed"].as_str().unwrap_or(&text(&content["words"])));
+                if let Some(mark) = self.ending_mark(false) {
+                    self.add(mark);
+                }
+                let words = text(&content["words"]);
+                let title = memory::title_of(content["typed"].as_str().unwrap_or(&words));
                 self.tasks.push((content["id"].as_u64().unwrap_or(0), title));
-                self.next_words = Some((text(&content["words"]), true));
+                self.next_words = Some((words, true));
             }
             "steering" => self.next_words = Some((text(content), false)),
             "compaction" => {
-                let kept = content["messages"].as_array().into_iter().flatten();
-                self.messages = kept.filter_map(Message::from_json).collect();
+                self.messages = items(&content["messages"]).iter().filter_map(Message::from_json).collect();
                 let index = content["task"].as_u64().map(|index| index as usize);
                 let index = index.filter(|index| *index < self.messages.len());
                 self.task = index.zip(self.task.take()).map(|(index, (_, words))| (index, words));
@@ -148,12 +149,13 @@ impl Conversation {
             "group" => self.groups.push(text(content)),
             "learnt" => self.learnt.push(text(content)),
             "set" => {
-                for (key, value) in content.as_object().into_iter().flatten() {
+                for (key, value) in content.as_object()? {
                     self.settings[key] = value.clone();
                 }
             }
-            _ => {}
+            _ => return None,
         }
+        Some(())
     }
 
     /// Gives every call exactly one result and drops results without a call. Servers refuse anything else.
@@ -169,8 +171,11 @@ impl Conversation {
         self.open_calls = message.calls.iter().map(|call| call.id.clone()).collect();
         match (message.ending, self.next_words.take()) {
             (Ending::Failed, _) => self.withdraw_unanswered(),
+            // A compaction repeats the requests, and must not bring a stopped one back to life.
             (Ending::Cancelled, _) => {
-                self.requests.last_mut().into_iter().for_each(|request| *request += &format!("\n{STOPPED}"))
+                if let Some(request) = self.requests.last_mut() {
+                    *request += &format!("\n{STOPPED}");
+                }
             }
             (_, Some((words, opens_task))) => {
                 self.tools.web.trust_addresses_in(&words);
@@ -189,6 +194,19 @@ impl Conversation {
         let unknown =
             |id: String| Message::result(&id, "Interrupted; the outcome is unknown.", Ending::Cancelled);
         self.messages.extend(self.open_calls.drain(..).map(unknown));
+    }
+
+    /// As the model sees it, system message first.
+    pub fn whole(&self) -> Vec<Message> {
+        let mut all = vec![self.frame.opening.first().cloned().unwrap_or(Message::new(Role::System, ""))];
+        all.extend(self.instructions.iter().map(|text| Message::new(Role::System, text)));
+        all.extend_from_slice(&self.messages);
+        all
+    }
+
+    /// Whether the model is told as little as can be: every word costs a small one time and room.
+    pub fn is_terse(&self) -> bool {
+        self.protocol.is_text() || self.budget.is_small()
     }
 
     pub fn estimate(&self) -> usize {
@@ -263,7 +281,9 @@ impl Conversation {
 
     /// Closes the task, and logs what it has taught us of the model.
     pub fn end_task(&mut self, failed: bool, work_done: &[Work]) {
-        self.ending_mark(failed).into_iter().for_each(|mark| self.push(mark));
+        if let Some(mark) = self.ending_mark(failed) {
+            self.push(mark);
+        }
         self.last_work = Work::ALL.into_iter().filter(|work| work_done.contains(work)).collect();
         let work: Value = self.last_work.iter().map(|work| work.name()).collect();
         let (budget, malformed) = (self.budget.to_json(), self.malformed_calls);

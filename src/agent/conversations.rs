@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Agent, Conversation};
+use super::{Agent, Choices};
 use crate::event::{Event, Frontend};
 use crate::gate::Mode;
 use crate::memory::{self, Folder, Listing, Log};
-use crate::message::{Message, Role};
 
 const MAX_LISTED: usize = 50;
 /// Past this, the conversation unused for longest is closed.
@@ -30,7 +29,7 @@ impl Agent {
     /// The mode in which a conversation with these settings goes on: its own, unless that allows more than
     /// the mode in which a new one starts.
     pub fn resumed_mode(&self, settings: &Value) -> Mode {
-        let ceiling = self.workspace.first_choices.0;
+        let ceiling = self.workspace.first_choices.mode;
         let stored = settings["mode"].as_str().and_then(Mode::named).unwrap_or(ceiling);
         let strictest_first = [Mode::Plan, Mode::Ask];
         strictest_first.into_iter().find(|mode| [stored, ceiling].contains(mode)).unwrap_or(stored)
@@ -92,26 +91,27 @@ impl Agent {
         if id == self.conversation_id() && !self.conversation.log.is_outdated() {
             return;
         }
-        self.conversation.parked_with = Some((self.mode(), self.workspace.router.forced().map(String::from)));
-        let parked = self.parked.extract_if(.., |open| open.log.id() == id).next();
-        let next = parked.filter(|open| !open.log.is_outdated()).unwrap_or_else(|| {
+        let left_with =
+            Choices { mode: self.mode(), model: self.workspace.router.forced().map(String::from) };
+        let parked = self.parked.extract_if(.., |(open, _)| open.log.id() == id).next();
+        let (next, choices) = parked.filter(|(open, _)| !open.log.is_outdated()).unzip();
+        let next = next.unwrap_or_else(|| {
             self.workspace.load_conversation(Log::open(self.memory_folder().cloned(), id), frontend)
         });
         let previous = std::mem::replace(&mut self.conversation, next);
         if previous.log.id() != id {
-            self.parked.push(previous);
+            self.parked.push((previous, left_with));
         }
         self.parked.drain(..self.parked.len().saturating_sub(MAX_PARKED));
-        let (mode, model) =
-            self.conversation.parked_with.take().unwrap_or_else(|| self.stored_choices(frontend));
+        let Choices { mode, model } = choices.unwrap_or_else(|| self.stored_choices(frontend));
         self.gate().set_mode(mode);
         self.workspace.router.force(model);
     }
 
-    /// The mode and the forced model of a conversation that has just been read. Says what is not as it was left.
-    fn stored_choices(&mut self, frontend: &mut dyn Frontend) -> (Mode, Option<String>) {
+    /// Those of a conversation that has just been read. Says what is not as it was left.
+    fn stored_choices(&mut self, frontend: &mut dyn Frontend) -> Choices {
         let (stored, behaviour) = (self.conversation.settings.clone(), &self.workspace.behaviour);
-        let (mut mode, mut model) = self.workspace.first_choices.clone();
+        let Choices { mut mode, mut model } = self.workspace.first_choices.clone();
         let mut warn =
             |news: String| frontend.show(Event::Warning(&format!("this conversation was left {news}")));
         if !behaviour.has_typed_mode {
@@ -139,10 +139,10 @@ impl Agent {
                 && let Err(problem) = self.use_profile(profile, frontend)
             {
                 frontend.show(Event::Warning(&format!("cannot go on with the profile {profile}: {problem}")));
-                model = self.workspace.first_choices.1.clone();
+                model = self.workspace.first_choices.model.clone();
             }
         }
-        (mode, model)
+        Choices { mode, model }
     }
 
     /// Goes back to the conversation whose id starts so. Without one it is the user's latest, else a script's.
@@ -173,9 +173,7 @@ impl Agent {
 
     /// Goes on in a new conversation that starts with these entries. The mode and the model stay.
     pub(super) fn start_with(&mut self, entries: Vec<Value>) {
-        let next = self.workspace.new_conversation();
-        let previous = std::mem::replace(&mut self.conversation, next);
-        self.conversation.model = previous.model;
+        self.conversation = self.workspace.new_conversation();
         self.close_others();
         entries.into_iter().for_each(|entry| self.conversation.record(entry));
         self.conversation.answer_open_calls();
@@ -188,23 +186,6 @@ impl Agent {
         self.conversation.set("clean", true.into());
         if !self.workspace.behaviour.is_one_shot {
             self.keep();
-        }
-    }
-
-    /// The conversation as the model sees it, system message first.
-    pub(super) fn messages(&self) -> Vec<Message> {
-        let Conversation { frame, instructions, messages, .. } = &self.conversation;
-        let mut all = vec![frame.opening.first().cloned().unwrap_or(Message::new(Role::System, ""))];
-        all.extend(instructions.iter().map(|text| Message::new(Role::System, text)));
-        all.extend_from_slice(messages);
-        all
-    }
-
-    /// Brings the files that other programs read up to date, in a memory folder named by `--mem`.
-    pub(super) fn export(&mut self, frontend: &mut dyn Frontend) {
-        if self.workspace.memory.is_named {
-            let messages = self.messages();
-            self.workspace.memory.export(&messages, frontend);
         }
     }
 }

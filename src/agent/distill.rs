@@ -9,28 +9,20 @@ use crate::message::{Message, Role};
 use crate::os::cancel;
 
 const MAX_TOKENS: usize = 250;
-const USUAL_TOKENS: usize = 120;
-/// A model reads this many times faster than it writes, even on a CPU.
-const READING_SPEEDUP: usize = 3;
-/// The longest that an editor is made to wait for it, by the measured speed.
-const HURRY_SECONDS: f32 = 10.0;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 impl Agent {
-    /// Updates the summary if tools were used. Cancelling skips it, and so does `hurry` when it would take
-    /// long. It shows only `Waiting` and `Warning`.
-    pub fn distill(&mut self, hurry: bool, frontend: &mut dyn Frontend) {
+    /// Updates the summary if tools were used. A front end cancels that as soon as its user has more to do.
+    /// It shows only `Waiting` and `Warning`.
+    pub fn distill(&mut self, frontend: &mut dyn Frontend) {
         let Self { workspace, conversation, .. } = self;
         let is_wanted = workspace.behaviour.distill && workspace.memory.may_save();
         if !is_wanted || conversation.last_work.is_empty() || frontend.cancelled() {
             return;
         }
         let request = workspace.memory.summary_request();
-        let request_tokens = budget::estimate(&request);
-        let seconds = workspace.seconds_per_token * (USUAL_TOKENS + request_tokens / READING_SPEEDUP) as f32;
-        let tokens = conversation.context_tokens() + request_tokens + MAX_TOKENS;
-        let fits = tokens <= conversation.budget.window() && workspace.tokens_left(tokens) != Some(0);
-        if !fits || (hurry && seconds > HURRY_SECONDS) {
+        let tokens = conversation.context_tokens() + budget::estimate(&request) + MAX_TOKENS;
+        if tokens > conversation.budget.window() || workspace.tokens_left(tokens) == Some(0) {
             return;
         }
         frontend.show(Event::Waiting("updating the summary"));

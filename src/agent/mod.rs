@@ -1,5 +1,13 @@
-//! What a front end can ask of the agent. A `Workspace` and its `Conversation`s hold the state, and the
-//! loop in `work` takes both.
+//! What a front end can ask of the agent. A `Workspace` and its `Conversation`s hold the state.
+//!
+//! `Agent::run` takes a task through three files, which share it as a `Job`:
+//!
+//! 1. `begin` enters it in the log and the ledger, and writes its message.
+//! 2. `work` is the loop: `ask` gets the model's reply, and each call in it goes down to the door of `tools`.
+//!    A small model's task goes through `solving` instead.
+//! 3. `review` judges an answer, and closes every task, however it has stopped.
+//!
+//! Between tasks, `commands` does all else that a user can ask for.
 
 mod after_call;
 mod ask;
@@ -30,24 +38,21 @@ mod workspace;
 pub use begin::read_image;
 pub use protocol::Protocol;
 pub use schema::Schema;
-use serde_json::json;
 
-use crate::event::{Event, Frontend};
+use crate::event::Frontend;
 use crate::formats::oacp::declaration::Declarations;
 use crate::gate::{self, Gate, Mode};
+use crate::memory::Log;
 use crate::message::{Ending, Image, Message, Role, ToolCall};
 use crate::skills::{self, Skills};
 use crate::{llm, mcp, memory, routing, text, tools};
 use conversation::Conversation;
-use progress::{Job, Progress};
-use workspace::Workspace;
+use progress::Progress;
+use recording::Recording;
+use workspace::{Choices, Workspace};
 
 /// The most that a direct call returns: no window limits it.
 const DIRECT_OUTPUT_BYTES: usize = 512_000;
-
-const PLAN_RULE_NAME: &str = "rule of plan mode";
-const PLAN_RULE: &str = "For this message only: change nothing. Read what you need, then answer with a short \
-                         numbered plan that names the files to change and how to check the result.";
 
 pub struct Settings {
     pub behaviour: Behaviour,
@@ -138,6 +143,12 @@ pub enum Stop {
     Cancelled,
 }
 
+impl From<String> for Stop {
+    fn from(problem: String) -> Self {
+        Self::Failed(problem)
+    }
+}
+
 pub struct Report {
     pub stop: Stop,
     /// This task's tokens.
@@ -183,12 +194,21 @@ pub fn spending(usage: &llm::Usage) -> Vec<String> {
     parts
 }
 
+/// All that one task works on.
+struct Job<'a> {
+    workspace: &'a mut Workspace,
+    conversation: &'a mut Conversation,
+    progress: Progress,
+    frontend: Recording<'a>,
+}
+
 /// It stays on the thread that made it.
 pub struct Agent {
     workspace: Workspace,
     conversation: Conversation,
-    /// The other open conversations, the longest unused first.
-    parked: Vec<Conversation>,
+    /// The other open conversations, the longest unused first, each with what it will give back to the gate and
+    /// the router.
+    parked: Vec<(Conversation, Choices)>,
 }
 
 impl Agent {
@@ -201,78 +221,32 @@ impl Agent {
     /// Connects and picks the model, so that a missing server shows at once. `run` does it when needed.
     pub fn connect(&mut self, frontend: &mut dyn Frontend) -> Result<(), String> {
         self.workspace.route(&mut self.conversation, None, frontend)?;
-        prompt::prepare(&mut self.job(&mut Progress::default(), frontend))
+        prompt::prepare(&mut self.job(None, frontend))
     }
 
-    fn job<'a>(&'a mut self, progress: &'a mut Progress, frontend: &'a mut dyn Frontend) -> Job<'a> {
-        Job { workspace: &mut self.workspace, conversation: &mut self.conversation, progress, frontend }
+    /// What the job shows goes into `log`, if there is one.
+    fn job<'a>(&'a mut self, log: Option<Log>, frontend: &'a mut dyn Frontend) -> Job<'a> {
+        let Self { workspace, conversation, .. } = self;
+        Job {
+            workspace,
+            conversation,
+            progress: Progress::default(),
+            frontend: Recording::new(log, frontend),
+        }
     }
 
     /// Runs one task. The caller clears an earlier cancellation first.
     pub fn run(&mut self, mut task: Task, frontend: &mut dyn Frontend) -> Report {
-        let frontend = &mut recording::Recording { log: self.conversation.log.clone(), frontend };
-        let id = self.open_task(&mut task, frontend);
-        let mut progress = Progress::default();
-        let stop = match work::work(&mut self.job(&mut progress, frontend), task) {
-            Ok(stop) => stop,
-            Err(_) if frontend.cancelled() => Stop::Cancelled,
-            Err(problem) => Stop::Failed(problem),
-        };
-        let Self { workspace, conversation, .. } = self;
-        let changed = workspace.gate.end_task(frontend);
-        if let Some(line) = review::outcome(&mut progress, changed) {
-            frontend.show(Event::Outcome(&line));
-        }
-        let changed_files = workspace.gate.changed_files();
-        if !changed_files.is_empty() {
-            frontend.show(Event::Changed { task: id });
-        }
-        conversation.end_task(matches!(stop, Stop::Failed(_)), &progress.work_done);
-        let (usage, statements) = (workspace.task_usage, std::mem::take(&mut conversation.tools.reports));
-        self.export(frontend);
-        frontend.show(match &stop {
-            Stop::Answered(answer) => Event::Done { answer },
-            Stop::Unfinished(reason) | Stop::Failed(reason) => Event::Error(reason),
-            Stop::Cancelled => Event::INTERRUPTED,
-        });
-        let changed_files =
-            changed_files.into_iter().flat_map(|file| file.from.into_iter().chain([file.path])).collect();
-        let Progress { lacked_consent, evidence, .. } = progress;
-        Report { stop, usage, lacked_consent, evidence, changed_files, statements }
-    }
-
-    /// Enters the task in the ledger and the log, with all that has waited for it. Gives its id.
-    fn open_task(&mut self, task: &mut Task, frontend: &mut dyn Frontend) -> u64 {
-        let (name, arguments) = text::words::split_word(&task.text);
-        let own = if name.starts_with('/') && !task.is_piped { self.own_commands() } else { Vec::new() };
-        let expanded =
-            own.iter().find(|command| command.is_called(name)).map(|command| command.expand(arguments));
-        let typed = expanded.map(|words| std::mem::replace(&mut task.text, words));
         self.note_choices();
-        let Self { workspace, conversation, .. } = self;
-        if !workspace.behaviour.is_one_shot {
-            conversation.set("origin", "user".into());
-        } else if conversation.settings["origin"].is_null() && conversation.tasks.is_empty() {
-            conversation.set("origin", memory::SCRIPT.into());
-        }
-        conversation.log.keep();
-        let gate = &mut workspace.gate;
-        task.attachments.splice(..0, conversation.attachments.clone());
-        if gate.mode() == Mode::Plan {
-            task.attachments.push(Attachment { name: PLAN_RULE_NAME.into(), text: PLAN_RULE.into() });
-        }
-        let id = gate.begin_task(&conversation.log.id(), &task.text, frontend);
-        let entry = json!({"id": id, "words": task.text, "typed": typed, "images": task.images.len()});
-        conversation.record(json!({"task": entry}));
-        conversation.tools.in_conversation = true;
-        workspace.task_usage = llm::Usage::default();
-        workspace.memory.refresh(frontend);
-        id
+        let mut job = self.job(Some(self.conversation.log.clone()), frontend);
+        let id = begin::enter(&mut job, &mut task);
+        let answer = work::work(&mut job, task);
+        review::close(job, id, answer)
     }
 
     /// Sends this along with the next message, also after a restart.
     pub fn attach(&mut self, Attachment { name, text }: Attachment) {
-        self.conversation.record(json!({"attachment": {"name": name, "text": text}}));
+        self.conversation.record(serde_json::json!({"attachment": {"name": name, "text": text}}));
     }
 
     /// The last task ended with an answer in plan mode.
@@ -332,7 +306,7 @@ impl Agent {
         workspace.behaviour.tool_mode = settings.behaviour.tool_mode;
         workspace.models_refusing_tools.clear();
         workspace.profiles.current = Some(name.into());
-        workspace.first_choices.1 = workspace.router.forced().map(String::from);
+        workspace.first_choices.model = workspace.router.forced().map(String::from);
         self.conversation.budget =
             budget::Budget::restore(window, &self.conversation.settings["state"]["budget"]);
         self.connect(frontend)

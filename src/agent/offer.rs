@@ -1,20 +1,12 @@
 //! Which tools the model is told about. It may call the others all the same.
 
-use super::protocol::LARGE_MODEL;
-use super::{Conversation, Workspace, budget};
+use super::{Conversation, Protocol, Workspace, budget};
 use crate::tools::{Entry, PLAN_TOOL};
 
 /// Remote tools are offered from the start while they take at most this part of the window.
 const REMOTE_SHARE: usize = 8;
-/// From this window on, a wasted step costs a large model more than a longer prompt does.
-const LARGE_WINDOW: usize = 64_000;
 /// What a strong model is told: its rules, and more about some tools, each under `# NAME`.
 const GUIDE: &str = include_str!("guide.md");
-
-pub fn is_strong(conversation: &Conversation) -> bool {
-    let is_large = conversation.capabilities.parameters.is_none_or(|size| size >= LARGE_MODEL);
-    is_large && !conversation.protocol.is_text() && conversation.budget.window() >= LARGE_WINDOW
-}
 
 pub fn guide(name: &str) -> Option<String> {
     let (_, rest) = GUIDE.split_once(&format!("# {name}\n"))?;
@@ -31,10 +23,11 @@ pub struct Offer {
 
 pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     let mut entries = workspace.toolbox.entries(&workspace.gate);
-    if conversation.protocol.is_text() || conversation.budget.is_small() {
+    let is_strong = conversation.protocol == Protocol::Strong;
+    if conversation.is_terse() {
         entries = entries.into_iter().map(Entry::without_advanced_parameters).collect();
     }
-    if is_strong(conversation) {
+    if is_strong {
         for entry in &mut entries {
             entry.about = guide(&entry.name).unwrap_or(std::mem::take(&mut entry.about));
         }
@@ -42,7 +35,7 @@ pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
         entries.retain(|entry| entry.name != PLAN_TOOL);
     }
     let limits = conversation.capabilities;
-    if !conversation.protocol.is_text() && !limits.needs_plain_schemas && !conversation.budget.is_small() {
+    if !conversation.is_terse() && !limits.needs_plain_schemas {
         for tool in workspace.toolbox.mcp.tools() {
             if let Some(entry) = entries.iter_mut().find(|entry| entry.name == tool.name) {
                 entry.schema = tool.schema.clone();
@@ -54,7 +47,7 @@ pub fn offer(workspace: &Workspace, conversation: &Conversation) -> Offer {
     let remote_tokens: usize = remote.map(|entry| budget::estimate(&entry.to_json().to_string())).sum();
     let remote_fit = remote_tokens <= conversation.budget.window() / REMOTE_SHARE;
     // A hosted server reads all the tools in a moment, and then keeps them cached.
-    let gets_all = is_strong(conversation) && !limits.is_local;
+    let gets_all = is_strong && !limits.is_local;
     let is_standing = |entry: &Entry| {
         let has_room = if entry.is_remote() { remote_fit } else { gets_all };
         entry.is_core() || workspace.toolbox.settings.all_tools || has_room

@@ -3,8 +3,7 @@
 
 use super::conversation::Frame;
 use super::offer::{self, Offer};
-use super::progress::Job;
-use super::{Conversation, Protocol, Workspace, briefing, budget, relay, text_protocol};
+use super::{Conversation, Job, Protocol, Workspace, briefing, budget, relay, text_protocol};
 use crate::message::{Message, Role};
 use crate::tools::{Entry, UNTRUSTED_RULE};
 
@@ -14,7 +13,6 @@ const NATIVE_RULES: &str = "You are rsagent, a coding agent in the user's projec
 /// Brings the tool mode, the window and the frame up to date with the model and the session.
 pub fn prepare(job: &mut Job) -> Result<(), String> {
     let Job { workspace, conversation, frontend, .. } = job;
-    let frontend = &mut **frontend;
     let client = workspace.connection.client(frontend)?;
     client.load(&conversation.model, frontend);
     let capabilities = client.capabilities(&conversation.model);
@@ -31,9 +29,8 @@ pub fn prepare(job: &mut Job) -> Result<(), String> {
     let remote: Vec<&str> = workspace.toolbox.mcp.tools().iter().map(|tool| tool.name.as_str()).collect();
     let (groups, instructions) = (&conversation.groups, &conversation.instructions);
     let sources = format!(
-        "{:?} {} {} {groups:?} {instructions:?} {remote:?} {modes:?} {:?} {}",
+        "{:?} {} {groups:?} {instructions:?} {remote:?} {modes:?} {:?} {}",
         conversation.protocol,
-        offer::is_strong(conversation),
         conversation.budget.window(),
         capabilities.max_tools,
         capabilities.needs_plain_schemas
@@ -58,7 +55,7 @@ fn build_frame(workspace: &Workspace, conversation: &Conversation) -> Frame {
             frame.tools.push(relay::tool());
             frame.announcements = groups.map(relay::announcement).collect();
         }
-        let guide = if offer::is_strong(conversation) { offer::guide("rules") } else { None };
+        let guide = if conversation.protocol == Protocol::Strong { offer::guide("rules") } else { None };
         let rules = guide.as_deref().unwrap_or(NATIVE_RULES);
         frame.opening.push(Message::new(Role::System, format!("{rules} {UNTRUSTED_RULE}")));
     }

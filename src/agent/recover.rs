@@ -50,11 +50,11 @@ pub fn calls(
 
 /// Takes a reply that tries to call a tool in no known form for the call that it means.
 pub fn attempt(workspace: &Workspace, message: &mut Message) -> bool {
-    let is_tool = |name: &str| workspace.toolbox.find(name).is_some();
-    let Some(call) = text_calls::attempted(&message.text, &is_tool).filter(|_| message.calls.is_empty())
-    else {
+    if !message.calls.is_empty() {
         return false;
-    };
+    }
+    let is_tool = |name: &str| workspace.toolbox.find(name).is_some();
+    let Some(call) = text_calls::attempted(&message.text, &is_tool) else { return false };
     (message.text, message.calls) = (String::new(), vec![call]);
     true
 }

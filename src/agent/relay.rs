@@ -23,8 +23,11 @@ pub fn announcement(members: &[Entry]) -> String {
 
 /// Turns a relayed call into the one that it stands for.
 pub fn resolve(call: &mut ToolCall) {
+    if call.name != NAME {
+        return;
+    }
     let relayed: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let Some(name) = relayed["name"].as_str().filter(|_| call.name == NAME) else { return };
+    let Some(name) = relayed["name"].as_str() else { return };
     let arguments = match &relayed["arguments"] {
         Value::Null => json!({}),
         Value::String(text) => serde_json::from_str(text).unwrap_or_default(),

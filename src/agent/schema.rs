@@ -10,8 +10,8 @@ use crate::text::words::is_among;
 /// Bound a schema whose references go round in circles, or branch without end.
 const MAX_DEPTH: usize = 64;
 const MAX_CHECKS: usize = 1_000_000;
-const CHECKED: &str = "type enum const required minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength \
-    minItems maxItems uniqueItems";
+const BOUNDS: &str =
+    "minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems";
 const ANNOTATIONS: &str =
     "$schema $id $comment title description default examples format deprecated readOnly writeOnly";
 
@@ -68,7 +68,11 @@ fn vet(root: &Value, schema: &Value) -> Result<(), String> {
             "items" | "additionalProperties" | "not" => vet(root, value)?,
             "anyOf" | "oneOf" | "allOf" => items(value).iter().try_for_each(|inner| vet(root, inner))?,
             "$ref" if referred(root, value).is_some() => {}
-            known if is_among(known, CHECKED) || is_among(known, ANNOTATIONS) || known.starts_with("x-") => {}
+            "type" | "enum" | "const" | "uniqueItems" => {}
+            // Early drafts write `true` for these, which means something that is not checked here.
+            "required" if value.is_array() => {}
+            bound if is_among(bound, BOUNDS) && value.is_number() => {}
+            note if is_among(note, ANNOTATIONS) || note.starts_with("x-") => {}
             _ => return Err(format!("{keyword}: {value} cannot be checked; take it out")),
         }
     }
@@ -177,7 +181,9 @@ mod tests {
         ] {
             assert!(schema.conform(answer).unwrap_err().contains(problem), "{answer}");
         }
-        assert!(Schema::parse(r#"{"if": {}}"#).is_err());
+        for unchecked in [r#"{"if": {}}"#, r#"{"exclusiveMinimum": true}"#, r#"{"required": true}"#] {
+            assert!(Schema::parse(unchecked).is_err(), "{unchecked}");
+        }
         assert!(Schema::parse(r##"{"anyOf": [{"$ref": "#"}]}"##).unwrap().conform("1").is_err());
     }
 

@@ -1,9 +1,8 @@
 //! Gives a task to the solver, which talks to the model outside the conversation. Only its answer joins that.
 
-use super::progress::{Job, Watcher};
-use super::{Attachment, Stop, briefing, review};
+use super::{Attachment, Job, Stop, begin, briefing, review};
 use crate::checks::{Evidence, Standing};
-use crate::event::Event;
+use crate::event::{Event, Frontend};
 use crate::gate::Failure;
 use crate::message::{Message, Role};
 use crate::solve::{self, Solution};
@@ -13,9 +12,9 @@ use crate::text;
 const ROOM_SHARE: usize = 3;
 const RECALLED_BYTES: usize = 300;
 
-/// `None` when the task goes on in the loop, with the stronger model.
-pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Option<Stop> {
-    let Job { workspace, conversation, progress, frontend } = job;
+/// The answer, or `None` when the task goes on in the loop, with the stronger model.
+pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Result<Option<String>, Stop> {
+    let Job { workspace, conversation, frontend, .. } = job;
     frontend.show(Event::Step { number: 1, max: 1 });
     let background = [briefing::rules(workspace, conversation), last_exchange(conversation)];
     let behaviour = &workspace.behaviour;
@@ -23,7 +22,7 @@ pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Option
         request,
         attachments: attachments
             .iter()
-            .filter(|file| file.name != super::PLAN_RULE_NAME)
+            .filter(|file| file.name != begin::PLAN_RULE_NAME)
             .map(|file| (&*file.name, &*file.text))
             .collect(),
         background: background.join("\n\n").trim().into(),
@@ -36,19 +35,18 @@ pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Option
         tokens_left: workspace.tokens_left(0),
         room: conversation.budget.share_bytes(ROOM_SHARE),
     };
-    let watcher = &mut Watcher { frontend: &mut **frontend, progress };
     let means = (&mut workspace.gate, &mut workspace.connection, &mut workspace.toolbox);
-    let solved = solve::solve(&task, means, &mut conversation.tools, watcher);
+    let solved = solve::solve(&task, means, &mut conversation.tools, frontend);
     workspace.count(solved.usage);
     let untouched = |standing, reason: &str| (String::new(), Evidence::new(standing, reason));
     let (answer, evidence) = match solved.outcome {
         Ok(solution) if solution.ran_out && workspace.behaviour.stronger_model.is_some() => {
             hand_over(job, &solution);
-            return None;
+            return Ok(None);
         }
         Ok(Solution { answer, evidence, .. }) => (answer, evidence),
-        Err(Failure::Cancelled) => return Some(Stop::Cancelled),
-        Err(Failure::Error(cause) | Failure::Blocked(cause)) => return Some(Stop::Failed(cause)),
+        Err(Failure::Cancelled) => return Err(Stop::Cancelled),
+        Err(Failure::Error(cause) | Failure::Blocked(cause)) => return Err(Stop::Failed(cause)),
         Err(Failure::Declined(_)) => untouched(Standing::Failed, "you declined it"),
         Err(Failure::Unattended) => {
             untouched(Standing::Failed, "it needs consent, and nobody can be asked (--yes gives it)")
@@ -59,7 +57,7 @@ pub fn solve(job: &mut Job, request: &str, attachments: &[Attachment]) -> Option
     };
     conversation.recent_files = workspace.gate.changed_files().into_iter().map(|file| file.path).collect();
     conversation.push(Message::new(Role::Assistant, format!("{answer}\n{}", evidence.line()).trim()));
-    Some(review::conclude(job, answer, evidence))
+    review::conclude(job, answer, evidence).map(Some)
 }
 
 /// What a follow-up may refer to.

@@ -1,8 +1,6 @@
 //! What of a streaming reply the user sees: its prose and its answer, never the markup of a call.
 
-use std::time::Instant;
-
-use crate::event::{Approval, Consent, Event, Frontend};
+use crate::event::{Event, Frontend};
 use crate::text;
 
 /// How much of a streaming reply's end is looked at after each piece.
@@ -19,13 +17,11 @@ pub struct Filter<'a> {
     decoded: usize,
     /// What the user has seen of this reply.
     pub shown: String,
-    /// When the first piece came, and how many have come: the model's writing speed.
-    pub pieces: Option<(Instant, usize)>,
 }
 
 impl<'a> Filter<'a> {
     pub fn new(frontend: &'a mut dyn Frontend) -> Self {
-        Self { frontend, received: String::new(), decoded: 0, shown: String::new(), pieces: None }
+        Self { frontend, received: String::new(), decoded: 0, shown: String::new() }
     }
 
     fn take_in(&mut self, piece: &str) {
@@ -49,9 +45,6 @@ impl<'a> Filter<'a> {
 
 impl Frontend for Filter<'_> {
     fn show(&mut self, event: Event) {
-        if let Event::Delta(_) | Event::Reasoning(_) = event {
-            self.pieces.get_or_insert((Instant::now(), 0)).1 += 1;
-        }
         match event {
             Event::Delta(piece) => return self.take_in(piece),
             // A warning in mid-reply announces another attempt, which starts from nothing.
@@ -59,10 +52,6 @@ impl Frontend for Filter<'_> {
             _ => {}
         }
         self.frontend.show(event);
-    }
-
-    fn approve(&mut self, approval: &Approval) -> Consent {
-        self.frontend.approve(approval)
     }
 }
 
@@ -77,6 +66,7 @@ fn prose_before_a_call(text: &str) -> &str {
 
 /// Where the text of an `answer` call starts.
 fn answer_start(reply: &str) -> Option<usize> {
+    // In `{"name": "answer", "arguments": {"text": "…`, four quoted words come first, and then the ninth quote.
     let parts: Vec<&str> = text::head(reply, MAX_OPENING_BYTES).splitn(10, '"').collect();
     let is_answer = parts.iter().skip(1).step_by(2).take(4).eq(&["name", "answer", "arguments", "text"]);
     (is_answer && parts.len() == 10).then(|| parts[..9].iter().map(|part| part.len() + 1).sum())

@@ -77,7 +77,7 @@ pub fn render(message: &Message) -> Message {
             let written = |call: &ToolCall| {
                 let mut arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
                 let appends = call.name == "write_file" && arguments["append"] == true;
-                if let Some(fields) = arguments.as_object_mut().filter(|_| appends) {
+                if appends && let Some(fields) = arguments.as_object_mut() {
                     fields.shift_remove("append");
                 }
                 call_text(if appends { APPEND } else { &call.name }, &arguments)

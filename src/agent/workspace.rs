@@ -12,6 +12,14 @@ use crate::skills::Skills;
 use crate::tools::{self, Toolbox};
 use crate::{llm, mcp, memory};
 
+/// What the user can choose for one conversation. The gate and the router hold the current one's.
+#[derive(Clone)]
+pub struct Choices {
+    pub mode: Mode,
+    /// `None` when routing chooses.
+    pub model: Option<String>,
+}
+
 pub struct Workspace {
     pub behaviour: Behaviour,
     pub gate: Gate,
@@ -20,8 +28,8 @@ pub struct Workspace {
     pub router: Router,
     pub memory: Memory,
     pub profiles: Profiles,
-    /// The mode and the forced model with which a conversation starts.
-    pub first_choices: (Mode, Option<String>),
+    /// Those with which a conversation starts.
+    pub first_choices: Choices,
     /// What the settings said of the model at the start, by which a stored conversation tells that they changed.
     pub model_settings: Value,
     pub models_refusing_tools: Vec<String>,
@@ -29,8 +37,6 @@ pub struct Workspace {
     /// Of every task so far, and of the latest.
     pub usage: llm::Usage,
     pub task_usage: llm::Usage,
-    /// How long the model takes to write a token, once a reply has shown it.
-    pub seconds_per_token: f32,
 }
 
 impl Workspace {
@@ -44,13 +50,13 @@ impl Workspace {
     }
 
     pub fn new(mut settings: Settings, frontend: &mut dyn Frontend) -> Result<Self, String> {
-        let first_choices = (settings.gate.mode, settings.routing.model.clone());
+        let first_choices = Choices { mode: settings.gate.mode, model: settings.routing.model.clone() };
         let address = settings.llm.endpoint.as_ref().or(settings.llm.openai_base.as_ref());
         // A local server may get another port at each start.
         let host = address
             .and_then(|address| address.rsplit('@').next()?.rsplit("://").next()?.split([':', '/']).next());
         let model_settings =
-            json!({"host": host, "profile": settings.profiles.current, "model": first_choices.1});
+            json!({"host": host, "profile": settings.profiles.current, "model": first_choices.model});
         let router = Router::new(settings.routing);
         settings.gate.protected.push(settings.gate.root.join(router.folder()));
         settings.memory.save &= !settings.gate.dry_run && !settings.gate.read_only;
@@ -94,7 +100,6 @@ impl Workspace {
             models_refusing_tools: Vec::new(),
             hinted_at_parser: false,
             usage: llm::Usage::default(),
-            seconds_per_token: 0.0,
         })
     }
 
@@ -109,6 +114,13 @@ impl Workspace {
     /// Scripts neither read the summary nor add lessons, unless the user has named a memory for them.
     pub fn shares_memory(&self) -> bool {
         !self.behaviour.is_one_shot || self.memory.is_named
+    }
+
+    /// Brings the files that other programs read up to date, in a memory folder named by `--mem`.
+    pub fn export(&mut self, conversation: &Conversation, frontend: &mut dyn Frontend) {
+        if self.memory.is_named {
+            self.memory.export(&conversation.whole(), frontend);
+        }
     }
 
     /// Picks the model for a task, or the code model for none. Gives the reason when there was a choice.
@@ -128,13 +140,16 @@ impl Workspace {
         };
         // Without a catalogue, nothing speaks against the model.
         let mut usable = |name: &str| match client.models() {
-            Ok(models) => models.iter().any(|model| model.id == name && model.usable),
+            Ok(models) => models.iter().any(|model| model.usable && llm::is_named(&model.id, name)),
             Err(_) => true,
         };
         let choice = self.router.choose(&turn, &mut usable, frontend);
         conversation.model = match choice.model {
             Some(model) => model,
-            None => client.default_model()?,
+            None => {
+                let default = client.default_model()?;
+                self.router.stand_in(&default, turn.on_albert).unwrap_or(default)
+            }
         };
         Ok(choice.notice)
     }

@@ -33,17 +33,17 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(standing: Standing, reason: impl Into<String>) -> Self {
-        Self {
-            standing,
-            reason: reason.into(),
-            check: String::new(),
-            before: String::new(),
-            after: String::new(),
-        }
+        let (check, before, after) = Default::default();
+        Self { standing, reason: reason.into(), check, before, after }
     }
 
     pub fn of_check(self, check: &str, before: &str, after: &str) -> Self {
         Self { check: check.into(), before: before.into(), after: after.into(), ..self }
+    }
+
+    /// The same check, which does not prove the change after all.
+    pub fn unproven(self, reason: &str) -> Self {
+        Self { standing: Standing::Unproven, reason: reason.into(), ..self }
     }
 
     pub fn is_success(&self) -> bool {

@@ -14,13 +14,14 @@ use crate::os::process::End;
 use crate::text;
 
 const SCRIPT_LIMIT: Duration = Duration::from_secs(20);
+const COMMAND_LIMIT: Duration = Duration::from_secs(120);
 /// A copy's first build starts from nothing.
 const BUILD_LIMIT: Duration = Duration::from_secs(600);
 const MAX_VALUE_BYTES: usize = 300;
 /// Comes before the value that a compiled example prints.
 const VALUE_MARK: &str = "rsagent-value ";
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Example {
     /// `None` for a shell command, which is `call`.
     pub language: Option<Language>,
@@ -60,13 +61,12 @@ impl Observed {
 
 impl Example {
     pub fn command(line: &str) -> Self {
-        Self {
-            language: None,
-            setup: String::new(),
-            call: line.into(),
-            expected: String::new(),
-            sources: Vec::new(),
-        }
+        Self { call: line.into(), ..Self::default() }
+    }
+
+    /// The same call, which must give `value`.
+    pub fn expecting(&self, value: &str) -> Self {
+        Self { expected: value.into(), ..self.clone() }
     }
 
     pub fn can_run(language: Language) -> bool {
@@ -77,12 +77,8 @@ impl Example {
     /// As the user and the model see it.
     pub fn text(&self) -> String {
         let comment = if matches!(self.language, None | Some(Language::Python)) { "#" } else { "//" };
-        let note = if self.expected.is_empty() {
-            String::new()
-        } else {
-            format!("  {comment} must give {}", self.expected)
-        };
-        format!("{}\n{}{note}", self.setup, self.call).trim().into()
+        let code = format!("{}\n{}", self.setup, self.call).trim().to_owned();
+        if self.expected.is_empty() { code } else { format!("{code}  {comment} must give {}", self.expected) }
     }
 
     pub fn label(&self) -> String {
@@ -123,7 +119,7 @@ impl Example {
         let spec = json!({"setup": setup, "call": call, "expected": expected, "sources": sources});
         fs::write(scratch.kit.probes().join("example.json"), spec.to_string())?;
         Ok(match self.language {
-            None => (call.clone(), BUILD_LIMIT.min(SCRIPT_LIMIT * 6)),
+            None => (call.clone(), COMMAND_LIMIT),
             Some(Language::Python) => (format!("{PYTHON} -m rsagent_probe example"), SCRIPT_LIMIT),
             Some(Language::Rust) => {
                 let print = format!("println!(\"\\n{VALUE_MARK}{{:?}}\", {call});");
@@ -143,10 +139,8 @@ impl Example {
                      func TestRsagentExample(t *testing.T) {{\n{setup}\n{print}\n}}\n"
                 );
                 scratch.write(&format!("{folder}rsagent_example_test.go"), Some(test.as_bytes()))?;
-                (
-                    format!("go test -v -run TestRsagentExample {}", text::quote(&format!("./{folder}"))),
-                    BUILD_LIMIT,
-                )
+                let package = text::quote(&format!("./{folder}"));
+                (format!("go test -v -run TestRsagentExample {package}"), BUILD_LIMIT)
             }
             Some(_) => ("node ../.rsagent/probe.cjs".into(), SCRIPT_LIMIT),
         })

@@ -26,8 +26,11 @@ use crate::{os, text};
 pub const SUITE_LIMIT: Duration = Duration::from_secs(1200);
 /// Past this the output's first half is dropped, since runners give their results last.
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
-const PROBES: [(&str, &str); 2] =
-    [("rsagent_probe.py", include_str!("rsagent_probe.py")), ("probe.cjs", include_str!("probe.cjs"))];
+const PROBES: [(&str, &str); 3] = [
+    ("rsagent_probe.py", include_str!("rsagent_probe.py")),
+    ("unknown_names.py", include_str!("unknown_names.py")),
+    ("probe.cjs", include_str!("probe.cjs")),
+];
 
 /// A temporary folder with the scripts that report from inside Python and Node. Dropping it removes it.
 pub struct Kit {
@@ -128,11 +131,8 @@ pub fn verify(gate: &mut Gate, caller: &mut Caller, line: &str) -> Result<Run, F
     let folder = &gate.settings.root.clone();
     let permit = gate.command(caller, &Request { line, folder, in_terminal: false, shell_is_open: false })?;
     let kit = Kit::new(folder).map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-    let run = kit.run(
-        &Check { line, label: line, folder, limit: SUITE_LIMIT, variables: &[] },
-        &permit,
-        caller.frontend,
-    );
+    let check = Check { line, label: line, folder, limit: SUITE_LIMIT, variables: &[] };
+    let run = kit.run(&check, &permit, caller.frontend);
     gate.end_call(caller);
     let exit_code = if let Ok(Run { end: End::Exited(code), .. }) = run { Some(code) } else { None };
     caller.frontend.show(Event::CommandRun { command: line, exit_code });

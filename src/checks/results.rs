@@ -24,7 +24,7 @@ pub enum Outcome {
 }
 
 /// A function of the project that a run executed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Spot {
     pub path: String,
     /// From 0.
@@ -211,7 +211,7 @@ impl Run {
         self.tests.iter().filter(|test| test.fails())
     }
 
-    fn count(&self, outcome: Outcome) -> usize {
+    pub fn count(&self, outcome: Outcome) -> usize {
         self.tests.iter().filter(|test| test.outcome == outcome).count()
     }
 

@@ -65,6 +65,9 @@ impl Runner {
             let pytest = format!("{PYTHON} -m pytest -q --tb=short --continue-on-collection-errors");
             runners.push(Self::new(&pytest, "pytest", "py", true));
             runners.push(Self::new(&format!("{PYTHON} -m rsagent_probe unittest"), "unittest", "py", false));
+            // pytest collects a file of this name only when it is given.
+            let lone = files.iter().find(|path| ["tests.py", "test.py"].contains(&path.as_str()));
+            runners.extend(lone.map(|file| Self::new(&format!("{pytest} {file}"), "pytest", "py", false)));
         }
         let fits = |runner: &Self| subject.is_some_and(|subject| subject.is_akin(runner.language));
         if runners.iter().any(fits) {

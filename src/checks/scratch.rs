@@ -39,12 +39,10 @@ impl Scratch {
         for folder in &folders {
             fs::create_dir_all(scratch.root.join(folder))?;
         }
+        let is_small = |found: fs::Metadata| found.is_file() && found.len() <= MAX_COPIED_BYTES;
         for file in files {
             let original = project.join(file);
-            if original
-                .symlink_metadata()
-                .is_ok_and(|found| found.is_file() && found.len() <= MAX_COPIED_BYTES)
-            {
+            if original.symlink_metadata().is_ok_and(is_small) {
                 fs::copy(original, scratch.root.join(file))?;
             }
         }
@@ -68,6 +66,7 @@ impl Scratch {
         for path in std::mem::take(&mut self.laid) {
             self.write(&path, fs::read(self.kit.project.join(&path)).ok().as_deref())?;
         }
+        self.laid.clear();
         for edit in edits {
             self.write(&edit.path, edit.after.as_ref().map(String::as_bytes))?;
         }
@@ -127,10 +126,7 @@ impl Scratch {
         variables: &[(&str, &str)],
         frontend: &mut dyn Frontend,
     ) -> Result<Run, Failure> {
-        self.kit.run(
-            &Check { line, label, folder: &self.root, limit, variables },
-            &self.permits[permit].1,
-            frontend,
-        )
+        let check = Check { line, label, folder: &self.root, limit, variables };
+        self.kit.run(&check, &self.permits[permit].1, frontend)
     }
 }

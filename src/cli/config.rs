@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::flags::{self, Flag, Scope};
 use super::options::{self, Options, Setting, Source};
@@ -28,9 +28,12 @@ pub fn load(typed: &Options, root: &Path, frontend: &mut dyn Frontend) -> Result
     for path in project_files(root) {
         add_file(&mut options, &path, path.ancestors().nth(2), frontend)?;
     }
-    // A profile is as strong as whatever chose it.
+    // A profile is as strong as whatever chose it: one that a file names goes under the variables, and one that
+    // a flag or a variable names goes over them.
     let chosen = typed.text("profile").or_else(|| options::variable("PROFILE"));
-    if let Some(name) = options.text("profile").filter(|_| chosen.is_none()) {
+    if chosen.is_none()
+        && let Some(name) = options.text("profile")
+    {
         use_profile(&mut options, &name)?;
     }
     add_variables(&mut options);
@@ -134,37 +137,21 @@ fn add_file(
     let mut document = toml::parse(&text).map_err(|problem| format!("{} {problem}", path.display()))?.root;
     let file = File { path, text: &text, project };
     let mut profiles = Vec::new();
-    let tables = document.as_object_mut().and_then(|keys| keys.shift_remove("profiles"));
-    let are_tables =
-        |tables: &Value| tables.as_object().is_some_and(|all| all.values().all(Value::is_object));
-    if !tables.as_ref().is_none_or(are_tables) {
-        return Err(format!("{}: write each profile under [profiles.NAME]", file.place("", "profiles")));
+    for (name, table) in file.take_tables(&mut document, "profiles", "profile")? {
+        profiles.push((name.clone(), file.settings(&name, &table)?));
     }
-    for (name, table) in tables.iter().filter_map(Value::as_object).flatten() {
-        profiles.push((name.clone(), file.settings(name, table)?));
-    }
-    let servers = document.as_object_mut().and_then(|keys| keys.shift_remove("mcp-servers"));
-    let origin = file.place("", "mcp-servers");
-    if servers.as_ref().is_some_and(|servers| !servers.is_object()) {
-        return Err(format!("{origin}: write each server under [mcp-servers.NAME]"));
-    }
-    let mut servers = mcp::Table { origin, servers: servers.unwrap_or_default(), is_literal: false };
+    let servers = file.take_tables(&mut document, "mcp-servers", "server")?.into();
+    let mut servers = mcp::Table { origin: file.place("", "mcp-servers"), servers, is_literal: false };
     let mut settings = file.settings("", &document)?;
-    // Turning off what the user turned on, such as read-only, grants something too.
-    let needs_trust = |(name, value, _): &Setting| match flags::find(name) {
-        Some(flag) if flag.value.is_empty() && value == "false" => {
-            flag.scope == Scope::Anywhere && options.has(name)
-        }
-        flag => flag.is_none_or(|flag| flag.scope != Scope::Anywhere),
-    };
-    let granting = settings.iter().filter(|setting| needs_trust(setting));
+
+    let granting = settings.iter().filter(|setting| needs_trust(setting, options));
     let mut powers: String = granting.map(|setting| describe(setting) + "\n").collect();
     for (name, settings) in &profiles {
         powers.extend(settings.iter().map(|setting| format!("profile {name}: {}\n", describe(setting))));
     }
     powers += &servers.describe();
     if project.is_some() && !powers.is_empty() && !trust::obtain(path, &text, &powers, frontend) {
-        settings.retain(|setting| !needs_trust(setting));
+        settings.retain(|setting| !needs_trust(setting, options));
         profiles.clear();
         servers.servers = Value::Null;
     }
@@ -175,6 +162,15 @@ fn add_file(
     options.overlay(&settings);
     options.profiles.extend(profiles);
     Ok(())
+}
+
+/// Whether a project's file needs the user's trust to lay this setting over `options`.
+fn needs_trust((name, value, _): &Setting, options: &Options) -> bool {
+    let Some(flag) = flags::find(name) else { return true };
+    let is_harmless = flag.scope == Scope::Anywhere;
+    let turns_off = flag.value.is_empty() && value == "false";
+    // Turning off a restraint that the user turned on, such as read-only, grants something too.
+    if turns_off { is_harmless && options.has(name) } else { !is_harmless }
 }
 
 fn describe((name, value, _): &Setting) -> String {
@@ -212,6 +208,15 @@ impl File<'_> {
         format!("{} line {}", self.path.display(), start + offset + 1)
     }
 
+    /// Takes each `[key.NAME]` out of the document. `noun` says what one of them is.
+    fn take_tables(&self, document: &mut Value, key: &str, noun: &str) -> Result<Map<String, Value>, String> {
+        match document.as_object_mut().and_then(|keys| keys.shift_remove(key)) {
+            None => Ok(Map::new()),
+            Some(Value::Object(tables)) if tables.values().all(Value::is_object) => Ok(tables),
+            Some(_) => Err(format!("{}: write each {noun} under [{key}.NAME]", self.place("", key))),
+        }
+    }
+
     fn settings(&self, profile: &str, table: &Value) -> Result<Vec<Setting>, String> {
         let mut settings = Vec::new();
         for (key, value) in table.as_object().into_iter().flatten() {
@@ -227,22 +232,22 @@ impl File<'_> {
 
     /// As the flag would take it. A switch is empty, or "false".
     fn value(&self, flag: &Flag, item: &Value) -> Result<String, String> {
+        if flag.value.is_empty() {
+            let is_on = item.as_bool().ok_or("takes true or false, without quotes")?;
+            return Ok(if is_on { "" } else { "false" }.into());
+        }
         let text = match item {
-            Value::Bool(on) if flag.value.is_empty() => return Ok(if *on { "" } else { "false" }.into()),
-            _ if flag.value.is_empty() => return Err("takes true or false, without quotes".into()),
             Value::String(text) => text.clone(),
             Value::Number(number) => number.to_string(),
             _ => return Err(format!("takes {}", flag.value)),
         };
         options::check_choice(flag, &text)?;
-        let start = match text.strip_prefix("~/") {
-            Some(rest) if is_among(flag.value, "FILE DIR PATH NAME") => {
-                os::fs::home_folder().map(|home| home.join(rest))
-            }
-            _ if is_among(flag.value, "FILE DIR") => self.project.map(|project| project.join(&text)),
+        let path = match os::fs::in_home(&text) {
+            Some(path) if is_among(flag.value, "FILE DIR PATH NAME") => Some(path),
+            None if is_among(flag.value, "FILE DIR") => self.project.map(|project| project.join(&text)),
             _ => None,
         };
-        Ok(start.map_or(text, |path| path.to_string_lossy().into()))
+        Ok(path.map_or(text, |path| path.to_string_lossy().into()))
     }
 }
 

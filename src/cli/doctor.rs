@@ -49,8 +49,8 @@ pub fn examine(agent: &mut Agent, settings: &[String], frontend: &mut dyn Fronte
     if let Err(problem) = &connected {
         findings.fact("problem", problem);
     }
-    match sandbox::availability() {
-        _ if agent.gate().settings.no_sandbox => findings.fact("sandbox", "off (--no-sandbox)"),
+    let is_off = agent.gate().settings.no_sandbox;
+    match if is_off { Ok("off (--no-sandbox)".into()) } else { sandbox::availability() } {
         Ok(mechanism) => findings.fact("sandbox", &mechanism),
         Err(reason) => {
             findings.fact("sandbox", &format!("none: {reason}. Every command asks first."));

@@ -1,4 +1,7 @@
-//! The command line: flags become settings, and settings pick what runs.
+//! The command line: flags become settings, settings pick what runs, and its result picks the exit code.
+//!
+//! `options` reads the flags, `config` lays them over the variables and the settings files, and `settings`
+//! turns them into each module's own. A task then goes through `dispatch` and `converse` to `terminal`.
 
 mod config;
 mod doctor;
@@ -9,14 +12,17 @@ mod options;
 mod settings;
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::agent::commands::back::{self, Direction};
 use crate::agent::{self, Agent, Task};
 use crate::event::{Event, Frontend};
 use crate::gate::{Caller, Failure, Gate, Tasks};
 use crate::message::{Ending, ToolCall};
+use crate::os::cancel;
 use crate::routing::{Router, Turn};
 use crate::terminal::{self, Console};
 use crate::text::words::is_among;
@@ -30,6 +36,9 @@ const COMPANIONS: &[(&str, &str)] = &[
     ("agent-model role", "delegate"),
 ];
 
+const EXIT_USAGE: u8 = 2;
+const EXIT_INTERRUPTED: u8 = 130;
+
 enum Problem {
     /// What a plain error text becomes.
     Usage(String),
@@ -42,21 +51,82 @@ impl From<String> for Problem {
     }
 }
 
-/// The exit code.
-type Ended = Result<u8, Problem>;
+/// Whether the work succeeded. A `Problem` has yet to be shown.
+type Ended = Result<bool, Problem>;
 
 /// Runs the program and gives its exit code.
 pub fn run(arguments: impl Iterator<Item = OsString>) -> u8 {
-    let options = Options::parse(arguments);
-    let mut console = Console::new(options.as_ref().map(settings::terminal).unwrap_or_default());
-    let (message, code) =
-        match options.map_err(Problem::Usage).and_then(|options| dispatch(&options, &mut console)) {
-            Ok(code) => return code,
-            Err(Problem::Usage(message)) => (format!("{message}\nrsagent --help shows how to use it."), 2),
-            Err(Problem::Failed(message)) => (message, terminal::exit_code(true)),
-        };
+    let mut console = Console::default();
+    let (message, code) = match dispatch(arguments, &mut console) {
+        Ok(succeeded) => return exit_code(succeeded),
+        Err(Problem::Usage(message)) => {
+            (format!("{message}\nrsagent --help shows how to use it."), EXIT_USAGE)
+        }
+        Err(Problem::Failed(message)) => (message, exit_code(false)),
+    };
     console.show(Event::Error(&message));
     code
+}
+
+fn exit_code(succeeded: bool) -> u8 {
+    match terminal::stdout_failure() {
+        // The reader has left, as `head` does. Stopping the work for that is no failure.
+        Some(ErrorKind::BrokenPipe) => u8::from(!succeeded && !cancel::terminating()),
+        // The output is lost, as on a full disk.
+        Some(_) => 1,
+        None if succeeded => 0,
+        None if cancel::requested() => EXIT_INTERRUPTED,
+        None => 1,
+    }
+}
+
+fn dispatch(arguments: impl Iterator<Item = OsString>, console: &mut Console) -> Ended {
+    let typed = &Options::parse(arguments)?;
+    console.configure(settings::terminal(typed));
+    if let Some(text) = built_in_text(typed)? {
+        return print(&text);
+    }
+    check_companions(typed)?;
+    let action = chosen_action(typed)?;
+    os::signal::install();
+    if action == "acp" {
+        return serve_editor(typed);
+    }
+    let root = working_folder().map_err(Problem::Failed)?;
+    let options = &config::load(typed, &root, console)?;
+    console.configure(settings::terminal(options));
+    let mut settings = settings::agent(options, &root)?;
+    match action {
+        "" => converse(&mut Agent::new(settings, console)?, options, console),
+        "api" | "ui" | "leanui" => serve(&mut Agent::new(settings, console)?, options, console),
+        "oacp" => {
+            let [task, report, workspace] = ["task-file", "out", "cwd"].map(|flag| options.path(flag));
+            Ok(oacp::serve(settings, oacp::Paths { task, report, workspace }, console)?)
+        }
+        "delegate" => delegate(options, settings, console),
+        "init-routing" => print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?),
+        "explain-routing" => print(&explain_routing(options, settings, console)),
+        _ => {
+            settings.memory.folder = None;
+            act_without_memory(action, &mut Agent::new(settings, console)?, options, console)
+        }
+    }
+}
+
+/// With a prompt, one task. Without, the REPL.
+fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
+    choose_conversation(agent, options, console)?;
+    let images = options.all("image").into_iter().map(|path| agent::read_image(path.as_ref()));
+    let mut task = Task { images: images.collect::<Result<_, _>>()?, ..Task::default() };
+    let (prompt, waits_for_stdin) = (options.prompt(), options.has("stdin"));
+    if prompt.is_none() && !waits_for_stdin {
+        return Ok(terminal::repl(agent, task, console));
+    }
+    task.text = prompt.unwrap_or_default();
+    if task.text.trim().is_empty() && !waits_for_stdin {
+        return Err(Problem::Usage("the prompt is empty; describe a task".into()));
+    }
+    Ok(terminal::one_shot(agent, task, console)?)
 }
 
 fn print(text: &str) -> Ended {
@@ -64,18 +134,19 @@ fn print(text: &str) -> Ended {
     if !text.ends_with('\n') {
         terminal::print("\n");
     }
-    Ok(terminal::exit_code(false))
+    Ok(true)
 }
 
 /// The text of a flag that only prints something built in.
 fn built_in_text(options: &Options) -> Result<Option<String>, String> {
-    Ok(match options.text("completions") {
-        _ if options.has("help-all") => Some(help::all_flags()),
-        _ if options.has("help") => Some(help::help()),
-        _ if options.has("version") => Some(format!("rsagent {}", help::VERSION)),
-        _ if options.has("man") => Some(help::man_page()),
-        _ if options.has("doc") => Some(manual::page(options.words.first().map(String::as_str))?),
-        shell => shell.map(|shell| help::completions(&shell)),
+    let asked = ["help-all", "help", "version", "man", "doc"].into_iter().find(|flag| options.has(flag));
+    Ok(match asked {
+        Some("help-all") => Some(help::all_flags()),
+        Some("help") => Some(help::help()),
+        Some("version") => Some(format!("rsagent {}", help::VERSION)),
+        Some("man") => Some(help::man_page()),
+        Some("doc") => Some(manual::page(options.words.first().map(String::as_str))?),
+        _ => options.text("completions").map(|shell| help::completions(&shell)),
     })
 }
 
@@ -113,43 +184,11 @@ fn working_folder() -> Result<PathBuf, String> {
     folder.map_err(|error| format!("cannot open the working folder: {error}; change to one that exists"))
 }
 
-fn dispatch(options: &Options, console: &mut Console) -> Ended {
-    if let Some(text) = built_in_text(options)? {
-        return print(&text);
-    }
-    check_companions(options)?;
-    let action = chosen_action(options)?;
-    os::signal::install();
-    if action == "acp" {
-        return serve_editor(options);
-    }
-    let root = working_folder().map_err(Problem::Failed)?;
-    let options = &config::load(options, &root, console)?;
-    *console = Console::new(settings::terminal(options));
-    let mut settings = settings::agent(options, &root)?;
-    match action {
-        "init-routing" => print(&Router::new(settings.routing).write_defaults().map_err(Problem::Failed)?),
-        "explain-routing" => print(&explain_routing(options, settings, console)),
-        "oacp" => {
-            let [task, report, workspace] = ["task-file", "out", "cwd"].map(|flag| options.path(flag));
-            let succeeded = oacp::serve(settings, oacp::Paths { task, report, workspace }, console)?;
-            Ok(terminal::exit_code(!succeeded))
-        }
-        "delegate" => delegate(options, settings, console),
-        "api" | "ui" | "leanui" => serve(&mut Agent::new(settings, console)?, options, console),
-        "" => converse(&mut Agent::new(settings, console)?, options, console),
-        _ => {
-            settings.memory.folder = None;
-            act_without_memory(action, &mut Agent::new(settings, console)?, options, console)
-        }
-    }
-}
-
 /// The editor names each session's folder, and so its settings files.
 #[cfg(feature = "acp")]
 fn serve_editor(typed: &Options) -> Ended {
     crate::acp::serve(&|root, frontend| settings::agent(&config::load(typed, root, frontend)?, root));
-    Ok(0)
+    Ok(true)
 }
 
 #[cfg(not(feature = "acp"))]
@@ -159,12 +198,14 @@ fn serve_editor(_: &Options) -> Ended {
 
 #[cfg(feature = "server")]
 fn serve(agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
-    if let Some(id) = agent.main_conversation().filter(|_| !options.has("resume")) {
+    if !options.has("resume")
+        && let Some(id) = agent.main_conversation()
+    {
         agent.open(&id, console);
     }
     choose_conversation(agent, options, console)?;
     crate::server::serve(agent, &settings::server(options)?, console).map_err(Problem::Failed)?;
-    Ok(0)
+    Ok(true)
 }
 
 #[cfg(not(feature = "server"))]
@@ -176,13 +217,13 @@ fn act_without_memory(action: &str, agent: &mut Agent, options: &Options, consol
     match action {
         "tool" => run_tool(agent, options, console),
         "undo" | "redo" => {
-            let cross = if action == "undo" { Gate::undo } else { Gate::redo };
-            let crossed = cross(agent.gate(), Tasks::Latest(None), options.has("force"), console);
-            print(&crossed.map_err(Problem::Failed)?.report)
+            let direction = if action == "undo" { Direction::Undo } else { Direction::Redo };
+            let reply = back::cross(agent, Tasks::Latest(None), direction, options.has("force"), console);
+            print(&reply.map_err(Problem::Failed)?.text())
         }
         "doctor" => {
             let (report, healthy) = doctor::examine(agent, &config::origins(options), console);
-            print(&report).map(|_| terminal::exit_code(!healthy))
+            print(&report).and(Ok(healthy))
         }
         // `--list-tools`.
         _ => print(&format!("{:#}", agent.tools().iter().map(|(tool, _)| tool.to_json()).collect::<Value>())),
@@ -194,26 +235,11 @@ fn choose_conversation(agent: &mut Agent, options: &Options, console: &mut Conso
         Some(id) if id.is_empty() => terminal::pick_conversation(agent, console),
         Some(id) => agent.resume(Some(&id), console),
         None if options.has("continue") => agent.resume(None, console),
-        None => {
-            if options.has("fresh") {
-                agent.start_clean();
-            }
+        None if options.has("fresh") => {
+            agent.start_clean();
             Ok(())
         }
-    }
-}
-
-fn converse(agent: &mut Agent, options: &Options, console: &mut Console) -> Ended {
-    choose_conversation(agent, options, console)?;
-    let images = options.all("image").into_iter().map(|path| agent::read_image(path.as_ref()));
-    let task = Task { images: images.collect::<Result<_, _>>()?, ..Task::default() };
-    match options.prompt() {
-        Some(text) if text.trim().is_empty() && !options.has("stdin") => {
-            Err(Problem::Usage("the prompt is empty; describe a task".into()))
-        }
-        Some(text) => Ok(terminal::one_shot(agent, Task { text, ..task }, console)),
-        None if options.has("stdin") => Ok(terminal::one_shot(agent, task, console)),
-        None => Ok(terminal::repl(agent, task, settings::terminal(options))),
+        None => Ok(()),
     }
 }
 
@@ -228,7 +254,7 @@ fn run_tool(agent: &mut Agent, options: &Options, console: &mut Console) -> Ende
     if !options.has("json") {
         print(&result.text)?;
     }
-    Ok(terminal::exit_code(!matches!(result.ending, Ending::Succeeded | Ending::Simulated)))
+    Ok(result.ending.is_success())
 }
 
 fn delegate(options: &Options, settings: agent::Settings, console: &mut Console) -> Ended {
@@ -247,9 +273,7 @@ fn delegate(options: &Options, settings: agent::Settings, console: &mut Console)
     let outcome = order.carry_out(&declarations, &settings.tools.delegation, &mut gate, caller);
     gate.end_task(console);
     match outcome {
-        Ok(report) => {
-            print(&format!("{report:#}")).map(|_| terminal::exit_code(report["status"] != "success"))
-        }
+        Ok(report) => print(&format!("{report:#}")).and(Ok(report["status"] == "success")),
         Err(Failure::Error(cause) | Failure::Blocked(cause)) => Err(Problem::Failed(cause)),
         Err(failure) => match tools::describe(Err(failure)) {
             (plan, Ending::Simulated) => print(&plan),

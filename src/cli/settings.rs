@@ -27,7 +27,7 @@ pub fn terminal(options: &Options) -> terminal::Settings {
 
 pub fn routing(options: &Options) -> routing::Settings {
     routing::Settings {
-        model: options.text("model").filter(|_| model_file(options).is_none()),
+        model: if model_file(options).is_some() { None } else { options.text("model") },
         code_model: options.text("code-model"),
         chat_model: options.text("chat-model"),
         vision_model: options.text("vision-model"),
@@ -177,6 +177,7 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
         !is_one_shot(options) && (!options.has("api") || options.has("ui") || options.has("leanui"));
     let max_steps = if is_watched { WATCHED_STEPS } else { UNWATCHED_STEPS };
     let budget = options.number("budget", 0..=86_400)?.unwrap_or(SOLVER_SECONDS);
+    let timeout = options.seconds("timeout", SILENCE_SECONDS)?;
     let (all_options, folder) = (options.clone(), root.to_owned());
     let load: agent::ProfileLoader = Box::new(move |name| {
         let mut options = all_options.clone();
@@ -241,8 +242,7 @@ pub fn agent(options: &Options, root: &Path) -> Result<agent::Settings, String> 
                 sendmail: os::variable("RSAGENT_SENDMAIL"),
             },
             delegation: tools::delegate::Settings {
-                time_limit: Some(options.seconds("timeout", SILENCE_SECONDS)?)
-                    .filter(|_| options.has("timeout")),
+                time_limit: options.has("timeout").then_some(timeout),
                 own_depth: os::variable("CAESAR_DEPTH").and_then(|depth| depth.parse().ok()),
             },
         },

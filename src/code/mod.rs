@@ -62,11 +62,5 @@ pub fn has_word(text: &str, word: &str) -> bool {
 
 /// For each line, whether it starts inside a string or a comment.
 pub fn continues_prose(language: Language, text: &str) -> Vec<bool> {
-    let mut spans = tokens(language, text).into_iter().map(|token| token.span).peekable();
-    let is_inside = |line: &str| {
-        let start = offset_in(text, line);
-        while spans.next_if(|span| span.end <= start).is_some() {}
-        spans.peek().is_some_and(|span| span.start < start)
-    };
-    text.split_inclusive('\n').map(is_inside).collect()
+    Source::new(language, text).lines.iter().map(|line| line.inside.is_some()).collect()
 }

@@ -1,6 +1,7 @@
 //! Where a model's reply belongs. What it wrote lands at one certain place, or it is asked a question.
 //!
-//! This file picks each block's file and form. The forms work on texts with LF endings and no byte order mark.
+//! This file picks each block's file and form. All texts have LF endings and no byte order mark: saving puts back
+//! the file's own.
 
 mod elision;
 mod excerpt;
@@ -9,13 +10,15 @@ mod json;
 mod margin;
 mod merge;
 mod patch;
+mod quotation;
 mod rewrite;
 mod units;
 
 use std::ops::Range;
 
 pub use elision::is_placeholder;
-pub use patch::{diffs, line_places, refitted};
+pub use patch::diffs;
+pub use quotation::{line_places, refitted};
 use units::{Role, Unit};
 
 use super::reply::{self, Block};
@@ -50,10 +53,22 @@ pub struct Edit {
     pub after: Option<String>,
 }
 
+impl Edit {
+    /// Of a file that exists before and after.
+    pub fn new(path: &str, before: impl Into<String>, after: impl Into<String>) -> Self {
+        Self { path: path.into(), before: Some(before.into()), after: Some(after.into()) }
+    }
+
+    /// The texts before and after. An absent file's is empty.
+    pub fn sides(&self) -> (&str, &str) {
+        (self.before.as_deref().unwrap_or_default(), self.after.as_deref().unwrap_or_default())
+    }
+}
+
 /// The `old` lines become `new`.
-struct Splice {
-    old: Range<usize>,
-    new: Vec<String>,
+pub struct Splice {
+    pub old: Range<usize>,
+    pub new: Vec<String>,
 }
 
 /// A text with its outline.
@@ -112,17 +127,12 @@ struct Draft<'a> {
 impl Draft<'_> {
     fn text(&self, path: &str) -> Option<String> {
         let edited = self.edits.iter().find(|edit| edit.path == path);
-        let text = edited.map_or_else(|| (self.scene.read)(path), |edit| edit.after.clone())?;
-        Some(text::with_plain_endings(text.trim_start_matches('\u{FEFF}')))
+        edited.map_or_else(|| (self.scene.read)(path), |edit| edit.after.clone())
     }
 
-    fn set(&mut self, path: &str, new: Option<String>) {
-        let before = (self.scene.read)(path);
-        let old = before.as_deref().unwrap_or_default();
-        let (mark, body) = old.split_at(old.len() - old.trim_start_matches('\u{FEFF}').len());
-        let after = new.map(|new| [mark, &text::with_endings_of(body, &new)].concat());
+    fn set(&mut self, path: &str, after: Option<String>) {
         self.edits.retain(|edit| edit.path != path);
-        self.edits.push(Edit { path: path.into(), before, after });
+        self.edits.push(Edit { path: path.into(), before: (self.scene.read)(path), after });
     }
 
     /// The shown lines of a file, moved by what earlier blocks did to it.
@@ -164,21 +174,18 @@ impl Draft<'_> {
         let defines = |language| outline(language, &block.text).iter().any(|found| found.kind != Kind::Value);
         // A model that has written commands goes on calling its code `sh`.
         let is_mistagged = !tagged.is_code() || tagged == Language::Shell;
-        let fits = |path: &&String| match Language::of(path) {
-            _ if is_patch || block.tag.is_empty() => true,
+        let takes_any = is_patch || block.tag.is_empty();
+        let fits = |path: &str| match Language::of(path) {
             Language::Plain => tagged != Language::Shell && block.tag != "console",
             language => language.is_akin(tagged) || is_mistagged && language.is_code() && defines(language),
         };
         let mut paths: Vec<String> = Vec::new();
-        for path in self.scene.shown.iter().map(|shown| &shown.path).filter(fits) {
-            if !paths.contains(path) {
+        for Shown { path, .. } in self.scene.shown {
+            if !paths.contains(path) && (takes_any || fits(path)) {
                 paths.push(path.clone());
             }
         }
-        let is_mentioned = |path: &String| has_word(&block.lead, glob::file_name(path));
-        if paths.iter().any(is_mentioned) {
-            paths.retain(is_mentioned);
-        }
+        prefer(&mut paths, |path| has_word(&block.lead, glob::file_name(&path)));
         if paths.is_empty() && (is_patch || tagged.is_code() && tagged != Language::Shell) {
             return Err(
                 "Which file is this code for? Write its path on the line above the code block.".into()
@@ -215,7 +222,7 @@ impl Draft<'_> {
         let new = rewritten(Language::of(path), &old, piece, (&shown, self.scene.request), may_append);
         let new = new.map_err(|question| format!("In {path}: {question}"))?;
         // An echo, as of the code before the change, must not take back an earlier block.
-        if (self.scene.read)(path).is_none_or(|before| text::with_plain_endings(&before) != new) {
+        if (self.scene.read)(path).as_ref() != Some(&new) {
             self.set(path, Some(new));
         }
         Ok(true)
@@ -243,16 +250,14 @@ impl Draft<'_> {
             None => self.candidates(block, true)?,
         };
         let mut question = None;
+        // As a deletion and a new file, it would lose its mode and its line endings.
+        if patch.moves_to.is_some() {
+            return Err("A reply cannot move a file. Change it where it is.".into());
+        }
         for path in &paths {
             match patch.apply(self.text(path).as_deref(), Language::of(path), &self.shown(path)) {
                 Ok(new) => {
-                    let target = patch.moves_to.unwrap_or(path);
-                    if target != path && self.text(target).is_some() {
-                        return Err(format!("{target} exists, so {path} cannot be moved there."));
-                    }
-                    let saved = (self.scene.read)(path).filter(|_| target != path);
-                    self.set(path, None);
-                    self.set(target, new.map(|new| text::with_endings_of(&saved.unwrap_or_default(), &new)));
+                    self.set(path, new);
                     return Ok(());
                 }
                 Err(cause) => question.get_or_insert(format!("In {path}: {cause}")),
@@ -351,6 +356,13 @@ impl Task<'_> {
         let is_local = self.is_in_function()
             && !self.piece.definitions.iter().any(|new| has_word(self.request, &new.name));
         (is_named || is_statement) && source.is_balanced() && !is_local && source.language != Language::Json
+    }
+}
+
+/// Keeps the candidates that pass, unless none does.
+fn prefer<T: Clone>(candidates: &mut Vec<T>, passes: impl Fn(T) -> bool) {
+    if candidates.iter().cloned().any(&passes) {
+        candidates.retain(|candidate| passes(candidate.clone()));
     }
 }
 

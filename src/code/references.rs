@@ -22,6 +22,8 @@ pub struct Reference {
     pub is_definition: bool,
     /// A parameter, a keyword argument, a key or a local variable of that name.
     pub is_local: bool,
+    /// Its function has a parameter or a variable of that name.
+    is_shadowed: bool,
 }
 
 fn is_interpolated(language: Language, string: &str, at: usize) -> bool {
@@ -39,6 +41,67 @@ fn is_interpolated(language: Language, string: &str, at: usize) -> bool {
     }
 }
 
+/// Whether a Python string is an item of `__all__`, or the `'package.module.name'` that a mock replaces.
+fn is_naming_string(source: &Source, index: usize, name: &str, statement: usize) -> bool {
+    let path = source.word(index).trim_matches(['"', '\'']);
+    let is_export = source.lines[statement].text.starts_with("__all__") && path == name;
+    let is_mocked = source.word(index.wrapping_sub(2)) == "patch"
+        && path.ends_with(&format!(".{name}"))
+        && path.chars().all(|letter| is_word_letter(letter) || letter == '.');
+    source.language == Language::Python && (is_export || is_mocked)
+}
+
+/// The qualifier of the name that follows `before`. In `a..b` and in `-> Cart` there is none.
+fn qualifier(language: Language, before: &str) -> Option<String> {
+    let signs: &[&str] = if language.is_c() { &[".", "::", "->"] } else { &["?.", ".", "::"] };
+    let rest = signs.iter().find_map(|sign| before.trim_end().strip_suffix(sign))?;
+    let word = &rest[rest.trim_end_matches(is_word_letter).len()..];
+    (!rest.ends_with('.')).then(|| String::from(if word.is_empty() { ")" } else { word }))
+}
+
+/// An `impl` and a constructor only repeat the name of their type.
+fn defines(language: Language, definition: &Definition, name: &str) -> bool {
+    let is_constructor = language.has_overloads() && definition.nearest_owner() == name;
+    definition.name == name && !is_constructor && !definition.signature.starts_with("impl")
+}
+
+/// Whether the name at a token is a keyword argument, as in `f(name=1)`, or a key, as in `{name: 1}`.
+fn is_key(source: &Source, index: usize) -> bool {
+    let sign = if source.language == Language::Python { "=" } else { ":" };
+    let is_listed = is_among(source.word(index.wrapping_sub(1)), "( , {");
+    is_listed && source.word(index + 1) == sign && source.word(index + 2) != sign
+}
+
+/// Whether the name at a token makes a parameter or a variable of `function`.
+fn declares(source: &Source, index: usize, function: &Definition) -> bool {
+    let word = |distance: isize| source.word(index.wrapping_add_signed(distance));
+    let (is_python, head) = (source.language == Language::Python, source.tokens_in(&function.head));
+    // A short function has its body on the line of its head.
+    let opens_body = |at: usize| {
+        source.sign(at) == b'{' || source.spelling(at..at + 2) == "=>" || is_python && source.sign(at) == b':'
+    };
+    let is_parameter = head.contains(&index)
+        && !source.outermost(head.start..index).any(opens_body)
+        && is_among(word(-1), "( , {")
+        && is_among(word(1), ", ) : =")
+        && !word(0).starts_with(char::is_uppercase);
+    // In `&mut Cart`, C's `const Cart`, a cast's `as Cart` and Go's `for limit > 0`, the name is only used.
+    let follows_keyword = match word(-1) {
+        "let" | "var" => true,
+        "for" => source.language != Language::Go || word(1) == ",",
+        "mut" | "const" => !is_among(word(-2), "& *") && word(-3) != "'" && !source.language.is_c(),
+        previous => previous == "as" && is_python,
+    };
+    // So it is in the pattern of `let Shape::Circle(radius)`, and as the type in `cart: Cart = None`.
+    let is_pattern = is_among(word(1), "( {") || source.spelling(index + 1..index + 3) == "::";
+    let is_type = is_among(word(-1), ": |") && source.line_of(index - 1) == source.line_of(index);
+    let is_assigned = is_python && word(1) == "=" && word(2) != "=" && !is_type && !is_key(source, index);
+    is_parameter
+        || follows_keyword && !is_pattern
+        || is_assigned
+        || source.spelling(index + 1..index + 3) == ":="
+}
+
 pub fn references(language: Language, text: &str, name: &str) -> Vec<Reference> {
     let source = Source::new(language, text);
     let (definitions, mut found) = (outline::definitions(&source), Vec::<Reference>::new());
@@ -51,73 +114,46 @@ pub fn references(language: Language, text: &str, name: &str) -> Vec<Reference> 
         let Some(token) = source.tokens.get(index).filter(|token| token.span.start <= bytes.start) else {
             continue;
         };
-        let is_export = || {
-            let list = enclosing(&definitions, line).map_or(line, |inner| inner.head.start);
-            source.lines[list].text.starts_with("__all__") && token.span.len() == name.len() + 2
-        };
-        // A mock names what it replaces as `'package.module.name'`.
-        let is_dotted_path = || {
-            let path = source.word(index).trim_matches(['"', '\'']);
-            let is_path = path.split('.').all(|part| !part.is_empty() && part.chars().all(is_word_letter));
-            language == Language::Python
-                && is_path
-                && path.ends_with(&format!(".{name}"))
-                && source.word(index.wrapping_sub(2)) == "patch"
-        };
+        let within = enclosing(&definitions, line);
         if token.kind == TokenKind::String
             && !is_interpolated(language, source.word(index), bytes.start - token.span.start)
-            && !is_export()
-            && !is_dotted_path()
+            && !is_naming_string(&source, index, name, within.map_or(line, |inner| inner.head.start))
         {
             continue;
         }
-        let before = text[..bytes.start].trim_end();
-        let qualifier = ["?.", ".", "::", "->"].iter().find_map(|sign| before.strip_suffix(sign));
-        let is_arrow_type = before.ends_with("->") && !language.is_c();
-        let is_import = is_among(source.word(source.lines[line].tokens.start), "from import")
-            && language == Language::Python;
-        let qualifier =
-            qualifier.filter(|rest| !rest.ends_with('.') && !is_arrow_type && !is_import).map(|rest| {
-                let word = &rest[rest.trim_end_matches(is_word_letter).len()..];
-                String::from(if word.is_empty() { ")" } else { word })
-            });
-        let within = enclosing(&definitions, line);
+        let is_import = language == Language::Python
+            && is_among(source.word(source.lines[line].tokens.start), "from import");
+        let qualifier = if is_import { None } else { qualifier(language, &text[..bytes.start]) };
         let is_first = found.last().is_none_or(|last| last.line != line || !last.is_definition);
-        let is_definition = within.is_some_and(|inner| {
-            inner.name == name
-                && inner.head.contains(&line)
-                && is_first
-                && !inner.signature.starts_with("impl")
-        });
-        let (previous, next) = (source.word(index.wrapping_sub(1)), source.word(index + 1));
-        let is_assigned = next == "=" && !matches!(source.word(index + 2), "=" | ">")
-            || next == ":" && source.word(index + 2) == "=";
-        let is_listed = is_among(previous, "( , {");
-        let is_key = is_listed
-            && (is_assigned && language == Language::Python
-                || next == ":" && language != Language::Python && source.word(index + 2) != ":");
-        let function =
-            within.filter(|inner| inner.kind == Kind::Function && !is_definition && qualifier.is_none());
-        let is_parameter = is_listed
-            && function.is_some_and(|inner| inner.head.contains(&line))
-            && is_among(next, ", ) : =")
-            && !name.starts_with(char::is_uppercase);
-        let declares = is_among(previous, "let var const mut for as")
-            || is_assigned && !is_key && (language == Language::Python || next == ":");
-        let is_global = |inner: &Definition| {
-            let lines = source.texts(inner.lines.clone());
-            lines.iter().any(|line| line.trim().starts_with("global ") && has_word(line, name))
-        };
-        if let Some(function) = function.filter(|inner| (is_parameter || declares) && !is_global(inner)) {
+        let is_definition = is_first
+            && within.is_some_and(|inner| inner.head.contains(&line) && defines(language, inner, name));
+        let makes_global = |line: &&str| line.trim().starts_with("global ") && has_word(line, name);
+        if let Some(function) = within.filter(|inner| inner.kind == Kind::Function)
+            && !is_definition
+            && qualifier.is_none()
+            && declares(&source, index, function)
+            && !source.texts(function.lines.clone()).iter().any(makes_global)
+        {
             shadowed.push(function.lines.clone());
         }
-        let is_local = is_key && !is_definition || is_import && previous == "from";
-        found.push(Reference { bytes, line, qualifier, within: within.cloned(), is_definition, is_local });
+        let is_module = is_import && source.word(index.wrapping_sub(1)) == "from";
+        // Other files call `module.exports = { total: total }` by its key.
+        let is_export = within.is_some_and(|inner| inner.name == "exports") && source.word(index + 2) == name;
+        let is_local = is_key(&source, index) && !is_definition && !is_export || is_module;
+        found.push(Reference {
+            bytes,
+            line,
+            qualifier,
+            within: within.cloned(),
+            is_definition,
+            is_local,
+            is_shadowed: false,
+        });
     }
-    for reference in
-        found.iter_mut().filter(|reference| reference.qualifier.is_none() && !reference.is_definition)
-    {
-        reference.is_local |= shadowed.iter().any(|lines| lines.contains(&reference.line));
+    for reference in &mut found {
+        let is_bare = reference.qualifier.is_none() && !reference.is_definition;
+        reference.is_shadowed = is_bare && shadowed.iter().any(|lines| lines.contains(&reference.line));
+        reference.is_local |= reference.is_shadowed;
     }
     found
 }
@@ -128,16 +164,20 @@ struct File<'a> {
     references: Vec<Reference>,
 }
 
-impl File<'_> {
+impl<'a> File<'a> {
+    fn new(path: &'a str, text: &'a str, name: &str) -> Self {
+        let language = Language::of(path);
+        Self {
+            path,
+            text,
+            references: if language.is_code() { references(language, text, name) } else { Vec::new() },
+        }
+    }
+
     fn definitions(&self) -> impl Iterator<Item = &Definition> {
         let heads = self.references.iter().filter(|reference| reference.is_definition);
         heads.filter_map(|reference| reference.within.as_ref())
     }
-}
-
-/// The names by which other files import this one.
-fn module_names(path: &str) -> Vec<&str> {
-    path.rsplit_once('.').map_or(path, |(stem, _)| stem).split('/').collect()
 }
 
 /// The new text of each of `files` (paths and texts) in which `old`, such as `total` or `Cart.total`, is renamed.
@@ -149,11 +189,7 @@ pub fn renamed(
     is_in_scope: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<(usize, String)>, String> {
     let name = super::own_name(old);
-    let read = |(path, text): &'_ (String, String)| {
-        if Language::of(path).is_code() { references(Language::of(path), text, name) } else { Vec::new() }
-    };
-    let files: Vec<File> =
-        files.iter().map(|file| File { path: &file.0, text: &file.1, references: read(file) }).collect();
+    let files: Vec<File> = files.iter().map(|(path, text)| File::new(path, text, name)).collect();
     let defined =
         || files.iter().flat_map(|file| file.definitions().map(move |definition| (file, definition)));
     let mut meant: Vec<(&File, &Definition)> =
@@ -198,7 +234,12 @@ pub fn renamed(
         }
         let clashes = |other: &Reference| {
             let definition = other.within.as_ref().filter(|_| other.is_definition);
+            // A variable of the new name would hide the renamed function from the code beside it.
+            let is_hidden = |own: &Reference| {
+                own.qualifier.is_none() && own.within == other.within && places.contains(&own.bytes)
+            };
             definition.is_some_and(|own| meant.iter().any(|(_, known)| own.owner == known.owner))
+                || other.is_shadowed && file.references.iter().any(is_hidden)
         };
         if has_references && references(language, file.text, new).iter().any(clashes) {
             return Err(format!("{} already defines {new}. Choose another name.", file.path));
@@ -228,7 +269,9 @@ fn mentions<'a>(file: &'a File, name: &'a str) -> impl Iterator<Item = Range<usi
 }
 
 fn refers_to_global(file: &File, reference: &Reference, home: &File) -> bool {
-    let modules = module_names(home.path);
+    // The names by which other files import its file.
+    let modules: Vec<&str> =
+        home.path.rsplit_once('.').map_or(home.path, |(stem, _)| stem).split('/').collect();
     let is_import =
         |line: &&str| ["import", "require", "use", "include"].iter().any(|word| has_word(line, word));
     let names_home = |line: &str| {
@@ -237,20 +280,24 @@ fn refers_to_global(file: &File, reference: &Reference, home: &File) -> bool {
             || line.contains("'..")
             || line.contains("'./'")
     };
+    let name = &file.text[reference.bytes.clone()];
+    if reference.is_local {
+        return false;
+    }
     match reference.qualifier.as_deref() {
-        _ if reference.is_local => false,
         Some(qualifier) => {
             let is_alias =
                 file.text.lines().filter(is_import).any(|line| has_word(line, qualifier) && names_home(line));
             let is_mocked = file.text[reference.bytes.end..].starts_with(['"', '\'']);
+            let is_constructor = qualifier == name && Language::of(file.path).is_c();
             modules.contains(&qualifier)
                 || is_among(qualifier, "exports crate super")
                 || is_alias
                 || is_mocked
+                || is_constructor
         }
         None if file.path == home.path => true,
         None => {
-            let name = &file.text[reference.bytes.clone()];
             let from_elsewhere = |line: &str| {
                 has_word(line, name)
                     && !modules.iter().any(|module| has_word(line, module))

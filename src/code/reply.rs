@@ -192,6 +192,8 @@ pub(super) fn is_patch(text: &str) -> bool {
     let has_header =
         text.starts_with("--- ") && text.lines().nth(1).is_some_and(|line| line.starts_with("+++ "));
     has_header
-        || ["@@", "diff --git ", "*** Begin Patch"].iter().any(|start| text.starts_with(start))
+        || ["@@ ", "@@\n", "@@-", "diff --git ", "*** Begin Patch"]
+            .iter()
+            .any(|start| text.starts_with(start))
         || text.lines().any(opens_search)
 }

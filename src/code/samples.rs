@@ -20,11 +20,12 @@ fn samples(folder: &Path) -> Vec<Sample> {
     let mut found = Vec::new();
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
+    let as_shown = |text: String| text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n");
     for path in paths.into_iter().filter(|path| !path.is_symlink()) {
         let (name, language) = (path.to_string_lossy().into(), Language::of(&path.to_string_lossy()));
         if path.is_dir() {
             found.extend(samples(&path));
-        } else if let Ok(text) = std::fs::read_to_string(&path).map(|text| text.replace("\r\n", "\n"))
+        } else if let Ok(text) = std::fs::read_to_string(&path).map(as_shown)
             && !language.tag().is_empty()
             && language.is_code()
             && text.ends_with('\n')

@@ -3,12 +3,12 @@
 use super::csv;
 
 /// Among how many filled rows it is looked for.
-pub const SEARCHED_ROWS: usize = 30;
+const SEARCHED_ROWS: usize = 30;
 
 /// What a row that is not empty looks like.
 pub struct Outline {
     number: u32,
-    filled: u32,
+    filled: usize,
     last_column: u32,
     is_all_text: bool,
     /// It starts as `Exported on:` or `# comment` does.
@@ -16,21 +16,18 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn new(number: u32) -> Self {
-        Self { number, filled: 0, last_column: 0, is_all_text: true, is_remark: false }
-    }
-
-    /// Counts a filled cell, with its text if it is one.
-    pub fn add(&mut self, column: u32, text: Option<&str>) {
-        self.is_remark |= self.filled == 0
-            && text.is_some_and(|text| text.trim_end().ends_with(':') || text.starts_with("# "));
-        self.is_all_text &= text.is_some();
-        (self.filled, self.last_column) = (self.filled + 1, column);
+    /// Each filled cell is its column, with its text if it is one. An empty row has no outline.
+    pub fn new(number: u32, cells: Vec<(u32, Option<&str>)>) -> Option<Self> {
+        let is_remark =
+            cells.first()?.1.is_some_and(|text| text.trim_end().ends_with(':') || text.starts_with("# "));
+        let is_all_text = cells.iter().all(|(_, text)| text.is_some());
+        Some(Self { number, filled: cells.len(), last_column: cells.last()?.0, is_all_text, is_remark })
     }
 }
 
 /// The first row that is not a title: one that is sparse, a remark, or short and unlike a header.
-pub fn find(rows: &[Outline]) -> Option<u32> {
+pub fn find(rows: impl Iterator<Item = Outline>) -> Option<u32> {
+    let rows: Vec<Outline> = rows.take(SEARCHED_ROWS).collect();
     let fullest = rows.iter().map(|row| row.filled).max()?;
     let could_be_header = |row: &Outline| row.is_all_text && row.filled == fullest;
     let is_title = |index: usize| {
@@ -49,14 +46,12 @@ pub fn find(rows: &[Outline]) -> Option<u32> {
 
 /// The index of the header among a CSV's rows. `is_text` tells a name from a number or a date.
 pub fn in_csv(text: &str, separator: char, is_text: &dyn Fn(&str) -> bool) -> u32 {
-    let mut outlines = Vec::new();
-    let rows = (0..).zip(csv::rows(text, separator).map_while(Result::ok));
-    for (number, row) in rows.filter(|(_, row)| !csv::is_blank(row)).take(SEARCHED_ROWS) {
-        let mut outline = Outline::new(number);
-        for (column, field) in (1..).zip(&row).filter(|(_, field)| !field.trim().is_empty()) {
-            outline.add(column, is_text(field).then_some(field));
-        }
-        outlines.push(outline);
-    }
-    find(&outlines).unwrap_or(0)
+    let outline = |(number, row): (u32, Vec<String>)| {
+        let filled = (1..).zip(&row).filter(|(_, field)| !field.trim().is_empty());
+        Outline::new(
+            number,
+            filled.map(|(column, field)| (column, is_text(field).then_some(&**field))).collect(),
+        )
+    };
+    find((0..).zip(csv::rows(text, separator).map_while(Result::ok)).filter_map(outline)).unwrap_or(0)
 }

@@ -24,7 +24,7 @@ pub fn to_text(html: &str, resolve: &dyn Fn(&str) -> String) -> String {
     while let Some(token) = tokens.next() {
         match (token, &mut dropped) {
             (Token::Open(tag), _) if is_among(&tag.name, "script style iframe") && !tag.self_closing => {
-                tokens.raw_text(&tag.name);
+                tokens.skip_raw_text(&tag.name);
             }
             (Token::Open(tag), Some((name, open))) if tag.name == *name && !tag.self_closing => *open += 1,
             (Token::Close(closed), Some((name, 1))) if closed == *name => dropped = None,

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::policy::{Action, Bounds};
@@ -12,6 +12,7 @@ use super::{
     with_gap,
 };
 use crate::event::Event;
+use crate::os::tree::Walk;
 use crate::text::diff::{self, FileDiff};
 use crate::{os, text};
 
@@ -122,15 +123,12 @@ impl Gate {
     /// The names that a hard-linked file has in the project, and none for any other file.
     fn names_of(&self, path: &ProjectPath) -> Vec<ProjectPath> {
         let Some(file) = inode(path).filter(|file| file.names > 1) else { return Vec::new() };
-        let mut names = Vec::new();
-        paths::all_files(&self.settings.root, &mut |other| {
-            let is_same = other.metadata().is_ok_and(|other| os::fs::Inode::of(&other).number == file.number);
-            if is_same && !self.is_protected(&other.path()) {
-                names.extend(self.admit("", other.path()));
-            }
-            (names.len() as u64) < file.names
-        });
-        names
+        let is_same = |other: &PathBuf| {
+            other.symlink_metadata().is_ok_and(|other| os::fs::Inode::of(&other).number == file.number)
+        };
+        let all = Walk::new(self.folders(), paths::MAX_WALKED_ENTRIES).map(|found| found.path);
+        let names = all.filter(|other| is_same(other) && !self.is_protected(other));
+        names.filter_map(|name| self.admit("", name).ok()).take(file.names as usize).collect()
     }
 
     /// Whether no link has come into the path since it was located.

@@ -36,9 +36,8 @@ const CACHES: &[(&str, &str, &str, &str)] = &[
 pub fn for_line(line: &str) -> Vec<PathBuf> {
     let mut places = Vec::new();
     for (programs, variables, usual, parts) in CACHES {
-        let usual = || match usual.strip_prefix("~/") {
-            Some(in_home) => Some(fs::home_folder()?.join(in_home)),
-            None => Some(fs::cache_folder()?.join(usual)),
+        let usual = || {
+            if usual.starts_with('~') { fs::in_home(usual) } else { Some(fs::cache_folder()?.join(usual)) }
         };
         let named = variables.split_whitespace().find_map(folder_named_by);
         let Some(folder) = named.or_else(usual) else { continue };

@@ -19,6 +19,7 @@ use crate::event::{Consent, Event};
 use crate::os::{self, sandbox};
 use crate::text::words::is_among;
 use forms::Match;
+use git::GitUse;
 use reading::Reading;
 use syntax::{Dialect, Invocation, Joint, Script, Segment, Word, texts};
 
@@ -39,9 +40,9 @@ pub struct Request<'a> {
 struct Part {
     /// Without `rules::essence`'s prefixes, and without git's `-C` into the project.
     words: Vec<Word>,
-    /// As they were, for a rule that names that `-C`.
-    written: Vec<Word>,
     folder: PathBuf,
+    /// Whether a rule covers it, with or without that `-C`.
+    has_rule: bool,
     reading: Reading,
 }
 
@@ -112,8 +113,9 @@ impl Gate {
         let may_be_reader = is_understood && trusts_readers && !needs_terminal;
         let reader = if may_be_reader { self.reader_of(line, &parts) } else { None };
         let unapproved = is_understood.then(|| self.unapproved(&parts, trusts_readers));
-        let pushes =
-            invocations.iter().any(|command| command.program == "git" && git::pushes(&command.arguments));
+        let pushes = invocations
+            .iter()
+            .any(|command| command.program == "git" && GitUse::of(&command.arguments).pushes());
         let bounds = match (is_sandboxed, pushes, shell_is_open) {
             (false, ..) => Bounds::NoSandbox,
             (true, true, _) => Bounds::Beyond,
@@ -127,8 +129,8 @@ impl Gate {
             // A push to a remote on this disk needs no network, so --offline allows it.
             ..Action::new(if pushes { Effect::ChangesFiles } else { Effect::RunsProgram }, bounds)
         };
-        let suggested =
-            unapproved.and_then(|parts| parts.iter().map(|part| rules::suggest(&part.words)).collect());
+        let suggested = unapproved
+            .and_then(|parts| parts.iter().map(|part| rules::suggest(&part.words, &part.folder)).collect());
         let summary = if folder == self.settings.root {
             line.into()
         } else {
@@ -146,59 +148,39 @@ impl Gate {
         let mut coverage = if writes_project { self.checkpoint(caller)? } else { Coverage::default() };
         // With --no-undo nothing is uncovered: the user has taken that risk.
         action.is_undoable = coverage.uncovered.is_empty() || self.is_sandboxed() && can_guard(&coverage);
-        let basis = match self.judge_action(&action, &summary)? {
-            Some(basis) => basis,
-            None => {
-                let gap = if action.is_undoable { None } else { self.gap_in(&coverage) };
-                self.pause_watch();
-                if if_undoable.is_some() {
-                    self.ask_to_risk(caller, &with_gap(&summary, gap), &coverage.uncovered)?;
-                } else {
-                    self.ask_about_command(caller, &with_gap(&summary, gap), suggested)?;
+        let unasked = self.judge_action(&action, &summary)?;
+        if unasked.is_none() {
+            let gap = if action.is_undoable { None } else { self.gap_in(&coverage) };
+            self.pause_watch();
+            let question = with_gap(&summary, gap);
+            if if_undoable.is_some() {
+                // It would run unasked, but for what undo does not cover.
+                let always = format!("commands that could change {}", self.names(&coverage.uncovered));
+                if ask(caller, &question, &[], Some(&always))? == Consent::Always {
+                    self.grants.uncovered.extend_from_slice(&coverage.uncovered);
                 }
-                if writes_project {
-                    coverage = self.checkpoint(caller)?;
+            } else {
+                let always =
+                    suggested.as_ref().map(|rules| format!("commands starting `{}`", rules.join("` or `")));
+                if ask(caller, &question, &[], always.as_deref())? == Consent::Always {
+                    self.grants.commands.extend(suggested.into_iter().flatten());
                 }
-                if !action.is_undoable {
-                    coverage.uncovered.clear();
-                }
-                // A yes to the risk alone gives an auto command no network.
-                if_undoable.unwrap_or(Basis::Answer)
             }
-        };
+            if writes_project {
+                coverage = self.checkpoint(caller)?;
+            }
+            if !action.is_undoable {
+                coverage.uncovered.clear();
+            }
+        }
         if coverage.uncovered.is_empty() {
             self.note_gap(&coverage)?;
         } else if !action.is_undoable {
             self.warn_of_guard(caller, &coverage);
         }
+        // A yes to the risk alone gives an auto command no network.
+        let basis = unasked.or(if_undoable).unwrap_or(Basis::Answer);
         Ok(self.permit(line, basis, &coverage, scratch))
-    }
-
-    fn ask_about_command(
-        &mut self,
-        caller: &mut Caller,
-        question: &str,
-        suggested: Option<Vec<String>>,
-    ) -> Result<(), Failure> {
-        let always = suggested.as_ref().map(|rules| format!("commands starting `{}`", rules.join("` or `")));
-        if ask(caller, question, &[], always.as_deref())? == Consent::Always {
-            self.grants.commands.extend(suggested.into_iter().flatten());
-        }
-        Ok(())
-    }
-
-    /// Asks whether a command may change what undo does not cover.
-    fn ask_to_risk(
-        &mut self,
-        caller: &mut Caller,
-        question: &str,
-        places: &[PathBuf],
-    ) -> Result<(), Failure> {
-        let always = format!("commands that could change {}", self.names(places));
-        if ask(caller, question, &[], Some(&always))? == Consent::Always {
-            self.grants.uncovered.extend_from_slice(places);
-        }
-        Ok(())
     }
 
     /// Leave to read the repository at `folder` with git. It asks only where there is no sandbox.
@@ -226,12 +208,13 @@ impl Gate {
         summary: &str,
     ) -> Result<Permit, Failure> {
         let mut proposal = self.git_proposal(caller.tool, effect, line, summary)?;
-        proposal.action.bounds = match effect {
-            _ if !self.check_sandbox(caller) => Bounds::NoSandbox,
-            Effect::ActsOutside => Bounds::Beyond,
-            _ if line.starts_with("git fetch") => Bounds::Network,
-            _ => Bounds::Project,
-        };
+        if !self.check_sandbox(caller) {
+            proposal.action.bounds = Bounds::NoSandbox;
+        } else if effect == Effect::ActsOutside {
+            proposal.action.bounds = Bounds::Beyond;
+        } else if line.starts_with("git fetch") {
+            proposal.action.bounds = Bounds::Network;
+        }
         self.approve(caller, proposal)
     }
 
@@ -243,20 +226,21 @@ impl Gate {
         summary: &str,
     ) -> Result<Proposal<'a>, Failure> {
         let (script, invocations) = parse(line)?;
+        let root = &self.settings.root;
         let unapproved: Vec<_> =
-            script.segments.iter().filter(|segment| !self.has_rule(&segment.words)).collect();
+            script.segments.iter().filter(|segment| !self.has_rule(&segment.words, root)).collect();
         let action = Action {
-            is_denied: self.denies(&invocations, &self.settings.root),
+            is_denied: self.denies(&invocations, root),
             has_rule: self.has_grant(tool, tool) || script.is_plain && unapproved.is_empty(),
             ..Action::new(effect, Bounds::Project)
         };
-        let suggested = unapproved.iter().map(|segment| rules::suggest(&segment.words)).collect();
+        let suggested = unapproved.iter().map(|segment| rules::suggest(&segment.words, root)).collect();
         Ok(Proposal { line, summary: summary.into(), action, suggested, scratch: None })
     }
 
-    fn has_rule(&self, words: &[Word]) -> bool {
+    fn has_rule(&self, words: &[Word], folder: &Path) -> bool {
         let mut allowed = self.settings.allow_commands.iter().chain(&self.grants.commands);
-        allowed.any(|rule| rules::covers(rule, words))
+        allowed.any(|rule| rules::covers(rule, words, folder))
     }
 
     /// Whether a deny rule names one of the commands, or a path that one is given.
@@ -308,10 +292,10 @@ impl Gate {
         (folder, segments)
     }
 
-    fn part(&self, segment: &Segment, folder: &Path) -> Part {
-        let written = rules::essence(&segment.words).to_vec();
-        let (mut words, mut folder) = (written.clone(), folder.to_owned());
-        if let ["git", "-C", target, _, ..] = texts(&written)[..]
+    fn part(&self, segment: &Segment, start: &Path) -> Part {
+        let written = rules::essence(&segment.words);
+        let (mut words, mut folder) = (written.to_vec(), start.to_owned());
+        if let ["git", "-C", target, _, ..] = texts(written)[..]
             && !words[2].is_wild
             && self.is_inside(&folder.join(target))
         {
@@ -322,7 +306,8 @@ impl Gate {
         let prefixes = &segment.words[..segment.words.len() - written.len()];
         let is_installed = prefixes.iter().all(|word| self.is_installed(&word.text));
         let least = if is_installed { Reading::Harmless } else { Reading::Unknown };
-        Part { reading: self.judge(&words, &folder).max(least), words, written, folder }
+        let has_rule = self.has_rule(&words, &folder) || self.has_rule(written, start);
+        Part { reading: self.judge(&words, &folder).max(least), words, folder, has_rule }
     }
 
     /// The commands of a plain line that neither a rule covers nor merely read, as `tail` does after a pipe.
@@ -333,10 +318,13 @@ impl Gate {
         // git is disarmed only when the whole line reads.
         let only_reads =
             |part: &Part| is_judged_here && part.reading == Reading::Harmless && !runs(part, "git");
-        let has_rule = |part: &Part| self.has_rule(&part.words) || self.has_rule(&part.written);
-        let unapproved: Vec<_> = parts.iter().filter(|part| !only_reads(part) && !has_rule(part)).collect();
+        let unapproved: Vec<_> = parts.iter().filter(|part| !only_reads(part) && !part.has_rule).collect();
         // With no rule at work, readers would be running unasked with the right to write.
-        if unapproved.is_empty() && !parts.iter().any(has_rule) { parts.iter().collect() } else { unapproved }
+        if unapproved.is_empty() && !parts.iter().any(|part| part.has_rule) {
+            parts.iter().collect()
+        } else {
+            unapproved
+        }
     }
 
     /// A permit with no writes and no network, if every command only reads.

@@ -1,10 +1,9 @@
 //! The paths that `--deny-path` names, and the search for them and for secret files before a command runs.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::{Gate, secrets, undo};
-use crate::os;
+use crate::os::{self, tree::Found, tree::Walk};
 use crate::text::glob::IgnoreRules;
 
 const MAX_SEARCHED_ENTRIES: usize = 250_000;
@@ -21,9 +20,8 @@ impl DeniedPaths {
         let (mut patterns, mut places) = (String::new(), Vec::new());
         for rule in rules {
             let plain = rule.trim_end_matches("/**").trim_end_matches("/*");
-            let in_home = plain.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
             let is_elsewhere = Path::new(plain).is_absolute() || plain.starts_with("../");
-            let place = in_home.or(is_elsewhere.then(|| root.join(plain)));
+            let place = os::fs::in_home(plain).or(is_elsewhere.then(|| root.join(plain)));
             places.extend(place.and_then(|place| os::fs::resolve(&place).ok()));
             // `/build` may also mean the one at the project's top, as it does to git.
             patterns += rule.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(rule);
@@ -61,25 +59,15 @@ impl Gate {
 
     /// Shallow entries come first, since that is where settings are, should the limit be reached.
     fn search(&self, is_wanted: &dyn Fn(&Path, bool) -> bool, skipped: &[PathBuf]) -> Vec<PathBuf> {
-        let mut folders = VecDeque::from_iter(self.folders().cloned());
-        let (mut found, mut searched) = (Vec::new(), 0);
-        while let Some(folder) = folders.pop_front() {
-            for child in os::fs::entries(&folder) {
-                let (path, is_folder) = (child.path(), child.file_type().is_ok_and(|kind| kind.is_dir()));
-                let is_skipped = || {
-                    path.ends_with(".git")
-                        || undo::is_cache(&path)
-                        || self.folders().chain(skipped).any(|other| *other == path)
-                };
-                searched += 1;
-                if is_wanted(&path, is_folder) {
-                    found.push(path);
-                } else if is_folder && !is_skipped() {
-                    folders.push_back(path);
-                }
-            }
-            if searched > MAX_SEARCHED_ENTRIES || os::cancel::tick() {
-                break;
+        let (mut walk, mut found) = (Walk::new(self.folders(), MAX_SEARCHED_ENTRIES), Vec::new());
+        let is_skipped =
+            |path: &PathBuf| path.ends_with(".git") || undo::is_cache(path) || skipped.contains(path);
+        while let Some(Found { path, kind }) = walk.next() {
+            if is_wanted(&path, kind.is_dir()) {
+                walk.skip_folder();
+                found.push(path);
+            } else if kind.is_dir() && is_skipped(&path) {
+                walk.skip_folder();
             }
         }
         found

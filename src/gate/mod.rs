@@ -331,8 +331,11 @@ fn ask(
     always: Option<&str>,
 ) -> Result<Consent, Failure> {
     let approval = Approval { call_id: caller.call_id, tool: caller.tool, summary, diffs, always };
-    match caller.frontend.approve(&approval) {
-        _ if caller.frontend.cancelled() => Err(Failure::Cancelled),
+    let answer = caller.frontend.approve(&approval);
+    if caller.frontend.cancelled() {
+        return Err(Failure::Cancelled);
+    }
+    match answer {
         Consent::Always if always.is_some() => Ok(Consent::Always),
         Consent::Yes | Consent::Always => Ok(Consent::Yes),
         Consent::No(reason) => Err(Failure::Declined(reason)),

@@ -1,15 +1,14 @@
 //! Which paths belong to the project, and which of those are protected.
 
-use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use super::{Failure, Gate, ProjectPath};
-use crate::os;
+use crate::os::{self, tree::Walk};
 use crate::text;
 
 const MAX_PATH_BYTES: usize = 4096;
 /// The entries that the gate looks through before it gives up on proving something about a folder.
-const MAX_WALKED_ENTRIES: usize = 100_000;
+pub(super) const MAX_WALKED_ENTRIES: usize = 100_000;
 const PROTECTED_NAMES: [&str; 2] = [".git", ".caesar"];
 
 impl Gate {
@@ -94,14 +93,9 @@ impl Gate {
         let root = &self.settings.root;
         let folder = Some(os::fs::resolve_lexically(folder)).filter(|folder| folder.starts_with(root))?;
         let mut way_up = folder.ancestors().take_while(|above| above != root);
-        let mut link = way_up.find(|above| above.is_symlink()).map(PathBuf::from);
-        if link.is_none() {
-            all_files(&folder, &mut |entry| {
-                link = entry.file_type().is_ok_and(|kind| kind.is_symlink()).then(|| entry.path());
-                link.is_none()
-            });
-        }
-        link.map(|link| self.shown(&link))
+        let beneath = || Walk::new([&folder], MAX_WALKED_ENTRIES).find(|found| found.kind.is_symlink());
+        let link = way_up.find(|above| above.is_symlink()).map(PathBuf::from);
+        Some(self.shown(&link.or_else(|| Some(beneath()?.path))?))
     }
 
     /// Whether the path is in `.git`, `.caesar`, or among rsagent's settings, memory, checkpoints or routing rules,
@@ -128,24 +122,4 @@ pub(super) fn resolve(asked: &str, path: &Path) -> Result<PathBuf, Failure> {
 
 pub(super) fn outside(path: &str) -> Failure {
     Failure::Blocked(format!("{path} is outside the working folder. Use a relative path inside it."))
-}
-
-/// Whether `accept` holds for everything but folders beneath `folder`. Links are not followed. False when
-/// there is too much to look through.
-pub(super) fn all_files(folder: &Path, accept: &mut dyn FnMut(&DirEntry) -> bool) -> bool {
-    let (mut folders, mut walked) = (vec![folder.to_owned()], 0);
-    while let Some(folder) = folders.pop() {
-        for entry in os::fs::entries(&folder) {
-            walked += 1;
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(entry.path());
-            } else if !accept(&entry) {
-                return false;
-            }
-        }
-        if walked > MAX_WALKED_ENTRIES || os::cancel::requested() {
-            return false;
-        }
-    }
-    true
 }

@@ -60,6 +60,17 @@ impl Permit {
         self.sandbox.as_ref().is_none_or(|sandbox| sandbox.other_processes)
     }
 
+    /// Withholds what `other` would, and the logins that only this one's sandbox leaves readable.
+    pub fn withhold_for(&mut self, other: Self) {
+        self.withheld = other.withheld;
+        if let (Some(own), Some(mut wanted)) = (&self.sandbox, other.sandbox) {
+            wanted.unreadable.retain(|place| !own.unreadable.contains(place));
+            if !wanted.unreadable.is_empty() {
+                self.withheld.gather(&wanted.unreadable);
+            }
+        }
+    }
+
     /// Whether a shell that was started with this permit can take a command that has the `other`.
     pub fn serves(&self, other: &Self) -> bool {
         let (Some(own), Some(wanted)) = (&self.sandbox, &other.sandbox) else { return true };
@@ -127,9 +138,9 @@ impl Gate {
         } else {
             Access::Temp
         };
-        let closed: Vec<_> =
-            hidden.iter().chain(coverage.uncovered.iter().filter(|_| !is_guarded_in_place)).collect();
-        let (mut writable, private_temp) = self.writable_places(line, access, &closed);
+        let closed =
+            if is_guarded_in_place { hidden.clone() } else { [&hidden[..], &coverage.uncovered].concat() };
+        let (mut writable, private_temp) = self.writable_places(line, access, closed);
         writable.extend(scratch.map(Path::to_owned));
         let mut sandbox = Sandbox {
             writable,
@@ -139,10 +150,9 @@ impl Gate {
             other_processes: closed_by.is_none(),
             metadata: access != Access::Temp,
         };
-        // These are guarded only where that hinders nothing else.
-        let store = self.recorder.all_projects.iter().filter(|store| self.holds(store) && store.exists());
-        let spare: Vec<_> =
-            coverage.linked.iter().filter(|_| basis == Basis::AutoMode).chain(store).cloned().collect();
+        // git's linked packs, and checkpoints that lie in the project, are guarded only where that hinders nothing else.
+        let mut spare = if basis == Basis::AutoMode { coverage.linked.clone() } else { Vec::new() };
+        spare.extend(self.recorder.all_projects.clone().filter(|store| self.holds(store) && store.exists()));
         if !spare.is_empty() && spare.len() <= MAX_GUARDED && sandbox::closes_inner_places() {
             sandbox.unwritable.extend(spare);
         }

@@ -59,17 +59,19 @@ impl Gate {
         &self,
         line: &str,
         access: Access,
-        closed: &[&PathBuf],
+        mut closed: Vec<PathBuf>,
     ) -> (Vec<PathBuf>, Option<PathBuf>) {
         let (temp, root) = (usual_temp(), &self.settings.root);
         let (in_project, builds) = (access == Access::Project, access != Access::Temp);
-        let shared_memory =
-            fs::resolve(SHARED_MEMORY.as_ref()).ok().filter(|place| builds && !root.starts_with(place));
-        let mut places: Vec<_> = [temp.clone()].into_iter().chain(shared_memory).collect();
+        let mut places = vec![temp.clone()];
+        places.extend(
+            fs::resolve(SHARED_MEMORY.as_ref()).ok().filter(|place| builds && !root.starts_with(place)),
+        );
         // Landlock cannot close a folder beneath an open one, so a temp folder around these stays closed.
-        let undo_data = self.recorder.all_projects.iter().filter(|store| !store.starts_with(root));
-        let closed: Vec<_> =
-            undo_data.chain(closed.iter().copied()).chain(self.folders().filter(|_| !in_project)).collect();
+        closed.extend(self.recorder.all_projects.clone().filter(|store| !store.starts_with(root)));
+        if !in_project {
+            closed.extend(self.folders().cloned());
+        }
         places.retain(|place| {
             !closed.iter().any(|closed| closed.starts_with(place) || place.starts_with(closed))
         });

@@ -1,5 +1,9 @@
 //! Changes files all or nothing: every new content is written beside its target first, then renames put
 //! them in place, and each original stays under a temporary name until the end.
+//!
+//! Undo has a writer of its own (`undo/restore.rs`), which puts back recorded states and can only work from the
+//! store of checkpoints. This one makes new content, and must be all or nothing with no store at all: for a user
+//! with no home folder, or a file that is too large to keep.
 
 use std::fs;
 use std::io::{self, Write};
@@ -38,11 +42,13 @@ impl Transaction {
         let mut transaction = Self::default();
         let Err(failure) = transaction.attempt(changes, joined) else { return Ok(transaction) };
         let stranded = transaction.roll_back();
-        Err(match failure {
-            _ if !stranded.is_empty() => format!("The change failed halfway.{stranded}").into(),
-            _ if os::cancel::requested() => Failure::Cancelled,
-            reason => format!("{}. Nothing was changed.", reason.trim_end_matches('.')).into(),
-        })
+        if !stranded.is_empty() {
+            Err(format!("The change failed halfway.{stranded}").into())
+        } else if os::cancel::requested() {
+            Err(Failure::Cancelled)
+        } else {
+            Err(format!("{}. Nothing was changed.", failure.trim_end_matches('.')).into())
+        }
     }
 
     fn attempt(&mut self, changes: Vec<Change>, joined: &[Vec<ProjectPath>]) -> Result<(), String> {

@@ -1,10 +1,8 @@
 //! One question to the model: what is tried again, what is changed first, and what ends it.
 
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::body::Body;
-use super::choices::{Choices, Taker};
 use super::facts::{Facts, SEEN, Software};
 use super::refusal::{Meaning, Refusal};
 use super::reply::Assembly;
@@ -37,46 +35,26 @@ struct Question<'a> {
     is_hurried: bool,
 }
 
-/// How a response ended that the server gave in full.
-enum Round {
-    /// The caller wants no more replies.
-    Stopped,
-    Handed,
-    /// The model thought, and had no tokens left for the answer.
-    OnlyThought(String),
-    /// The server ended the reply at a cap of its own.
-    Capped(usize),
-    /// LM Studio answers a prompt that is too long with nothing.
-    Overflowed,
-}
-
 impl Client {
     /// Asks, with retries. Shows `Delta`, `Reasoning`, `Progress`, `Waiting` and `Warning` events.
     pub fn complete(&mut self, request: &Request, frontend: &mut dyn Frontend) -> Result<Reply, Error> {
-        let mut only = None;
-        self.draw(request, 1, frontend, &mut |reply, _| {
-            only = Some(reply);
-            ControlFlow::Break(())
-        })?;
-        let mut reply = only.ok_or(Error::Cancelled)?;
+        let mut reply = self.replies(request, 1, frontend)?.pop().ok_or(Error::Cancelled)?;
         self.notice_truncation(request, &mut reply, frontend);
         Ok(reply)
     }
 
-    /// Draws `count` replies, as many together as the server can write, with a seed each. `take` gets each as
-    /// soon as it is whole, while the server writes on at the others; `Break` stops them.
-    pub fn draw(
+    /// Asks for `count` replies, as many together as the server can write, with a seed each.
+    pub fn replies(
         &mut self,
         request: &Request,
         count: usize,
         frontend: &mut dyn Frontend,
-        take: &mut Taker,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<Reply>, Error> {
         self.reading_ahead = None;
         self.load(request.model, frontend);
         let body = Body::new(self, request);
         Question { client: self, frontend, request, body, failures: 0, resamples: 0, is_hurried: false }
-            .ask(count, take)
+            .ask(count)
     }
 
     /// Behind a gateway that hides its own API, Ollama cuts a long prompt, and only its count shows that.
@@ -99,37 +77,31 @@ impl Client {
 }
 
 impl Question<'_> {
-    fn ask(&mut self, count: usize, take: &mut Taker) -> Result<(), Error> {
-        const OVERFLOW: Error = Error::Overflow { window: None, prompt: None };
-        while self.body.drawn < count {
+    fn ask(&mut self, count: usize) -> Result<Vec<Reply>, Error> {
+        let mut replies = Vec::new();
+        while replies.len() < count {
             if let Some(server) = &mut self.client.local_server {
                 server.check().map_err(Error::Failed)?;
             }
-            self.body.wanted = (count - self.body.drawn).min(self.room_for_replies());
+            self.body.drawn = replies.len();
+            self.body.wanted = (count - replies.len()).min(self.room_for_replies());
             let text = self.body.write(&self.client.facts(self.request.model).quirks);
-            let outcome = self.attempt(&text, take);
+            let outcome = self.attempt(&text);
             if self.frontend.cancelled() {
                 return Err(Error::Cancelled);
             }
             match outcome {
-                Ok(Round::Stopped) => break,
-                Ok(Round::Handed) => {}
-                Ok(Round::OnlyThought(thought)) => self.after_thought(thought),
-                Ok(Round::Capped(cap)) => {
-                    self.facts().quirks.needs_cap = true;
-                    self.warn(&format!("the server ends replies after {cap} tokens; asking again for more"));
-                }
-                Ok(Round::Overflowed) => return Err(OVERFLOW),
-                Err(Fault::NoReply(_)) if self.nearly_fills_window() => return Err(OVERFLOW),
+                Ok(received) => replies.extend(self.keep_answers(received)?),
                 Err(Fault::Refused(refusal)) => self.after_refusal(&refusal, &text)?,
                 Err(Fault::Transport(error)) => self.after_break(error)?,
                 Err(Fault::NoReply(start)) => {
+                    self.check_room()?;
                     let cause = format!("{} did not send a chat reply but {start:?}", self.client.endpoint());
                     self.back_off(&cause, format!("{cause}; check the address (--endpoint)"), None)?;
                 }
             }
         }
-        Ok(())
+        Ok(replies)
     }
 
     fn facts(&mut self) -> &mut Facts {
@@ -151,64 +123,74 @@ impl Question<'_> {
         (window.saturating_sub(self.request.estimated_tokens) / each.max(1)).clamp(1, most)
     }
 
-    fn nearly_fills_window(&mut self) -> bool {
+    /// After a reply with nothing in it, which is how LM Studio answers a prompt that is too long.
+    fn check_room(&mut self) -> Result<(), Error> {
         let window = self.facts().window.value.or(self.client.settings.context);
-        window.is_some_and(|window| self.request.estimated_tokens >= window - window / 10)
+        let is_nearly_full =
+            window.is_some_and(|window| self.request.estimated_tokens >= window - window / 10);
+        if is_nearly_full { Err(Error::Overflow { window: None, prompt: None }) } else { Ok(()) }
+    }
+
+    /// Whether a thought that goes on too long may be ended, and the model asked for its answer.
+    fn may_hurry(&self) -> bool {
+        let has_budget = self.body.thinking.budget().is_some() && self.request.max_spent.is_none();
+        has_budget && !self.is_hurried && self.body.grammar.is_none()
     }
 
     /// One request and its response.
-    fn attempt(&mut self, text: &str, take: &mut Taker) -> Result<Round, Fault> {
-        let (is_nearly_full, has_cap) = (self.nearly_fills_window(), self.output_cap().is_some());
-        let (request, body, is_hurried) = (self.request, &mut self.body, self.is_hurried);
-        let has_budget = body.thinking.budget().is_some() && request.max_spent.is_none();
-        let may_hurry = has_budget && !is_hurried && body.grammar.is_none();
-        let (is_ollama, silence) = (body.ollama.is_some(), self.client.settings.silence);
+    fn attempt(&mut self, text: &str) -> Result<Vec<Reply>, Fault> {
+        let patience = if self.may_hurry() { self.body.thinking.patience() } else { None };
+        let (endpoint, silence) = (&mut self.client.endpoint, self.client.settings.silence);
+        let is_ollama = self.body.ollama.is_some();
         let mut response = match is_ollama {
-            true => self.client.endpoint.send_own(ollama::CHAT_ROUTE, text.as_bytes(), silence)?,
-            false => self.client.endpoint.send("/chat/completions", text.as_bytes(), silence)?,
+            true => endpoint.send_own(ollama::CHAT_ROUTE, text.as_bytes(), silence)?,
+            false => endpoint.send("/chat/completions", text.as_bytes(), silence)?,
         };
-        let (secrets, host) = (&self.client.endpoint.secrets, &self.client.endpoint.url.host);
         if !(200..300).contains(&response.status) {
-            return Err(Fault::Refused(Refusal::from_response(&mut response, secrets)));
+            return Err(Fault::Refused(Refusal::from_response(&mut response, &endpoint.secrets)));
         }
-        let assemble = |_| {
-            let mut reply = Assembly::new(request, secrets, host);
-            reply.patience = body.thinking.patience().filter(|_| may_hurry);
-            reply
-        };
-        let replies = (0..body.wanted).map(assemble).collect();
-        let (mut round, mut has_thought) = (Round::Handed, false);
-        let mut check_and_take = |reply: Reply, frontend: &mut dyn Frontend| {
-            let (message, written) = (&reply.message, reply.usage.map_or(0, |usage| usage.output));
-            let has_answer = !message.text.trim().is_empty() || !message.calls.is_empty();
-            has_thought |= !message.reasoning.trim().is_empty();
-            round = if reply.cut_off && !has_answer && may_hurry {
-                Round::OnlyThought(reply.message.reasoning)
-            } else if reply.cut_off && !has_cap && DEFAULT_CAPS.contains(&written) {
-                Round::Capped(written)
-            } else if !has_answer && message.reasoning.is_empty() && is_nearly_full {
-                Round::Overflowed
-            } else {
-                body.drawn += 1;
-                take(reply, frontend).break_value().map_or(Round::Handed, |()| Round::Stopped)
-            };
-            if matches!(round, Round::Handed) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        };
-        let mut choices = Choices::new(replies, &mut check_and_take, self.frontend);
-        stream::read(&mut response, &mut choices, secrets, is_ollama)?;
-        // The server must stop writing before the caller starts to work on the last reply.
-        drop(response);
-        choices.finish();
-        let short_reasoning_name = choices.short_reasoning_name;
-        self.learn_from_reply(short_reasoning_name, has_thought);
-        Ok(round)
+        let assemble = |_| Assembly::new(self.request, &endpoint.secrets, &endpoint.url.host, patience);
+        let replies = (0..self.body.wanted).map(assemble).collect();
+        stream::read(response, replies, &endpoint.secrets, is_ollama, self.frontend)
     }
 
-    fn learn_from_reply(&mut self, short_reasoning_name: Option<bool>, has_thought: bool) {
+    /// Leaves out the replies that a limit of the server's or a long thought has spoilt, and changes the next
+    /// attempt so that it does better.
+    fn keep_answers(&mut self, replies: Vec<Reply>) -> Result<Vec<Reply>, Error> {
+        let (mut kept, mut spent_thought, mut own_cap) = (Vec::new(), None, None);
+        for reply in replies {
+            self.learn_from(&reply);
+            let (message, written) = (&reply.message, reply.usage.map_or(0, |usage| usage.output));
+            let has_answer = !message.text.trim().is_empty() || !message.calls.is_empty();
+            if reply.cut_off && !has_answer && self.may_hurry() {
+                spent_thought = Some(reply.message.reasoning);
+            } else if reply.cut_off && self.output_cap().is_none() && DEFAULT_CAPS.contains(&written) {
+                own_cap = Some(written);
+            } else {
+                if !has_answer && message.reasoning.is_empty() {
+                    self.check_room()?;
+                }
+                kept.push(reply);
+            }
+        }
+        if let Some(thought) = spent_thought {
+            self.after_thought(thought);
+        }
+        if let Some(cap) = own_cap {
+            self.facts().quirks.needs_cap = true;
+            self.warn(&format!("the server ends replies after {cap} tokens; asking again for more"));
+        }
+        Ok(kept)
+    }
+
+    fn learn_from(&mut self, reply: &Reply) {
+        let has_thought = !reply.message.reasoning.trim().is_empty();
         let ignored_switch = has_thought && self.body.thinking.wish == Some(Think::Off);
         let is_local = self.client.is_local_engine(self.request.model);
         let facts = self.facts();
-        facts.quirks.short_reasoning_name = short_reasoning_name.unwrap_or(facts.quirks.short_reasoning_name);
+        if let Some(is_short) = reply.short_reasoning_name {
+            facts.quirks.short_reasoning_name = is_short;
+        }
         if ignored_switch && facts.habit.value != Some(Habit::Switch) {
             facts.habit.learn(Some(Habit::Always), SEEN);
         }
@@ -260,6 +242,10 @@ impl Question<'_> {
             Meaning::BadCall if self.request.retry && self.resamples < MAX_RESAMPLES => {
                 self.resamples += 1;
                 self.warn("the model wrote a tool call that the server could not parse; asking again");
+                Ok(())
+            }
+            Meaning::Passing | Meaning::Lasting if self.body.wanted > 1 && refusal.is_about_batches() => {
+                self.facts().replies_at_once.learn(Some(1), SEEN);
                 Ok(())
             }
             Meaning::Passing | Meaning::Lasting if self.adapt(refusal, sent) => Ok(()),

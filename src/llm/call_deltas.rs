@@ -55,15 +55,16 @@ impl<'a> Calls<'a> {
             },
             extra: delta.get("extra_content").filter(|extra| !extra.is_null()).cloned(),
         };
-        match self.nearest(&piece).filter(|_| !is_whole) {
-            Some(at) if self.continues(&self.calls[at], &piece) => self.merge(at, piece),
-            nearest => {
-                if let Some(at) = nearest.filter(|_| piece.name.is_empty() && piece.id.is_empty()) {
-                    piece.name = self.calls[at].name.clone();
-                }
-                self.calls.push(piece);
+        if !is_whole && let Some(at) = self.nearest(&piece) {
+            if self.continues(&self.calls[at], &piece) {
+                return self.merge(at, piece);
+            }
+            // New arguments alone are a second call of the same tool.
+            if piece.name.is_empty() && piece.id.is_empty() {
+                piece.name = self.calls[at].name.clone();
             }
         }
+        self.calls.push(piece);
     }
 
     /// The call that `piece` would continue, if it does not open one.

@@ -91,8 +91,7 @@ impl Endpoint {
         let mut empty_server = None;
         for port in ports.split(',').filter_map(|port| port.trim().parse::<u16>().ok()) {
             let Ok(mut endpoint) = Self::at(&format!("localhost:{port}/v1")) else { continue };
-            let (_, list) =
-                cancel::within(PORT_LIMIT, || endpoint.document("/v1/models", None)).unwrap_or_default();
+            let list = endpoint.get("/v1/models", PORT_LIMIT);
             let is_loading = list["error"]["message"] == "Loading model";
             if is_loading || items(&list["data"]).iter().any(|model| model["id"].is_string()) {
                 return Some(endpoint);
@@ -170,12 +169,19 @@ impl Endpoint {
         self.send_to(&format!("{root}{route}"), body, silence)
     }
 
-    /// The status and JSON of such a route. The caller limits the time.
-    pub fn document(&mut self, route: &str, body: Option<Value>) -> Result<(u16, Value), Error> {
+    /// The status and JSON of such a route, if it answers within `limit`.
+    pub fn ask(&mut self, route: &str, body: Option<Value>, limit: Duration) -> Option<(u16, Value)> {
         let body = body.map(|body| body.to_string()).unwrap_or_default();
-        let mut response = self.send_own(route, body.as_bytes(), Duration::MAX)?;
-        let bytes = response.read_all(MAX_DOCUMENT_BYTES)?;
-        Ok((response.status, serde_json::from_slice(&bytes).unwrap_or_default()))
+        cancel::within(limit, || {
+            let mut response = self.send_own(route, body.as_bytes(), Duration::MAX).ok()?;
+            let bytes = response.read_all(MAX_DOCUMENT_BYTES).ok()?;
+            Some((response.status, serde_json::from_slice(&bytes).unwrap_or_default()))
+        })
+    }
+
+    /// The JSON alone, or null.
+    pub fn get(&mut self, route: &str, limit: Duration) -> Value {
+        self.ask(route, None, limit).unwrap_or_default().1
     }
 
     fn send_to(&mut self, address: &str, body: &[u8], silence: Duration) -> Result<Response, Error> {

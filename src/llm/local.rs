@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::body::Body;
 use super::facts::Software;
 use super::{Client, Request, Sampling};
-use crate::event::{Event, Frontend};
+use crate::event::{Event, Showing};
 use crate::message::{Message, Role};
 use crate::os::{self, cancel};
 
@@ -19,17 +19,6 @@ const WRITTEN_TOKENS: usize = 20;
 pub struct Speed {
     pub reading: f64,
     pub writing: f64,
-}
-
-/// Notes when the first piece of a reply came.
-struct Stopwatch(Option<Instant>);
-
-impl Frontend for Stopwatch {
-    fn show(&mut self, event: Event) {
-        if let Event::Delta(_) | Event::Reasoning(_) = event {
-            self.0.get_or_insert_with(Instant::now);
-        }
-    }
 }
 
 impl Client {
@@ -67,9 +56,15 @@ impl Client {
                 sampling: Some(Sampling::default()),
                 ..Request::default()
             };
-            let (start, mut stopwatch) = (Instant::now(), Stopwatch(None));
-            let reply = cancel::within(SPEED_LIMIT, || self.complete(&request, &mut stopwatch)).ok()?;
-            Some((reply.usage?, stopwatch.0? - start, stopwatch.0?.elapsed()))
+            let (start, mut first_piece) = (Instant::now(), None);
+            let mut stopwatch = |event: Event| {
+                if let Event::Delta(_) | Event::Reasoning(_) = event {
+                    first_piece.get_or_insert_with(Instant::now);
+                }
+            };
+            let reply =
+                cancel::within(SPEED_LIMIT, || self.complete(&request, &mut Showing(&mut stopwatch))).ok()?;
+            Some((reply.usage?, first_piece? - start, first_piece?.elapsed()))
         };
         // The first request loads the model and caches the template's own words.
         let (short, ..) = ask("Hi".into(), 1)?;

@@ -88,7 +88,7 @@ impl LocalServer {
         frontend.show(Event::Notice(&format!("{label} with {PROGRAM}")));
         frontend.show(Event::Waiting(&label));
         let (start, mut shown) = (Instant::now(), 0);
-        while !matches!(cancel::within(HEALTH_LIMIT, || endpoint.document("/health", None)), Ok((..500, _))) {
+        while !matches!(endpoint.ask("/health", None, HEALTH_LIMIT), Some((..500, _))) {
             self.read_output(2 * cancel::SLICE)?;
             // It prints a dot for each hundredth of the weights.
             let dots = (self.log.len() - self.log.trim_end_matches('.').len()).min(100) as u64;

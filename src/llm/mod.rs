@@ -3,13 +3,13 @@
 mod ask;
 mod body;
 mod call_deltas;
-mod choices;
 mod endpoint;
 mod facts;
 mod local;
 mod local_server;
 mod ollama;
 mod probe;
+mod progress;
 mod prompt_cache;
 mod quirks;
 mod refusal;
@@ -18,6 +18,7 @@ mod secrets;
 mod stream;
 pub mod text_calls;
 mod thinking;
+mod usage;
 mod window;
 
 use std::time::Duration;
@@ -29,8 +30,10 @@ use crate::formats::json::{items, text_of};
 use crate::message::Message;
 use endpoint::Endpoint;
 use local_server::LocalServer;
+pub use probe::is_named;
 pub use secrets::Secrets;
 pub use thinking::Think;
+pub use usage::Usage;
 
 /// The most calls in one reply.
 const MAX_CALLS: usize = 256;
@@ -136,25 +139,6 @@ pub struct Request<'a> {
     pub retry: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    pub input: usize,
-    pub output: usize,
-    /// The part of `input` that the server had in its cache.
-    pub cached: usize,
-    /// In the provider's currency, where it reports one.
-    pub cost: Option<f64>,
-}
-
-impl Usage {
-    pub fn add(&mut self, more: Self) {
-        self.input = self.input.saturating_add(more.input);
-        self.output = self.output.saturating_add(more.output);
-        self.cached = self.cached.saturating_add(more.cached);
-        self.cost = [self.cost, more.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
-    }
-}
-
 pub struct Reply {
     /// Native calls have an id, a cleaned name, and repaired arguments or a `fault`.
     pub message: Message,
@@ -164,6 +148,8 @@ pub struct Reply {
     pub cut_off: bool,
     /// The model that the server names in its reply.
     pub served_model: String,
+    /// Whether reasoning came as `reasoning` and not `reasoning_content`, if either came.
+    short_reasoning_name: Option<bool>,
 }
 
 #[derive(Debug)]

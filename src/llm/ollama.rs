@@ -4,12 +4,11 @@
 use serde_json::{Map, Value, json};
 
 use super::facts::{OllamaModel, size_in_name};
-use super::probe::{PROBE_LIMIT, find, lists};
+use super::probe::{OLLAMA_LOADED, PROBE_LIMIT, find, lists};
 use super::refusal::Refusal;
 use super::thinking::{Dialect, Habit};
 use super::{Client, items, text_of, token_count};
 use crate::event::{Event, Frontend};
-use crate::os::cancel;
 
 pub const CHAT_ROUTE: &str = "/api/chat";
 const SHOW_ROUTE: &str = "/api/show";
@@ -65,8 +64,10 @@ fn trained_window(shown: &Value) -> Option<usize> {
 
 impl Client {
     pub(super) fn probe_ollama(&mut self, model: &str, frontend: &mut dyn Frontend) {
-        let show = || self.endpoint.document(SHOW_ROUTE, Some(json!({"model": model})));
-        let Ok((200, shown)) = cancel::within(PROBE_LIMIT, show) else { return };
+        let facts = self.facts(model);
+        (facts.dialect, facts.quirks.short_reasoning_name) = (Dialect::Effort, true);
+        let answer = self.endpoint.ask(SHOW_ROUTE, Some(json!({"model": model})), PROBE_LIMIT);
+        let Some((200, shown)) = answer else { return };
         let counted = shown["model_info"]["general.parameter_count"].as_u64().filter(|count| *count > 0);
         let facts = self.facts(model);
         facts.parameters.learn(size_in_name(text_of(&shown["details"]["parameter_size"])), SHOW_ROUTE);
@@ -82,13 +83,13 @@ impl Client {
             facts.window.learn(trained_window(&shown), SHOW_ROUTE);
         } else {
             window = self.set_window(model, &shown, frontend);
-            self.facts(model).window.learn(window, "/api/ps");
+            self.facts(model).window.learn(window, OLLAMA_LOADED);
         }
         // Where a gateway lets only `/v1` through, or the model cannot be loaded, a request there will tell.
         if in_cloud || window.is_some() {
             let facts = self.facts(model);
             facts.ollama = Some(OllamaModel { window, stops: parameter(&shown, "stop") });
-            facts.dialect = if takes_levels(&shown) { Dialect::OllamaLevels } else { Dialect::Ollama };
+            facts.dialect = if takes_levels(&shown) { Dialect::Effort } else { Dialect::Ollama };
         }
     }
 
@@ -138,8 +139,8 @@ impl Client {
     }
 
     fn loaded(&mut self, model: &str) -> Option<Loaded> {
-        let models = cancel::within(PROBE_LIMIT, || self.ollama_loaded())?;
-        let entry = find(items(&models), model);
+        let listed = self.endpoint.get(OLLAMA_LOADED, PROBE_LIMIT);
+        let entry = find(items(&listed["models"]), model);
         let bytes = |field: &str| entry[field].as_u64().unwrap_or(0);
         let window = token_count(&entry["context_length"])?;
         Some(Loaded { window, bytes: bytes("size"), bytes_on_gpu: bytes("size_vram") })
@@ -149,13 +150,13 @@ impl Client {
         frontend.show(Event::Waiting(&format!("loading {model}")));
         let options = window.map_or(json!({}), |window| json!({"num_ctx": window}));
         let request = json!({"model": model, "messages": [], "options": options});
-        let ask = || self.endpoint.document(CHAT_ROUTE, Some(request));
-        let Ok((status, body)) = cancel::within(self.settings.silence, ask) else { return Load::Failed };
-        if status == 200 {
-            return Load::Done;
+        match self.endpoint.ask(CHAT_ROUTE, Some(request), self.settings.silence) {
+            Some((200, _)) => Load::Done,
+            Some((_, error)) if Refusal::new(None, &error, &self.endpoint.secrets).lacks_memory() => {
+                Load::LacksMemory
+            }
+            _ => Load::Failed,
         }
-        let refusal = Refusal::new(Some(status), &body, &self.endpoint.secrets);
-        if refusal.lacks_memory() { Load::LacksMemory } else { Load::Failed }
     }
 }
 

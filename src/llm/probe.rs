@@ -25,6 +25,16 @@ const MAX_CHOICES_SHOWN: usize = 30;
 /// For vLLM and SGLang, which batch any number.
 const BATCHED_REPLIES: usize = 4;
 const CATALOGUE: &str = "/v1/models";
+const PROPS: &str = "/props";
+pub const OLLAMA_LOADED: &str = "/api/ps";
+const STUDIO_MODELS: &str = "/api/v0/models";
+const STUDIO_SIZES: &str = "/api/v1/models";
+/// A route that only this software has, and a key of its answer.
+const SIGNS: [(Software, &str, &str); 3] = [
+    (Software::LlamaCpp, PROPS, "default_generation_settings"),
+    (Software::Ollama, OLLAMA_LOADED, "models"),
+    (Software::LmStudio, STUDIO_MODELS, "data"),
+];
 
 pub struct Catalogue {
     entries: Vec<Value>,
@@ -70,8 +80,13 @@ fn names(entry: &Value) -> impl Iterator<Item = &str> {
     [id].into_iter().chain(aliases).filter_map(Value::as_str)
 }
 
+/// Whether `name` means the model that a server lists so. Ollama lists `llama3` as `llama3:latest`.
+pub fn is_named(listed: &str, name: &str) -> bool {
+    listed == name || listed.strip_suffix(":latest") == Some(name)
+}
+
 pub fn find<'a>(entries: &'a [Value], model: &str) -> &'a Value {
-    let is_model = |name: &str| name == model || name.strip_suffix(":latest") == Some(model);
+    let is_model = |listed: &str| is_named(listed, model);
     entries.iter().find(|entry| names(entry).any(is_model)).unwrap_or(&Value::Null)
 }
 
@@ -128,7 +143,6 @@ fn read_entry(facts: &mut Facts, entry: &Value) {
 }
 
 fn read_props(facts: &mut Facts, props: &Value) {
-    const PROPS: &str = "/props";
     let (settings, caps) = (&props["default_generation_settings"], &props["chat_template_caps"]);
     facts.window.learn(token_count(&settings["n_ctx"]), PROPS);
     let native_tools =
@@ -184,11 +198,10 @@ impl Client {
         let usable = self.await_catalogue()?.entries.iter().filter(|entry| is_usable(entry));
         let mut choices: Vec<String> =
             usable.filter_map(|entry| names(entry).next()).map(String::from).collect();
-        if choices.len() > 1 {
-            let loaded = cancel::within(self.probe_limit(), || self.loaded_models());
-            if let Some(model) = loaded.into_iter().find(|model| choices.contains(model)) {
-                return Ok(model);
-            }
+        if choices.len() > 1
+            && let Some(model) = self.loaded_models().into_iter().find(|model| choices.contains(model))
+        {
+            return Ok(model);
         }
         let (base, count) = (self.endpoint(), choices.len());
         if count == 1 {
@@ -239,38 +252,34 @@ impl Client {
         }
     }
 
-    fn may_be(&self, software: Software) -> bool {
-        self.provider() == Provider::Other && self.software.is_none_or(|known| known == software)
-    }
-
-    /// A route that only `software` has, with `key` in its answer. An answer settles what the server is.
-    fn ask_if(&mut self, software: Software, route: &str, key: &str) -> Option<Value> {
-        if !self.may_be(software) {
-            return None;
+    /// Where the catalogue has not shown what the server is, tries the routes that would.
+    fn identify(&mut self) -> Option<Software> {
+        if self.software.is_none() && self.provider() == Provider::Other {
+            let limit = self.probe_limit();
+            let answers =
+                |(_, route, key): &(_, &str, &str)| self.endpoint.get(route, limit).get(key).is_some();
+            self.software = cancel::within(limit, || SIGNS.into_iter().find(answers)).map(|sign| sign.0);
         }
-        let (_, document) = self.endpoint.document(route, None).ok()?;
-        document.get(key)?;
-        self.software = Some(software);
-        Some(document)
-    }
-
-    pub(super) fn ollama_loaded(&mut self) -> Option<Value> {
-        Some(self.ask_if(Software::Ollama, "/api/ps", "models")?["models"].take())
-    }
-
-    fn lm_studio_models(&mut self) -> Option<Value> {
-        Some(self.ask_if(Software::LmStudio, "/api/v0/models", "data")?["data"].take())
+        self.software
     }
 
     fn loaded_models(&mut self) -> Vec<String> {
-        let entries = self.catalogue().map(|catalogue| catalogue.entries.clone()).unwrap_or_default();
-        let described = self.ollama_loaded().or_else(|| self.lm_studio_models()).unwrap_or(entries.into());
+        let software = self.identify();
+        let entries = match software {
+            Some(Software::Ollama) => {
+                items(&self.endpoint.get(OLLAMA_LOADED, PROBE_LIMIT)["models"]).to_vec()
+            }
+            Some(Software::LmStudio) => {
+                items(&self.endpoint.get(STUDIO_MODELS, PROBE_LIMIT)["data"]).to_vec()
+            }
+            _ => self.catalogue().map(|catalogue| catalogue.entries.clone()).unwrap_or_default(),
+        };
         let is_loaded = |entry: &&Value| {
-            self.software == Some(Software::Ollama)
+            software == Some(Software::Ollama)
                 || entry["state"] == "loaded"
                 || entry["status"]["value"] == "loaded"
         };
-        items(&described).iter().filter(is_loaded).flat_map(names).map(String::from).collect()
+        entries.iter().filter(is_loaded).flat_map(names).map(String::from).collect()
     }
 
     /// Finds out about a model once, and has it loaded where its server tells little until then. The weakest
@@ -296,7 +305,12 @@ impl Client {
             entry = self.read_catalogue(model);
         }
         if let Some(entry) = &entry {
-            self.ask_own_routes(model, entry, frontend);
+            match self.identify() {
+                Some(Software::LlamaCpp) => self.probe_llama_cpp(model, entry, frontend),
+                Some(Software::Ollama) => self.probe_ollama(model, frontend),
+                Some(Software::LmStudio) => self.probe_lm_studio(model),
+                Some(Software::Other) | None => {}
+            }
         }
         // A server that is down or still loading gets asked again; one that hangs does not.
         let has_answered = entry.is_none() || self.catalogue.is_some() || self.software.is_some();
@@ -313,50 +327,31 @@ impl Client {
         Some(entry)
     }
 
-    fn ask_own_routes(&mut self, model: &str, entry: &Value, frontend: &mut dyn Frontend) {
-        const SETTINGS: &str = "default_generation_settings";
-        let (props, studio_models) = cancel::within(self.probe_limit(), || {
-            let props = self.ask_if(Software::LlamaCpp, "/props", SETTINGS);
-            if self.software.is_none() {
-                self.ollama_loaded();
-            }
-            (props, self.lm_studio_models())
-        });
-        match self.software {
-            Some(Software::LlamaCpp) => {
-                let mut props = props.unwrap_or_default();
-                // A router has no model of its own. It loads the one that it is asked about, and then lists its size.
-                if props[SETTINGS]["n_ctx"] == 0 || entry["status"].is_object() {
-                    frontend.show(Event::Waiting(&format!("loading {model}")));
-                    let route = format!("/props?model={}", percent_encode(model));
-                    let ask = || self.endpoint.document(&route, None);
-                    props = cancel::within(self.settings.silence, ask).unwrap_or_default().1;
-                    self.catalogue = None;
-                    self.read_catalogue(model);
-                }
-                self.facts(model).dialect = Dialect::LlamaCpp;
-                read_props(self.facts(model), &props);
-            }
-            Some(Software::Ollama) => {
-                let facts = self.facts(model);
-                (facts.dialect, facts.quirks.short_reasoning_name) = (Dialect::Effort, true);
-                self.probe_ollama(model, frontend);
-            }
-            // LM Studio prompts a model for tools itself when the template has none, so any model takes them.
-            Some(Software::LmStudio) => {
-                const NEWER_ROUTE: &str = "/api/v1/models";
-                let newer =
-                    cancel::within(PROBE_LIMIT, || self.ask_if(Software::LmStudio, NEWER_ROUTE, "models"));
-                let (older, newer) = (studio_models.unwrap_or_default(), newer.unwrap_or_default());
-                let facts = self.facts(model);
-                facts.dialect = Dialect::Effort;
-                let loaded = token_count(&find(items(&older), model)["loaded_context_length"]);
-                facts.window.learn(loaded, "/api/v0/models");
-                let described = items(&newer["models"]).iter().find(|entry| entry["key"] == model);
-                let size = described.and_then(|entry| size_in_name(text_of(&entry["params_string"])));
-                facts.parameters.learn(size, NEWER_ROUTE);
-            }
-            Some(Software::Other) | None => {}
+    fn probe_llama_cpp(&mut self, model: &str, entry: &Value, frontend: &mut dyn Frontend) {
+        let mut props = self.endpoint.get(PROPS, PROBE_LIMIT);
+        // A router has no model of its own. It loads the one that it is asked about, and then lists its size.
+        if props["default_generation_settings"]["n_ctx"] == 0 || entry["status"].is_object() {
+            frontend.show(Event::Waiting(&format!("loading {model}")));
+            props =
+                self.endpoint.get(&format!("{PROPS}?model={}", percent_encode(model)), self.settings.silence);
+            self.catalogue = None;
+            self.read_catalogue(model);
         }
+        self.facts(model).dialect = Dialect::LlamaCpp;
+        read_props(self.facts(model), &props);
+    }
+
+    /// LM Studio prompts a model for tools itself when the template has none, so any model takes them.
+    fn probe_lm_studio(&mut self, model: &str) {
+        let [models, sizes] =
+            [STUDIO_MODELS, STUDIO_SIZES].map(|route| self.endpoint.get(route, PROBE_LIMIT));
+        let facts = self.facts(model);
+        facts.dialect = Dialect::Effort;
+        facts
+            .window
+            .learn(token_count(&find(items(&models["data"]), model)["loaded_context_length"]), STUDIO_MODELS);
+        let described = items(&sizes["models"]).iter().find(|entry| entry["key"] == model);
+        let size = described.and_then(|entry| size_in_name(text_of(&entry["params_string"])));
+        facts.parameters.learn(size, STUDIO_SIZES);
     }
 }

@@ -6,12 +6,12 @@
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::endpoint::Endpoint;
-use crate::os::{self, cancel};
+use crate::os;
 use crate::text::stable_hash;
 
 const MAX_FILES: usize = 6;
@@ -50,10 +50,6 @@ pub fn forget() {
     }
 }
 
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
 impl PromptCache {
     /// `files` are the model and the engine, and `settings` all else that shapes what the server holds.
     pub fn new(files: [&Path; 2], settings: &str) -> Option<Self> {
@@ -66,34 +62,31 @@ impl PromptCache {
         Some(Self { folder, setup, own })
     }
 
-    /// The files and their sizes, newest first.
-    fn files(&self) -> Vec<(PathBuf, u64)> {
-        let mut files: Vec<(SystemTime, PathBuf, u64)> = Vec::new();
+    /// The names of the files and their sizes, newest first.
+    fn files(&self) -> Vec<(String, u64)> {
+        let mut files: Vec<(u64, String, u64)> = Vec::new();
         for entry in os::fs::entries(&self.folder) {
-            if let Ok((Ok(time), size)) = entry.metadata().map(|found| (found.modified(), found.len())) {
-                files.insert(files.partition_point(|(newer, ..)| *newer > time), (time, entry.path(), size));
+            if let Some((size, time)) = os::read::stamp(&entry.path()) {
+                let name = entry.file_name().to_string_lossy().into();
+                files.insert(files.partition_point(|(newer, ..)| *newer > time), (time, name, size));
             }
         }
-        files.into_iter().map(|(_, path, size)| (path, size)).collect()
+        files.into_iter().map(|(_, name, size)| (name, size)).collect()
     }
 
     fn ask(endpoint: &mut Endpoint, slot: u64, action: &str, name: &str) -> bool {
         let route = format!("/slots/{slot}?action={action}");
-        let answer =
-            cancel::within(TIME_LIMIT, || endpoint.document(&route, Some(json!({"filename": name}))));
-        matches!(answer, Ok((200, _)))
+        matches!(endpoint.ask(&route, Some(json!({"filename": name})), TIME_LIMIT), Some((200, _)))
     }
 
     /// Loads this project's last state, or another's for its opening. Any failure only costs time.
     pub fn restore(&self, endpoint: &mut Endpoint) {
-        let names: Vec<String> = self.files().iter().map(|(path, _)| name_of(path)).collect();
-        let starting = |start: &str| names.iter().find(|name| name.starts_with(start));
-        let Some(name) = starting(&self.own).or(starting(&self.setup)) else {
-            return;
-        };
+        let files = self.files();
+        let starting = |start: &str| files.iter().find(|(name, _)| name.starts_with(start));
+        let Some((name, _)) = starting(&self.own).or(starting(&self.setup)) else { return };
         let path = self.folder.join(name);
-        if !checksum(&path).is_ok_and(|sum| name.ends_with(&sum)) || !Self::ask(endpoint, 0, "restore", name)
-        {
+        let is_whole = checksum(&path).is_ok_and(|sum| name.ends_with(&sum));
+        if !(is_whole && Self::ask(endpoint, 0, "restore", name)) {
             fs::remove_file(path).ok();
         }
     }
@@ -101,7 +94,7 @@ impl PromptCache {
     pub fn save(&self, endpoint: &mut Endpoint) {
         let part = format!("part-{:016x}", os::random());
         let written = self.folder.join(&part);
-        let (_, slots) = cancel::within(TIME_LIMIT, || endpoint.document("/slots", None)).unwrap_or_default();
+        let slots = endpoint.get("/slots", TIME_LIMIT);
         // The slot of the latest request. The server empties the others when one starts.
         let latest = super::items(&slots).iter().max_by_key(|slot| slot["id_task"].as_u64());
         let slot = latest.and_then(|slot| slot["id"].as_u64()).unwrap_or(0);
@@ -110,13 +103,13 @@ impl PromptCache {
             fs::remove_file(written).ok();
             return;
         };
-        let saved = self.folder.join(self.own.clone() + &sum);
-        os::fs::set_mode(&written, 0o600).and_then(|()| fs::rename(&written, &saved)).ok();
+        let saved = self.own.clone() + &sum;
+        os::fs::set_mode(&written, 0o600).and_then(|()| fs::rename(&written, self.folder.join(&saved))).ok();
         let (mut count, mut bytes) = (0, 0);
-        for (path, size) in self.files() {
-            let is_replaced = path != saved && name_of(&path).starts_with(&self.own);
+        for (name, size) in self.files() {
+            let is_replaced = name != saved && name.starts_with(&self.own);
             if is_replaced || count == MAX_FILES || bytes + size > MAX_BYTES {
-                fs::remove_file(path).ok();
+                fs::remove_file(self.folder.join(name)).ok();
             } else {
                 (count, bytes) = (count + 1, bytes + size);
             }

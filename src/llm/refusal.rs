@@ -171,6 +171,11 @@ impl Refusal {
         self.says("memory|alloc|has terminated")
     }
 
+    /// Older llama.cpp has slots but takes no `n`, and vLLM takes none at a temperature of 0.
+    pub fn is_about_batches(&self) -> bool {
+        self.names("n") || self.says("one completion choice")
+    }
+
     pub fn is_about_schemas(&self) -> bool {
         self.says(SCHEMAS)
     }

@@ -69,21 +69,21 @@ pub struct Assembly<'a> {
     /// The deltas that held anything.
     pub pieces: usize,
     /// After how many of them a thought is cut off.
-    pub patience: Option<usize>,
+    patience: Option<usize>,
     finish_reason: String,
     /// The caller has seen all that it needs.
     pub ended_early: bool,
-    /// Whether reasoning came as `reasoning` and not `reasoning_content`, once either has come.
-    pub short_reasoning_name: Option<bool>,
+    short_reasoning_name: Option<bool>,
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(request: &'a Request, secrets: &Secrets, host: &'a str) -> Self {
+    pub fn new(request: &'a Request, secrets: &Secrets, host: &'a str, patience: Option<usize>) -> Self {
         Self {
             is_complete: request.is_complete,
             has_grammar: request.grammar.is_some(),
             secrets: secrets.clone(),
             host,
+            patience,
             thinking_tags: THINKING_TAGS[0],
             calls: Calls::new(request.tools),
             ..Self::default()
@@ -104,9 +104,6 @@ impl<'a> Assembly<'a> {
 
     /// Shows the text that has come since the last call.
     pub fn show(&mut self, frontend: &mut dyn Frontend) {
-        if self.pieces == 0 && !self.has_ended() {
-            return;
-        }
         if !self.unshown_reasoning.is_empty() {
             frontend.show(Event::Reasoning(&std::mem::take(&mut self.unshown_reasoning)));
         }
@@ -271,7 +268,13 @@ impl<'a> Assembly<'a> {
             provider: if has_own_parts { self.host.into() } else { String::new() },
             ..Message::new(Role::Assistant, self.answer.text)
         };
-        Reply { message, usage, cut_off, served_model: self.secrets.hide(served_model) }
+        Reply {
+            message,
+            usage,
+            cut_off,
+            served_model: served_model.into(),
+            short_reasoning_name: self.short_reasoning_name,
+        }
     }
 }
 
@@ -295,7 +298,8 @@ mod tests {
 
     fn assemble(deltas: &[Value]) -> (Message, String) {
         let (request, secrets) = (Request::default(), Secrets(vec![KEY.into()]));
-        let (mut assembly, mut shown) = (Assembly::new(&request, &secrets, "host"), Shown(String::new()));
+        let (mut assembly, mut shown) =
+            (Assembly::new(&request, &secrets, "host", None), Shown(String::new()));
         for delta in deltas {
             assembly.add(&json!({"delta": delta}));
             assembly.show(&mut shown);
@@ -305,13 +309,10 @@ mod tests {
         (assembly.finish(None, "").message, shown.0)
     }
 
-    fn pieces(content: &str, size: usize) -> Vec<Value> {
-        let letters: Vec<char> = content.chars().collect();
-        letters.chunks(size).map(|piece| json!({"content": String::from_iter(piece)})).collect()
-    }
-
     fn in_pieces(content: &str, size: usize) -> (Message, String) {
-        assemble(&pieces(content, size))
+        let letters: Vec<char> = content.chars().collect();
+        let pieces = letters.chunks(size).map(|piece| json!({"content": String::from_iter(piece)}));
+        assemble(&pieces.collect::<Vec<_>>())
     }
 
     #[test]

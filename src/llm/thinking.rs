@@ -76,9 +76,7 @@ pub enum Dialect {
     LlamaCpp,
     /// `think`: true or false.
     Ollama,
-    /// `think`: a level, for gpt-oss.
-    OllamaLevels,
-    /// `reasoning_effort`: OpenAI, Google, Groq, xAI, Mistral, LM Studio.
+    /// `reasoning_effort`: OpenAI, Google, Groq, xAI, Mistral, LM Studio, and gpt-oss on Ollama.
     Effort,
     /// `reasoning`, with a level or a budget.
     OpenRouter,
@@ -172,7 +170,6 @@ impl Plan {
                 ("chat_template_kwargs", json!({"enable_thinking": !is_off}))
             }
             (Dialect::Ollama, _) => ("think", (least != Think::Off).into()),
-            (Dialect::OllamaLevels, _) => ("think", least.effort().into()),
             (Dialect::Effort, _) => ("reasoning_effort", least.effort().into()),
             (Dialect::OpenRouter, Think::Tokens(budget)) => ("reasoning", json!({"max_tokens": budget})),
             (Dialect::OpenRouter, _) => ("reasoning", json!({"effort": least.effort()})),

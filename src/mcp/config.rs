@@ -211,7 +211,9 @@ impl Config {
     /// Replaces each `${NAME}` and `${NAME:-default}`.
     fn expand(&mut self, mut text: &str, is_secret: bool) -> Result<String, String> {
         let mut expanded = String::new();
-        while let Some((before, after)) = text.split_once("${").filter(|_| !self.keeps_variables) {
+        while !self.keeps_variables
+            && let Some((before, after)) = text.split_once("${")
+        {
             let (inside, rest) = after.split_once('}').ok_or("a `${` is never closed")?;
             let (name, default) =
                 inside.split_once(":-").map_or((inside, None), |(name, text)| (name, Some(text)));

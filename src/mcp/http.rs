@@ -115,14 +115,14 @@ impl Remote {
     /// Some frameworks redirect `/mcp` to `/mcp/`. Headers never follow to another origin.
     fn post(&mut self, headers: &Headers, body: &[u8], silence: Duration) -> Sent {
         let response = self.exchange("POST", headers, body, silence)?;
-        let moved = response.header("Location").filter(|_| matches!(response.status, 307 | 308));
-        match moved.and_then(|location| self.url.join(location).ok()) {
-            Some(url) if url.origin() == self.url.origin() => {
-                self.url = url;
-                self.exchange("POST", headers, body, silence)
-            }
-            _ => Ok(response),
+        if let (307 | 308, Some(location)) = (response.status, response.header("Location"))
+            && let Ok(url) = self.url.join(location)
+            && url.origin() == self.url.origin()
+        {
+            self.url = url;
+            return self.exchange("POST", headers, body, silence);
         }
+        Ok(response)
     }
 
     fn open_side(&mut self) {
@@ -202,10 +202,8 @@ impl Transport for Remote {
             reply.read(&mut self.inbox)?;
             self.reply = Some(reply);
             // The side stream gets its turn only when the reply is silent, or it would slow a long one.
-            if let Some(side) = self.side.as_mut().filter(|_| start.elapsed() >= cancel::SLICE / 2)
-                && side.read(&mut self.inbox).is_err()
-            {
-                self.side = None;
+            if start.elapsed() >= cancel::SLICE / 2 {
+                self.side.take_if(|side| side.read(&mut self.inbox).is_err());
             }
         }
     }

@@ -381,8 +381,10 @@ impl Session {
         message["jsonrpc"] = "2.0".into();
         let mut headers = Vec::new();
         if self.version == STATELESS_VERSION {
-            let tool = self.tools.iter().find(|tool| tool["name"] == message["params"]["name"]);
-            let tool = tool.filter(|_| message["method"] == "tools/call").unwrap_or(&Value::Null);
+            let is_called = |tool: &&Value| {
+                message["method"] == "tools/call" && tool["name"] == message["params"]["name"]
+            };
+            let tool = self.tools.iter().find(is_called).unwrap_or(&Value::Null);
             headers = headers::for_routing(&message, &tool["inputSchema"]);
         }
         if !self.version.is_empty() {

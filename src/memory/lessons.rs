@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{one_line, text_at};
+use super::one_line;
+use crate::formats::json::text_of;
 use crate::message::Work;
 use crate::os;
 use crate::text;
@@ -188,7 +189,7 @@ fn guid() -> String {
 
 /// A user may write a lesson as a bare string.
 fn summary_of(entry: &Value) -> &str {
-    entry.as_str().unwrap_or_else(|| text_at(entry, "summary"))
+    text_of(entry.get("summary").unwrap_or(entry))
 }
 
 pub fn line(entry: &Value) -> String {
@@ -200,7 +201,7 @@ fn count(entry: &Value) -> u64 {
 }
 
 fn last_seen(entry: &Value) -> &str {
-    text_at(entry, "lastSeen").max(text_at(entry, "createdAt"))
+    text_of(&entry["lastSeen"]).max(text_of(&entry["createdAt"]))
 }
 
 fn without_digits(text: &str) -> impl Iterator<Item = u8> {
@@ -209,7 +210,7 @@ fn without_digits(text: &str) -> impl Iterator<Item = u8> {
 
 /// The tool's name is left out: having used the same tool does not make a lesson relevant.
 fn keywords_of(entry: &Value) -> Vec<u64> {
-    let tool = text::stable_hash(text_at(&entry["context"], "tool").as_bytes());
+    let tool = text::stable_hash(text_of(&entry["context"]["tool"]).as_bytes());
     let mut words = keywords(text::head(summary_of(entry), MAX_LINE_BYTES));
     words.retain(|&word| word != tool);
     words

@@ -251,7 +251,8 @@ fn migrate(
 
 /// A cloned project could bring one that leads to another project's memory.
 fn holds_link(path: &Path) -> bool {
-    path.is_symlink() || os::fs::entries(path).any(|entry| holds_link(&entry.path()))
+    path.is_symlink()
+        || os::tree::Walk::new([path], os::tree::MAX_FOLDER_ENTRIES).any(|found| found.kind.is_symlink())
 }
 
 /// UTC with seven decimals, as CsAgent writes times. Such texts sort by time.
@@ -268,10 +269,6 @@ fn write_private(file: &Path, text: &str) -> io::Result<()> {
 
 fn scrub(text: &str) -> String {
     Secrets::with(Vec::new()).hide_from(MIN_KEY_BYTES, text)
-}
-
-fn text_at<'a>(entry: &'a Value, field: &str) -> &'a str {
-    entry[field].as_str().unwrap_or_default()
 }
 
 /// About `max_bytes` of the text, with each run of white space as one space.

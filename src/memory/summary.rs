@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::one_line;
+use crate::formats::json::{self, text_of};
 use crate::text;
 
 const MAX_ITEMS: usize = 12;
@@ -43,11 +44,8 @@ const NOTHING: [&str; 8] = ["", "none", "nothing", "n/a", "null", "aucun", "aucu
 
 /// A user may write one item as a bare string.
 fn items<'a>(summary: &'a Value, section: &Section) -> &'a [Value] {
-    match &summary[section.key] {
-        Value::Array(items) => items,
-        item @ Value::String(_) => std::slice::from_ref(item),
-        _ => &[],
-    }
+    let list = &summary[section.key];
+    if list.is_string() { std::slice::from_ref(list) } else { json::items(list) }
 }
 
 /// Every item.
@@ -102,7 +100,7 @@ pub fn request(summary: &Value) -> String {
 /// What is pending is replaced, since it gets done.
 pub fn merge(summary: &mut Value, reply: &str) -> bool {
     let mut reader = Reader::default();
-    reader.read(text::head(reply.rsplit("</think>").next().unwrap_or(reply), MAX_REPLY_BYTES));
+    reader.read(text::head(reply, MAX_REPLY_BYTES));
     if reader.found.iter().all(Option::is_none) {
         return false;
     }
@@ -124,7 +122,7 @@ fn bare(item: &str) -> String {
     text::fold(item.trim_matches(|letter: char| !letter.is_alphanumeric()))
 }
 
-/// Finds the sections in labelled lines, Markdown or JSON, even cut off or wrapped in a tool call.
+/// Finds the sections in labelled lines, Markdown or JSON.
 #[derive(Default)]
 struct Reader {
     found: [Option<Vec<String>>; 4],
@@ -134,46 +132,18 @@ struct Reader {
 impl Reader {
     fn read(&mut self, reply: &str) {
         let start = reply.find('{').filter(|&start| reply[start + 1..].trim_start().starts_with('"'));
-        let (prose, json) = reply.split_at(start.unwrap_or(reply.len()));
+        let (prose, rest) = reply.split_at(start.unwrap_or(reply.len()));
         self.read_lines(prose);
         // Once a section is open, braces belong to an item, such as a call's arguments.
         if self.current.is_some() {
             *self = Self::default();
             self.read_lines(reply);
-        } else {
-            self.read_json(json);
-        }
-    }
-
-    /// Reads the strings one by one, so that a reply which the token limit cut is still of use.
-    fn read_json(&mut self, mut rest: &str) {
-        let mut list_depth = 0_usize;
-        while let Some(opening) = rest.find('"') {
-            let between = &rest[..opening];
-            list_depth =
-                (list_depth + between.matches('[').count()).saturating_sub(between.matches(']').count());
-            rest = &rest[opening + 1..];
-            let mut escaped = false;
-            let closing = rest.bytes().position(|byte| {
-                let closes = byte == b'"' && !escaped;
-                escaped = byte == b'\\' && !escaped;
-                closes
-            });
-            // Of a string that was cut, only the whole lines count.
-            let Some(end) = closing.or_else(|| rest.rfind("\\n")) else { return };
-            let literal = format!("\"{}\"", rest[..end].replace('\n', "\\n"));
-            let content = serde_json::from_str(&literal).unwrap_or(Value::Null);
-            let content = content.as_str().unwrap_or(&rest[..end]);
-            rest = if closing.is_some() { &rest[end + 1..] } else { "" };
-            if rest.trim_start().starts_with(':') {
-                if !self.open(content) && list_depth == 0 {
-                    self.current = None;
+        } else if let Ok((Value::Object(sections), _)) = json::parse_start(rest) {
+            for (label, list) in &sections {
+                if self.open(label) {
+                    let listed = json::items(list).iter().map(|item| item.get("text").unwrap_or(item));
+                    listed.chain([list]).for_each(|item| self.add(text_of(item)));
                 }
-            } else if self.current.is_some() {
-                self.add(content);
-            } else {
-                // Each level doubles the escapes, so the reply's size bounds the depth.
-                self.read(content);
             }
         }
     }
@@ -227,17 +197,15 @@ mod tests {
 
     use super::*;
 
-    const REPLIES: [&str; 8] = [
+    const REPLIES: [&str; 6] = [
         "decisions: use pnpm; port 90\nconstraints: none\npending: write tests\n\
          failed_approaches: None.\nBye!",
         "Here it is:\n\n**Decisions:**\n- use pnpm\n- port 90\n\n## Pending\n1. write tests\n\n\
          Hope this helps!",
         "- Décisions : use pnpm; port 90\n- Contraintes : aucune\n- En attente : write tests",
         r#"```json {"decisions": ["use pnpm", "port 90",], "pending": "write tests", "x": "y"} ```"#,
-        r#"{"decisions": [{"text": "use pnpm"}, "port 90"], "pending": ["write tests"], "failed": ["cut o"#,
-        r#"{"name":"answer","arguments":{"text":"decisions: use pnpm; port 90\npending: write tests\nfai"#,
-        r#"{"answer":"{\"decisions\":[\"use pnpm\",\"port 90\"],\"pending\":[\"write tests\"]}"}"#,
-        "<think>decisions: hmm</think>Decisions\nuse pnpm\n- port 90\nPending tasks: write tests",
+        r#"{"decisions": [{"text": "use pnpm"}, "port 90"], "pending": ["write tests"], "failed": []}"#,
+        "Decisions\nuse pnpm\n- port 90\nPending tasks: write tests",
     ];
 
     #[test]

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use crate::agent::{self, Agent, Stop};
 use crate::event::{Event, Frontend};
-use crate::formats::json;
+use crate::formats::json::{self, items, text_of};
 use crate::formats::oacp::task::Task;
 use crate::formats::oacp::{MAX_FILE_BYTES, report};
 use crate::os::{self, cancel};
 use crate::text;
+use crate::tools::delegate::EventLog;
 use record::Recorder;
 
 /// The work stops a tenth before the deadline, within these bounds, to leave time for the report.
@@ -57,9 +58,15 @@ pub fn serve(settings: agent::Settings, paths: Paths, console: &mut dyn Frontend
     let id = stated["id"].as_str().map(String::from).or_else(|| os::variable("CAESAR_TASK_ID"));
     let id = id.unwrap_or_default();
     let events_path = locate(None, "CAESAR_EVENTS_PATH", &stated["events_path"]);
-    let mut recorder = Recorder::new(&id, events_path.as_deref(), console);
+    let opened = events_path.as_deref().map(|path| EventLog::open(path, &id)).transpose();
+    let events = opened.unwrap_or_else(|error| {
+        console.show(Event::Warning(&format!("cannot write the events file: {error}; going on without it")));
+        None
+    });
     // An orchestrator, which names the agent that it starts, writes the first and the last event itself.
-    let is_alone = os::variable("CAESAR_AGENT").is_none() && !recorder.log_has_started;
+    let is_alone =
+        os::variable("CAESAR_AGENT").is_none() && events.as_ref().is_none_or(|log| !log.has_started);
+    let mut recorder = Recorder::new(events, console);
     if is_alone {
         recorder.event(json!({"type": "started", "agent": stated["agent"].as_str().unwrap_or("rsagent")}));
     }
@@ -131,12 +138,11 @@ fn work(
     started: Instant,
     recorder: &mut Recorder,
 ) -> Result<Value, String> {
-    let allowed = task.deadline_ms.filter(|milliseconds| *milliseconds > 0).map(Duration::from_millis);
     let margin = |allowed: Duration| (allowed / 10).clamp(LEAST_MARGIN, MOST_MARGIN).min(allowed / 2);
-    cancel::set_deadline(allowed.and_then(|allowed| started.checked_add(allowed - margin(allowed))));
+    cancel::set_deadline(task.time_limit.and_then(|allowed| started.checked_add(allowed - margin(allowed))));
     recorder.is_read_only = settings.gate.read_only;
     let mut agent = Agent::new(settings, recorder)?;
-    let run = agent.run(agent::Task { text: task.prompt(), ..agent::Task::default() }, recorder);
+    let run = agent.run(agent::Task { text: task.prompt.clone(), ..agent::Task::default() }, recorder);
     // The orchestrator compares this list with what git shows.
     let changed = agent.gate().changed_files().into_iter().filter(|file| !file.is_ignored);
     let changes: Vec<_> =
@@ -167,18 +173,21 @@ fn work(
     Ok(report)
 }
 
+/// The last text that the model gave for `key` with the `report` tool.
+fn last_stated<'a>(own_reports: &'a [Value], key: &str) -> Option<&'a str> {
+    own_reports.iter().map(|own| text_of(&own[key])).rfind(|text| !text.trim().is_empty())
+}
+
 fn stated_status(own_reports: &[Value], is_held_up: bool) -> &str {
-    let stated =
-        own_reports.iter().rev().find_map(|own| own["status"].as_str().filter(|status| !status.is_empty()));
-    match stated {
+    match last_stated(own_reports, "status") {
         None | Some("success") if is_held_up => "blocked",
         stated => stated.unwrap_or("success"),
     }
 }
 
 fn add_question(report: &mut Value, mut question: Value) {
-    if question["id"].as_str().is_none_or(str::is_empty) {
-        question["id"] = format!("q{}", report["questions"].as_array().map_or(0, Vec::len) + 1).into();
+    if text_of(&question["id"]).is_empty() {
+        question["id"] = format!("q{}", items(&report["questions"]).len() + 1).into();
     }
     report::push(report, "questions", question);
 }
@@ -197,31 +206,24 @@ fn add_declined(report: &mut Value, declined: &[String]) {
 
 /// Adds what the model reported. Its summary stands only for work that came to an answer.
 fn add_statements(report: &mut Value, own_reports: &[Value], has_answer: bool) {
-    let items = |key: &'static str| own_reports.iter().filter_map(move |own| own[key].as_array()).flatten();
-    let last = |key: &str| {
-        own_reports.iter().rev().find_map(|own| own[key].as_str().filter(|text| !text.trim().is_empty()))
-    };
-    if let Some(summary) = last("summary").filter(|_| has_answer) {
+    let all_stated = |key: &'static str| own_reports.iter().flat_map(move |own| items(&own[key])).cloned();
+    if has_answer && let Some(summary) = last_stated(own_reports, "summary") {
         report["details"] = report.get("details").unwrap_or(&report["summary"]).clone();
         report["summary"] = text::shorten(summary, SUMMARY_BYTES).into();
     }
-    if let Some(details) = last("details") {
+    if let Some(details) = last_stated(own_reports, "details") {
         let answer = report["details"].as_str().unwrap_or_default();
         report["details"] = format!("{details}\n\n{answer}").trim_end().into();
     }
-    for mut finding in items("findings").cloned() {
+    for mut finding in all_stated("findings") {
         if !report::SEVERITIES.split(' ').any(|severity| finding["severity"] == severity) {
             finding["severity"] = "info".into();
         }
         report::push(report, "findings", finding);
     }
-    for question in items("questions") {
-        add_question(report, question.clone());
-    }
+    all_stated("questions").for_each(|question| add_question(report, question));
     for list in ["next_steps", "artifacts"] {
-        for item in items(list) {
-            report::push(report, list, item.clone());
-        }
+        all_stated(list).for_each(|item| report::push(report, list, item));
     }
     if report["status"] == "partial" && report["next_steps"].is_null() {
         let step = "Review the changes so far, then run the rest of the task.";

@@ -1,74 +1,41 @@
 //! The front end of a delegated task: appends events to the orchestrator's file and notes what happened.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::event::{Approval, Consent, Event, Frontend};
-use crate::formats::oacp;
 use crate::message::Ending;
-use crate::os::{self, clock};
+use crate::tools::delegate::EventLog;
 use crate::{text, tools};
 
 const INPUT_SUMMARY_BYTES: usize = 200;
 
 pub struct Recorder<'a> {
     pub console: &'a mut dyn Frontend,
-    task_id: String,
-    file: Option<File>,
-    sequence: usize,
+    events: Option<EventLog>,
     pub commands: Vec<Value>,
     pub declined: Vec<String>,
     /// An action lacked consent, and the model has not got on another way since.
     pub is_held_up: bool,
     /// In a task that may change nothing, any call that works is a way on; otherwise it takes a change.
     pub is_read_only: bool,
-    /// Somebody else wrote the first event.
-    pub log_has_started: bool,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(task_id: &str, events_path: Option<&Path>, console: &'a mut dyn Frontend) -> Self {
-        let open = |path: &Path| {
-            std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-            os::fs::open_private_append(path)
-        };
-        let file = events_path.map(open).transpose().unwrap_or_else(|error| {
-            console
-                .show(Event::Warning(&format!("cannot write the events file: {error}; going on without it")));
-            None
-        });
-        // The orchestrator writes to the same file, so our numbers follow its lines.
-        let earlier = events_path.filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
-        let lines = earlier.into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
-        let (mut sequence, mut log_has_started) = (0, false);
-        for line in lines.map_while(Result::ok) {
-            sequence += 1;
-            log_has_started |=
-                serde_json::from_slice(&line).is_ok_and(|event: Value| event["type"] == "started");
-        }
-        let (commands, declined, is_held_up, is_read_only) = Default::default();
-        let task_id = task_id.into();
+    pub fn new(events: Option<EventLog>, console: &'a mut dyn Frontend) -> Self {
         Self {
             console,
-            task_id,
-            file,
-            sequence,
-            commands,
-            declined,
-            is_held_up,
-            is_read_only,
-            log_has_started,
+            events,
+            commands: Vec::new(),
+            declined: Vec::new(),
+            is_held_up: false,
+            is_read_only: false,
         }
     }
 
-    /// One write for each line keeps it whole beside the orchestrator's.
     pub fn event(&mut self, fields: Value) {
-        let line = oacp::event_line(&self.task_id, self.sequence, clock::now(), fields);
-        self.sequence += 1;
-        self.file.take_if(|file| file.write_all(line.as_bytes()).is_err());
+        if let Some(events) = &mut self.events {
+            events.append(fields);
+        }
     }
 }
 

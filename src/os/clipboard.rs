@@ -68,13 +68,13 @@ pub const MAX_TERMINAL_BYTES: usize = 74_000;
 
 impl Helper {
     /// Whether it has a display to talk to. One without is worth trying only for its own error.
-    pub fn has_display(&self) -> bool {
+    fn has_display(&self) -> bool {
         self.display.is_none_or(|name| variable(name).is_some())
     }
 
     /// Over SSH, only a forwarded display is the user's own.
     pub fn reaches_the_user(&self) -> bool {
-        self.has_display() && (self.display.is_some() || !is_over_ssh())
+        !is_over_ssh() || self.display.is_some() && self.has_display()
     }
 }
 

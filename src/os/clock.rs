@@ -20,6 +20,11 @@ pub fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
 }
 
+/// What the clock on the wall shows at that moment, in seconds since 1970.
+pub fn local(utc: i64) -> i64 {
+    utc + local_offset(utc)
+}
+
 /// Seconds that local time is ahead of UTC at that moment. Without `TZ` or a system zone, local is UTC.
 pub fn local_offset(utc: i64) -> i64 {
     static LOCAL: LazyLock<Option<Zone>> = LazyLock::new(|| match super::variable("TZ") {

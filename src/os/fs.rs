@@ -142,6 +142,13 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
 }
 
+/// The part of `path` beneath `folder`, with `/` separators.
+pub fn relative<'a>(path: &'a Path, folder: &Path) -> std::borrow::Cow<'a, str> {
+    let tail = path.as_os_str().as_encoded_bytes().get(folder.as_os_str().len()..).unwrap_or_default();
+    let name = String::from_utf8_lossy(tail.strip_prefix(&[std::path::MAIN_SEPARATOR as u8]).unwrap_or(tail));
+    if std::path::MAIN_SEPARATOR == '/' { name } else { name.replace('\\', "/").into() }
+}
+
 /// Takes out `.` and `..` without looking at the disk.
 pub fn resolve_lexically(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
@@ -207,6 +214,11 @@ fn respell(path: &mut PathBuf) {
 
 pub fn home_folder() -> Option<PathBuf> {
     folder_named_by(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
+}
+
+/// What a path that starts with `~/` means.
+pub fn in_home(path: &str) -> Option<PathBuf> {
+    Some(home_folder()?.join(path.strip_prefix("~/")?))
 }
 
 pub fn resolved_home() -> Option<PathBuf> {

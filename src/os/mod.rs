@@ -13,6 +13,7 @@ pub mod read;
 pub mod sandbox;
 pub mod signal;
 pub mod terminal;
+pub mod tree;
 #[cfg(feature = "server")]
 pub mod wake;
 

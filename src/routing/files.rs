@@ -60,16 +60,7 @@ pub struct Files {
 }
 
 /// What is wrong in one file, each with its place.
-struct Faults {
-    language: Language,
-    found: Vec<String>,
-}
-
-impl Faults {
-    fn add(&mut self, place: &str, problem: Phrase) {
-        self.found.push(format!("{}: {}", text::shorten(place, 120), self.language.say(problem)));
-    }
-}
+type Faults = Vec<(String, Phrase)>;
 
 impl Files {
     /// Reads the files that changed, and gives a warning for each faulty one.
@@ -81,31 +72,32 @@ impl Files {
             if std::mem::replace(&mut self.stamps[index], stamp) == stamp {
                 continue;
             }
-            let mut faults = Faults { language, found: Vec::new() };
-            let content = read(&path).unwrap_or_else(|cause| {
-                faults.found.push(cause);
-                json!({})
-            });
-            self.apply(index, &content, &mut faults);
-            if !faults.found.is_empty() {
-                faults.found.truncate(MAX_FAULTS_SHOWN);
+            let content = read(&path);
+            let faults = self.apply(index, content.as_ref().unwrap_or(&json!({})));
+            let describe = |(place, problem): &(String, Phrase)| {
+                format!("{}: {}", text::shorten(place, 120), language.say(*problem))
+            };
+            let found: Vec<String> =
+                faults.iter().take(MAX_FAULTS_SHOWN).map(describe).chain(content.err()).collect();
+            if !found.is_empty() {
                 let outcome = ["What is faulty is ignored.", "Ce qui est erroné est ignoré."];
-                let found = faults.found.join("; ");
-                warnings.push(format!("{}: {found}. {}", path.display(), language.say(outcome)));
+                warnings.push(format!("{}: {}. {}", path.display(), found.join("; "), language.say(outcome)));
             }
         }
         warnings
     }
 
-    fn apply(&mut self, index: usize, content: &Value, faults: &mut Faults) {
+    fn apply(&mut self, index: usize, content: &Value) -> Faults {
+        let mut faults = Faults::new();
         if !content.is_object() {
-            faults.add("{ … }", NEEDS_OBJECT);
+            faults.push(("{ … }".into(), NEEDS_OBJECT));
         }
         match index {
-            0 => self.models = parse_models(content, faults),
-            1 => self.keywords = parse_keywords(content, faults),
-            _ => self.rules = parse_rules(content, faults),
+            0 => self.models = parse_models(content, &mut faults),
+            1 => self.keywords = parse_keywords(content, &mut faults),
+            _ => self.rules = parse_rules(content, &mut faults),
         }
+        faults
     }
 }
 
@@ -141,8 +133,8 @@ fn parse_models(content: &Value, faults: &mut Faults) -> [Option<String>; 3] {
     let mut models = [None, None, None];
     for (key, value) in fields(content) {
         match (PROFILES.iter().position(|profile| *profile == key), value.as_str().map(str::trim)) {
-            (None, _) => faults.add(key, UNKNOWN_KEY),
-            (_, None) => faults.add(key, NEEDS_TEXT),
+            (None, _) => faults.push((key.into(), UNKNOWN_KEY)),
+            (_, None) => faults.push((key.into(), NEEDS_TEXT)),
             (Some(index), Some(name)) => models[index] = (!name.is_empty()).then(|| name.into()),
         }
     }
@@ -155,12 +147,14 @@ fn parse_keywords(content: &Value, faults: &mut Faults) -> Keywords {
         if key == "follow_up_max_words" {
             match whole_number(value) {
                 Some(count @ 1..=50) => keywords.follow_up_max_words = Some(count as usize),
-                _ => faults.add(key, ["expected a number from 1 to 50", "nombre de 1 à 50 attendu"]),
+                _ => {
+                    faults.push((key.into(), ["expected a number from 1 to 50", "nombre de 1 à 50 attendu"]))
+                }
             }
             continue;
         }
         let Some(list) = LISTS.iter().position(|(name, _)| *name == key) else {
-            faults.add(key, UNKNOWN_KEY);
+            faults.push((key.into(), UNKNOWN_KEY));
             continue;
         };
         for (change, entries) in fields(value).chain((!value.is_object()).then_some(("add", value))) {
@@ -168,8 +162,8 @@ fn parse_keywords(content: &Value, faults: &mut Faults) -> Keywords {
             match (change, tagged) {
                 ("add", Some(entries)) => keywords.added.extend(entries),
                 ("remove", Some(entries)) => keywords.removed.extend(entries),
-                ("add" | "remove", None) => faults.add(&format!("{key}.{change}"), NEEDS_WORDS),
-                _ => faults.add(&format!("{key}.{change}"), UNKNOWN_KEY),
+                ("add" | "remove", None) => faults.push((format!("{key}.{change}"), NEEDS_WORDS)),
+                _ => faults.push((format!("{key}.{change}"), UNKNOWN_KEY)),
             }
         }
     }
@@ -180,11 +174,11 @@ fn parse_rules(content: &Value, faults: &mut Faults) -> Vec<Rule> {
     let mut rules = Vec::new();
     for (key, value) in fields(content) {
         let Some(entries) = value.as_array().filter(|_| key == "rules") else {
-            faults.add(key, if key == "rules" { NEEDS_LIST } else { UNKNOWN_KEY });
+            faults.push((key.into(), if key == "rules" { NEEDS_LIST } else { UNKNOWN_KEY }));
             continue;
         };
         if entries.len() > MAX_RULES {
-            faults.add(key, ["only the first 200 count", "seules les 200 premières comptent"]);
+            faults.push((key.into(), ["only the first 200 count", "seules les 200 premières comptent"]));
         }
         for (index, entry) in entries.iter().enumerate().take(MAX_RULES) {
             let name = entry["name"].as_str().map(str::trim).filter(|name| !name.is_empty());
@@ -193,7 +187,7 @@ fn parse_rules(content: &Value, faults: &mut Faults) -> Vec<Rule> {
                 _ if entry["enabled"] == false => {}
                 Ok(rule) => rules.push(Rule { name, ..rule }),
                 Err((field, problem)) => {
-                    faults.add(format!("rules[{index}] ({name}) {field}").trim_end(), problem)
+                    faults.push((format!("rules[{index}] ({name}) {field}").trim_end().into(), problem))
                 }
             }
         }
@@ -288,9 +282,8 @@ mod tests {
         ];
         crate::formats::mutation::each(&samples.map(str::as_bytes), 3000, |bytes| {
             let Ok(content) = json::parse_lenient(&text::decode(bytes)) else { return };
-            let (mut files, mut faults) =
-                (Files::default(), Faults { language: Language::French, found: Vec::new() });
-            (0..NAMES.len()).for_each(|index| files.apply(index, &content, &mut faults));
+            let mut files = Files::default();
+            (0..NAMES.len()).for_each(|index| drop(files.apply(index, &content)));
             let words = Words::new("b");
             assert!(files.rules.iter().all(|rule| !rule.target.is_empty() && !rule.matches(&words, 0)));
         });

@@ -131,18 +131,23 @@ impl Router {
     ) -> Choice {
         self.refresh(frontend);
         let mut decision = self.decide(turn);
-        let chat = decision.model.as_deref().filter(|_| decision.profile == Some(CHAT));
-        if let Some(chat) = chat.filter(|chat| !usable(chat)) {
+        if let (Some(CHAT), Some(chat)) = (decision.profile, &decision.model)
+            && !usable(chat)
+        {
             decision = self.by_profile(CODE, turn, ["{} is not available", "{} n'est pas disponible"], chat);
         }
-        self.exhausted.retain(|(_, since)| since.elapsed() < FALLBACK_TIME);
-        if let Some(spent) = decision.model.as_deref().filter(|model| self.is_exhausted(model))
-            && let Some(fallback) = self.fallback_model(turn.on_albert)
+        if let Some(spent) = &decision.model
+            && let Some(fallback) = self.stand_in(spent, turn.on_albert)
         {
             let reason = ["the daily quota of {} is used up", "le quota quotidien de {} est épuisé"];
             decision = self.by_name(&fallback, reason, spent);
         }
         Choice { notice: (!decision.is_foregone).then(|| self.describe(&decision)), model: decision.model }
+    }
+
+    /// The model that takes the place of one whose daily quota is used up.
+    pub fn stand_in(&self, model: &str, on_albert: bool) -> Option<String> {
+        if self.is_exhausted(model) { self.fallback_model(on_albert) } else { None }
     }
 
     fn refresh(&mut self, frontend: &mut dyn Frontend) {

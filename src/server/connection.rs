@@ -6,6 +6,8 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use ureq::http::StatusCode;
+
 use super::http::{self, Framing, Head};
 
 /// Large, because a GET carries its whole prompt in the address.
@@ -43,24 +45,6 @@ impl Refusal {
             TimedOut | WouldBlock => Self::new(408, "The request came too slowly."),
             _ => Self::bad_request("The request is cut short."),
         }
-    }
-}
-
-fn reason(status: u16) -> &'static str {
-    match status {
-        200 => "OK",
-        400 => "Bad Request",
-        401 => "Unauthorized",
-        403 => "Forbidden",
-        404 => "Not Found",
-        405 => "Method Not Allowed",
-        408 => "Request Timeout",
-        409 => "Conflict",
-        413 => "Content Too Large",
-        415 => "Unsupported Media Type",
-        422 => "Unprocessable Content",
-        431 => "Request Header Fields Too Large",
-        _ => "Internal Server Error",
     }
 }
 
@@ -164,6 +148,11 @@ impl<'a> Connection<'a> {
         }
     }
 
+    pub fn read_body(&mut self, limit: usize, too_large: &str) -> Result<Vec<u8>, Refusal> {
+        let mut body = Vec::new();
+        self.copy_body(&mut body, limit as u64, too_large).map(|()| body)
+    }
+
     fn copy_exactly(&mut self, sink: &mut dyn Write, mut left: u64) -> Result<(), Refusal> {
         let mut buffer = [0; 16 << 10];
         while left > 0 {
@@ -183,7 +172,8 @@ impl<'a> Connection<'a> {
     }
 
     fn send(&self, status: u16, content_type: &str, headers: &str, body: &str) {
-        let reason = reason(status);
+        let reason =
+            StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()).unwrap_or_default();
         let body = if self.head.method == "HEAD" { "" } else { body };
         let head = format!("HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\n{headers}");
         self.write(format!("{head}{COMMON_HEADERS}\r\n{body}").as_bytes());

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
+use crate::agent::commands::back::{self, Direction};
 use crate::agent::commands::{self, Reply};
 use crate::event::{Approval, Consent, Event, Frontend};
 use crate::gate::{ChangedFile, Tasks};
-use crate::text::{self, diff};
+use crate::text;
 
 const MAX_TASKS: usize = 50;
 const MAX_FILES: usize = 200;
@@ -21,7 +22,7 @@ pub enum Errand {
     Undo {
         task: Option<u64>,
         is_forced: bool,
-        is_redo: bool,
+        direction: Direction,
     },
     ListStored,
     Resume(String),
@@ -56,16 +57,15 @@ impl Frontend for Remarks {
 /// Also gives whether the conversation has changed.
 pub fn run(errand: Errand, agent: &mut Agent) -> Result<(Value, bool), String> {
     let (current, mut remarks) = (agent.conversation_id(), Remarks::default());
+    let meant = |task: Option<u64>| task.map_or(Tasks::Latest(Some(&current)), Tasks::One);
     let outcome = match errand {
         Errand::Command(line) => {
             commands::run(agent, &line, &[], &mut remarks).unwrap_or(Ok(Reply::Send(line)))
         }
         Errand::ListTasks => return Ok((list_tasks(agent)?, false)),
-        Errand::Diff(task) => Ok(Reply::Diff(diff::render(
-            &agent.gate().diff(task.map_or(Tasks::Latest(Some(&current)), Tasks::One))?,
-        ))),
-        Errand::Undo { task, is_forced, is_redo } => {
-            commands::back::cross(agent, task, is_redo, is_forced, &mut remarks)
+        Errand::Diff(task) => back::changes(agent, meant(task)).map(Reply::Diff),
+        Errand::Undo { task, is_forced, direction } => {
+            back::cross(agent, meant(task), direction, is_forced, &mut remarks)
         }
         Errand::ListStored => {
             let stored =

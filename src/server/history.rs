@@ -31,7 +31,7 @@ pub fn of_event(event: Event) -> Option<Value> {
         Event::Diff(diff) => frame("diff", visible(diff).into()),
         Event::Plan(steps) => frame("plan", steps.into()),
         Event::Changed { task } => frame("changed", task.to_string().into()),
-        _ => event.to_frame(0)?,
+        _ => event.to_frame()?,
     };
     match event {
         Event::Result { ending, .. } => frame["ending"] = ending.name().into(),
@@ -58,7 +58,9 @@ pub struct Conversation {
 /// Takes a replay.
 impl Frontend for Conversation {
     fn show(&mut self, event: Event) {
-        of_event(event).into_iter().for_each(|frame| self.record(as_event(&frame)));
+        if let Some(frame) = of_event(event) {
+            self.record(as_event(&frame));
+        }
     }
 }
 

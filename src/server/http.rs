@@ -90,7 +90,8 @@ fn split_header(line: &str) -> Option<(String, &str)> {
 }
 
 fn number(digits: &str, radix: u32) -> Option<u64> {
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+    // Rust takes a sign, and HTTP does not.
+    if digits.starts_with('+') { None } else { u64::from_str_radix(digits, radix).ok() }
 }
 
 /// The size in a chunk's first line.

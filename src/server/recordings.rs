@@ -58,8 +58,7 @@ impl Recording {
             let names: Vec<&str> = FORMATS.iter().map(|(name, _)| *name).collect();
             return Err(Refusal(415, format!("`type` must be one of {}.", names.join(", "))));
         };
-        let now = os::clock::now();
-        let time = DateTime::from_seconds(now + os::clock::local_offset(now)).iso();
+        let time = DateTime::from_seconds(os::clock::local(os::clock::now())).iso();
         let id = format!("rec_{}_{:06x}", time.replace(['-', ':'], "").replace('T', "_"), os::random() >> 40);
         let path = writable(settings, &format!("{RECORDINGS}/{id}.{extension}"))?;
         make_parent(&path)
@@ -69,13 +68,17 @@ impl Recording {
     }
 
     pub fn find(settings: &gate::Settings, id: &str) -> Result<Self, Refusal> {
-        for (_, extension) in FORMATS.iter().filter(|_| is_id(id)) {
+        let unknown = Refusal::new(404, "There is no such recording. POST /api/audio/start begins one.");
+        if !is_id(id) {
+            return Err(unknown);
+        }
+        for (_, extension) in FORMATS {
             let path = writable(settings, &format!("{RECORDINGS}/{id}.{extension}"))?;
             if path.absolute().is_file() {
                 return Ok(Self { id: id.into(), path });
             }
         }
-        Err(Refusal::new(404, "There is no such recording. POST /api/audio/start begins one."))
+        Err(unknown)
     }
 
     /// Adds the request's whole body or none of it, so that an upload can be sent again.

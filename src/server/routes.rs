@@ -12,6 +12,7 @@ use super::http::{self, Field};
 use super::hub::{Feed, Job, Replay};
 use super::recordings::{self, Recording};
 use super::{Server, guard, history, pages};
+use crate::agent::commands::back::Direction;
 use crate::agent::{self, Task};
 use crate::event::Consent;
 use crate::gate::Mode;
@@ -20,7 +21,7 @@ use crate::skills::Skill;
 use crate::{memory, skills};
 
 const MAX_PROMPT_BYTES: usize = 1 << 20;
-const MAX_CONFIRM_BYTES: u64 = 64 << 10;
+const MAX_CONFIRM_BYTES: usize = 64 << 10;
 /// A quiet stream gets a comment this often, which finds a vanished client and keeps a proxy from hanging up.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
@@ -51,8 +52,8 @@ const ROUTES: &[(&str, &str, Handler)] = &[
     ("POST", "resume", resume),
     ("GET", "tasks", |server, connection| errand(server, connection, Errand::ListTasks)),
     ("GET", "diff", diff),
-    ("POST", "undo", undo),
-    ("POST", "redo", undo),
+    ("POST", "undo", |server, connection| cross(server, connection, Direction::Undo)),
+    ("POST", "redo", |server, connection| cross(server, connection, Direction::Redo)),
     ("POST", "mode", mode),
     ("GET", "commands", commands),
     ("POST", "command", command),
@@ -136,8 +137,7 @@ fn read_form(connection: &mut Connection) -> Result<Vec<Field>, Refusal> {
         return Err(Refusal(415, format!("Send a form: {} with a `prompt` field.", http::MULTIPART)));
     }
     let too_large = format!("The form is too large: an image may have {} MiB.", Image::MAX_BYTES >> 20);
-    let mut body = Vec::new();
-    connection.copy_body(&mut body, (Image::MAX_BYTES + 2 * MAX_PROMPT_BYTES) as u64, &too_large)?;
+    let body = connection.read_body(Image::MAX_BYTES + 2 * MAX_PROMPT_BYTES, &too_large)?;
     http::form_fields(&content_type, &body).map_err(Refusal::bad_request)
 }
 
@@ -170,8 +170,7 @@ fn follow(connection: &Connection, feed: &Feed, mut position: usize, with_detail
 }
 
 fn confirm(server: &Server, connection: &mut Connection) -> Handled {
-    let mut body = Vec::new();
-    connection.copy_body(&mut body, MAX_CONFIRM_BYTES, "The body should be just `true` or `false`.")?;
+    let body = connection.read_body(MAX_CONFIRM_BYTES, "The body should be just `true` or `false`.")?;
     let head = &connection.head;
     let consent = match (crate::text::decode(&body).trim(), head.parameter("always")) {
         ("true", Some("true")) => Consent::Always,
@@ -186,8 +185,7 @@ fn cancel(server: &Server, connection: &mut Connection) -> Handled {
 }
 
 fn read_text(connection: &mut Connection) -> Result<String, Refusal> {
-    let mut body = Vec::new();
-    connection.copy_body(&mut body, MAX_PROMPT_BYTES as u64, "The message is over 1 MiB.")?;
+    let body = connection.read_body(MAX_PROMPT_BYTES, "The message is over 1 MiB.")?;
     let text = crate::text::decode(&body).trim().replace("\r\n", "\n");
     if text.is_empty() {
         return Err(Refusal::bad_request("The body is empty: it is the message."));
@@ -242,10 +240,9 @@ fn diff(server: &Server, connection: &mut Connection) -> Handled {
     errand(server, connection, Errand::Diff(named_task(connection)?))
 }
 
-fn undo(server: &Server, connection: &mut Connection) -> Handled {
-    let head = &connection.head;
-    let (is_forced, is_redo) = (head.parameter("force") == Some("true"), head.path.ends_with("redo"));
-    errand(server, connection, Errand::Undo { task: named_task(connection)?, is_forced, is_redo })
+fn cross(server: &Server, connection: &Connection, direction: Direction) -> Handled {
+    let is_forced = connection.head.parameter("force") == Some("true");
+    errand(server, connection, Errand::Undo { task: named_task(connection)?, is_forced, direction })
 }
 
 fn mode(server: &Server, connection: &mut Connection) -> Handled {

@@ -95,7 +95,7 @@ fn chat(agent: &mut Agent, server: &Server, session: &str, task: Task, console: 
                 console.show(event);
             }
         };
-        agent.distill(false, &mut Showing(&mut warn));
+        agent.distill(&mut Showing(&mut warn));
     }
 }
 

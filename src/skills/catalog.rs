@@ -51,24 +51,30 @@ fn path_in(cell: &str) -> Option<String> {
         .then(|| path.trim_start_matches("./").into())
 }
 
+/// The lines of the front matter, which lies between two rules, and the lines after it.
+pub fn split_front_matter(source: &str) -> (Vec<&str>, Vec<&str>) {
+    let all: Vec<&str> = lines(source.trim_start()).collect();
+    let is_rule = |line: &&str| line.trim() == "---";
+    match all.splitn(3, is_rule).collect::<Vec<_>>()[..] {
+        [[], front_matter, body] => (front_matter.to_vec(), body.to_vec()),
+        _ => (Vec::new(), all),
+    }
+}
+
 /// A skill from its `SKILL.md`. Without front matter it has its folder's name and its first sentence.
 pub fn parse_front_matter(source: &str, folder_name: &str, file: String) -> Skill {
-    let mut lines = lines(source.trim_start()).peekable();
+    let (front_matter, body) = split_front_matter(source);
     let mut fields: Vec<(&str, String)> = Vec::new();
-    if lines.next_if(|line| line.trim() == "---").is_some() {
-        for line in lines.by_ref().take_while(|line| line.trim() != "---") {
-            let is_indented = line.starts_with([' ', '\t']);
-            match (line.split_once(':'), fields.last_mut()) {
-                (_, Some((key, value))) if is_indented && *key == "description" => {
-                    *value = format!("{value} {}", line.trim());
-                }
-                (Some((key, value)), _) if !is_indented || key.trim() == "version" => {
-                    // `>` and `|` only announce the lines that follow.
-                    let is_block = value.trim().chars().all(|letter| ">|+-".contains(letter));
-                    fields.push((key.trim(), if is_block { String::new() } else { value.trim().into() }));
-                }
-                _ => {}
-            }
+    for line in front_matter {
+        let is_indented = line.starts_with([' ', '\t']);
+        if is_indented && let Some(("description", value)) = fields.last_mut() {
+            *value = format!("{value} {}", line.trim());
+        } else if let Some((key, value)) = line.split_once(':')
+            && (!is_indented || key.trim() == "version")
+        {
+            // `>` and `|` only announce the lines that follow.
+            let is_block = value.trim().chars().all(|letter| ">|+-".contains(letter));
+            fields.push((key.trim(), if is_block { String::new() } else { value.trim().into() }));
         }
     }
     let field = |wanted: &str| {
@@ -76,9 +82,10 @@ pub fn parse_front_matter(source: &str, folder_name: &str, file: String) -> Skil
         let unquoted = ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
         Some(unquoted.unwrap_or(value)).filter(|value| !value.is_empty())
     };
-    let body: Vec<&str> = lines.map(str::trim).collect();
-    let version = field("version").or_else(|| body.iter().find_map(|line| line.strip_prefix("**Version:**")));
-    let first_sentence = body.iter().copied().find(|line| line.starts_with(char::is_alphabetic));
+    let mut body = body.into_iter().map(str::trim);
+    let version =
+        field("version").or_else(|| body.clone().find_map(|line| line.strip_prefix("**Version:**")));
+    let first_sentence = body.find(|line| line.starts_with(char::is_alphabetic));
     let description = field("description").or(first_sentence).unwrap_or_default();
     skill(field("name").unwrap_or(folder_name), version.unwrap_or_default(), description, file)
 }

@@ -9,6 +9,8 @@ use crate::text::words::split_word;
 const PROJECT_FOLDERS: [&str; 2] = [".rsagent/commands", ".claude/commands"];
 const MAX_COMMANDS: usize = 200;
 const MAX_DEPTH: usize = 4;
+/// Links can make a few folders into millions.
+const MAX_FOLDERS: usize = 200;
 
 pub struct Command {
     /// With its slash: `/deploy`, or `/web:deploy` for `web/deploy.md` when another has the short name.
@@ -28,8 +30,9 @@ pub fn commands(root: &Path) -> Vec<Command> {
     places.extend(os::fs::home_folder().map(|base| (base, ".claude/commands", false)));
     let mut found: Vec<Command> = Vec::new();
     for (base, folder, is_project) in places {
-        for file in markdown_files(&base.join(folder), MAX_DEPTH) {
-            let Ok(Some(source)) = super::read(&base, &format!("{folder}/{file}"), is_project) else {
+        let project = is_project.then_some(base.as_path());
+        for file in markdown_files(&base.join(folder)) {
+            let Ok(Some(source)) = super::read(&base, &format!("{folder}/{file}"), project) else {
                 continue;
             };
             let stem = file.trim_end_matches(".md").replace(' ', "-");
@@ -40,7 +43,7 @@ pub fn commands(root: &Path) -> Vec<Command> {
                 continue;
             }
             let name = if is_free(&short_name) { short_name } else { full_name.clone() };
-            let text = without_front_matter(&source.replace("\r\n", "\n"));
+            let text = without_front_matter(&source);
             let mut about = catalog::parse_front_matter(&source, &name, file).description;
             if about.is_empty() {
                 about = text.lines().next().unwrap_or_default().into();
@@ -51,27 +54,24 @@ pub fn commands(root: &Path) -> Vec<Command> {
     found
 }
 
-/// Relative to `folder`, its own before those of its sub-folders.
-fn markdown_files(folder: &Path, depth: usize) -> Vec<String> {
-    let (mut files, others): (Vec<_>, Vec<_>) =
-        super::names_in(folder).into_iter().partition(|name| name.ends_with(".md"));
-    for name in others {
-        if depth > 0 && files.len() < MAX_COMMANDS {
-            let below = markdown_files(&folder.join(&name), depth - 1);
-            files.extend(below.iter().map(|file| format!("{name}/{file}")));
+/// Relative to `top`, the least deep first.
+fn markdown_files(top: &Path) -> Vec<String> {
+    let (mut files, mut folders) = (Vec::new(), vec![String::new()]);
+    for next in 0..MAX_FOLDERS {
+        let Some(folder) = folders.get(next).cloned() else { break };
+        for path in super::names_in(&top.join(&folder)).iter().map(|name| format!("{folder}{name}")) {
+            if path.ends_with(".md") {
+                files.push(path);
+            } else if folder.matches('/').count() < MAX_DEPTH && top.join(&path).is_dir() {
+                folders.push(path + "/");
+            }
         }
     }
     files
 }
 
 fn without_front_matter(source: &str) -> String {
-    let lines: Vec<&str> = source.trim_start().lines().collect();
-    let is_rule = |line: &&str| line.trim() == "---";
-    let mut start = 0;
-    if lines.first().is_some_and(is_rule) {
-        start = lines[1..].iter().position(is_rule).map_or(0, |closing| closing + 2);
-    }
-    lines[start..].join("\n").trim().into()
+    catalog::split_front_matter(source).1.join("\n").trim().into()
 }
 
 /// Words, of which quotes make one.

@@ -64,8 +64,8 @@ impl Skill {
 
 pub struct Skills {
     root: PathBuf,
-    /// The other folders that hold a `skills` folder, and whether each came with the project.
-    elsewhere: Vec<(PathBuf, bool)>,
+    /// The other folders that hold a `skills` folder, each with the project that it came with, if any.
+    elsewhere: Vec<(PathBuf, Option<PathBuf>)>,
     /// The project's, then the user's, then the built-in ones.
     all: Vec<Skill>,
     /// How many of them are not built in.
@@ -76,17 +76,17 @@ impl Skills {
     pub fn load(root: &Path, frontend: &mut dyn Frontend) -> Self {
         let mut elsewhere = Vec::new();
         for above in os::project::folders(root).iter().rev().skip(1) {
-            elsewhere.extend(["", ".agents", ".claude"].map(|folder| (above.join(folder), true)));
+            elsewhere
+                .extend(["", ".agents", ".claude"].map(|folder| (above.join(folder), Some(above.clone()))));
         }
         let in_home =
             os::fs::home_folder().into_iter().flat_map(|home| [home.join(".agents"), home.join(".claude")]);
-        elsewhere.extend(os::fs::config_folder().into_iter().chain(in_home).map(|base| (base, false)));
+        elsewhere.extend(os::fs::config_folder().into_iter().chain(in_home).map(|base| (base, None)));
         let mut skills =
             Self { root: root.into(), elsewhere: elsewhere.clone(), all: Vec::new(), own_count: 0 };
-        let mut warn = |warning: String| frontend.show(Event::Warning(&warning));
-        skills.discover(root, &FOLDERS, true, &mut warn);
-        for (base, is_project) in &elsewhere {
-            skills.discover(base, &FOLDERS[..1], *is_project, &mut warn);
+        skills.discover(root, &FOLDERS, Some(root), frontend);
+        for (base, project) in &elsewhere {
+            skills.discover(base, &FOLDERS[..1], project.as_deref(), frontend);
         }
         skills.own_count = skills.all.len();
         for Builtin { name, stem, description, .. } in BUILTINS {
@@ -98,10 +98,17 @@ impl Skills {
         skills
     }
 
-    fn discover(&mut self, base: &Path, folders: &[&str], is_project: bool, warn: &mut dyn FnMut(String)) {
+    fn discover(
+        &mut self,
+        base: &Path,
+        folders: &[&str],
+        project: Option<&Path>,
+        frontend: &mut dyn Frontend,
+    ) {
+        let mut warn = |warning: String| frontend.show(Event::Warning(&warning));
         let mut problems = Vec::new();
         let mut read =
-            |file: &str| read(base, file, is_project).map_err(|problem| problems.push(problem)).ok()?;
+            |file: &str| read(base, file, project).map_err(|problem| problems.push(problem)).ok()?;
         let (mut found, faulty_lines) = catalog::parse_index(&read(INDEX).unwrap_or_default());
         if let Some(line) = faulty_lines.first() {
             let index = base.join(INDEX).display().to_string();
@@ -174,7 +181,7 @@ impl Skills {
             let names: Vec<&str> = self.all.iter().map(Skill::stem).collect();
             return Err(format!("there is no skill \"{name}\"; choose from {}", names.join(", ")));
         };
-        let found = read(&self.root, &skill.file, true)?.or_else(|| self.text_at(&skill.file));
+        let found = read(&self.root, &skill.file, Some(&self.root))?.or_else(|| self.text_at(&skill.file));
         found.ok_or_else(|| format!("{} is missing; write it, or correct its row in {INDEX}", skill.file))
     }
 
@@ -189,11 +196,11 @@ impl Skills {
             return Some(format!("| Skill | Version | Use when | File |\n|---|---|---|---|\n{rows}"));
         }
         let stem = file.strip_prefix("skills/")?.strip_suffix(".md");
-        let users = self.elsewhere.iter().find_map(|(base, is_project)| {
+        let users = self.elsewhere.iter().find_map(|(base, project)| {
             if !is_skill_file(file) {
                 return self.companion(&base.join(file));
             }
-            let mut text = read(base, file, *is_project).ok()??;
+            let mut text = read(base, file, project.as_deref()).ok()??;
             let folder = file.strip_suffix("/SKILL.md").map(|folder| base.join(folder));
             if let Some(folder) = folder.filter(|folder| names_in(folder).len() > 1) {
                 text += &format!("\n[This skill's files are in {}]", folder.display());
@@ -233,14 +240,15 @@ fn is_skill_file(path: &str) -> bool {
 }
 
 /// A skill's text goes to the model unasked, so it must be a text file under `base`. A project may come
-/// from anyone, so its links are checked too; the user's own may lead anywhere.
-fn read(base: &Path, file: &str, check_links: bool) -> Result<Option<String>, String> {
+/// from anyone, so its links must stay inside it; the user's own may lead anywhere.
+fn read(base: &Path, file: &str, project: Option<&Path>) -> Result<Option<String>, String> {
     let path = base.join(file);
     let Ok(target) = path.canonicalize() else { return Ok(None) };
     let is_plain = Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
-    let stays_inside = !check_links || base.canonicalize().is_ok_and(|base| target.starts_with(base));
+    let stays_inside =
+        project.is_none_or(|project| project.canonicalize().is_ok_and(|top| target.starts_with(top)));
     if !is_plain || !stays_inside || !is_skill_file(&target.to_string_lossy()) {
-        return Err(format!("{file} is not a .md or .txt file inside {}", base.display()));
+        return Err(format!("{file} is not a .md or .txt file inside {}", project.unwrap_or(base).display()));
     }
     os::read::text_file(&target, MAX_FILE_BYTES)
         .map_err(|error| format!("cannot read {}: {error}", path.display()))

@@ -3,11 +3,12 @@
 
 use super::Solver;
 use super::excerpt::Excerpt;
+use super::function::{fitted, insertions, starts_a_statement};
 use super::goal::{Search, Step};
-use super::option::{fitted, insertions};
+use super::talk::code_of;
 use crate::code::{self, Definition, Edit, Language};
 use crate::gate::Failure;
-use crate::text::{diff, line_ending};
+use crate::text::diff;
 
 pub const ORDER: &str = "Write this function, so that it is right";
 const MAX_VERSIONS: usize = 40;
@@ -15,51 +16,39 @@ const MAX_VERSIONS: usize = 40;
 const MAX_PASSING: usize = 3;
 
 pub fn suits(search: &Search, step: &Step) -> bool {
-    let is_a_function =
-        |main: &Excerpt| !main.name.is_empty() && Language::of(&main.path) == Language::Python;
+    let is_a_function = |main: &Excerpt| !main.name.is_empty() && main.language() == Language::Python;
     search.goal.example().is_some() && step.view.first().is_some_and(is_a_function)
 }
 
 impl Solver<'_> {
     /// The step with only the head of its function.
-    pub(super) fn without_body(&self, step: &Step) -> Option<Step> {
+    pub fn without_body(&self, step: &Step) -> Option<Step> {
         let main = step.view.first()?;
-        let (function, source) = (self.function_at(main)?, self.current(&main.path)?);
-        let mut head = Excerpt::of_lines(&main.path, &source, function.head, 0.0);
+        let (function, source) = (self.function_at(main)?.definition, self.current(&main.path)?);
+        let mut head = Excerpt::of_lines(&main.path, &source, function.head);
         head.text += &format!("{}    ...\n", code::indentation(&head.text));
-        let is_its_constructor =
-            |found: &Definition| found.name == "__init__" && found.owner == function.owner;
+        let is_its_constructor = |found: &Definition| {
+            found.name == "__init__" && found.owner == function.owner && found.name != function.name
+        };
         let constructor = self.definitions(&main.path).into_iter().find(is_its_constructor);
-        let constructor = constructor.map(|found| Excerpt::of_definition(&main.path, &source, &found, 0.0));
-        let beside =
-            step.view[1..].iter().cloned().chain(constructor.filter(|_| function.name != "__init__"));
-        Some(Step::new(
-            [head].into_iter().chain(beside).collect(),
-            step.briefing.lines().next().unwrap_or_default(),
-        ))
+        let mut view = [&[head], &step.view[1..]].concat();
+        view.extend(constructor.map(|found| Excerpt::of_definition(&main.path, &source, &found)));
+        Some(Step::new(view, step.briefing.lines().next().unwrap_or_default()))
     }
 
     /// The old function with parts of the reply's, in the first few ways that pass the example.
-    pub(super) fn graft(
-        &mut self,
-        search: &Search,
-        main: &Excerpt,
-        reply: &str,
-    ) -> Result<Vec<Vec<Edit>>, Failure> {
-        let fresh = code::blocks(reply).pop().filter(|block| block.is_closed);
-        let (Some(example), Some(fresh), Some(function), Some(source)) =
-            (search.goal.example(), fresh, self.function_at(main), self.current(&main.path))
+    pub fn graft(&mut self, search: &Search, main: &Excerpt, reply: &str) -> Result<Vec<Vec<Edit>>, Failure> {
+        let (Some(example), Some(fresh), Some(old)) =
+            (search.goal.example(), code_of(reply), self.function_at(main))
         else {
             return Ok(Vec::new());
         };
-        let lines = diff::lines(&source);
-        let (above, below) = (lines[..function.head.start].concat(), lines[function.lines.end..].concat());
-        let old = lines[function.head.start..function.lines.end].concat();
         let mut passing = Vec::new();
-        for version in versions(&old, function.head.len(), &statements(&fresh.text, &function.name)) {
-            let after = Some(format!("{above}{version}{below}"));
-            let edits = vec![Edit { path: main.path.clone(), before: Some(source.clone()), after }];
-            if self.observe(example, &edits)?.is_some_and(|seen| seen.passes) {
+        for version in
+            versions(&old.text, old.definition.head.len(), &statements(&fresh, &old.definition.name))
+        {
+            let edits = old.replaced_by(&version);
+            if self.passes(example, &edits)? {
                 passing.push(edits);
             }
             if passing.len() == MAX_PASSING {
@@ -79,11 +68,7 @@ fn statements(source: &str, name: &str) -> Vec<String> {
     let mut statements: Vec<String> = Vec::new();
     for (at, line) in body {
         let margin = code::indentation(statements.first().map_or(line, String::as_str));
-        let first_word = code::identifiers(line).next().unwrap_or_default();
-        let starts_one = line.strip_prefix(margin).is_some_and(|rest| rest.starts_with(code::is_word_letter))
-            && !is_prose[at]
-            && !["else", "elif", "except", "finally"].contains(&first_word);
-        if starts_one {
+        if code::indentation(line) == margin && starts_a_statement(line) && !is_prose[at] {
             statements.push(String::new());
         }
         if let Some(last) = statements.last_mut() {
@@ -115,8 +100,7 @@ fn with_ending(function: &str, new: &str, ending: &str) -> Option<String> {
     if !is_the_only_code && !code::identifiers(last).all(|name| code::has_word(ending, name)) {
         return None;
     }
-    let line_end = line_ending(function);
-    Some(lines[..lines.len() - 1].concat() + &fitted(new, last, line_end))
+    Some(lines[..lines.len() - 1].concat() + &fitted(Language::Python, function, lines.len() - 1, new))
 }
 
 #[cfg(test)]

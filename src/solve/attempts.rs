@@ -4,16 +4,16 @@
 use std::time::Instant;
 
 use super::excerpt::{self, Excerpt};
-use super::goal::{Goal, Search, Step, Verdict};
-use super::places::Aim;
+use super::goal::{Attempt, Goal, Search, Step, Verdict};
+use super::judge::combined;
 use super::tries::{self, Manner, Try};
+use super::view::Aim;
 use super::{Solution, Solver, afresh, judge, line, option};
-use crate::checks::{Evidence, Standing};
+use crate::checks::{Evidence, Example, Standing};
 use crate::code::{self, Edit, Scene, Shown};
 use crate::gate::Failure;
 use crate::text;
 
-const MAX_PLACES: usize = 5;
 const MAX_UNSEEN_LINES: usize = 2;
 /// Tries in a row that bring nothing new, after which more time would not help.
 const MAX_IDLE_TRIES: usize = 6;
@@ -28,7 +28,7 @@ const MAX_REPEATED_REQUEST_BYTES: usize = 300;
 
 /// What the latest try leaves for the next.
 enum Outcome {
-    Chosen(Vec<Edit>, Evidence),
+    Chosen(Attempt),
     /// Some tests are mended, so the search starts again from the next failure.
     Closer,
     Unconfirmed,
@@ -63,49 +63,25 @@ impl Asked {
 /// A reply's edits, or why it has none, and the reply.
 type Placed = (Result<Vec<Edit>, String>, String);
 
-/// `later` made on top of `earlier`.
-pub fn combined(earlier: &[Edit], later: Vec<Edit>) -> Vec<Edit> {
-    let mut edits = earlier.to_vec();
-    for edit in later {
-        match edits.iter_mut().find(|known| known.path == edit.path) {
-            Some(known) => known.after = edit.after,
-            None => edits.push(edit),
-        }
-    }
-    edits.retain(|edit| edit.before != edit.after);
-    edits
-}
-
 impl Solver<'_> {
-    pub(super) fn is_out_of_time(&self) -> bool {
+    pub fn is_out_of_time(&self) -> bool {
         Instant::now() >= self.deadline
     }
 
     /// A small model heeds what it read last, so a short request is said again.
-    pub(super) fn brief_request(&self) -> &str {
+    pub fn brief_request(&self) -> &str {
         if self.request.len() <= MAX_REPEATED_REQUEST_BYTES { &self.request } else { "the request above." }
-    }
-
-    /// The ranked places as steps.
-    pub(super) fn steps(
-        &self,
-        mut places: Vec<Excerpt>,
-        briefing: &dyn Fn(&[Excerpt]) -> String,
-    ) -> Vec<Step> {
-        let views =
-            std::iter::repeat_with(|| excerpt::take_best(&mut places)).take_while(|view| !view.is_empty());
-        views.take(MAX_PLACES).map(|view| Step::new(view.clone(), briefing(&view))).collect()
     }
 
     /// The code, what is known of it, and what is asked for.
     fn scene(&self, step: &Step, order: &str) -> String {
         let last = format!("{order}, for: {}", self.brief_request());
         // Without the attempt's code, which the model would only write again.
-        let lesson = Some(&step.lesson).filter(|lesson| !lesson.is_empty());
-        let lesson = lesson.map(|lesson| {
-            format!("With an earlier attempt, {}", text::clip_middle(lesson, MAX_LESSON_BYTES))
-        });
-        let parts = [excerpt::show(&step.view), step.briefing.clone(), lesson.unwrap_or_default(), last];
+        let lesson = match &*text::clip_middle(&step.lesson, MAX_LESSON_BYTES) {
+            "" => String::new(),
+            lesson => format!("With an earlier attempt, {lesson}"),
+        };
+        let parts = [excerpt::show(&step.view), step.briefing.clone(), lesson, last];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 
@@ -131,50 +107,49 @@ impl Solver<'_> {
             }
             None => "Write only the code that changes".into(),
         };
-        if manner == Manner::Line {
-            let question = self.scene(step, "Copy the one line that must change");
-            if let Some(line) = self.point(&question, &step.view, &search.pointed)? {
-                return Ok((format!("Write only what this line must become: {line}"), Some(line)));
+        let question = match manner {
+            Manner::Plain => self.scene(step, &order),
+            Manner::Line => {
+                let question = self.scene(step, "Copy the one line that must change");
+                if let Some(line) = self.point(&question, &step.view, &search.pointed)? {
+                    return Ok((format!("Write only what this line must become: {line}"), Some(line)));
+                }
+                self.talk.rewind(search.start);
+                self.scene(step, &order)
             }
-            self.talk.rewind(search.start);
-        }
-        if manner == Manner::Inserted {
-            let step = self.prepare_insertion(step);
-            return Ok((self.scene(&step, option::ORDER), None));
-        }
-        if let Some(step) = self.without_body(step).filter(|_| manner == Manner::Afresh) {
-            return Ok((self.scene(&step, afresh::ORDER), None));
-        }
-        if manner != Manner::Planned {
-            return Ok((self.scene(step, &order), None));
-        }
-        let subject = if step.target.is_some() {
-            "all that the script must do"
-        } else {
-            "what must change in this code"
+            Manner::Inserted => {
+                let step = self.prepare_insertion(step);
+                self.scene(&step, option::ORDER)
+            }
+            Manner::Afresh => match self.without_body(step) {
+                Some(head) => self.scene(&head, afresh::ORDER),
+                None => self.scene(step, &order),
+            },
+            Manner::Planned => {
+                let is_a_script = step.target.is_some();
+                let subject =
+                    if is_a_script { "all that the script must do" } else { "what must change in this code" };
+                self.plan(&self.scene(step, &format!("Say in one sentence {subject}")), is_varied)?;
+                order + "."
+            }
         };
-        let question = self.scene(step, &format!("Say in one sentence {subject}"));
-        self.talk.plan((self.connection, self.frontend), &question, is_varied)?;
-        Ok((order + ".", None))
+        Ok((question, None))
     }
 
     /// The reply's edits on top of `draft`.
-    pub(super) fn place(&self, step: &Step, reply: &str, draft: &[Edit]) -> Result<Vec<Edit>, String> {
+    pub fn place(&self, step: &Step, reply: &str, draft: &[Edit]) -> Result<Vec<Edit>, String> {
         let since_shown: Vec<Edit> =
             draft.iter().map(|edit| Edit { before: self.current(&edit.path), ..edit.clone() }).collect();
         let is_for_writing = |part: &&Excerpt| step.target.as_ref().is_none_or(|target| *target == part.path);
         let mut shown: Vec<Shown> =
             step.view.iter().filter(is_for_writing).map(|part| part.after(&since_shown)).collect();
         if let (true, Some(path)) = (shown.is_empty(), &step.target) {
-            shown.push(Shown {
-                path: path.clone(),
-                lines: 0..self.text_with(draft, path).unwrap_or_default().lines().count(),
-            });
+            let count = self.text_with(draft, path).unwrap_or_default().lines().count();
+            shown.push(Shown { path: path.clone(), lines: 0..count });
         }
-        let edits = code::place(
-            reply,
-            &Scene { read: &|path| self.text_with(draft, path), shown: &shown, request: &self.request },
-        )?;
+        let scene =
+            Scene { read: &|path| self.text_with(draft, path), shown: &shown, request: &self.request };
+        let edits = code::place(reply, &scene)?;
         for edit in &edits {
             let place =
                 self.gate.locate(&edit.path).map_err(|_| format!("{} is not in the project", edit.path))?;
@@ -185,11 +160,8 @@ impl Solver<'_> {
                 return Err(format!("{} must stay as it is", edit.path));
             }
             // A model that has not seen a function invents it.
-            let has_seen_some = shown.iter().any(|part| part.path == edit.path);
-            if has_seen_some
-                && step.target.is_none()
-                && judge::removed_outside(edit, &shown) > MAX_UNSEEN_LINES
-            {
+            let has_seen_some = step.target.is_none() && shown.iter().any(|part| part.path == edit.path);
+            if has_seen_some && judge::removed_outside(edit, &shown) > MAX_UNSEEN_LINES {
                 return Err("That replaces code that you were not shown. Change only what you see.".into());
             }
         }
@@ -197,7 +169,7 @@ impl Solver<'_> {
     }
 
     /// Goes on until an attempt passes, the time is spent, or the model only repeats itself.
-    pub(super) fn attempt(&mut self, mut search: Search) -> Result<Solution, Failure> {
+    pub fn attempt(&mut self, mut search: Search) -> Result<Solution, Failure> {
         let chosen = match self.seek(&mut search) {
             Ok(Some(chosen)) => Some(chosen),
             Ok(None) => search.best.take(),
@@ -209,10 +181,10 @@ impl Solver<'_> {
         };
         let Some((edits, evidence)) = chosen else { return Ok(self.give_up(&search)) };
         let solution = self.apply(&edits, evidence)?;
-        self.offer_to_keep(&search.goal, solution)
+        self.keep_as_a_test(&search.goal, solution)
     }
 
-    fn seek(&mut self, search: &mut Search) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
+    fn seek(&mut self, search: &mut Search) -> Result<Option<Attempt>, Failure> {
         search.start = self.talk.mark();
         let mut tries = tries::in_order(search, &self.novelty).into_iter();
         let (mut idle, mut correction) = (0, None);
@@ -236,7 +208,7 @@ impl Solver<'_> {
             };
             let known = search.tried.len();
             match self.draw(search, &asked, is_correction)? {
-                Outcome::Chosen(edits, evidence) => return Ok(Some((edits, evidence))),
+                Outcome::Chosen(attempt) => return Ok(Some(attempt)),
                 Outcome::Closer => {
                     search.pointed.clear();
                     tries = tries::in_order(search, &self.novelty).into_iter();
@@ -248,8 +220,11 @@ impl Solver<'_> {
                     self.tell_of_failure(number, &fault);
                     let step = &mut search.steps[asked.turn.at];
                     // The old symptom teaches nothing, and code would be bent to a value that was only guessed.
-                    let is_a_guess = matches!(&search.goal, Goal::Examples { cases, is_users: false }
-                        if fault.contains(&format!("must give {}, but gives", cases[0].example.expected)));
+                    let is_its_value = |example: &Example| {
+                        fault.contains(&format!("must give {}, but gives", example.expected))
+                    };
+                    let is_a_guess =
+                        search.goal.is_guessed() && search.goal.example().is_some_and(is_its_value);
                     let is_news = !is_a_guess && !step.briefing.starts_with(&fault);
                     step.lesson = if is_news { fault } else { String::new() };
                 }
@@ -257,13 +232,10 @@ impl Solver<'_> {
                     self.tell_of_failure(number, &fault);
                     // One that finds nothing to change does not find it when asked again.
                     let is_a_copy = [UNCHANGED, TRIED].contains(&&*fault);
+                    let can_correct = !is_correction && !is_a_copy && asked.turn.manner != Manner::Inserted;
                     if search.is_mending() && !failed.is_empty() {
                         search.steps[asked.turn.at].lesson = fault;
-                    } else if !is_correction
-                        && !is_a_copy
-                        && !search.is_mending()
-                        && asked.turn.manner != Manner::Inserted
-                    {
+                    } else if can_correct && !search.is_mending() {
                         correction = Some(asked.corrected(failed, &fault));
                     }
                 }
@@ -286,23 +258,16 @@ impl Solver<'_> {
 
     /// A fix without the guards that it does not need. A model adds them from habit, and they refuse input
     /// that works today.
-    fn trimmed(
-        &mut self,
-        search: &mut Search,
-        edits: Vec<Edit>,
-        evidence: Evidence,
-    ) -> Result<Outcome, Failure> {
-        let (Goal::Examples { is_users: true, .. }, [edit], true) =
-            (&search.goal, &edits[..], search.is_mending())
-        else {
-            return Ok(Outcome::Chosen(edits, evidence));
-        };
+    fn trimmed(&mut self, search: &mut Search, attempt: Attempt) -> Result<Attempt, Failure> {
+        let is_users_fix =
+            search.is_mending() && matches!(search.goal, Goal::Examples { is_users: true, .. });
+        let ([edit], true) = (&attempt.0[..], is_users_fix) else { return Ok(attempt) };
         for lesser in judge::without_a_guard(edit) {
             if let Verdict::Passes(evidence) = self.run_goal(search, 0, std::slice::from_ref(&lesser))? {
-                return self.trimmed(search, vec![lesser], evidence);
+                return self.trimmed(search, (vec![lesser], evidence));
             }
         }
-        Ok(Outcome::Chosen(edits, evidence))
+        Ok(attempt)
     }
 
     fn draw(&mut self, search: &mut Search, asked: &Asked, is_correction: bool) -> Result<Outcome, Failure> {
@@ -328,68 +293,65 @@ impl Solver<'_> {
                 placed.push((Err(NO_GRAFT.into()), reply));
                 continue;
             }
-            let edits = match (&asked.line, &search.goal) {
-                (Some(old), _) => {
-                    self.place(step, &line::as_patch(&reply, &step.view, old, false), &asked.draft)
-                }
-                (None, goal) if asked.turn.manner == Manner::Inserted => {
-                    self.insert(goal.example(), &step.view[0], &reply)?
-                }
-                (None, Goal::NewTest) => self
-                    .beside_its_like(step, &reply)
-                    .map_or_else(|| self.place(step, &reply, &asked.draft), |edit| Ok(vec![edit])),
-                (None, _) => self.place(step, &reply, &asked.draft),
+            let edits = if let Some(old) = &asked.line {
+                self.place(step, &line::as_patch(&reply, &step.view, old, false), &asked.draft)
+            } else if asked.turn.manner == Manner::Inserted {
+                self.insert(search.goal.example(), &step.view[0], &reply)?
+            } else if let (Goal::NewTest, Some(edit)) = (&search.goal, self.beside_its_like(step, &reply)) {
+                Ok(vec![edit])
+            } else {
+                self.place(step, &reply, &asked.draft)
             };
             placed.push((edits, reply));
         }
-        self.try_replies(search, asked.turn.at, (&asked.question, placed), &asked.draft)
+        self.try_replies(search, asked, placed)
     }
 
     /// Tries the new ones among replies that were drawn together, the smallest first.
     fn try_replies(
         &mut self,
         search: &mut Search,
-        at: usize,
-        (question, mut placed): (&str, Vec<Placed>),
-        draft: &[Edit],
+        asked: &Asked,
+        mut placed: Vec<Placed>,
     ) -> Result<Outcome, Failure> {
         placed.sort_by_key(|(edits, _)| edits.as_ref().map_or(usize::MAX, |edits| judge::size(edits)));
         let (mark, mut outcome) = (self.talk.mark(), None);
         for (edits, reply) in placed {
+            // A script that is written twice agrees with itself, which counts.
+            let has_failed = |edits: &Vec<Edit>| {
+                search.tried.contains(edits) && search.results.iter().all(|(ran, _)| ran != edits)
+            };
             let edits = match edits {
-                Ok(edits) if edits == draft => Err(UNCHANGED.into()),
-                Ok(edits)
-                    if search.tried.contains(&edits)
-                        && search.results.iter().all(|(ran, _)| *ran != edits) =>
-                {
-                    Err(TRIED.into())
-                }
+                Ok(edits) if edits == asked.draft => Err(UNCHANGED.into()),
+                Ok(edits) if has_failed(&edits) => Err(TRIED.into()),
                 other => other,
             };
             if edits.is_err() && outcome.is_some() {
                 continue;
             }
             self.talk.rewind(mark);
-            self.talk.keep(question, &reply);
-            outcome = Some(match edits {
-                Err(cause) => Outcome::Faulty(Vec::new(), cause),
-                Ok(edits) => {
-                    search.tried.push(edits.clone());
-                    let edits = self.complete(search, at, edits)?;
-                    match self.weigh(search, at, &edits)? {
-                        Verdict::Passes(evidence) => return self.trimmed(search, edits, evidence),
-                        Verdict::Closer => return Ok(Outcome::Closer),
-                        Verdict::Unconfirmed => Outcome::Unconfirmed,
-                        Verdict::Fails(fault) => {
-                            search.last_fault = fault.clone();
-                            Outcome::Fails(fault)
-                        }
-                        Verdict::Faulty(fault) => {
-                            search.last_fault = fault.clone();
-                            Outcome::Faulty(edits, fault)
-                        }
-                    }
+            self.talk.keep(&asked.question, &reply);
+            let edits = match edits {
+                Ok(edits) => edits,
+                Err(cause) => {
+                    outcome = Some(Outcome::Faulty(Vec::new(), cause));
+                    continue;
                 }
+            };
+            search.tried.push(edits.clone());
+            let edits = self.complete(search, asked.turn.at, edits)?;
+            let verdict = self.weigh(search, asked.turn.at, &edits)?;
+            if let Verdict::Fails(fault) | Verdict::Faulty(fault) = &verdict {
+                search.last_fault = fault.clone();
+            }
+            outcome = Some(match verdict {
+                Verdict::Passes(evidence) => {
+                    return self.trimmed(search, (edits, evidence)).map(Outcome::Chosen);
+                }
+                Verdict::Closer => return Ok(Outcome::Closer),
+                Verdict::Unconfirmed => Outcome::Unconfirmed,
+                Verdict::Fails(fault) => Outcome::Fails(fault),
+                Verdict::Faulty(fault) => Outcome::Faulty(edits, fault),
             });
         }
         Ok(outcome.unwrap_or(Outcome::Faulty(Vec::new(), "The reply was empty.".into())))
@@ -397,13 +359,11 @@ impl Solver<'_> {
 
     /// The honest failure: what shows the fault, and where it probably is.
     fn give_up(&self, search: &Search) -> Solution {
-        let Some(place) =
-            search.steps.first().map(|step| step.target.clone().or(step.view.first().map(Excerpt::address)))
-        else {
+        let Some(step) = search.steps.first() else {
             return Solution::failed("I found no place for this change; name the file or the function");
         };
-        let mut answer = search.goal.reproduction();
-        answer += &format!("The likely place: {}", place.unwrap_or_default());
+        let place = step.target.clone().or(step.view.first().map(Excerpt::address)).unwrap_or_default();
+        let mut answer = format!("{}The likely place: {place}", search.goal.reproduction());
         if !search.last_fault.is_empty() {
             answer += &format!("\nWith the last attempt, {}", search.last_fault);
         }
@@ -412,10 +372,7 @@ impl Solver<'_> {
             count => format!("{} did not pass, so your files are untouched", text::counted(count, "attempt")),
         };
         let (check, before) = search.goal.before();
-        Solution {
-            answer,
-            evidence: Evidence::new(Standing::Failed, reason).of_check(&check, &before, ""),
-            ran_out: true,
-        }
+        let evidence = Evidence::new(Standing::Failed, reason).of_check(&check, &before, "");
+        Solution { answer, evidence, ran_out: true }
     }
 }

@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 
+use super::request;
 use crate::code::{self, Definition, Edit, Language, Shown, TokenKind};
 use crate::text::{self, diff};
 
+/// About 300 tokens, or a quarter of a minute of reading on two cores.
+pub const VIEW_BYTES: usize = 1100;
 /// A longer docstring is left out. The file keeps it.
 const MAX_DOCSTRING_LINES: usize = 3;
 const MAX_LINE_BYTES: usize = 400;
 /// A place is shown beside the best one only if it has this part of its score.
 const RIVAL_SHARE: f32 = 0.75;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Excerpt {
     pub path: String,
     /// From 0.
@@ -25,45 +28,42 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn of_lines(path: &str, source: &str, lines: Range<usize>, score: f32) -> Self {
-        let text = source
-            .lines()
-            .take(lines.end)
-            .skip(lines.start)
-            .map(|line| text::shorten(line, MAX_LINE_BYTES) + "\n");
-        Self {
-            path: path.into(),
-            text: text.collect(),
-            lines,
-            name: String::new(),
-            score,
-            is_companion: false,
-        }
+    pub fn of_lines(path: &str, source: &str, lines: Range<usize>) -> Self {
+        let shown = source.lines().take(lines.end).skip(lines.start);
+        let text = shown.map(|line| text::shorten(line, MAX_LINE_BYTES) + "\n").collect();
+        Self { path: path.into(), text, lines, ..Self::default() }
     }
 
     /// Without the comment above it, and without a long docstring.
-    pub fn of_definition(path: &str, source: &str, definition: &Definition, score: f32) -> Self {
+    pub fn of_definition(path: &str, source: &str, definition: &Definition) -> Self {
         let language = Language::of(path);
         let has_decorators = !definition.decorators.is_empty();
         let start = if has_decorators { definition.lines.start } else { definition.head.start };
-        let head = Self::of_lines(path, source, start..definition.head.end, score).text;
-        let mut body = Self::of_lines(path, source, definition.head.end..definition.lines.end, score).text;
+        let head = Self::of_lines(path, source, start..definition.head.end).text;
+        let mut body = Self::of_lines(path, source, definition.head.end..definition.lines.end).text;
         let docstring =
             code::tokens(language, &body).into_iter().next().filter(|first| first.kind == TokenKind::String);
-        if let Some(docstring) = docstring.filter(|_| language == Language::Python) {
+        if let (Some(docstring), Language::Python) = (docstring, language) {
             let rest = body[docstring.span.end..].split_once('\n').map_or("", |(_, rest)| rest);
             if body[docstring.span].lines().count() > MAX_DOCSTRING_LINES && !rest.trim().is_empty() {
                 body = rest.trim_start_matches('\n').into();
             }
         }
-        Self {
-            path: path.into(),
-            lines: start..definition.lines.end,
-            name: definition.full_name(),
-            text: head + &body,
-            score,
-            is_companion: false,
-        }
+        let (lines, name) = (start..definition.lines.end, definition.full_name());
+        Self { path: path.into(), lines, name, text: head + &body, ..Self::default() }
+    }
+
+    pub fn language(&self) -> Language {
+        Language::of(&self.path)
+    }
+
+    /// The `total` of `Cart.total`.
+    pub fn own_name(&self) -> &str {
+        code::own_name(&self.name)
+    }
+
+    pub fn holds(&self, path: &str, line: usize) -> bool {
+        self.path == path && self.lines.contains(&line)
     }
 
     /// Such as `shop.py:4-9 Cart.total`.
@@ -98,8 +98,7 @@ impl Excerpt {
 /// The `size` lines of `within` that have most of the query's rare words.
 pub fn best_window(path: &str, source: &str, within: Range<usize>, query: &str, size: usize) -> Range<usize> {
     let mut asked = code::words(query);
-    asked
-        .extend(super::request::paths(query).chain(super::request::quotations(query)).map(str::to_lowercase));
+    asked.extend(request::phrases(query).map(str::to_lowercase));
     asked.sort_unstable();
     asked.dedup();
     let lines: Vec<&str> = source.lines().take(within.end).skip(within.start).collect();

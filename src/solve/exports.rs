@@ -1,7 +1,7 @@
 //! A new function is made known wherever its siblings are: in imports, lists of exports and aliases.
 
 use super::Solver;
-use super::attempts::combined;
+use super::judge::combined;
 use crate::code::{self, Definition, Edit, Kind, Language};
 use crate::text::{self, diff, line_ending};
 
@@ -14,7 +14,7 @@ pub fn is_index(path: &str) -> bool {
 
 impl Solver<'_> {
     /// The edits, with `name` exported from its own file and, with `is_public`, from its package.
-    pub(super) fn with_exports(&self, edits: &[Edit], name: &str, is_public: bool) -> Vec<Edit> {
+    pub fn with_exports(&self, edits: &[Edit], name: &str, is_public: bool) -> Vec<Edit> {
         let defining = edits.iter().find_map(|edit| {
             let definitions = code::outline(Language::of(&edit.path), edit.after.as_deref()?);
             let new = definitions.iter().find(|found| found.name == name && found.kind == Kind::Function)?;
@@ -27,7 +27,7 @@ impl Solver<'_> {
                 definitions.iter().filter(is_sibling).map(|sibling| sibling.name.clone()).collect();
             (is_public || new.owner.is_empty()).then_some((&edit.path, siblings))
         });
-        let Some((home, siblings)) = defining.filter(|_| !name.starts_with('_')) else { return edits.into() };
+        let (Some((home, siblings)), false) = (defining, name.starts_with('_')) else { return edits.into() };
         let is_above = |path: &&String| {
             let folder = path.strip_suffix(text::glob::file_name(path)).unwrap_or_default();
             is_public && is_index(path) && *path != home && home.starts_with(folder)
@@ -37,7 +37,7 @@ impl Solver<'_> {
             let source = self.text_with(edits, path)?;
             let versions = siblings.iter().map(|sibling| mirrored(path, &source, &siblings, sibling, name));
             let most = versions.max_by_key(|version| code::word_places(version, name).count())?;
-            Some(Edit { path: path.clone(), before: Some(source), after: Some(most) })
+            Some(Edit::new(path, source, most))
         };
         combined(edits, [home].into_iter().chain(indexes).filter_map(mirror).collect())
     }
@@ -63,8 +63,11 @@ fn mirrored(path: &str, source: &str, siblings: &[String], sibling: &str, name: 
     for (at, line) in lines.into_iter().enumerate() {
         let is_remark = line.trim_start().starts_with(['#', '/', '*']);
         let is_call = line.replace("require(", "").replace("import (", "").contains('(');
-        let places: Vec<_> = code::word_places(line, sibling).collect();
-        let Some(first) = places.first().filter(|_| is_outside(at) && !is_remark && !is_call) else {
+        // In `from old import old`, the first is the module, which keeps its name.
+        let module_end = line.find(" import ").unwrap_or(0);
+        let places: Vec<_> = code::word_places(line, sibling).filter(|at| at.start >= module_end).collect();
+        let may_export_it = is_outside(at) && !is_remark && !is_call;
+        let (Some(first), true) = (places.first(), may_export_it) else {
             result += line;
             continue;
         };
@@ -110,6 +113,7 @@ mod tests {
     fn a_name_joins_each_kind_of_export() {
         for (path, before, after) in [
             ("a.py", "from m import old\n", "from m import new\nfrom m import old\n"),
+            ("a.py", "from m.old import old\n", "from m.old import new\nfrom m.old import old\n"),
             ("a.py", "from m import old, other\n", "from m import new, old, other\n"),
             ("a.py", "__all__ = [\n    'old'\n]\n", "__all__ = [\n    'new',\n    'old'\n]\n"),
             ("a.py", "__all__ = ['other', 'old']\n", "__all__ = ['other', 'new', 'old']\n"),

@@ -1,37 +1,33 @@
 //! Moving lines into a new function. The model's copy says which lines are meant, and the program moves them.
 
-use super::attempts::combined;
+use super::function::{fitted, starts_a_statement};
 use super::goal::Step;
+use super::judge::combined;
 use super::spread::LINE_TOKENS;
 use super::talk::Shape;
-use super::{Solver, excerpt, judge, line, option};
+use super::{Solver, excerpt, judge, line};
 use crate::code::{self, Edit, Language};
 use crate::gate::Failure;
-use crate::text::{diff, line_ending};
+use crate::text::diff;
 
 impl Solver<'_> {
     /// Once the model has copied some lines into a new function, it writes the call that takes their place.
-    pub(super) fn call_the_helper(&mut self, step: &Step, edits: Vec<Edit>) -> Result<Vec<Edit>, Failure> {
+    pub fn call_the_helper(&mut self, step: &Step, edits: Vec<Edit>) -> Result<Vec<Edit>, Failure> {
         let (main, name) = (&step.view[0], self.novelty.name.clone());
         let helper: String =
             edits.iter().filter(|edit| judge::only_adds(edit)).map(judge::added_text).collect();
         let moved = moved_statements(&main.text, &helper);
         let (Some(moved), [Edit { after: Some(source), .. }]) = (moved, &edits[..]) else { return Ok(edits) };
-        let (mark, question) =
-            (self.talk.mark(), format!("Write only the one line that calls {name} in place of:\n{moved}"));
+        let question = format!("Write only the one line that calls {name} in place of:\n{moved}");
         let shape = Shape::block(&excerpt::opening(&main.path, ""), "line", LINE_TOKENS);
-        let reply = self.write(&question, &shape, false)?.pop().unwrap_or_default();
-        self.talk.rewind(mark);
+        let reply = self.write(&question, &shape, false)?.concat();
         let call =
             code::blocks(&reply).pop().map(|block| block.text).filter(|call| code::has_word(call, &name));
-        let definitions = code::outline(Language::of(&main.path), source);
+        let definitions = code::outline(main.language(), source);
         let caller = definitions.iter().find(|found| found.full_name() == main.name);
         let (Some(call), Some(caller)) = (call, caller) else { return Ok(edits) };
-        let patch = line::patch(
-            &main.path,
-            &format!("{moved}\n"),
-            &format!("{}{}\n", code::indentation(&moved), call.trim()),
-        );
+        let new = format!("{}{}\n", code::indentation(&moved), call.trim());
+        let patch = line::patch(&main.path, &format!("{moved}\n"), &new);
         let shown = [code::Shown { path: main.path.clone(), lines: caller.lines.clone() }];
         let scene =
             code::Scene { read: &|path| self.text_with(&edits, path), shown: &shown, request: &self.request };
@@ -72,48 +68,40 @@ fn with_moved_body(language: Language, source: &str, name: &str, moved: &str, ca
         let stop = if call.ends_with(';') { ";" } else { "" };
         body += &format!("{}return {result}{stop}\n", code::indentation(moved));
     }
-    let like = lines.get(helper.head.end..end)?.iter().find(|line| !line.trim().is_empty())?;
-    let line_end = line_ending(source);
-    Some(lines[..helper.head.end].concat() + &option::fitted(&body, like, line_end) + &lines[end..].concat())
+    let like = (helper.head.end..end).find(|at| !lines[*at].trim().is_empty())?;
+    Some(lines[..helper.head.end].concat() + &fitted(language, source, like, &body) + &lines[end..].concat())
 }
 
 /// The whole statements of `function` that have most in common with `helper`.
 fn moved_statements(function: &str, helper: &str) -> Option<String> {
     let lines: Vec<&str> = function.lines().skip(1).collect();
     let depth = |at: usize| code::indentation(lines[at]).len();
-    let starts = |at: usize| {
-        let line = lines[at].trim_start();
-        line.starts_with(code::is_word_letter)
-            && !["else", "elif", "except", "finally"].iter().any(|word| line.starts_with(word))
-    };
-    // A line that only resembles one of the helper's, as `x = 1` does `return 1`, counts for nothing.
-    let gain = |line: &&str| match code::identifiers(line).next() {
-        None => 0,
-        Some(_) if helper.lines().skip(1).any(|new| new.trim() == line.trim()) => 2,
-        Some(_)
-            if code::identifiers(line).last().is_some_and(|last| code::has_word(helper, last))
-                && code::identifiers(line).count() <= 2 =>
-        {
-            0
-        }
-        Some(_) => -3,
-    };
     let mut best = (0, 0..0);
-    for start in (0..lines.len()).filter(|at| starts(*at)) {
-        let is_outside =
-            |at: usize| at == lines.len() || !lines[at].trim().is_empty() && depth(at) < depth(start);
+    for start in (0..lines.len()).filter(|at| starts_a_statement(lines[*at])) {
         for end in start + 1..=lines.len() {
-            let score: i32 = lines[start..end].iter().map(gain).sum();
-            if (is_outside(end) || depth(end) == depth(start) && starts(end))
-                && score >= best.0.max(1)
-                && (score > best.0 || end - start < best.1.len())
-            {
+            let leaves_the_block =
+                end == lines.len() || !lines[end].trim().is_empty() && depth(end) < depth(start);
+            let is_whole = leaves_the_block || depth(end) == depth(start) && starts_a_statement(lines[end]);
+            let score: i32 = lines[start..end].iter().map(|line| likeness(line, helper)).sum();
+            let is_better = score > best.0 || score == best.0 && end - start < best.1.len();
+            if is_whole && is_better {
                 best = (score, start..end);
             }
-            if is_outside(end) {
+            if leaves_the_block {
                 break;
             }
         }
     }
     (best.0 > 0).then(|| lines[best.1].join("\n").trim_end().into())
+}
+
+/// A line that only resembles one of the helper's, as `x = 1` does `return 1`, counts for nothing.
+fn likeness(line: &str, helper: &str) -> i32 {
+    let is_copied = helper.lines().skip(1).any(|new| new.trim() == line.trim());
+    match code::identifiers(line).collect::<Vec<_>>()[..] {
+        [] => 0,
+        _ if is_copied => 2,
+        [last] | [_, last] if code::has_word(helper, last) => 0,
+        _ => -3,
+    }
 }

@@ -1,14 +1,12 @@
 //! What a change must achieve, and the state of the search for it.
 
 use super::excerpt::{self, Excerpt};
-use super::places::Aim;
 use super::reproduce::{self, Case};
 use super::talk::Shape;
-use crate::checks::{Evidence, Example, Run};
+use super::view::Aim;
+use crate::checks::{Evidence, Example, Observed, Run, Standing};
 use crate::code::{Edit, Language};
 
-/// About 300 tokens, or a quarter of a minute of reading on two cores.
-pub const VIEW_BYTES: usize = 1100;
 /// What a reply may write beyond the length of what it was shown.
 const NEW_CODE_TOKENS: usize = 250;
 const NEW_FILE_TOKENS: usize = 900;
@@ -17,20 +15,14 @@ const MAX_SHORT_LINES: usize = 20;
 /// What an attempt must achieve.
 pub enum Goal {
     /// The first fails today, and all must pass.
-    Examples {
-        cases: Vec<Case>,
-        is_users: bool,
-    },
+    Examples { cases: Vec<Case>, is_users: bool },
     /// These tests fail in `run`, and must pass.
-    Tests {
-        names: Vec<String>,
-        run: Run,
-    },
+    Tests { names: Vec<String>, run: Run },
     /// Text or a value that the request gives. `gone` is a name that nothing may use any more.
-    SpelledOut {
-        gone: Option<String>,
-    },
+    SpelledOut { gone: Option<String> },
+    /// New structure, and the same behaviour.
     Refactoring,
+    /// A test that runs and passes.
     NewTest,
     /// A new program, which must run, and print what another one does.
     Script(Example),
@@ -48,6 +40,26 @@ impl Goal {
         }
     }
 
+    pub fn unproven(&self, reason: &str) -> Evidence {
+        let (check, before) = self.before();
+        Evidence::new(Standing::Unproven, reason).of_check(&check, &before, "")
+    }
+
+    /// Its first example has passed, and gave `seen`.
+    pub fn verified(&self, seen: &Observed) -> Evidence {
+        let (check, before) = self.before();
+        // An error that passes is the one that was asked for.
+        let after = seen.error.lines().next().map_or(seen.told(), |error| format!("raises {error}"));
+        let whose = if self.is_guessed() { "the model's check " } else { "" };
+        let reason = format!("{whose}`{check}` failed before and {after} now");
+        Evidence::new(Standing::Verified, reason).of_check(&check, &before, &after)
+    }
+
+    /// Whether its check is one that the model wrote, and may be as wrong as the model's code.
+    pub fn is_guessed(&self) -> bool {
+        matches!(self, Self::Examples { is_users: false, .. })
+    }
+
     pub fn example(&self) -> Option<&Example> {
         match self {
             Self::Examples { cases, .. } => Some(&cases[0].example),
@@ -60,25 +72,23 @@ impl Goal {
         match self {
             Self::Examples { cases, is_users } => {
                 let Case { example, before } = &cases[0];
-                let (tag, code) = (
-                    example.language.map_or("sh", Language::tag),
-                    format!("{}\n{}", before.imports, example.text()),
-                );
+                let tag = example.language.map_or("sh", Language::tag);
+                let code = format!("{}\n{}", before.imports, example.text());
                 let title = if *is_users { "Reproduced" } else { "A check that the model wrote" };
                 format!("{title}:\n```{tag}\n{}\n```\nToday it {}\n", code.trim(), before.told())
             }
             Self::Tests { names, run } => {
                 let first = run.failing().find(|test| names.contains(&test.name));
-                format!(
-                    "Reproduced with `{}`: {}\n",
-                    run.label,
-                    first.map(reproduce::failure).unwrap_or_default()
-                )
+                let failure = first.map(reproduce::failure).unwrap_or_default();
+                format!("Reproduced with `{}`: {failure}\n", run.label)
             }
             _ => String::new(),
         }
     }
 }
+
+/// Edits, with what was seen of them.
+pub type Attempt = (Vec<Edit>, Evidence);
 
 pub enum Verdict {
     Passes(Evidence),
@@ -115,12 +125,8 @@ impl Step {
 
     /// Those that are shown beside the function.
     pub fn constants(&self) -> Vec<Excerpt> {
-        self.view
-            .iter()
-            .skip(1)
-            .filter(|part| part.name.is_empty() && part.text.contains('='))
-            .cloned()
-            .collect()
+        let is_constant = |part: &&Excerpt| part.name.is_empty() && part.text.contains('=');
+        self.view.iter().skip(1).filter(is_constant).cloned().collect()
     }
 
     /// `start` is what the code must start with, in GBNF.
@@ -150,7 +156,7 @@ pub struct Search {
     /// The model's replies for the other files of a change that spans several, once it has been asked.
     pub other_files: Option<Vec<(Step, String)>>,
     /// What to keep if nothing better comes.
-    pub best: Option<(Vec<Edit>, Evidence)>,
+    pub best: Option<Attempt>,
     pub tried: Vec<Vec<Edit>>,
     /// The scripts that ran, each with what it computed.
     pub results: Vec<(Vec<Edit>, Vec<String>)>,

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::talk::{any_text, member, object, one_of};
-use super::{Solver, request, script};
+use super::{Solver, opening, request, script};
 use crate::checks::is_test_command;
 use crate::gate::Failure;
+use crate::{code, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Choice {
@@ -56,6 +57,8 @@ const MENU: [(Choice, &str, &[&str]); 20] = [
 ];
 const LOOK_UPS: usize = 9;
 const MAX_WORDS: usize = 80;
+/// How much of an attachment the model sees while it chooses.
+const GLIMPSE_BYTES: usize = 160;
 
 const SECOND_LOOK: &str = "Does the user ask for information, or for you to act?";
 const ONLY_A_QUESTION: &str = "Change nothing. Choose how to find the answer.";
@@ -73,15 +76,10 @@ pub struct Intent {
 
 /// An argument can only be something that the request holds, and a choice that lacks one is off the menu.
 fn schema(rows: &[(Choice, &str, &[&str])], request: &str) -> Value {
-    let mut words: Vec<&str> =
-        request::quotations(request).into_iter().chain(request::paths(request)).take(MAX_WORDS).collect();
+    let mut words: Vec<&str> = request::phrases(request).take(MAX_WORDS).collect();
     // "The TODOs" are found by `TODO`, and `Cart.total` by `total`.
-    words.extend(
-        words
-            .clone()
-            .into_iter()
-            .flat_map(|word| [word.trim_end_matches('s'), word.rsplit('.').next().unwrap_or(word)]),
-    );
+    let stems = words.iter().flat_map(|word| [word.trim_end_matches('s'), code::own_name(word)]);
+    words.extend(stems.collect::<Vec<_>>());
     words.sort_unstable();
     words.dedup();
     words.retain(|word| !word.is_empty());
@@ -129,7 +127,7 @@ fn read(reply: &Value, rows: &[(Choice, &str, &[&str])]) -> Intent {
 }
 
 impl Solver<'_> {
-    pub(super) fn read_intent(&mut self) -> Result<Intent, Failure> {
+    pub fn read_intent(&mut self) -> Result<Intent, Failure> {
         let reply = self.choose(&self.first_words(), &schema(&MENU, &self.request))?;
         if !MENU.iter().any(|(_, name, _)| reply["do"] == *name) {
             return Err("the model chose nothing from the menu; try again, or use --assist off".into());
@@ -149,36 +147,41 @@ impl Solver<'_> {
             return Ok(intent);
         }
         let look_ups = &MENU[..LOOK_UPS];
-        Ok(Intent {
-            is_question: true,
-            ..read(&self.choose(ONLY_A_QUESTION, &schema(look_ups, &self.request))?, look_ups)
-        })
+        let reply = self.choose(ONLY_A_QUESTION, &schema(look_ups, &self.request))?;
+        Ok(Intent { is_question: true, ..read(&reply, look_ups) })
+    }
+
+    /// The request, after what the model needs to understand it.
+    fn first_words(&self) -> String {
+        let glimpse = |(name, content): &(&str, &str)| {
+            format!("[Attached {name}]\n{}\n\n", text::shorten(content, GLIMPSE_BYTES))
+        };
+        let attached: String = self.task.attachments.iter().map(glimpse).collect();
+        let request = text::clip_middle(&self.request, self.task.room);
+        format!("{}\n\n{attached}Request: {request}", self.task.background).trim_start().into()
     }
 
     /// The model leans towards action, so this may only veto.
     fn asks_for_action(&mut self) -> Result<bool, Failure> {
-        let schema = object(&[("for", one_of(&["information", "action"]))]);
-        Ok(self.choose_aside(SECOND_LOOK, &schema)?["for"] == "action")
+        Ok(self.pick_aside(SECOND_LOOK, "for", &["information", "action"])? == "action")
     }
 
     /// The model's second thought of a request, when "question" is not on offer. Asked outright whether
     /// something is a report, it always agrees.
     fn reads_as_a_report(&mut self) -> Result<bool, Failure> {
-        let start = self.talk.mark() - 2;
-        let first_choice = self.talk.set_aside(start);
-        let schema = object(&[("is", one_of(&["explain", "search", "report"]))]);
-        let second_choice = self.choose(&self.first_words(), &schema)?;
-        self.talk.take_up(start, first_choice);
-        Ok(second_choice["is"] == "report")
+        let (question, kinds) = (self.first_words(), ["explain", "search", "report"]);
+        Ok(self.apart(opening().len(), |solver| solver.pick(&question, "is", &kinds))? == "report")
     }
 
     /// An order for a list reads like a search, and a bug report like a question. Either is an order only if it
     /// has no question mark, a second look says so, and the project bears it out.
     fn mistaken_for_a_question(&mut self, intent: &Intent) -> Result<Option<Intent>, Failure> {
         use Choice::{Collect, Count, Create, Explain, Fix, Look, Search, Table, Tests, Uses, WriteTest};
+        if request::has_question_mark(&self.request) {
+            return Ok(None);
+        }
         let has_a_source = !self.named_files().is_empty();
         let (choice, file) = match (intent.choice, self.new_file()) {
-            _ if request::has_question_mark(&self.request) => return Ok(None),
             // A script that is to be made and run reads like the question that it answers.
             (Look | Table | Count, Some(file)) if script::command(&file).is_some() && has_a_source => {
                 (Create, file)

@@ -1,12 +1,11 @@
 //! What an attempt's text alone shows: whether the request spells it out, and whether it cheats.
 
+use super::request::{self, Word, words};
 use crate::code::{self, Definition, Edit, Kind, Language, TokenKind};
 use crate::text::diff;
 
 /// A change with more new words than this is logic, and no value that a request spells out.
 const MAX_SPELLED_WORDS: usize = 4;
-
-type Word<'a> = (TokenKind, &'a str);
 
 /// One run of changed lines.
 pub struct Hunk<'a> {
@@ -16,12 +15,21 @@ pub struct Hunk<'a> {
     start: usize,
 }
 
-fn sides(edit: &Edit) -> (&str, &str) {
-    (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default())
+/// `later` made on top of `earlier`.
+pub fn combined(earlier: &[Edit], later: Vec<Edit>) -> Vec<Edit> {
+    let mut edits = earlier.to_vec();
+    for edit in later {
+        match edits.iter_mut().find(|known| known.path == edit.path) {
+            Some(known) => known.after = edit.after,
+            None => edits.push(edit),
+        }
+    }
+    edits.retain(|edit| edit.before != edit.after);
+    edits
 }
 
 pub fn hunks(edit: &Edit) -> Vec<Hunk<'_>> {
-    let (before, after) = sides(edit);
+    let (before, after) = edit.sides();
     let (old, new) = (diff::lines(before), diff::lines(after));
     let hunk = |change: diff::Difference| Hunk {
         start: change.old.start,
@@ -46,32 +54,28 @@ pub fn only_adds(edit: &Edit) -> bool {
 
 /// Whether any token is gone. A longer list of imports loses none.
 pub fn loses_a_word(edit: &Edit) -> bool {
-    let (before, after) = sides(edit);
+    let (before, after) = edit.sides();
     !gained(Language::of(&edit.path), after, before).is_empty()
 }
 
 /// Whether the file has `name` less often after the edit, in any case. Of no name, it has less when it is shorter.
 pub fn removes(edit: &Edit, name: &str) -> bool {
     let count = |text: &str| text.to_lowercase().matches(&name.to_lowercase()).count();
-    count(sides(edit).1) < count(sides(edit).0)
+    count(edit.sides().1) < count(edit.sides().0)
 }
 
 /// The definitions that the edit reaches into, each by its own name and its owner's.
 pub fn changed_names(edit: &Edit) -> Vec<String> {
-    let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
-    let changed = hunks(edit)
-        .into_iter()
-        .filter(|hunk| !hunk.removed.is_empty())
-        .filter_map(|hunk| code::enclosing(&definitions, hunk.start));
-    changed
-        .flat_map(|definition| [definition.name.clone(), definition.owner.clone()])
-        .filter(|name| !name.is_empty())
-        .collect()
+    let definitions = code::outline(Language::of(&edit.path), edit.sides().0);
+    let replacing = hunks(edit).into_iter().filter(|hunk| !hunk.removed.is_empty());
+    let changed = replacing.filter_map(|hunk| code::enclosing(&definitions, hunk.start));
+    changed.flat_map(|found| [&found.name, &found.owner]).filter(|name| !name.is_empty()).cloned().collect()
 }
 
 /// The definitions that the edit makes outside any class.
 pub fn new_names(edit: &Edit) -> Vec<String> {
-    let [old, new] = <[&str; 2]>::from(sides(edit)).map(|side| code::outline(Language::of(&edit.path), side));
+    let [old, new] =
+        <[&str; 2]>::from(edit.sides()).map(|side| code::outline(Language::of(&edit.path), side));
     let is_new =
         |found: &Definition| found.parent.is_none() && old.iter().all(|known| known.name != found.name);
     new.into_iter().filter(is_new).map(|found| found.name).collect()
@@ -86,30 +90,30 @@ pub fn is_named(edit: &Edit, request: &str) -> bool {
 
 /// Whether the edit changes the tests that a file keeps beside its code.
 pub fn reaches_into_tests(edit: &Edit) -> bool {
-    let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
+    let definitions = code::outline(Language::of(&edit.path), edit.sides().0);
     let is_inside = |hunk: &Hunk, tests: &Definition| {
         hunk.start + hunk.removed.len() > tests.head.start && hunk.start < tests.lines.end
     };
     hunks(edit).iter().any(|hunk| definitions.iter().any(|found| found.is_test() && is_inside(hunk, found)))
 }
 
-fn words(language: Language, source: &str) -> Vec<Word<'_>> {
-    code::tokens(language, source).into_iter().map(|token| (token.kind, &source[token.span])).collect()
-}
-
 /// The tokens that `new` has more of than `old`.
 fn gained<'a>(language: Language, old: &str, new: &'a str) -> Vec<Word<'a>> {
     let mut counts = std::collections::BTreeMap::<&str, usize>::new();
     words(language, old).into_iter().for_each(|(_, word)| *counts.entry(word).or_default() += 1);
-    let is_gained = |(_, word): &Word| {
-        counts.get_mut(*word).and_then(|left| left.checked_sub(1).map(|less| *left = less)).is_none()
+    let is_gained = |(_, word): &Word| match counts.get_mut(*word) {
+        Some(left) if *left > 0 => {
+            *left -= 1;
+            false
+        }
+        _ => true,
     };
     words(language, new).into_iter().filter(is_gained).collect()
 }
 
 /// Whether the request gives every word that the edit adds to code, so that there is no logic to check.
 pub fn is_spelled_out(edit: &Edit, request: &str) -> bool {
-    let (language, (before, after)) = (Language::of(&edit.path), sides(edit));
+    let (language, (before, after)) = (Language::of(&edit.path), edit.sides());
     let mut added = gained(language, before, after);
     added.retain(|(kind, _)| *kind != TokenKind::Comment);
     let is_given = |(kind, word): &Word| match kind {
@@ -128,11 +132,9 @@ pub fn is_spelled_out(edit: &Edit, request: &str) -> bool {
     let only_reorders = added.is_empty()
         && gained(language, after, before).is_empty()
         && code_of(language, before) != code_of(language, after);
-    !language.is_code()
-        || added.iter().all(is_given)
-            && count <= MAX_SPELLED_WORDS * hunks(edit).len()
-            && functions(after) <= functions(before)
-            && !only_reorders
+    let is_small = count <= MAX_SPELLED_WORDS * hunks(edit).len() && functions(after) <= functions(before);
+    let is_a_program = language.is_code() || after.starts_with("#!");
+    !is_a_program || is_small && !only_reorders && added.iter().all(is_given)
 }
 
 /// Whether the edit adds a function of one statement, which returns the request's own names, in its order.
@@ -151,11 +153,8 @@ pub fn returns_what_is_said(edit: &Edit, request: &str) -> bool {
 }
 
 fn code_of(language: Language, source: &str) -> Vec<&str> {
-    words(language, source)
-        .into_iter()
-        .filter(|(kind, _)| *kind != TokenKind::Comment)
-        .map(|(_, word)| word)
-        .collect()
+    let code = words(language, source).into_iter().filter(|(kind, _)| *kind != TokenKind::Comment);
+    code.map(|(_, word)| word).collect()
 }
 
 /// A line that the edit drops, though neither it nor what it stands in has to do with the request.
@@ -164,8 +163,8 @@ pub fn unasked_removal<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
         .into_iter()
         .filter(|word| word.len() > 3 || word.parse::<u32>().is_ok())
         .collect();
-    let definitions = code::outline(Language::of(&edit.path), sides(edit).0);
-    let (before, after) = sides(edit);
+    let definitions = code::outline(Language::of(&edit.path), edit.sides().0);
+    let (before, after) = edit.sides();
     for hunk in hunks(edit) {
         let kept = code::words(&hunk.added.concat());
         let is_gone_with_its_definition = |at: usize| {
@@ -178,7 +177,7 @@ pub fn unasked_removal<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
             let own = code::words(line);
             let is_rewritten = own.iter().filter(|word| kept.contains(word)).count() * 2 >= own.len();
             let is_moved = after.matches(line.trim()).count() >= before.matches(line.trim()).count();
-            let is_quoted = super::request::quotations(request).iter().any(|quoted| line.contains(quoted));
+            let is_quoted = request::quotations(request).iter().any(|quoted| line.contains(quoted));
             let is_named =
                 is_quoted || own.iter().any(|word| asked.contains(word)) || request.contains(line.trim());
             if !is_rewritten && !is_moved && !is_named && !is_gone_with_its_definition(at) {
@@ -195,27 +194,21 @@ pub fn holds_a_literal(code: &str, request: &str) -> bool {
         word.contains(|letter: char| letter == '_' || letter.is_ascii_digit())
             || word.chars().skip(1).any(char::is_uppercase)
     };
-    let literals = super::request::paths(request).filter(is_literal);
-    super::request::quotations(request)
-        .into_iter()
-        .chain(literals)
-        .any(|literal| code::has_word(code, literal))
+    let mut literals = request::paths(request).filter(is_literal).chain(request::quotations(request));
+    literals.any(|literal| code::has_word(code, literal))
 }
 
 /// How many lines the edit takes away outside these.
 pub fn removed_outside(edit: &Edit, shown: &[code::Shown]) -> usize {
     let is_shown =
         |line: &usize| shown.iter().any(|part| part.path == edit.path && part.lines.contains(line));
-    hunks(edit)
-        .iter()
-        .flat_map(|hunk| hunk.start..hunk.start + hunk.removed.len())
-        .filter(|line| !is_shown(line))
-        .count()
+    let removed = hunks(edit).into_iter().flat_map(|hunk| hunk.start..hunk.start + hunk.removed.len());
+    removed.filter(|line| !is_shown(line)).count()
 }
 
 /// A long line that the edit adds though the file has it, and the request does not.
 pub fn repeated_line<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
-    let (before, after) = sides(edit);
+    let (before, after) = edit.sides();
     let added = hunks(edit).into_iter().flat_map(|hunk| hunk.added);
     added.map(|line| line.trim().trim_end_matches(',')).find(|line| {
         let is_new_copy = before.contains(line) && after.matches(line).count() > before.matches(line).count();
@@ -225,7 +218,7 @@ pub fn repeated_line<'a>(edit: &'a Edit, request: &str) -> Option<&'a str> {
 
 /// Such as `"server.port"`, added to a JSON file that has a `"port"` inside a `"server"`.
 pub fn flattened_key(edit: &Edit) -> Option<&str> {
-    let (before, after) = sides(edit);
+    let (before, after) = edit.sides();
     let is_a_way =
         |key: &&str| key.trim_matches('"').split('.').all(|part| before.contains(&format!("\"{part}\":")));
     let added = gained(Language::of(&edit.path), before, after).into_iter().map(|(_, word)| word);
@@ -234,7 +227,7 @@ pub fn flattened_key(edit: &Edit) -> Option<&str> {
 
 /// The edit without each one of its added guards, such as an `if` that only raises an error.
 pub fn without_a_guard(edit: &Edit) -> Vec<Edit> {
-    let (before, after) = sides(edit);
+    let (before, after) = edit.sides();
     let lines = diff::lines(after);
     let mut lesser = Vec::new();
     for change in diff::differences(&diff::lines(before), &lines) {
@@ -254,7 +247,7 @@ pub fn without_a_guard(edit: &Edit) -> Vec<Edit> {
 
 /// A name that the file had and no longer has, or that one of its functions has lost.
 pub fn lost_name(edit: &Edit) -> Option<String> {
-    let (language, (before, after)) = (Language::of(&edit.path), sides(edit));
+    let (language, (before, after)) = (Language::of(&edit.path), edit.sides());
     let lost_from = |old: &str, new: &str| {
         let is_lost =
             |(kind, word): &Word| *kind == TokenKind::Name && word.len() > 3 && !code::has_word(new, word);
@@ -273,20 +266,27 @@ pub fn lost_name(edit: &Edit) -> Option<String> {
     lost_from(before, after).or_else(|| functions.find_map(lost_by))
 }
 
-/// A text or a number that the request brings, if the edits have none of them.
-pub fn missing_value<'a>(edits: &[Edit], request: &'a str) -> Option<&'a str> {
-    let figures = super::request::paths(request)
-        .filter(|word| word.starts_with(|letter: char| letter.is_ascii_digit()));
-    let is_new = |value: &&str| edits.iter().all(|edit| !sides(edit).0.contains(value));
-    let brought: Vec<&str> =
-        super::request::quotations(request).into_iter().chain(figures).filter(is_new).collect();
-    let is_written = |value: &&str| edits.iter().any(|edit| sides(edit).1.contains(value));
-    brought.first().copied().filter(|_| !brought.iter().any(is_written))
+/// The texts and numbers that the request brings: those that the edits write, and those that they lack.
+pub fn brought_values<'a>(edits: &[Edit], request: &'a str) -> (Vec<&'a str>, Vec<&'a str>) {
+    let figures =
+        request::paths(request).filter(|word| word.starts_with(|letter: char| letter.is_ascii_digit()));
+    let is_new = |value: &&str| edits.iter().all(|edit| !edit.sides().0.contains(value));
+    let brought = request::quotations(request).into_iter().chain(figures).filter(is_new);
+    brought.partition(|value| edits.iter().any(|edit| edit.sides().1.contains(value)))
+}
+
+/// The name, and its old and new value, if the edit changes one word and nothing else.
+pub fn changed_value(edit: &Edit) -> Option<[&str; 3]> {
+    let [Hunk { removed, added, .. }] = &hunks(edit)[..] else { return None };
+    let ([old], [new]) = (&removed[..], &added[..]) else { return None };
+    let [old, new] = [old, new].map(|line| request::paths(line).collect::<Vec<_>>());
+    let at = old.iter().zip(&new).position(|(old, new)| old != new)?;
+    (old[at + 1..] == new[at + 1..]).then_some([old[at.checked_sub(1)?], old[at], new[at]])
 }
 
 /// Whether the edit keeps every signature, and brings no value or member that the file did not have.
 pub fn only_rearranges(edit: &Edit) -> bool {
-    let (language, (before, after)) = (Language::of(&edit.path), sides(edit));
+    let (language, (before, after)) = (Language::of(&edit.path), edit.sides());
     let (old, new) = (code::outline(language, before), code::outline(language, after));
     let is_changed = |found: &Definition| {
         let mut namesakes = new.iter().filter(|other| other.full_name() == found.full_name()).peekable();
@@ -310,50 +310,50 @@ pub fn only_rearranges(edit: &Edit) -> bool {
     !old.iter().any(is_changed) && !gained(language, before, after).iter().any(is_new)
 }
 
-/// Why an edit that makes `example` pass mends nothing, if it does not.
-pub fn cheat(edit: &Edit, example: &str, expected: &str) -> Option<&'static str> {
-    let language = Language::of(&edit.path);
-    let bare = |word: &str| word.trim_matches(['"', '\'']).to_owned();
-    let is_telling = |(kind, word): &Word| {
-        matches!(kind, TokenKind::String | TokenKind::Number)
-            && !["", " ", "0", "1"].contains(&bare(word).as_str())
-    };
-    let inputs: Vec<String> =
-        words(language, example).iter().filter(|word| is_telling(word)).map(|(_, word)| bare(word)).collect();
-    let is_telling_result = words(language, expected).iter().any(is_telling);
-    let (before, after) = sides(edit);
-    let new_values: Vec<String> = gained(language, before, after)
-        .iter()
-        .filter(|word| is_telling(word))
-        .map(|(_, word)| bare(word))
-        .collect();
-    let added = added_text(edit);
-    let lines: Vec<&str> = added.lines().map(|line| line.trim().trim_end_matches(';')).collect();
-    for line in lines {
+/// Whether the edit compares with a value of `example`, or simply returns the `expected` one.
+pub fn special_cases(edit: &Edit, example: &str, expected: &str) -> bool {
+    let (language, (before, after)) = (Language::of(&edit.path), edit.sides());
+    let (inputs, new_values) = (telling(words(language, example)), telling(gained(language, before, after)));
+    let compares_with_an_input = |line: &str| {
         let compares = line.contains("==")
             || line.starts_with("case ")
-            || code::has_word(line, "in") && line.starts_with("if ");
-        let holds_an_input = words(language, line)
-            .iter()
-            .any(|(_, word)| inputs.contains(&bare(word)) && new_values.contains(&bare(word)));
-        let returns_the_result = is_telling_result
-            && line.rsplit_once("return ").is_some_and(|(_, value)| {
-                bare(value) == bare(expected)
-                    || new_values.contains(&bare(expected))
-                        && expected.len() > 3
-                        && code::has_word(value, expected)
-            });
-        if compares && holds_an_input || returns_the_result {
-            return Some("it only special-cases the example. Mend the cause, for every input");
-        }
-    }
-    None
+            || line.starts_with("if ") && code::has_word(line, "in");
+        let is_a_new_input = |value: &str| inputs.contains(&value) && new_values.contains(&value);
+        compares && words(language, line).iter().any(|(_, word)| is_a_new_input(unquoted(word)))
+    };
+    let is_telling_result = !telling(words(language, expected)).is_empty();
+    let is_new_and_long = new_values.contains(&unquoted(expected)) && expected.len() > 3;
+    let is_the_result = |value: &str| {
+        unquoted(value) == unquoted(expected) || is_new_and_long && code::has_word(value, expected)
+    };
+    let returns_the_result =
+        |line: &str| line.rsplit_once("return ").is_some_and(|(_, value)| is_the_result(value));
+    added_statements(edit)
+        .into_iter()
+        .any(|line| compares_with_an_input(line) || is_telling_result && returns_the_result(line))
+}
+
+pub fn unquoted(word: &str) -> &str {
+    word.trim_matches(['"', '\''])
+}
+
+/// The texts and numbers among `words`, but for those that any code has.
+fn telling(words: Vec<Word<'_>>) -> Vec<&str> {
+    let values = words.into_iter().filter(|(kind, _)| matches!(kind, TokenKind::String | TokenKind::Number));
+    values.map(|(_, word)| unquoted(word)).filter(|value| !["", " ", "0", "1"].contains(value)).collect()
+}
+
+fn added_statements(edit: &Edit) -> Vec<&str> {
+    hunks(edit)
+        .into_iter()
+        .flat_map(|hunk| hunk.added)
+        .map(|line| line.trim().trim_end_matches(';'))
+        .collect()
 }
 
 /// Whether the edit catches an error and does nothing about it. That is no fix, though it may be a feature.
 pub fn swallows_an_error(edit: &Edit) -> bool {
-    let added = added_text(edit);
-    let lines: Vec<&str> = added.lines().map(|line| line.trim().trim_end_matches(';')).collect();
+    let lines = added_statements(edit);
     lines.iter().enumerate().any(|(at, line)| {
         let catches =
             line.trim_start_matches(['}', ' ']).starts_with("except") || code::has_word(line, "catch");

@@ -2,7 +2,7 @@
 
 use super::Solver;
 use super::excerpt::{self, Excerpt};
-use super::talk::{Shape, literal, member, object, one_of};
+use super::talk::{Shape, literal};
 use crate::code;
 use crate::gate::Failure;
 
@@ -11,7 +11,7 @@ const MAX_TOKENS: usize = 150;
 
 impl Solver<'_> {
     /// Has the model choose a line of `view` that is not among `spent`. `None` when there is none left.
-    pub(super) fn point(
+    pub fn point(
         &mut self,
         question: &str,
         view: &[Excerpt],
@@ -27,7 +27,7 @@ impl Solver<'_> {
         if candidates.is_empty() {
             return Ok(None);
         }
-        let line = member(&self.choose(question, &object(&[("line", one_of(&candidates))]))?, "line");
+        let line = self.pick(question, "line", &candidates)?;
         Ok(candidates.contains(&line.as_str()).then_some(line))
     }
 }

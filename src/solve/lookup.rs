@@ -3,26 +3,28 @@
 use serde_json::json;
 
 use super::answer::{MAX_LINE_BYTES, SHOWN_BYTES, is_compound, not_found};
-use super::talk::{member, object, one_of};
+
+use super::talk::any_text;
 use super::{Solution, Solver, request};
-use crate::checks::{Outcome, Standing, is_test_command};
+use crate::checks::{Outcome, is_test_command};
 use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
 use crate::message::Ending;
-use crate::text;
+use crate::os::process::End;
+use crate::text::{self, words::is_among};
 use crate::tools::search;
 
 const MAX_MATCHES: usize = 2000;
 const MAX_ANSWERING_LINES: usize = 40;
 const MAX_REASONS: usize = 5;
-
-/// A line of the project: its file, its number from 1, and its text.
-pub type Match = (String, usize, String);
+const WHAT_IS_COUNTED: &str = "What is to be counted? Name it in one English word.";
+/// A shell's status for a program that it cannot find.
+const NOT_INSTALLED: End = End::Exited(127);
 
 impl Solver<'_> {
-    pub(super) fn list_uses(&mut self, name: &str) -> Result<Solution, Failure> {
+    pub fn list_uses(&mut self, name: &str) -> Result<Solution, Failure> {
         let name = name.trim_end_matches("()");
-        let mut uses = search::uses(self.gate, name);
+        let mut uses = self.uses(name);
         uses.sort_by_cached_key(|found| (code::is_test(&found.path), !found.is_definition));
         if uses.is_empty() || !self.request.contains(name) {
             return self.explain();
@@ -33,27 +35,16 @@ impl Solver<'_> {
                 "" => String::new(),
                 within => format!(" in {within}"),
             };
-            format!(
-                "{}:{}{role}: {}",
-                found.path,
-                found.line + 1,
-                text::shorten(found.text.trim(), MAX_LINE_BYTES)
-            )
+            let text = text::shorten(found.text.trim(), MAX_LINE_BYTES);
+            format!("{}:{}{role}: {text}", found.path, found.line + 1)
         };
         let (own, in_tests) = uses.split_at(uses.partition_point(|found| !code::is_test(&found.path)));
         let tally = |file: &[search::Use]| {
-            let mut users: Vec<&str> = file
-                .iter()
-                .map(|found| code::own_name(&found.within))
-                .filter(|user| !user.is_empty())
-                .collect();
+            let mut users: Vec<&str> = file.iter().map(|found| code::own_name(&found.within)).collect();
+            users.retain(|user| !user.is_empty());
             users.dedup();
-            format!(
-                "{}, {}: {}",
-                file[0].path,
-                text::counted(file.len(), "line"),
-                text::shorten(&users.join(", "), MAX_LINE_BYTES)
-            )
+            let (count, users) = (text::counted(file.len(), "line"), users.join(", "));
+            format!("{}, {count}: {}", file[0].path, text::shorten(&users, MAX_LINE_BYTES))
         };
         let lines =
             own.iter().map(line).chain(in_tests.chunk_by(|left, right| left.path == right.path).map(tally));
@@ -62,82 +53,77 @@ impl Solver<'_> {
         // Of several users, the model's sentence would name one.
         if count > 1 {
             let answer = format!("{source}, {count} outside tests:\n{}", text::shorten(&list, SHOWN_BYTES));
-            return Ok(Solution::new(answer, Standing::Answered, format!("from {source}")));
+            return Ok(Solution::answered(&answer, &source));
         }
         self.word_result(&source, &list)
     }
 
-    /// The lines that hold `wanted` in the named files, or else in the project. Case counts only if it has to.
-    pub(super) fn matches(&self, wanted: &str, except: &str) -> Vec<Match> {
+    /// The lines that hold `wanted` in the named files, or else in the project, each as `path:number: text`.
+    /// Case counts only if it has to.
+    pub fn matches(&self, wanted: &str, except: &str) -> Vec<String> {
         let mut named = self.named_files();
         named.retain(|path| path != except);
-        let (folded, mut found) = (wanted.to_lowercase(), Vec::new());
+        let (folded, mut exact, mut all) = (wanted.to_lowercase(), Vec::new(), Vec::new());
         for path in if named.is_empty() { &self.files } else { &named }.iter().filter(|path| *path != except)
         {
             let content = self.read(path).unwrap_or_default();
-            let lines = content.lines().enumerate().filter(|(_, line)| line.to_lowercase().contains(&folded));
-            found.extend(lines.map(|(index, line)| {
-                (path.clone(), index + 1, text::shorten(line.trim(), MAX_LINE_BYTES).into_owned())
-            }));
-            if found.len() > MAX_MATCHES || self.frontend.cancelled() {
+            for (line, number) in
+                content.lines().zip(1..).filter(|(line, _)| line.to_lowercase().contains(&folded))
+            {
+                let found = format!("{path}:{number}: {}", text::shorten(line.trim(), MAX_LINE_BYTES));
+                exact.extend(line.contains(wanted).then(|| found.clone()));
+                all.push(found);
+            }
+            if all.len() > MAX_MATCHES || self.frontend.cancelled() {
                 return Vec::new();
             }
         }
-        if wanted != folded && found.iter().any(|(.., line)| line.contains(wanted)) {
-            found.retain(|(.., line)| line.contains(wanted));
-        }
-        found
+        if wanted == folded || exact.is_empty() { all } else { exact }
     }
 
-    pub(super) fn search(&mut self, wanted: &str) -> Result<Solution, Failure> {
+    pub fn search(&mut self, wanted: &str) -> Result<Solution, Failure> {
+        let is_a_question = request::has_question_mark(&self.request);
         // Only the uses tell in which function a name stands.
-        if request::has_question_mark(&self.request)
-            && self.named_files().is_empty()
-            && self.is_called_by_name(wanted)
-        {
+        if is_a_question && self.named_files().is_empty() && self.is_called_by_name(wanted) {
             let has_a_value = request::values(&self.request).iter().any(|value| !value.contains(wanted));
             return if has_a_value { self.try_a_value() } else { self.list_uses(wanted) };
         }
         let found = self.matches(wanted, "");
-        // So common a word is not what a question is about.
-        if found.is_empty() || found.len() > MAX_ANSWERING_LINES && request::has_question_mark(&self.request)
-        {
+        // A plain word of the question, such as "how", or so common a one, is not what it is about.
+        let is_pointed_at =
+            request::quotations(&self.request).contains(&wanted) || !self.named_files().is_empty();
+        let is_plain = wanted.chars().all(char::is_lowercase) && !is_pointed_at;
+        if found.is_empty() || is_a_question && (is_plain || found.len() > MAX_ANSWERING_LINES) {
             return self.explain();
         }
-        let lines: Vec<String> =
-            found.iter().map(|(path, number, line)| format!("{path}:{number}: {line}")).collect();
-        self.word_result(
-            &format!("a search for {wanted:?}, {}", text::counted(found.len(), "line")),
-            &lines.join("\n"),
-        )
+        let source = format!("a search for {wanted:?}, {}", text::counted(found.len(), "line"));
+        self.word_result(&source, &found.join("\n"))
     }
 
     /// Whether the request writes it as code, and the project defines it.
-    fn is_called_by_name(&self, name: &str) -> bool {
-        (is_compound(name) || name.contains('_') || self.request.contains(&format!("{name}(")))
-            && self.defines(name)
+    pub fn is_called_by_name(&self, name: &str) -> bool {
+        (is_compound(name) || name.contains('_') || self.calls(name)) && self.defines(name)
     }
 
     /// Files, lines and definitions: of each file that the request names, or else of each kind of file.
-    pub(super) fn count(&mut self) -> Result<Solution, Failure> {
-        let things = ["files", "lines", "functions", "classes", "tests", "other"];
-        let question = format!("What is to be counted: {}?", things.join(", "));
-        let counted = member(&self.choose_aside(&question, &object(&[("count", one_of(&things))]))?, "count");
-        match counted.as_str() {
-            "tests" => return self.report_tests(),
-            "other" => return self.explain(),
-            _ => {}
+    pub fn count(&mut self) -> Result<Solution, Failure> {
+        // Offered a list, the model takes status codes for tests, and colours for functions.
+        let counted = self.look_at(&self.request.clone(), WHAT_IS_COUNTED, ("count", any_text()))?;
+        let counts = |nouns: &str| code::words(&counted).iter().any(|word| is_among(word, nouns));
+        if !counts("file files line lines function functions method methods class classes") {
+            return if counts("test tests") { self.report_tests() } else { self.explain() };
         }
         let named = self.named_files();
         let folders: Vec<String> =
             request::paths(&self.request).map(|word| format!("{}/", word.trim_end_matches('/'))).collect();
-        let folder = folders.iter().find(|folder| self.files.iter().any(|path| path.starts_with(*folder)));
+        let is_meant =
+            |folder: &&String| named.is_empty() && self.files.iter().any(|path| path.starts_with(*folder));
+        let folder = folders.iter().find(is_meant);
+        let mut paths = self.files_in_question();
+        paths.retain(|path| folder.is_none_or(|folder| path.starts_with(folder)));
         let mut tallies: Vec<(&str, [usize; 4])> = Vec::new();
         let mut longest = (0, "");
-        for path in if named.is_empty() { &self.files } else { &named } {
-            if named.is_empty() && folder.is_some_and(|folder| !path.starts_with(folder)) {
-                continue;
-            }
+        for path in &paths {
             let (source, language) = (self.read(path).unwrap_or_default(), Language::of(path));
             let definitions = if language.is_code() { code::outline(language, &source) } else { Vec::new() };
             let of_kind = |kind: Kind| definitions.iter().filter(|found| found.kind == kind).count();
@@ -154,34 +140,27 @@ impl Solver<'_> {
         tallies.sort_by_key(|(_, [_, lines, _, functions])| (*functions == 0, usize::MAX - lines));
         let row = |(group, figures): &(&str, [usize; 4])| {
             let named = figures.iter().zip(["files", "lines", "classes and types", "functions and methods"]);
-            let told: Vec<String> = named
-                .filter(|(figure, _)| **figure > 0)
-                .map(|(figure, noun)| format!("{noun} {figure}"))
-                .collect();
-            format!("{group}: {}\n", told.join(", "))
+            let told =
+                named.filter(|(figure, _)| **figure > 0).map(|(figure, noun)| format!("{noun} {figure}"));
+            format!("{group}: {}\n", told.collect::<Vec<_>>().join(", "))
         };
-        let files: usize = tallies.iter().map(|(_, figures)| figures[0]).sum();
+        let (files, (most, longest)) = (text::counted(paths.len(), "file"), longest);
         let rows: String = tallies.iter().map(row).collect();
-        let result = format!(
-            "{} in all; the longest is {}, with {} lines\n{rows}",
-            text::counted(files, "file"),
-            longest.1,
-            longest.0
-        );
-        let place =
-            folder.filter(|_| named.is_empty()).map(|folder| format!(" in {folder}")).unwrap_or_default();
+        let result = format!("{files} in all; the longest is {longest}, with {most} lines\n{rows}");
+        let place = folder.map(|folder| format!(" in {folder}")).unwrap_or_default();
         self.word_result(&format!("a count of the files{place}"), result.trim_end())
     }
 
-    pub(super) fn report_tests(&mut self) -> Result<Solution, Failure> {
+    pub fn report_tests(&mut self) -> Result<Solution, Failure> {
         let Some(run) = self.baseline()? else { return Ok(not_found(&self.trials.why_none())) };
+        if run.end == NOT_INSTALLED {
+            let cause = text::shorten(run.output.lines().last().unwrap_or_default(), MAX_LINE_BYTES);
+            return Ok(not_found(&format!("`{}` does not start: {cause}", run.label)));
+        }
         let mut result = run.totals();
         for test in run.failing() {
-            result += &format!(
-                "\n{} fails: {}",
-                test.name,
-                text::shorten(test.detail.lines().last().unwrap_or_default(), MAX_LINE_BYTES)
-            );
+            let cause = test.detail.lines().last().unwrap_or_default();
+            result += &format!("\n{} fails: {}", test.name, text::shorten(cause, MAX_LINE_BYTES));
         }
         let skipped =
             run.tests.iter().filter(|test| test.outcome == Outcome::Skipped && !test.detail.is_empty());
@@ -195,7 +174,7 @@ impl Solver<'_> {
     }
 
     /// A command that may change nothing. One that fails says nothing, unless it is the user's own.
-    pub(super) fn look(&mut self, command: &str) -> Result<Solution, Failure> {
+    pub fn look(&mut self, command: &str) -> Result<Solution, Failure> {
         if is_test_command(command) {
             return self.report_tests();
         }
@@ -206,9 +185,7 @@ impl Solver<'_> {
         if result.ending == Ending::Failed && !is_users {
             return self.explain();
         }
-        self.word_result(
-            &format!("the output of `{command}`"),
-            result.text.trim_end_matches("(exit status 0)").trim(),
-        )
+        let output = result.text.trim_end_matches("(exit status 0)").trim();
+        self.word_result(&format!("the output of `{command}`"), output)
     }
 }

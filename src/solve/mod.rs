@@ -1,5 +1,10 @@
 //! How a small model works. It is often wrong and never knows it, so the program looks things up, runs checks
 //! and decides what is true, and the model only chooses and writes.
+//!
+//! The model first sorts the request (`intent`). A question leads to a look-up (`lookup`, `table`) that the model
+//! puts into words (`answer`). An order that needs no writing is carried out by the program (`order`, `removal`,
+//! `moving`, `tool`). Any other `change` gets a check that fails today (`reproduce`, `written`) and `places` to try.
+//! Then `attempts` are drawn, and each is read (`objection`) and run (`weigh`) in a copy of the project (`suite`).
 
 mod afresh;
 mod answer;
@@ -9,6 +14,7 @@ mod excerpt;
 mod exports;
 mod extraction;
 mod figures;
+mod function;
 mod goal;
 mod imports;
 mod intent;
@@ -18,9 +24,11 @@ mod lookup;
 mod moving;
 mod new_test;
 mod novelty;
+mod objection;
 mod option;
 mod order;
 mod places;
+mod project;
 mod removal;
 mod reproduce;
 mod request;
@@ -31,6 +39,7 @@ mod table;
 mod talk;
 mod tool;
 mod tries;
+mod view;
 mod weigh;
 mod written;
 
@@ -43,14 +52,10 @@ use crate::checks::{Evidence, Standing};
 use crate::code::Language;
 use crate::event::{Event, Frontend};
 use crate::gate::{Failure, Gate};
+use crate::llm;
 use crate::message::{Ending, Message, ToolCall};
 use crate::tools::{self, Toolbox, search};
-use crate::{llm, text};
 use intent::{Choice, Intent};
-use talk::Talk;
-
-/// How much of an attachment the model sees while it chooses.
-const GLIMPSE_BYTES: usize = 160;
 
 pub struct Task<'a> {
     pub request: &'a str,
@@ -92,6 +97,10 @@ impl Solution {
         Self { answer: answer.into(), evidence: Evidence::new(standing, reason), ran_out: false }
     }
 
+    fn answered(answer: &str, source: &str) -> Self {
+        Self::new(answer.trim(), Standing::Answered, format!("from {source}"))
+    }
+
     fn failed(reason: impl Into<String>) -> Self {
         Self::new("", Standing::Failed, reason)
     }
@@ -105,15 +114,16 @@ struct Solver<'a> {
     toolbox: &'a mut Toolbox,
     state: &'a mut tools::State,
     frontend: &'a mut dyn Frontend,
-    talk: Talk,
+    talk: talk::Talk,
     request: String,
     /// The project's files that are neither ignored nor secret.
     files: Vec<String>,
     deadline: Instant,
     trials: suite::Trials,
     novelty: novelty::Novelty,
-    /// The files that have been written.
-    changed: Vec<String>,
+    /// The documents that the request names are only to keep up with a change of the code.
+    documents_follow: bool,
+    may_want_a_commit: bool,
 }
 
 pub fn solve(
@@ -123,13 +133,15 @@ pub fn solve(
     frontend: &mut dyn Frontend,
 ) -> Solved {
     let mut solver = Solver {
-        talk: Talk::new(task.model, task.tokens_left),
+        talk: talk::Talk::new(),
         request: task.request.trim().into(),
         files: search::project_files(gate),
         deadline: crate::os::process::deadline(task.budget),
         trials: suite::Trials::default(),
         novelty: novelty::Novelty::default(),
-        changed: Vec::new(),
+        documents_follow: false,
+        may_want_a_commit: false,
+
         task,
         gate,
         connection,
@@ -154,164 +166,83 @@ fn allowed(result: Message) -> Result<Message, Failure> {
 
 impl Solver<'_> {
     fn carry_out(&mut self, intent: Intent) -> Result<Solution, Failure> {
+        self.may_want_a_commit = intent.may_want_a_commit;
         if intent.is_question {
             self.gate.forbid_changes();
         }
-        let ([first, second], new_file) = (&intent.arguments, self.new_file());
-        let moves_a_file = matches!(intent.choice, Choice::Rename | Choice::Delete | Choice::Run);
-        let needs_a_tool = !moves_a_file
-            && self.family_of_named_file().is_some()
-            && !request::file_names(&self.request).any(|name| Language::of(name).is_code());
-        // A CSV file does not become a workbook by its name.
-        let only_renames =
-            intent.choice == Choice::Rename && tool::family_for(first) == tool::family_for(second);
-        let may_move_code = matches!(intent.choice, Choice::Refactor | Choice::Rename);
-        let moved = may_move_code.then(|| self.move_to_a_new_module()).flatten();
-        let solution = match intent.choice {
-            _ if needs_a_tool => self.use_tools(),
+        let solution =
+            if self.needs_a_tool(intent.choice) { self.use_tools() } else { self.follow(&intent) }?;
+        let solution = if intent.may_want_a_commit { self.commit(solution)? } else { solution };
+        self.shape(solution)
+    }
+
+    /// Whether the request is about what a workbook or the like holds, and not about its name or about code.
+    fn needs_a_tool(&self, choice: Choice) -> bool {
+        let moves_a_file = matches!(choice, Choice::Rename | Choice::Delete | Choice::Run);
+        let names_code = request::file_names(&self.request).any(|name| Language::of(name).is_code());
+        self.family_of_named_file().is_some() && !moves_a_file && !names_code
+    }
+
+    fn follow(&mut self, intent: &Intent) -> Result<Solution, Failure> {
+        let [argument, _] = &intent.arguments;
+        match intent.choice {
             Choice::Explain | Choice::Search if self.shows_a_call() => self.try_out(),
             // A few lines of a table say nothing of the whole.
             Choice::Explain | Choice::Search | Choice::Look | Choice::Count if self.is_about_a_table() => {
                 self.compute()
             }
             Choice::Explain => self.explain(),
-            Choice::Uses => self.list_uses(first),
-            Choice::Search => self.search(first),
+            Choice::Uses => self.list_uses(argument),
+            Choice::Search => self.search(argument),
             Choice::Table => self.compute(),
             Choice::Count => self.count(),
             Choice::Tests => self.report_tests(),
-            Choice::Look => self.look(first),
+            Choice::Look => self.look(argument),
             Choice::Chat => self.chat(),
             Choice::Tool => self.use_tools(),
-            Choice::Run
-                if new_file.is_none() && self.file_for_a_tool().is_none()
-                    || self.request.contains(first.as_str()) =>
-            {
-                self.run(first, intent.may_want_a_commit)
-            }
+            Choice::Run if self.takes_only_a_command(argument) => self.run(argument),
             _ if self.gate.is_read_only() => self.propose(),
-            _ if self.file_for_a_tool().is_some() && !only_renames => self.use_tools(),
-            _ if moved.is_some() => self.apply_if_harmless(&moved.unwrap_or_default()),
-            Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run if new_file.is_some() => {
-                self.create(&new_file.unwrap_or_default())
-            }
-            Choice::Run => self.run(first, intent.may_want_a_commit),
-            Choice::Create => self.create(first),
-            Choice::Collect => self.collect(first),
-            Choice::Rename => self.rename(first, second),
-            Choice::Delete => self.delete(first),
-            Choice::WriteTest => self.write_test(),
-            Choice::Fix if intent.is_doubtful => self.mend_if_reproduced(),
-            Choice::Edit | Choice::Refactor | Choice::Add | Choice::Fix | Choice::PassTests => {
-                self.change(intent.choice)
-            }
-        }?;
-        let solution = if intent.may_want_a_commit { self.commit(solution)? } else { solution };
-        self.shape(solution)
+            _ => self.change_files(intent),
+        }
     }
 
-    /// The request, after what the model needs to understand it.
-    fn first_words(&self) -> String {
-        let glimpse = |(name, content): &(&str, &str)| {
-            format!("[Attached {name}]\n{}\n\n", text::shorten(content, GLIMPSE_BYTES))
-        };
-        let attached: String = self.task.attachments.iter().map(glimpse).collect();
-        let request = text::clip_middle(&self.request, self.task.room);
-        format!("{}\n\n{attached}Request: {request}", self.task.background).trim_start().into()
+    /// A request that names a file to make needs more than a command, unless it gives that command itself.
+    fn takes_only_a_command(&self, command: &str) -> bool {
+        self.request.contains(command) || self.new_file().is_none() && self.file_for_a_tool().is_none()
     }
 
-    fn choose(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
-        self.talk.choose((self.connection, self.frontend), question, schema)
-    }
-
-    /// The same for a question that the exchange does not keep.
-    fn choose_aside(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
-        let mark = self.talk.mark();
-        let reply = self.choose(question, schema);
-        self.talk.rewind(mark);
-        reply
-    }
-
-    /// One of `answers` about the request alone. With its first choice in view, the model would only repeat that.
-    fn look_again(&mut self, question: &str, (key, answers): (&str, &[&str])) -> Result<String, Failure> {
-        let start = opening().len();
-        let exchange = self.talk.set_aside(start);
-        let request = text::clip_middle(&self.request, goal::VIEW_BYTES);
-        let question = format!("The request was: {request}\n\n{question}");
-        let reply = self.choose(&question, &talk::object(&[(key, talk::one_of(answers))]));
-        self.talk.take_up(start, exchange);
-        Ok(talk::member(&reply?, key))
-    }
-
-    fn write(
-        &mut self,
-        question: &str,
-        shape: &talk::Shape,
-        is_varied: bool,
-    ) -> Result<Vec<String>, Failure> {
-        self.talk.write((self.connection, self.frontend), question, shape, is_varied)
+    fn change_files(&mut self, intent: &Intent) -> Result<Solution, Failure> {
+        let [first, second] = &intent.arguments;
+        // A CSV file does not become a workbook by its name.
+        let only_renames =
+            intent.choice == Choice::Rename && tool::family_for(first) == tool::family_for(second);
+        if self.file_for_a_tool().is_some() && !only_renames {
+            return self.use_tools();
+        }
+        if matches!(intent.choice, Choice::Refactor | Choice::Rename)
+            && let Some(edits) = self.move_to_a_new_module()
+        {
+            return self.apply_if_harmless(&edits);
+        }
+        match (intent.choice, self.new_file()) {
+            (Choice::Edit | Choice::Add | Choice::WriteTest | Choice::Run, Some(path)) => self.create(&path),
+            (Choice::Create, _) => self.create(first),
+            (Choice::Collect, _) => self.collect(first),
+            (Choice::Rename, _) => self.rename(first, second),
+            (Choice::Delete, _) => self.delete(first),
+            (Choice::WriteTest, None) => self.write_test(),
+            (Choice::Fix, _) if intent.is_doubtful => self.mend_if_reproduced(),
+            (choice, _) => self.change(choice),
+        }
     }
 
     fn tell(&mut self, progress: &str) {
         self.frontend.show(Event::Notice(progress));
     }
 
-    fn read(&self, path: &str) -> Option<String> {
-        tools::files::text_of(self.gate, path)
-    }
-
     fn call(&mut self, name: &str, arguments: Value) -> Result<Message, Failure> {
         let call = ToolCall::new(name, arguments.to_string());
         allowed(self.toolbox.call((self.gate, self.connection), &call, self.state, self.frontend))
-    }
-
-    /// Whether the project's code has a definition of this name.
-    fn defines(&self, name: &str) -> bool {
-        search::uses(self.gate, name).iter().any(|found| found.is_definition)
-    }
-
-    /// The file that `name` means: itself, or the only one of the project whose path ends so.
-    fn file_named(&self, name: &str) -> Option<String> {
-        // A document at the root goes by its name in capitals, and the README by any spelling.
-        let is_it =
-            |path: &&String| path.strip_suffix(".md").is_some_and(|stem| stem.eq_ignore_ascii_case(name));
-        let is_a_title =
-            name.eq_ignore_ascii_case("readme") || name.len() > 3 && !name.contains(char::is_lowercase);
-        if let Some(document) = self.files.iter().filter(|_| is_a_title).find(is_it) {
-            return Some(document.clone());
-        }
-        if self.gate.locate(name).is_ok_and(|path| path.absolute().is_file()) {
-            return Some(name.trim_start_matches("./").replace('\\', "/"));
-        }
-        let ending = format!("/{name}");
-        let mut alike = self.files.iter().filter(|path| name.contains('.') && path.ends_with(&ending));
-        alike.next().filter(|_| alike.next().is_none()).cloned()
-    }
-
-    /// The existing files that the request names or has attached.
-    fn named_files(&self) -> Vec<String> {
-        let attached = self.task.attachments.iter().map(|(name, _)| *name);
-        let names = attached.chain(request::quotations(&self.request)).chain(request::paths(&self.request));
-        let mut named = Vec::new();
-        for path in names.take(1000).filter_map(|name| self.file_named(name)) {
-            if !named.contains(&path) {
-                named.push(path);
-            }
-        }
-        named
-    }
-
-    /// The first file that the request names, if it is yet to be made.
-    fn new_file(&self) -> Option<String> {
-        let quoted = request::quotations(&self.request);
-        let first = request::file_names(&self.request).next()?;
-        let is_known = self.files.iter().any(|path| text::glob::file_name(path) == first);
-        // `Node.js` is no file, nor is a text that is to be written.
-        let is_a_word = first.starts_with(char::is_uppercase) && first.ends_with(".js")
-            || quoted.iter().any(|text| text.contains(first) && *text != first);
-        // `process.env` is code.
-        let is_code = || search::uses(self.gate, first).iter().any(|found| found.text.contains(first));
-        (!is_known && !is_a_word && !is_code() && self.file_named(first).is_none()).then(|| first.into())
     }
 
     /// The request with what was piped in, such as a traceback.

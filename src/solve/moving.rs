@@ -11,18 +11,19 @@ use crate::text::{diff, glob::file_name};
 
 impl Solver<'_> {
     /// A file or a folder. Code moves only if the tests pass without it at its old place.
-    pub(super) fn move_entry(&mut self, old: &str, new: &str) -> Result<Solution, Failure> {
+    pub fn move_entry(&mut self, old: &str, new: &str) -> Result<Solution, Failure> {
         let (arguments, done) = (json!({"source": old, "destination": new}), format!("{old} is now {new}"));
         let is_module = Language::of(old).is_code() && Language::of(new).is_code() && !code::is_test(old);
-        let Some(source) = self.read(old).filter(|_| is_module && self.file_named(new).is_none()) else {
+        let (Some(source), true, None) = (self.read(old), is_module, self.file_named(new)) else {
             return self.order("move_file", arguments, &done);
         };
-        let importers = self.files.iter().filter(|path| *path != old).filter_map(|path| {
-            let before = self.read(path).filter(|_| Language::of(path).is_akin(Language::of(old)))?;
+        let mended = |path: &String| {
+            let before = self.read(path)?;
             let after = with_module_renamed(&before, old, new);
-            (after != before).then(|| Edit { path: path.clone(), before: Some(before), after: Some(after) })
-        });
-        let importers: Vec<Edit> = importers.collect();
+            (after != before).then(|| Edit::new(path, before, after))
+        };
+        let may_import_it = |path: &&String| *path != old && Language::of(path).is_akin(Language::of(old));
+        let importers: Vec<Edit> = self.files.iter().filter(may_import_it).filter_map(mended).collect();
         let mut edits = importers.clone();
         edits.push(Edit { path: old.into(), before: Some(source.clone()), after: None });
         edits.push(Edit { path: new.into(), before: None, after: Some(source) });
@@ -35,24 +36,20 @@ impl Solver<'_> {
         if importers.is_empty() || !moved.evidence.is_success() {
             return Ok(moved);
         }
-        self.changed.extend([old.into(), new.into()]);
+
         self.apply(&importers, evidence)
     }
 
     /// The edits, if the request names a new Python file, and functions or classes that can stand alone there.
-    pub(super) fn move_to_a_new_module(&self) -> Option<Vec<Edit>> {
+    pub fn move_to_a_new_module(&self) -> Option<Vec<Edit>> {
         let is_new = |name: &&str| name.ends_with(".py") && self.file_named(name).is_none();
         let new = request::file_names(&self.request).find(is_new)?;
         let is_named = |found: &code::Definition| {
             let is_a_file = request::file_names(&self.request).any(|name| code::has_word(name, &found.name));
-            found.parent.is_none()
-                && found.kind != Kind::Value
-                && !is_a_file
-                && code::has_word(&self.request, &found.name)
+            found.parent.is_none() && found.kind != Kind::Value && !is_a_file && self.names(&found.name)
         };
-        let named = self.named_files();
-        let mut homes = if named.is_empty() { &self.files } else { &named }.iter();
-        let home = homes.find(|path| path.ends_with(".py") && self.definitions(path).iter().any(is_named))?;
+        let is_home = |path: &String| path.ends_with(".py") && self.definitions(path).iter().any(is_named);
+        let home = &self.files_in_question().into_iter().find(is_home)?;
         let (source, folder) = (self.read(home)?, home.strip_suffix(file_name(home))?);
         let new = if new.contains('/') { new.into() } else { format!("{folder}{new}") };
         let outermost = self.definitions(home).into_iter().filter(|found| found.parent.is_none());
@@ -65,18 +62,15 @@ impl Solver<'_> {
             return None;
         }
         let is_needed = |line: &&str| {
-            let brought = line
-                .strip_prefix("import ")
-                .or(line.strip_prefix("from ").and_then(|rest| Some(rest.split_once(" import ")?.1)));
-            brought.is_some_and(|names| {
-                code::identifiers(names).any(|name| name != "as" && code::has_word(&code, name))
-            })
+            let (_, brought) = line.split_once("import ").unwrap_or_default();
+            is_import(line)
+                && code::identifiers(brought).any(|name| name != "as" && code::has_word(&code, name))
         };
         let imports: String = lines.iter().copied().filter(is_needed).collect();
         let module = format!("{}\n\n\n{code}", imports.trim_end()).trim_start().to_owned() + "\n";
         let rest =
             removal::without(&source, &moved.iter().map(|found| found.lines.clone()).collect::<Vec<_>>());
-        let mut old = Edit { path: home.clone(), before: Some(source.clone()), after: Some(rest) };
+        let mut old = Edit::new(home, &source, rest);
         let names: Vec<&str> = moved.iter().map(|found| found.name.as_str()).collect();
         add_import(&mut old, &format!("from {} import {}", module_of(&new), names.join(", ")));
         Some(vec![old, Edit { path: new, before: None, after: Some(module) }])

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::excerpt::Excerpt;
-use super::places::Aim;
 use super::talk::{literal, member, object, one_of};
+use super::view::Aim;
 use super::{Solver, request};
 use crate::code::{self, Kind, Language};
 use crate::gate::Failure;
@@ -27,36 +27,29 @@ pub struct Novelty {
 
 impl Solver<'_> {
     /// Whether the request has a name, written as code is, that the project's code lacks.
-    pub(super) fn coins_a_name(&self) -> bool {
+    pub fn coins_a_name(&self) -> bool {
         let is_code = |name: &&str| {
             let is_camel = name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase);
-            is_camel || name.contains('_') || self.request.contains(&format!("{name}("))
+            is_camel || name.contains('_') || self.calls(name)
         };
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
-        words.filter(is_code).any(|name| search::uses(self.gate, name).is_empty())
+        words.filter(is_code).any(|name| self.lacks(name))
     }
 
     /// Whether the request names a function, and a `word=` that the project's code lacks.
-    pub(super) fn passes_a_new_argument(&self) -> bool {
-        let is_new = |name: &str| search::uses(self.gate, name).is_empty();
-        let is_named = |main: &Excerpt| {
-            code::has_word(&self.request, code::own_name(&main.name)) && self.function_at(main).is_some()
-        };
+    pub fn passes_a_new_argument(&self) -> bool {
+        let is_new = |(name, _)| self.lacks(name);
+        let is_named = |main: &Excerpt| self.names(main.own_name()) && self.function_at(main).is_some();
         request::options(&self.request).take(MAX_NAMES).any(is_new)
             && self.named_files().iter().all(|path| Language::of(path).is_code())
             && self.places(Aim::Functions, &self.request, &[]).first().is_some_and(is_named)
     }
 
-    pub(super) fn read_novelty(&mut self) -> Result<Novelty, Failure> {
-        let gate = &*self.gate;
+    pub fn read_novelty(&mut self) -> Result<Novelty, Failure> {
         let words = request::paths(&self.request).flat_map(code::identifiers).take(MAX_NAMES);
         let mut names: Vec<&str> = words.chain([""]).collect();
         // `tidy_up(x)`, which the project has never heard of, can only be a new function.
-        let is_coined = |name: &&str| {
-            code::words(name).len() > 1
-                && self.request.contains(&format!("{name}("))
-                && search::uses(gate, name).is_empty()
-        };
+        let is_coined = |name: &&str| code::words(name).len() > 1 && self.calls(name) && self.lacks(name);
         let kinds = if names.iter().any(is_coined) { &KINDS[2..4] } else { &KINDS };
         names.retain(|name| kinds.len() == KINDS.len() || is_coined(name));
         let schema = object(&[
@@ -68,7 +61,7 @@ impl Solver<'_> {
             "Is the new thing a {}? What is its name? Does the request say to export it?",
             kinds.join(", ")
         );
-        let reply = self.choose_aside(&question, &schema)?;
+        let reply = self.aside(|solver| solver.choose(&question, &schema))?;
         let (name, kind) = (member(&reply, "name"), member(&reply, "new"));
         // A parameter may have any name, but a function that exists is not the new one.
         let is_function = ["function", "method"].contains(&&*kind);
@@ -80,7 +73,7 @@ impl Solver<'_> {
                 |found: &search::Use| found.is_definition && !found.text.contains(&format!("{word} ="));
             word.starts_with(char::is_uppercase)
                 && !word.contains('.')
-                && search::uses(self.gate, word).iter().any(is_defined)
+                && self.uses(word).iter().any(is_defined)
         };
         let names_a_class = request::paths(&self.request)
             .take(MAX_NAMES)
@@ -123,15 +116,15 @@ impl Novelty {
     }
 
     fn head_with_parameter(&self, main: &Excerpt) -> Option<String> {
-        let language = Language::of(&main.path);
+        let language = main.language();
         let definitions = code::outline(language, &main.text);
         let function = definitions
             .iter()
             .find(|found| found.kind == Kind::Function && main.name.ends_with(&found.name))?;
-        let head = main.text.lines().nth(function.head.start).filter(|_| function.head.len() == 1)?.trim();
+        let head = main.text.lines().nth(function.head.start)?.trim();
         let (listed, _) = head.rsplit_once(')')?;
         // Elsewhere it may belong in an object of options, or come after its type.
-        let is_open = language == Language::Python && !listed.contains('*');
+        let is_open = language == Language::Python && function.head.len() == 1 && !listed.contains('*');
         is_open.then(|| format!("{listed}{}{}", if listed.ends_with('(') { "" } else { ", " }, self.name))
     }
 }

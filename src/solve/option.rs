@@ -1,12 +1,13 @@
 //! A new option is mostly a few lines under an `if`. The model writes only those, so it has nothing to copy or
 //! lose, and runs of the check find where they go.
 
-use super::Solver;
 use super::excerpt::{self, Excerpt};
+use super::function::insertions;
 use super::goal::Step;
-use super::talk::{Shape, literal};
+use super::talk::{Shape, code_of, literal};
+use super::{Solver, request};
 use crate::checks::Example;
-use crate::code::{self, Definition, Edit, Kind, Language};
+use crate::code::{self, Edit, Language};
 use crate::gate::Failure;
 use crate::text::{diff, line_ending};
 
@@ -18,8 +19,7 @@ const RESULT: &str = "result";
 
 /// Left free, a model forgets that the lines are only for calls with the option.
 pub fn shape(place: &Excerpt, name: &str) -> Shape {
-    let start =
-        if Language::of(&place.path) == Language::Python { format!("if {name}") } else { "if".into() };
+    let start = if place.language() == Language::Python { format!("if {name}") } else { "if".into() };
     let body = format!(r"[ \t]{{0,12}} {} line{{1,7}}", literal(&start));
     Shape::block(&excerpt::opening(&place.path, ""), &body, MAX_TOKENS)
 }
@@ -27,24 +27,15 @@ pub fn shape(place: &Excerpt, name: &str) -> Shape {
 /// It takes a function in a language whose examples run in a moment.
 pub fn suits(step: &Step) -> bool {
     let is_quick_to_run = |main: &Excerpt| {
-        !main.name.is_empty() && matches!(Language::of(&main.path), Language::Python | Language::JavaScript)
+        !main.name.is_empty() && matches!(main.language(), Language::Python | Language::JavaScript)
     };
     step.view.first().is_some_and(is_quick_to_run)
 }
 
 impl Solver<'_> {
-    pub(super) fn function_at(&self, main: &Excerpt) -> Option<Definition> {
-        let is_it = |found: &Definition| {
-            found.kind == Kind::Function
-                && found.full_name() == main.name
-                && found.lines.end > main.lines.start
-        };
-        self.definitions(&main.path).into_iter().find(is_it)
-    }
-
     /// Shows the model a turn to imitate, and gives the step as it is to see it.
-    pub(super) fn prepare_insertion(&mut self, step: &Step) -> Step {
-        let language = Language::of(&step.view[0].path);
+    pub fn prepare_insertion(&mut self, step: &Step) -> Step {
+        let language = step.view[0].language();
         let (path, function, lines) = match language {
             Language::Python => (
                 "menu.py",
@@ -67,20 +58,16 @@ impl Solver<'_> {
     }
 
     /// The reply's lines at the last position where the check passes, or else where they have an effect.
-    pub(super) fn insert(
+    pub fn insert(
         &mut self,
         example: Option<&Example>,
         main: &Excerpt,
         reply: &str,
     ) -> Result<Result<Vec<Edit>, String>, Failure> {
-        let (language, source) = (Language::of(&main.path), self.current(&main.path).unwrap_or_default());
-        let new = code::blocks(reply).pop().filter(|block| block.is_closed).map(|block| block.text);
-        let (Some(new), Some(function)) = (new, self.function_at(main)) else {
+        let (Some(new), Some(function)) = (code_of(reply), self.function_at(main)) else {
             return Ok(Err("The reply has no whole block of code.".into()));
         };
-        let lines = diff::lines(&source);
-        let (above, below) = (lines[..function.head.start].concat(), lines[function.lines.end..].concat());
-        let mut text = lines[function.head.start..function.lines.end].concat();
+        let (language, mut text) = (main.language(), function.text.clone());
         if code::has_word(&new, RESULT) {
             text = with_named_result(language, &text);
         }
@@ -88,16 +75,14 @@ impl Solver<'_> {
         let is_a_variable =
             code::word_places(&new, name).any(|at| !new[..at.start].ends_with(['.', '\'', '"']));
         if is_a_variable && !code::has_word(&text, name) {
-            text =
-                with_parameter(language, &text, name, example.map_or(&self.request, |example| &example.call))
-                    .unwrap_or(text);
+            let call = example.map_or(&self.request, |example| &example.call);
+            text = with_parameter(language, &text, name, call).unwrap_or(text);
         }
         let without_option = self.trials.guards.last().map(|guard| guard.expected.clone());
         let (mut effective, mut latest) = (None, None);
-        for version in insertions(language, &text, function.head.len(), &new).into_iter().take(MAX_POSITIONS)
-        {
-            let after = Some(format!("{above}{version}{below}"));
-            let edits = vec![Edit { path: main.path.clone(), before: Some(source.clone()), after }];
+        let versions = insertions(language, &text, function.definition.head.len(), &new);
+        for version in versions.iter().take(MAX_POSITIONS) {
+            let edits = function.replaced_by(version);
             let Some(example) = example else { return Ok(Ok(edits)) };
             let Some(seen) = self.observe(example, &edits)? else { return Ok(Ok(edits)) };
             let has_effect = seen.error.is_empty() && Some(&seen.value) != without_option.as_ref();
@@ -114,45 +99,6 @@ impl Solver<'_> {
     }
 }
 
-/// `new` as far in as the line `like`.
-pub fn fitted(new: &str, like: &str, line_end: &str) -> String {
-    let (own, margin) = (code::indentation(new), code::indentation(like));
-    let lines = new.lines().filter(|line| !line.trim().is_empty());
-    lines.map(|line| format!("{margin}{}{line_end}", line.strip_prefix(own).unwrap_or(line))).collect()
-}
-
-/// The function with `new` at its end, and then before each of its statements, the last first.
-pub fn insertions(language: Language, function: &str, head_lines: usize, new: &str) -> Vec<String> {
-    let lines = diff::lines(function);
-    let starts_a_statement = |at: &usize| {
-        let line = lines[*at].trim_start();
-        let goes_on = ["else", "elif", "except", "finally"].iter().any(|word| line.starts_with(word));
-        line.starts_with(code::is_word_letter) && !goes_on
-    };
-    let is_prose = code::continues_prose(language, function);
-    let starts: Vec<usize> =
-        (head_lines..lines.len()).filter(starts_a_statement).filter(|at| !is_prose[*at]).collect();
-    let Some(first) = starts.first() else { return Vec::new() };
-    let end = lines.len() - usize::from(language != Language::Python);
-    let line_end = line_ending(function);
-    let version = |(at, like): (usize, usize)| {
-        let above = lines[..at].concat();
-        let gap = if above.ends_with('\n') { "" } else { line_end };
-        format!("{above}{gap}{}{}", fitted(new, lines[like], line_end), lines[at..].concat())
-    };
-    let is_outermost = |at: &&usize| code::indentation(lines[**at]) == code::indentation(lines[*first]);
-    let is_reached = starts
-        .iter()
-        .rfind(is_outermost)
-        .is_some_and(|last| !lines[*last].trim_start().starts_with("return"));
-    is_reached
-        .then_some((end, *first))
-        .into_iter()
-        .chain(starts.iter().rev().map(|at| (*at, *at)))
-        .map(version)
-        .collect()
-}
-
 /// `return a + b` at a function's end becomes `result = a + b` and `return result`.
 fn with_named_result(language: Language, function: &str) -> String {
     let lines = diff::lines(function);
@@ -166,11 +112,9 @@ fn with_named_result(language: Language, function: &str) -> String {
     if !is_last || value.trim_end().trim_end_matches(';').chars().all(code::is_word_letter) {
         return function.into();
     }
-    let keyword = match language {
-        _ if language == Language::Python || code::has_word(function, RESULT) => "",
-        _ if code::has_word(function, "var") => "var ",
-        _ => "let ",
-    };
+    let needs_no_declaration = language == Language::Python || code::has_word(function, RESULT);
+    let declaration = if code::has_word(function, "var") { "var " } else { "let " };
+    let keyword = if needs_no_declaration { "" } else { declaration };
     let statement = format!("{value}{}", lines[at + 1..end].concat());
     let stop = if statement.trim_end().ends_with(';') { ";" } else { "" };
     let line_end = line_ending(function);
@@ -185,13 +129,13 @@ fn with_named_result(language: Language, function: &str) -> String {
 /// The new lines run only when it is true, so by default it is false or absent. `call` tells which.
 fn with_parameter(language: Language, function: &str, name: &str, call: &str) -> Option<String> {
     let opening = function.find('(')?;
-    let listed = &function[opening..][..super::request::group_length(&function[opening..])? - 1];
-    let passes = |value: &str| call.contains(&format!("{name}={value}"));
-    let switch = (passes("True") || passes("False")).then_some("False");
-    let parameter = match switch {
-        _ if language != Language::Python => name.into(),
-        Some(default) if listed.contains(": ") => format!("{name}: bool = {default}"),
-        _ => format!("{name}={}", switch.unwrap_or("None")),
+    let listed = &function[opening..][..request::group_length(&function[opening..])? - 1];
+    let is_a_switch = ["True", "False"].iter().any(|value| call.contains(&format!("{name}={value}")));
+    let parameter = match language {
+        Language::Python if is_a_switch && listed.contains(": ") => format!("{name}: bool = False"),
+        Language::Python if is_a_switch => format!("{name}=False"),
+        Language::Python => format!("{name}=None"),
+        _ => name.into(),
     };
     let (before, rest) = listed.split_once("**").map_or((listed, ""), |(before, _)| (before, "**"));
     let kept = before.trim_end().trim_end_matches(',');
@@ -228,11 +172,8 @@ mod tests {
             let function = String::from_utf8_lossy(bytes);
             for language in [Language::Python, Language::JavaScript] {
                 assert!(with_named_result(language, &function).len() >= function.trim_end().len());
-                assert!(
-                    insertions(language, &function, 1, "if b:\n  c\n")
-                        .iter()
-                        .all(|new| new.contains("if b:"))
-                );
+                let versions = insertions(language, &function, 1, "if b:\n  c\n");
+                assert!(versions.iter().all(|new| new.contains("if b:")));
                 assert!(with_parameter(language, &function, "b", "").is_none_or(|new| new.contains('b')));
             }
         });

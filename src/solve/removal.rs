@@ -5,32 +5,32 @@ use std::ops::Range;
 
 use serde_json::json;
 
-use super::attempts::combined;
 use super::excerpt::Excerpt;
 use super::goal::{Goal, Search, Step};
 use super::intent::Choice;
-use super::places::Aim;
-use super::talk::{object, one_of};
+use super::judge::combined;
+use super::view::Aim;
+
 use super::{Solution, Solver, judge};
 use crate::checks::Test;
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text::{self, diff};
-use crate::tools::search;
 
 const MAX_USES: usize = 6;
 
 impl Solver<'_> {
-    pub(super) fn delete(&mut self, name: &str) -> Result<Solution, Failure> {
+    pub fn delete(&mut self, name: &str) -> Result<Solution, Failure> {
         let name = name.trim_end_matches("()");
         if name.is_empty() || !self.request.contains(name) {
             return self.change(Choice::Edit);
         }
-        let own_name = name.rsplit('.').next().unwrap_or(name);
-        let mut uses = search::uses(self.gate, own_name);
+        let own_name = code::own_name(name);
+        let mut uses = self.uses(own_name);
         uses.retain(|found| Language::of(&found.path).is_code());
         let definitions = uses.iter().filter(|found| found.is_definition).count();
-        if let Some(path) = self.file_named(name).or(self.entry_named(name).filter(|_| definitions == 0)) {
+        // A folder may have the name of a function.
+        if let Some(path) = if definitions == 0 { self.entry_named(name) } else { self.file_named(name) } {
             return self.delete_entry(&path);
         }
         let mut paths: Vec<String> = uses.into_iter().map(|found| found.path).collect();
@@ -39,18 +39,14 @@ impl Solver<'_> {
             let source = self.read(path)?;
             let after = without(&source, &parts_for(Language::of(path), &source, name));
             let after = without(&after, &self.orphans(path, &source, &after));
-            (after != source).then(|| Edit { path: path.clone(), before: Some(source), after: Some(after) })
+            (after != source).then(|| Edit::new(path, source, after))
         };
         let mut edits: Vec<Edit> = paths.iter().filter_map(cut_from).collect();
         if edits.is_empty() || definitions > 1 {
             self.trials.unwanted = Some(own_name.into());
             return self.change(Choice::Edit);
         }
-        let tells_of_the_past =
-            |path: &str| ["change", "history"].iter().any(|word| path.to_lowercase().contains(word));
-        let is_document =
-            |path: &&String| (path.ends_with(".md") || path.ends_with(".rst")) && !tells_of_the_past(path);
-        edits.extend(self.files.iter().filter(is_document).filter_map(cut_from));
+        edits.extend(self.documents().filter_map(cut_from));
         self.trials.subject = Some(Language::of(&edits[0].path));
         self.baseline()?;
         if let Some(Some(before)) = &mut self.trials.baseline {
@@ -65,10 +61,9 @@ impl Solver<'_> {
             return self.apply_if_harmless(&edits);
         }
         if view.len() > MAX_USES {
-            let count = view.len();
-            return Ok(Solution::failed(format!(
-                "{name} is still used in {count} places, so your files are untouched"
-            )));
+            let reason =
+                format!("{name} is still used in {} places, so your files are untouched", view.len());
+            return Ok(Solution::failed(reason));
         }
         let step = Step::new(view, format!("{name} itself is deleted. These lines still name it."));
         self.attempt(Search::new(Goal::SpelledOut { gone: Some(own_name.into()) }, Aim::Lines, vec![step]))
@@ -84,13 +79,10 @@ impl Solver<'_> {
                 && is_private
                 && code::word_places(after, &found.name).count() == 1
                 && code::word_places(before, &found.name).count() > 1
-                && search::uses(self.gate, &found.name).iter().all(|user| user.path == path)
+                && self.uses(&found.name).iter().all(|user| user.path == path)
         };
-        code::outline(Language::of(path), after)
-            .into_iter()
-            .filter(is_orphan)
-            .map(|found| found.lines)
-            .collect()
+        let definitions = code::outline(Language::of(path), after);
+        definitions.into_iter().filter(is_orphan).map(|found| found.lines).collect()
     }
 
     /// Each with the line before and after it.
@@ -100,7 +92,7 @@ impl Solver<'_> {
             let source = self.current(path).unwrap_or_default();
             let count = source.lines().count();
             for (at, _) in source.lines().enumerate().filter(|(_, line)| code::has_word(line, name)) {
-                let excerpt = Excerpt::of_lines(path, &source, at.saturating_sub(1)..count.min(at + 2), 0.0);
+                let excerpt = Excerpt::of_lines(path, &source, at.saturating_sub(1)..count.min(at + 2));
                 if !view.iter().any(|known| excerpt.overlaps(known)) {
                     view.push(excerpt);
                 }
@@ -111,10 +103,9 @@ impl Solver<'_> {
 
     /// Once the model has dropped one call that starts with the unwanted word, such as a debugging message, all
     /// that start alike go too.
-    pub(super) fn without_the_like(&self, edits: Vec<Edit>) -> Vec<Edit> {
+    pub fn without_the_like(&self, edits: Vec<Edit>) -> Vec<Edit> {
         let (Some(word), [edit]) = (&self.trials.unwanted, &edits[..]) else { return edits };
-        let (before, after) =
-            (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default());
+        let (before, after) = edit.sides();
         let dropped =
             before.lines().map(str::trim).find(|line| code::has_word(line, word) && !after.contains(line));
         let start = dropped.and_then(|line| Some(&line[..code::word_places(line, word).next()?.end]));
@@ -125,26 +116,24 @@ impl Solver<'_> {
         let is_alike = |line: &&str| {
             line.trim_start().starts_with(start) && line.matches('(').count() == line.matches(')').count()
         };
-        let named = self.named_files();
         let cut_from = |path: &String| {
-            let source = self
-                .text_with(&edits, path)
-                .filter(|source| Language::of(path).is_code() && source.contains(start))?;
-            let after = diff::lines(&source).into_iter().filter(|line| !is_alike(line)).collect();
-            Some(Edit { path: path.clone(), before: Some(source), after: Some(after) })
+            let source = self.text_with(&edits, path)?;
+            let after: String = diff::lines(&source).into_iter().filter(|line| !is_alike(line)).collect();
+            Some(Edit::new(path, source, after))
         };
         // A request that names a function means only that one.
-        let is_confined = judge::changed_names(edit).iter().any(|name| code::has_word(&self.request, name));
-        let paths = if named.is_empty() { &self.files } else { &named };
-        combined(&edits, paths.iter().filter(|_| !is_confined).filter_map(cut_from).collect())
+        if judge::changed_names(edit).iter().any(|name| self.names(name)) {
+            return edits;
+        }
+        let paths = self.files_in_question();
+        let cuts = paths.iter().filter(|path| Language::of(path).is_code()).filter_map(cut_from);
+        combined(&edits, cuts.filter(|cut| cut.before != cut.after).collect())
     }
 
     fn delete_entry(&mut self, path: &str) -> Result<Solution, Failure> {
         // "Remove the title from a.md" names a file, too.
         let question = format!("Is that to delete all of {path}, or only to take something out of it?");
-        let extent =
-            self.choose(&question, &object(&[("delete", one_of(&["all of it", "something in it"]))]))?;
-        if extent["delete"] != "all of it" {
+        if self.pick(&question, "delete", &["all of it", "something in it"])? != "all of it" {
             self.trials.unwanted = Some(String::new());
             return self.change(Choice::Edit);
         }
@@ -166,29 +155,23 @@ fn parts_for(language: Language, source: &str, name: &str) -> Vec<Range<usize>> 
     };
     let definitions = code::outline(language, source);
     let definition = definitions.iter().find(|found| is_its(found)).map(|found| found.lines.clone());
-    let tests = definitions
-        .iter()
-        .filter(|found| found.kind == Kind::Function && is_test_of(&found.name, code::own_name(name)));
-    let lines: Vec<&str> = source.lines().collect();
-    let branches = (0..lines.len())
-        .filter(|_| definition.is_none() && language.is_code())
-        .filter_map(|at| branch_for(&lines, at, name));
-    let is_its_line = |line: &str| {
-        only_makes_known(line, name) || definition.is_none() && only_describes(language, line, name)
+    let is_its_test = |found: &&code::Definition| {
+        found.kind == Kind::Function && is_test_of(&found.name, code::own_name(name))
     };
-    let mentions = (0..lines.len()).filter(|at| is_its_line(lines[*at])).map(|at| at..at + 1);
-    definition
-        .clone()
-        .into_iter()
-        .chain(tests.map(|test| test.lines.clone()))
-        .chain(branches)
-        .chain(mentions)
-        .chain(
-            (0..lines.len())
-                .filter(|_| language == Language::Markdown)
-                .filter_map(|at| example_of(&lines, at, name)),
-        )
-        .collect()
+    let mut parts: Vec<_> = definitions.iter().filter(is_its_test).map(|test| test.lines.clone()).collect();
+    let (lines, is_an_option) = (source.lines().collect::<Vec<_>>(), definition.is_none());
+    parts.extend(definition);
+    for (at, line) in lines.iter().enumerate() {
+        if only_makes_known(line, name) || is_an_option && only_describes(language, line, name) {
+            parts.push(at..at + 1);
+        }
+        if language == Language::Markdown {
+            parts.extend(example_of(&lines, at, name));
+        } else if is_an_option && language.is_code() {
+            parts.extend(branch_for(&lines, at, name));
+        }
+    }
+    parts
 }
 
 /// Any other test that uses the name may also test what stays.
@@ -230,7 +213,7 @@ fn example_of(lines: &[&str], start: usize, name: &str) -> Option<Range<usize>> 
 }
 
 pub fn is_readme(path: &str) -> bool {
-    path.eq_ignore_ascii_case("readme.md")
+    path.to_lowercase().starts_with("readme.")
 }
 
 /// An `if` that starts at this line, tests nothing but `name`, and has no `else`.

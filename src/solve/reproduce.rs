@@ -1,7 +1,7 @@
 //! A check that fails today: the request's own example, or a failing test.
 
-use super::places::Aim;
-use super::talk::{any_text, member, object, one_of};
+use super::excerpt::{self, Excerpt};
+use super::view::Aim;
 use super::{Solver, request};
 use crate::checks::{Example, Observed, Outcome, Run, Test};
 use crate::code::{self, Language};
@@ -12,6 +12,18 @@ use crate::tools::search;
 
 const MAX_SOURCES: usize = 8;
 const MAX_FAILURE_LINES: usize = 10;
+/// A line with one of these is the runner's or a library's.
+const RUNNERS_SIGNS: [&str; 9] = [
+    "node_modules",
+    "node:",
+    "site-packages",
+    "/lib/python",
+    "duration_ms",
+    "RUST_BACKTRACE",
+    "Use -v",
+    "rsagent_probe",
+    "<frozen ",
+];
 const ASK_FOR_AN_EXAMPLE: &str =
     "An example lets me check the change. Give a call and its right result, or press Enter";
 
@@ -39,24 +51,11 @@ pub fn symptom(example: &Example, seen: &Observed) -> String {
 /// A test's failure without the runner's own frames.
 pub fn failure(test: &Test) -> String {
     let is_noise = |line: &&str| {
-        let foreign = [
-            "node_modules",
-            "node:",
-            "site-packages",
-            "/lib/python",
-            "duration_ms",
-            "RUST_BACKTRACE",
-            "Use -v",
-            "rsagent_probe",
-            "<frozen ",
-        ];
         // pytest's diff of two values does not say which is the right one, and misleads.
-        let is_diff = line
-            .strip_prefix("E ")
-            .is_some_and(|rest| rest.trim_start().starts_with(['-', '+', '?']) && !rest.contains("where"));
-        is_diff
+        let is_diff = |rest: &str| rest.trim_start().starts_with(['-', '+', '?']) && !rest.contains("where");
+        line.strip_prefix("E ").is_some_and(is_diff)
             || !line.trim_start_matches('E').contains(char::is_alphanumeric)
-            || foreign.iter().any(|sign| line.contains(sign))
+            || RUNNERS_SIGNS.iter().any(|sign| line.contains(sign))
     };
     let mut lines: Vec<&str> = Vec::new();
     let mut is_in_foreign_frame = false;
@@ -70,34 +69,26 @@ pub fn failure(test: &Test) -> String {
         lines.drain(MAX_FAILURE_LINES / 2..lines.len() - MAX_FAILURE_LINES / 2);
     }
     let lines: Vec<_> = lines.iter().map(|line| text::shorten(line, 160)).collect();
-    format!(
-        "{} fails:\n{}",
-        text::shorten(test.name.rsplit("::").next().unwrap_or_default(), 80),
-        lines.join("\n")
-    )
+    let name = text::shorten(test.name.rsplit("::").next().unwrap_or_default(), 80);
+    format!("{name} fails:\n{}", lines.join("\n"))
 }
 
 impl Solver<'_> {
     /// The files in which an example's names are looked up: those that define them, then the search's hits.
-    pub(super) fn sources(&self, code: &str) -> Vec<String> {
-        let gate = &*self.gate;
+    pub fn sources(&self, code: &str) -> Vec<String> {
         let called = code::identifiers(code).filter(|name| code.contains(&format!("{name}(")));
-        let defining = called
-            .take(MAX_SOURCES)
-            .flat_map(|name| search::uses(gate, name))
-            .filter(|found| found.is_definition);
-        let hits = search::find(gate, &self.request, MAX_SOURCES * 3).into_iter().map(|hit| hit.path);
+        let uses = called.take(MAX_SOURCES).flat_map(|name| self.uses(name));
+        let defining = uses.filter(|found| found.is_definition).map(|found| found.path);
+        let hits = search::find(self.gate, &self.request, MAX_SOURCES * 3).into_iter().map(|hit| hit.path);
+        let is_akin =
+            |path: &String| self.trials.subject.is_some_and(|subject| subject.is_akin(Language::of(path)));
+        // Loading a package's set-up script would run it.
+        let can_load = |path: &String| path != "setup.py" && !path.ends_with(".d.ts") && !code::is_test(path);
         let mut sources = Vec::new();
-        for path in self.named_files().into_iter().chain(defining.map(|found| found.path)).chain(hits) {
-            let is_akin = self.trials.subject.is_some_and(|subject| subject.is_akin(Language::of(&path)));
-            // Loading a package's set-up script would run it.
-            if is_akin
-                && path != "setup.py"
-                && !path.ends_with(".d.ts")
-                && !code::is_test(&path)
-                && !sources.contains(&path)
-                && sources.len() < MAX_SOURCES
-            {
+        for path in
+            self.named_files().into_iter().chain(defining).chain(hits).filter(is_akin).filter(can_load)
+        {
+            if !sources.contains(&path) && sources.len() < MAX_SOURCES {
                 sources.push(path);
             }
         }
@@ -105,29 +96,31 @@ impl Solver<'_> {
     }
 
     /// Whether the request has a call with its arguments, which is more than a name.
-    pub(super) fn shows_a_call(&self) -> bool {
+    pub fn shows_a_call(&self) -> bool {
         let snippets = request::snippets(&self.request, Language::Python);
         snippets.iter().any(|shown| shown.call.matches('(').count() > shown.call.matches("()").count())
     }
 
     /// Whether an example passes an option that the project has never heard of.
-    pub(super) fn needs_something_new(&self, case: &Case) -> bool {
+    pub fn needs_something_new(&self, case: &Case) -> bool {
         let Some(language) = case.example.language else { return true };
         let call = &case.example.call;
         let is_unknown = |span: std::ops::Range<usize>| {
             let is_option = call[span.end..].trim_start().starts_with(['=', ':']);
-            is_option && search::uses(self.gate, call[span].trim_matches(['"', '\''])).is_empty()
+            is_option && self.lacks(call[span].trim_matches(['"', '\'']))
         };
         code::tokens(language, call).into_iter().any(|token| is_unknown(token.span))
     }
 
-    pub(super) fn find_subject(&mut self) {
-        let places = self.places(Aim::Functions, &self.report(), &[]);
-        self.trials.subject = places.first().map(|main| Language::of(&main.path));
+    /// Notes the language of the likeliest function, and gives that function.
+    pub fn find_subject(&mut self) -> Vec<Excerpt> {
+        let view = excerpt::take_best(&mut self.places(Aim::Functions, &self.report(), &[]));
+        self.trials.subject = view.first().map(Excerpt::language);
+        view
     }
 
     /// The request's calls, ready to run. A bare `count()` that the project does not define is only a name.
-    pub(super) fn shown_calls(&self) -> Vec<Example> {
+    pub fn shown_calls(&self) -> Vec<Example> {
         let Some(language) = self.trials.subject.filter(|subject| Example::can_run(*subject)) else {
             return Vec::new();
         };
@@ -139,21 +132,19 @@ impl Solver<'_> {
             let sources = self.sources(&format!("{setup}\n{call}"));
             Example { language: Some(language), setup, call, expected: String::new(), sources }
         };
-        let snippets = request::snippets(&self.request, language).into_iter();
-        snippets
-            .filter(|shown| !shown.setup.is_empty() || !is_a_mere_name(&shown.call))
-            .map(example)
-            .collect()
+        let mut snippets = request::snippets(&self.request, language);
+        snippets.retain(|shown| !shown.setup.is_empty() || !is_a_mere_name(&shown.call));
+        snippets.into_iter().map(example).collect()
     }
 
     /// The request's examples with what they must give, if today's run shows one of them to be wrong.
-    pub(super) fn own_examples(&mut self) -> Result<Vec<Case>, Failure> {
+    pub fn own_examples(&mut self) -> Result<Vec<Case>, Failure> {
         let cases = self.stated_examples()?;
         Ok(if cases.first().is_some_and(|case| !case.before.passes) { cases } else { Vec::new() })
     }
 
     /// Those that fail today come first.
-    pub(super) fn stated_examples(&mut self) -> Result<Vec<Case>, Failure> {
+    pub fn stated_examples(&mut self) -> Result<Vec<Case>, Failure> {
         let (report, mut cases) = (self.report(), Vec::new());
         let examples = match self.command_in_request()? {
             Some(command) => vec![Example::command(&command)],
@@ -181,7 +172,7 @@ impl Solver<'_> {
             let stated = self.stated_value(&example, &today, &wanted)?;
             self.talk.rewind(mark);
             if stated.is_none() && has_a_result(&today) && is_a_value(&wanted, &today) {
-                self.trials.guess.get_or_insert(Example { expected: wanted, ..example.clone() });
+                self.trials.guess.get_or_insert(example.expecting(&wanted));
             }
             example.expected = stated.unwrap_or_default();
             if !example.expected.is_empty() {
@@ -215,11 +206,8 @@ impl Solver<'_> {
             values.iter().any(|whole| whole.starts_with('{') && *whole != value && whole.contains(value))
         };
         for value in values.iter().copied().filter(|value| today.error.is_empty() && !is_a_part(value)) {
-            let guess = Example {
-                expected: request::stated_value(&rest, value).unwrap_or(value.into()),
-                ..example.clone()
-            };
-            match self.observe(&guess, &[])?.is_some_and(|seen| seen.passes) {
+            let guess = example.expecting(&request::stated_value(&rest, value).unwrap_or(value.into()));
+            match self.passes(&guess, &[])? {
                 true => gives_todays = true,
                 false => others.push(value),
             }
@@ -229,57 +217,44 @@ impl Solver<'_> {
         }
         let question = format!("Which of these is that: {}? If none is, say none.", others.join(" or "));
         others.push("none");
-        let chosen =
-            member(&self.choose(&question, &object(&[("must give", one_of(&others))]))?, "must give");
-        Ok(request::stated_value(&rest, &chosen).filter(|_| chosen != "none"))
+        let chosen = self.pick(&question, "must give", &others)?;
+        Ok(if chosen == "none" { None } else { request::stated_value(&rest, &chosen) })
     }
 
-    pub(super) fn command_in_request(&mut self) -> Result<Option<String>, Failure> {
+    fn command_in_request(&mut self) -> Result<Option<String>, Failure> {
         let is_program = |name: &str| {
             process::find_program(name).is_some() || name.starts_with("./") && self.file_named(name).is_some()
         };
         let mut commands =
             request::commands(&self.request, &is_program, &|name| self.file_named(name).is_some());
         if commands.len() > 1 {
-            let chosen = self.choose_aside(
-                "Copy the command, without the words after it.",
-                &object(&[("command", one_of(&commands))]),
-            )?;
-            commands.retain(|command| chosen["command"] == *command);
+            let chosen =
+                self.pick_aside("Copy the command, without the words after it.", "command", &commands)?;
+            commands.retain(|command| *command == chosen);
         }
         Ok(commands.pop())
     }
 
     /// Whether an error is about a name that the request has and the project lacks, as when a feature is missing.
-    pub(super) fn names_what_is_asked_for(&self, error: &str) -> bool {
+    pub fn names_what_is_asked_for(&self, error: &str) -> bool {
         let is_missing = |name: &&str| {
-            let is_cited = [
-                format!("'{name}'"),
-                format!("`{name}`"),
-                format!("{name} is not"),
-                format!("undefined: {name}"),
-            ];
-            is_cited.iter().any(|form| error.contains(form)) && code::has_word(&self.request, name)
+            let is_quoted = error.contains(&format!("'{name}'")) || error.contains(&format!("`{name}`"));
+            let is_unknown =
+                error.contains(&format!("{name} is not")) || error.contains(&format!("undefined: {name}"));
+            (is_quoted || is_unknown) && self.names(name)
         };
         // A method that is called as a function exists, but the example cannot run.
-        let exists = |name: &str| self.defines(name);
         let is_to_be_written =
-            |name: &str| name == self.novelty.name || self.request.contains(&format!("{name}("));
+            |name: &str| !self.defines(name) && (name == self.novelty.name || self.calls(name));
         let is_name_error = error.starts_with("NameError") || error.starts_with("ReferenceError");
-        code::identifiers(error)
-            .filter(is_missing)
-            .any(|name| !is_name_error || !exists(name) && is_to_be_written(name))
+        code::identifiers(error).filter(is_missing).any(|name| !is_name_error || is_to_be_written(name))
     }
 
     /// The failing tests that a report may be about: those that name what it names, or all if it names nothing.
-    pub(super) fn related_failures(&self, run: &Run, is_about_tests: bool) -> Vec<String> {
-        let is_known = |name: &&str| !search::uses(self.gate, name).is_empty();
-        let looks_like_code = |name: &&str| name.contains('_') || self.request.contains(&format!("{name}("));
-        let names: Vec<&str> = code::identifiers(&self.request)
-            .filter(looks_like_code)
-            .take(MAX_SOURCES)
-            .filter(is_known)
-            .collect();
+    pub fn related_failures(&self, run: &Run, is_about_tests: bool) -> Vec<String> {
+        let looks_like_code = |name: &&str| name.contains('_') || self.calls(name);
+        let names = code::identifiers(&self.request).filter(looks_like_code).take(MAX_SOURCES);
+        let names: Vec<&str> = names.filter(|name| !self.lacks(name)).collect();
         let is_related = |test: &&Test| {
             names.is_empty()
                 || names.iter().any(|name| test.name.contains(name) || test.detail.contains(name))
@@ -292,7 +267,7 @@ impl Solver<'_> {
     }
 
     /// In a conversation, the user may know an example.
-    pub(super) fn ask_for_an_example(&mut self) -> Result<Vec<Case>, Failure> {
+    pub fn ask_for_an_example(&mut self) -> Result<Vec<Case>, Failure> {
         let given =
             self.task.converses.then(|| self.frontend.ask(ASK_FOR_AN_EXAMPLE)).flatten().unwrap_or_default();
         if given.trim().is_empty() {
@@ -303,14 +278,16 @@ impl Solver<'_> {
         self.own_examples()
     }
 
-    pub(super) fn without_the_option(&self, example: &Example) -> Option<Example> {
-        let call = request::without_argument(&example.call, &self.novelty.name)
-            .filter(|_| self.novelty.is_parameter)?;
-        Some(Example { call, expected: String::new(), ..example.clone() })
+    pub fn without_the_option(&self, example: &Example) -> Option<Example> {
+        if !self.novelty.is_parameter {
+            return None;
+        }
+        let call = request::without_argument(&example.call, &self.novelty.name)?;
+        Some(Example { call, ..example.expecting("") })
     }
 
     /// What the model says the call must give, once it has seen what it gives today.
-    pub(super) fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
+    pub fn wanted_value(&mut self, example: &Example, today: &Observed) -> Result<String, Failure> {
         let brief = if today.error.is_empty() { today.told() } else { "fails".into() };
         let mut question =
             format!("Today `{}` {}. What must it give?", example.call, text::shorten(&brief, 200));
@@ -321,7 +298,7 @@ impl Solver<'_> {
         {
             question = format!("Today `{}` {}. What must `{}` give?", plain.call, seen.told(), example.call);
         }
-        let value = member(&self.choose(&question, &object(&[("must give", any_text())]))?, "must give");
+        let value = self.type_in(&question, "must give")?;
         // It often closes its object before it has closed the text.
         Ok(if value.contains('{') { value } else { value.trim_end_matches('}').into() })
     }

@@ -15,6 +15,12 @@ pub fn has_question_mark(request: &str) -> bool {
     request.contains(['?', '？', '؟'])
 }
 
+/// The text up to the last of these stops.
+pub fn up_to_last<'a>(text: &'a str, stops: &[&str]) -> Option<&'a str> {
+    let end = stops.iter().filter_map(|stop| Some(text.rfind(stop)? + stop.len())).max()?;
+    Some(text[..end].trim_end())
+}
+
 /// Such as `--count`.
 pub fn has_a_flag(request: &str) -> bool {
     paths(request)
@@ -44,12 +50,20 @@ pub fn quotations(text: &str) -> Vec<&str> {
         let inside = &text[at + letter.len_utf8()..];
         let is_in_a_word =
             text[..at].ends_with(|before: char| before.is_alphanumeric() && before < '\u{2E80}');
-        if let Some((quoted, _)) = inside.split_once(*closing).filter(|_| at >= resume && !is_in_a_word) {
+        if at >= resume
+            && !is_in_a_word
+            && let Some((quoted, _)) = inside.split_once(*closing)
+        {
             resume = at + letter.len_utf8() + quoted.len() + closing.len_utf8();
             found.extend((!quoted.contains('\n') && !quoted.trim().is_empty()).then_some(quoted.trim()));
         }
     }
     found
+}
+
+/// Its quotations, and then its words.
+pub fn phrases(text: &str) -> impl Iterator<Item = &str> {
+    quotations(text).into_iter().chain(paths(text))
 }
 
 /// The value as the request writes it, if the request holds it and it is no description in words.
@@ -76,12 +90,12 @@ pub fn values(text: &str) -> Vec<&str> {
     values
 }
 
-/// The names of the arguments that it writes as `name=value`.
-pub fn options(text: &str) -> impl Iterator<Item = &str> {
-    code::identifiers(text).filter(move |name| {
+/// The arguments that it writes as `name=value`: each name, and the text that starts with its value.
+pub fn options(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    code::identifiers(text).filter_map(move |name| {
         let (before, after) = text.split_at(code::offset_in(text, name));
-        let value = after[name.len()..].strip_prefix('=');
-        before.ends_with(['(', ' ', ',', '`']) && value.is_some_and(|value| !value.starts_with(['=', ' ']))
+        let value = after[name.len()..].strip_prefix('=')?;
+        (before.ends_with(['(', ' ', ',', '`']) && !value.starts_with(['=', ' '])).then_some((name, value))
     })
 }
 
@@ -144,8 +158,10 @@ fn is_import(text: &str) -> bool {
     matches!(words[..], ["import", _] | ["from", _, "import", ..])
 }
 
-fn spelled(text: &str, language: Language) -> Vec<(TokenKind, &str)> {
-    code::tokens(language, text).into_iter().map(|token| (token.kind, &text[token.span])).collect()
+pub type Word<'a> = (TokenKind, &'a str);
+
+pub fn words(language: Language, source: &str) -> Vec<Word<'_>> {
+    code::tokens(language, source).into_iter().map(|token| (token.kind, &source[token.span])).collect()
 }
 
 fn without_comment(line: &str, language: Language) -> (&str, &str) {
@@ -156,20 +172,14 @@ fn without_comment(line: &str, language: Language) -> (&str, &str) {
 
 /// In a sentence, words follow each other with nothing between them. In code they do not.
 fn is_code(line: &str, language: Language) -> bool {
-    let tokens = spelled(line, language);
-    let ends_a_value =
-        |(kind, word): (TokenKind, &str)| kind != TokenKind::Punctuation && !is_keyword(word) || word == ")";
-    let starts_a_value =
-        |(kind, word): (TokenKind, &str)| kind != TokenKind::Punctuation && !is_keyword(word);
+    let tokens = words(language, line);
+    let is_value = |(kind, word): (TokenKind, &str)| kind != TokenKind::Punctuation && !is_keyword(word);
     let is_definition =
         ["def ", "class ", "function ", "return "].iter().any(|word| line.trim_start().starts_with(word));
-    let has_prose = tokens
-        .windows(2)
-        .skip(usize::from(is_definition))
-        .any(|pair| ends_a_value(pair[0]) && starts_a_value(pair[1]));
-    let is_foreign = tokens
-        .iter()
-        .any(|(kind, word)| *kind != TokenKind::String && word.chars().any(|letter| letter >= '\u{2E80}'));
+    let mut pairs = tokens.windows(2).skip(usize::from(is_definition));
+    let has_prose = pairs.any(|pair| (is_value(pair[0]) || pair[0].1 == ")") && is_value(pair[1]));
+    let is_chinese = |word: &str| word.contains(|letter| letter >= '\u{2E80}');
+    let is_foreign = tokens.iter().any(|(kind, word)| *kind != TokenKind::String && is_chinese(word));
     let has_code_signs = line.contains(['(', '=', '[']) || is_definition || is_import(line.trim());
     has_code_signs && !has_prose && !is_foreign && !line.ends_with(['.', '?', '`'])
 }
@@ -177,7 +187,7 @@ fn is_code(line: &str, language: Language) -> bool {
 /// Not an assignment, an import or the head of a block.
 fn is_expression(statement: &str, language: Language) -> bool {
     let mut depth = 0;
-    let assigns = spelled(statement, language).into_iter().any(|(_, word)| {
+    let assigns = words(language, statement).into_iter().any(|(_, word)| {
         depth += i32::from(["(", "[", "{"].contains(&word)) - i32::from([")", "]", "}"].contains(&word));
         depth == 0 && word == "="
     });
@@ -207,7 +217,9 @@ fn inline_calls(sentence: &str) -> impl Iterator<Item = &str> {
             let opening = rest.find('(')?;
             let start = rest[..opening].trim_end_matches(is_in_name).len();
             let mut end = opening;
-            while let Some(length) = group_length(&rest[end..]).filter(|_| start < opening) {
+            while start < opening
+                && let Some(length) = group_length(&rest[end..])
+            {
                 end += length;
                 if rest[end..].starts_with('.') {
                     end = rest.len() - rest[end..].trim_start_matches(is_in_name).len();
@@ -224,7 +236,9 @@ fn inline_calls(sentence: &str) -> impl Iterator<Item = &str> {
 
 /// The bytes of the bracket that opens `text`, with all that it holds.
 pub fn group_length(text: &str) -> Option<usize> {
-    text.starts_with(['(', '[', '{']).then_some(())?;
+    if !text.starts_with(['(', '[', '{']) {
+        return None;
+    }
     let (mut depth, mut quote) = (0, None);
     for (at, letter) in text.char_indices() {
         match (quote, letter) {
@@ -263,7 +277,7 @@ pub fn unset_argument<'a>(setup: &str, call: &'a str, language: Language) -> Opt
         let is_set = is_keyword(name) || name.starts_with(char::is_uppercase) || code::has_word(setup, name);
         kind == TokenKind::Name && stands_alone && !is_set
     };
-    spelled(call, language).windows(3).find(is_unset).map(|three| three[1].1)
+    words(language, call).windows(3).find(is_unset).map(|three| three[1].1)
 }
 
 /// The ways in which a command in the request may end, since nothing marks that in a sentence. It starts with an

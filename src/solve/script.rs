@@ -2,8 +2,8 @@
 
 use super::excerpt::Excerpt;
 use super::goal::{Goal, Search, Verdict};
-use super::places::Aim;
-use super::talk::{any_text, member, object};
+use super::imports::module_of;
+use super::view::Aim;
 use super::{Solver, judge};
 use crate::checks::{Evidence, Example, PYTHON, Standing};
 use crate::code::{self, Edit, Language};
@@ -22,7 +22,7 @@ pub fn command(path: &str) -> Option<Example> {
 
 impl Solver<'_> {
     /// `data` is the first lines of the files that the request names.
-    pub(super) fn brief_for_script(&self, path: &str, data: &[Excerpt]) -> String {
+    pub fn brief_for_script(&self, path: &str, data: &[Excerpt]) -> String {
         let language = Language::of(path);
         let has_csv = data.iter().any(|part| part.path.to_lowercase().ends_with(".csv"));
         let hint = match language {
@@ -38,24 +38,20 @@ impl Solver<'_> {
     fn way_to_the_project(&self, language: Language) -> Option<String> {
         let main = self.places(Aim::Functions, &self.request, &[]).into_iter().next()?;
         let head = main.text.lines().next()?.trim();
-        let way = match (language, Language::of(&main.path)) {
+        let way = match (language, main.language()) {
             (Language::Python, Language::Python) => {
-                format!(
-                    "from {} import {}",
-                    super::imports::module_of(&main.path),
-                    main.name.split('.').next()?
-                )
+                format!("from {} import {}", module_of(&main.path), main.name.split('.').next()?)
             }
             (Language::JavaScript, Language::JavaScript) => format!("require('./{}')", main.path),
             _ => return None,
         };
-        let is_named = code::has_word(&self.request, main.name.rsplit('.').next()?);
+        let is_named = self.names(main.own_name());
         let which = if is_named { format!(", which has `{head}`") } else { String::new() };
         Some(format!("If it needs this project's code, it gets that with `{way}`{which}."))
     }
 
     /// A script that reads its command line is tried with arguments, which the model gives once.
-    pub(super) fn give_arguments(&mut self, search: &mut Search, edits: &[Edit]) -> Result<(), Failure> {
+    pub fn give_arguments(&mut self, search: &mut Search, edits: &[Edit]) -> Result<(), Failure> {
         let (Goal::Script(example), Some(path)) = (&mut search.goal, &search.steps[0].target) else {
             return Ok(());
         };
@@ -66,8 +62,7 @@ impl Solver<'_> {
             return Ok(());
         }
         let question = format!("Which arguments go after `{}` to try it?", example.call);
-        let arguments =
-            member(&self.choose_aside(&question, &object(&[("arguments", any_text())]))?, "arguments");
+        let arguments = self.aside(|solver| solver.type_in(&question, "arguments"))?;
         let after_its_name = arguments.rsplit(path.as_str()).next().unwrap_or_default();
         for word in after_its_name.split([' ', ',']).filter(|word| !word.is_empty()) {
             example.call += &format!(" {}", text::quote(word.trim_matches(['"', '\''])));
@@ -92,10 +87,8 @@ pub fn weigh(command: &str, search: &mut Search, edits: &[Edit], output: &str) -
     let computed: Vec<String> = code::identifiers(output).filter(is_computed).map(String::from).collect();
     let first = printed.lines().next().unwrap_or_default();
     if search.results.iter().any(|(_, earlier)| *earlier == computed) {
-        return Verdict::Passes(evidence(
-            Standing::Verified,
-            &format!(" and {first}, as a second script does"),
-        ));
+        let reason = format!(" and {first}, as a second script does");
+        return Verdict::Passes(evidence(Standing::Verified, &reason));
     }
     if search.results.is_empty() {
         let reason = format!(" and {first}, but no second script agrees");

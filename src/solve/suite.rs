@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use super::Solver;
-use crate::checks::{Example, Observed, Run, Runner, SUITE_LIMIT, Scratch, Spot, Test};
+use crate::checks::{Example, Observed, Outcome, PYTHON, Run, Runner, SUITE_LIMIT, Scratch, Spot, Test};
 use crate::code::{self, Edit, Language};
 use crate::event::Approving;
 use crate::gate::Failure;
 use crate::text::{self, glob::file_name};
-use crate::tools::search;
 
 /// A suite that takes longer runs the tests near the change first.
 const QUICK_SUITE: Duration = Duration::from_secs(5);
@@ -40,13 +39,6 @@ pub struct Trials {
     pub kept: Vec<Edit>,
 }
 
-/// What the tests say of an attempt.
-pub enum Regression {
-    /// With the run, where there are tests.
-    None(Option<Run>),
-    Breaks(Test),
-}
-
 impl Trials {
     pub fn why_none(&self) -> String {
         self.refusal.clone().unwrap_or("I found no tests that run".into())
@@ -54,15 +46,6 @@ impl Trials {
 }
 
 impl Solver<'_> {
-    /// A file's text with the kept edits.
-    pub(super) fn current(&self, path: &str) -> Option<String> {
-        self.text_with(&self.trials.kept, path)
-    }
-
-    pub(super) fn text_with(&self, edits: &[Edit], path: &str) -> Option<String> {
-        edits.iter().find(|edit| edit.path == path).map_or_else(|| self.read(path), |edit| edit.after.clone())
-    }
-
     /// Lays the edits in the copy and runs `work` there. `None` when that is not allowed or not possible.
     fn in_copy<T>(
         &mut self,
@@ -72,11 +55,10 @@ impl Solver<'_> {
         if self.trials.refusal.is_some() {
             return Ok(None);
         }
-        let made = self
-            .trials
-            .scratch
-            .take()
-            .map_or_else(|| Scratch::new(&self.gate.settings.root, &self.files), Ok);
+        let made = match self.trials.scratch.take() {
+            Some(scratch) => Ok(scratch),
+            None => Scratch::new(&self.gate.settings.root, &self.files),
+        };
         let outcome = match made.and_then(|mut scratch| scratch.lay(edits).map(|()| scratch)) {
             Ok(mut scratch) => {
                 let outcome = work(self, &mut scratch);
@@ -98,8 +80,12 @@ impl Solver<'_> {
         Ok(None)
     }
 
-    pub(super) fn observe(&mut self, example: &Example, edits: &[Edit]) -> Result<Option<Observed>, Failure> {
+    pub fn observe(&mut self, example: &Example, edits: &[Edit]) -> Result<Option<Observed>, Failure> {
         self.in_copy(edits, |solver, scratch| example.run(scratch, solver.gate, solver.frontend))
+    }
+
+    pub fn passes(&mut self, example: &Example, edits: &[Edit]) -> Result<bool, Failure> {
+        Ok(self.observe(example, edits)?.is_some_and(|seen| seen.passes))
     }
 
     /// `only` narrows the run to those tests, and gives `None` where the runner cannot.
@@ -114,17 +100,15 @@ impl Solver<'_> {
             return Ok(None);
         };
         let before = self.trials.baseline.as_ref().and_then(Option::as_ref);
-        let limit = before.filter(|before| {
+        // A run that failed early says nothing of how long a whole one takes.
+        let was_whole = |before: &&Run| {
             before.failing().next().is_none() || self.trials.ends_loops && before.tests.len() > 1
-        });
-        let limit = limit.map_or(SUITE_LIMIT, |before| before.time * SLOWDOWN + SPARE_TIME);
-        let wanted = [
-            (traced.is_some(), ("RSAGENT_TRACE", traced.unwrap_or_default())),
-            (self.trials.ends_loops, ("RSAGENT_TEST_SECONDS", TEST_SECONDS)),
-            (self.task.verify.is_none(), ("RSAGENT_IS_FOUND", "1")),
-        ];
-        let variables: Vec<(&str, &str)> =
-            wanted.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, variable)| *variable).collect();
+        };
+        let limit =
+            before.filter(was_whole).map_or(SUITE_LIMIT, |before| before.time * SLOWDOWN + SPARE_TIME);
+        let mut variables = Vec::from_iter(traced.map(|test| ("RSAGENT_TRACE", test)));
+        variables.extend(self.trials.ends_loops.then_some(("RSAGENT_TEST_SECONDS", TEST_SECONDS)));
+        variables.extend(self.task.verify.is_none().then_some(("RSAGENT_IS_FOUND", "1")));
         self.in_copy(edits, |solver, scratch| {
             let gate = &mut *solver.gate;
             let permit = match solver.task.verify {
@@ -136,8 +120,9 @@ impl Solver<'_> {
     }
 
     /// The whole suite, by the first runner that finds a test.
-    pub(super) fn run_tests(&mut self, edits: &[Edit]) -> Result<Option<Run>, Failure> {
+    pub fn run_tests(&mut self, edits: &[Edit]) -> Result<Option<Run>, Failure> {
         let known = self.trials.runner.clone().or(self.task.verify.map(Runner::given));
+        let is_known = known.is_some();
         let runners = known.map(|runner| vec![runner]).unwrap_or_else(|| {
             let files: Vec<String> =
                 self.files.iter().chain(edits.iter().map(|edit| &edit.path)).cloned().collect();
@@ -145,9 +130,7 @@ impl Solver<'_> {
         });
         for runner in runners {
             let run = self.run_with(&runner, edits, None, None)?;
-            if run.as_ref().is_some_and(|run| {
-                !run.is_empty() || self.trials.runner.is_some() || self.task.verify.is_some()
-            }) {
+            if run.as_ref().is_some_and(|run| is_known || !run.is_empty()) {
                 self.trials.runner = Some(runner);
                 return Ok(run);
             }
@@ -156,7 +139,7 @@ impl Solver<'_> {
     }
 
     /// The suite before any change. It runs once.
-    pub(super) fn baseline(&mut self) -> Result<Option<Run>, Failure> {
+    pub fn baseline(&mut self) -> Result<Option<Run>, Failure> {
         if self.trials.baseline.is_none() {
             self.trials.baseline = Some(self.run_tests(&[])?);
         }
@@ -164,19 +147,14 @@ impl Solver<'_> {
     }
 
     /// The functions that one test executes, where its runner can tell.
-    pub(super) fn trace(&mut self, test: &Test) -> Result<Vec<Spot>, Failure> {
+    pub fn trace(&mut self, test: &Test) -> Result<Vec<Spot>, Failure> {
         let Some(runner) = self.trials.runner.clone().filter(|_| test.name.contains(".py")) else {
             return Ok(self.called_from(test.name.rsplit([':', '.']).next().unwrap_or_default()));
         };
         // The other tests show which of them only failing tests execute.
         let is_quick = self.baseline()?.is_some_and(|suite| suite.time < QUICK_SUITE);
-        let only = [test.name.as_str()];
-        let run = self.run_with(
-            &runner,
-            &self.trials.kept.clone(),
-            (!is_quick).then_some(&only),
-            Some(&test.name),
-        )?;
+        let (only, kept) = ([test.name.as_str()], self.trials.kept.clone());
+        let run = self.run_with(&runner, &kept, (!is_quick).then_some(&only), Some(&test.name))?;
         Ok(run.map(|run| run.executed()).unwrap_or_default())
     }
 
@@ -185,8 +163,7 @@ impl Solver<'_> {
         let (mut names, mut spots) = (vec![test.split('/').next().unwrap_or(test).to_owned()], Vec::new());
         for at in 0..MAX_CALLED {
             let Some(name) = names.get(at).cloned() else { break };
-            let Some(found) = search::uses(self.gate, &name).into_iter().find(|found| found.is_definition)
-            else {
+            let Some(found) = self.uses(&name).into_iter().find(|found| found.is_definition) else {
                 continue;
             };
             let source = self.current(&found.path).unwrap_or_default();
@@ -210,69 +187,71 @@ impl Solver<'_> {
         spots
     }
 
-    /// Whether the edits break a test that passed before.
-    pub(super) fn regression(&mut self, edits: &[Edit]) -> Result<Regression, Failure> {
+    /// The run of the tests, if there are any, or else a test that passed before and that the edits break.
+    pub fn regression(&mut self, edits: &[Edit]) -> Result<Result<Option<Run>, Test>, Failure> {
         if let (Some(runner), Some(Some(before))) = (self.trials.runner.clone(), self.trials.baseline.clone())
             && before.time > QUICK_SUITE
         {
             let near = self.tests_near(edits);
-            let run = self.run_with(
-                &runner,
-                edits,
-                Some(&near.iter().map(String::as_str).collect::<Vec<_>>()),
-                None,
-            )?;
+            let near: Vec<&str> = near.iter().map(String::as_str).collect();
+            let run = self.run_with(&runner, edits, Some(&near), None)?;
             if let Some(test) = run.iter().flat_map(Run::failing).find(|test| before.has_passed(&test.name)) {
-                return Ok(Regression::Breaks(test.clone()));
+                return Ok(Err(test.clone()));
             }
         }
-        let Some(after) = self.run_tests(edits)? else { return Ok(Regression::None(None)) };
+        let Some(after) = self.run_tests(edits)? else { return Ok(Ok(None)) };
         // `--verify` must pass, whatever it gave before.
         if self.task.verify.is_some() && !self.trials.ends_loops && !after.passes() {
-            let ran_nothing = Test {
-                name: after.label.clone(),
-                outcome: crate::checks::Outcome::Broken,
-                detail: after.totals(),
-            };
-            return Ok(Regression::Breaks(after.failing().next().cloned().unwrap_or(ran_nothing)));
+            let ran_nothing =
+                Test { name: after.label.clone(), outcome: Outcome::Broken, detail: after.totals() };
+            return Ok(Err(after.failing().next().cloned().unwrap_or(ran_nothing)));
         }
         let is_plainly_fine = after.passes() && self.trials.baseline.is_none();
         let before = if is_plainly_fine { None } else { self.baseline()? };
-        Ok(before
-            .and_then(|before| after.worse_than(&before))
-            .map_or(Regression::None(Some(after)), Regression::Breaks))
+        Ok(before.and_then(|before| after.worse_than(&before)).map_or(Ok(Some(after)), Err))
     }
 
     /// The test files that are named after a changed file, or that name a changed definition.
-    pub(super) fn tests_near(&self, edits: &[Edit]) -> Vec<String> {
+    pub fn tests_near(&self, edits: &[Edit]) -> Vec<String> {
         let stems = edits.iter().filter_map(|edit| file_name(&edit.path).split('.').next());
         let names: Vec<String> = edits.iter().flat_map(super::judge::changed_names).collect();
         let is_near = |path: &&String| {
-            stems.clone().any(|stem| code::words(file_name(path)).iter().any(|word| word == stem))
-                || self
-                    .read(path)
-                    .is_some_and(|source| names.iter().any(|name| code::has_word(&source, name)))
+            let (words, source) = (code::words(file_name(path)), self.read(path).unwrap_or_default());
+            stems.clone().any(|stem| words.contains(&stem.into()))
+                || names.iter().any(|name| code::has_word(&source, name))
         };
         let is_test_file = |path: &&String| code::is_test(file_name(path)) && Language::of(path).is_code();
         self.files.iter().filter(is_test_file).filter(is_near).cloned().collect()
     }
 
+    /// A name that the edits bring into Python code and that nothing defines. Only a run would show it otherwise.
+    pub fn unknown_name(&mut self, edits: &[Edit]) -> Result<Option<String>, Failure> {
+        for edit in edits.iter().filter(|edit| edit.path.ends_with(".py")) {
+            let path = text::quote(&format!("./{}", edit.path));
+            let list = Example::command(&format!("{PYTHON} -I ../.rsagent/unknown_names.py {path}"));
+            let mut names_with = |edits: &[Edit]| -> Result<String, Failure> {
+                Ok(self.observe(&list, edits)?.filter(|seen| seen.passes).unwrap_or_default().value)
+            };
+            let (before, after) = (names_with(&[])?, names_with(edits)?);
+            if let Some(name) = after.split_whitespace().find(|name| !code::has_word(&before, name)) {
+                return Ok(Some(name.into()));
+            }
+        }
+        Ok(None)
+    }
+
     /// What is wrong with a changed file's syntax. The language's own parser overrules our lexer.
-    pub(super) fn syntax_fault(&mut self, edits: &[Edit]) -> Result<Option<String>, Failure> {
+    pub fn syntax_fault(&mut self, edits: &[Edit]) -> Result<Option<String>, Failure> {
         for edit in edits {
-            let (before, after) =
-                (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default());
+            let (before, after) = edit.sides();
             let Some(fault) = code::broken(&edit.path, before, after) else { continue };
             let parser = match Language::of(&edit.path) {
-                Language::Python => format!("{} -m ast", crate::checks::PYTHON),
+                Language::Python => format!("{PYTHON} -m ast"),
                 Language::JavaScript if !edit.path.ends_with('x') => "node --check".into(),
                 _ => return Ok(Some(format!("{}: {fault}", edit.path))),
             };
-            let parsed = self.observe(
-                &Example::command(&format!("{parser} {}", text::quote(&format!("./{}", edit.path)))),
-                edits,
-            )?;
-            if parsed.is_none_or(|parsed| !parsed.passes) {
+            let parse = Example::command(&format!("{parser} {}", text::quote(&format!("./{}", edit.path))));
+            if !self.passes(&parse, edits)? {
                 return Ok(Some(format!("{}: {fault}", edit.path)));
             }
         }

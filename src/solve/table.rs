@@ -1,8 +1,10 @@
 //! A count, a sum, an average or an extreme over a table. The model picks the column, and the program counts.
 
+use std::cmp::Reverse;
+
 use serde_json::{Value, json};
 
-use super::figures::Decimal;
+use super::figures::{self, Decimal};
 use super::talk::{any_text, member, object, one_of};
 use super::{Solution, Solver};
 use crate::gate::Failure;
@@ -16,6 +18,8 @@ const MAX_COLUMNS: usize = 40;
 /// A column with no more values than this has them all shown.
 const MAX_LISTED_VALUES: usize = 8;
 const MAX_GROUPS: usize = 30;
+const BY_GROUP: &str = " in all; by ";
+const PERIODS: &str = "A month is a value such as 2024-03, with no sign";
 const AVERAGE_PLACES: u32 = 4;
 
 type Row = Vec<String>;
@@ -25,20 +29,30 @@ struct Table {
     rows: Vec<Row>,
 }
 
+/// What the request says of a condition that the model has set. It makes some up, such as the answer to "which".
+enum Ground {
+    Given,
+    /// The value may be a translation or a guess, so the figure is given for each value instead.
+    OneOfFew,
+    /// A guess among many values would hardly be one that the table has.
+    Translated,
+    None,
+}
+
 pub fn is_table(path: &str) -> bool {
     EXTENSIONS.iter().any(|ending| path.to_lowercase().ends_with(ending))
 }
 
 impl Solver<'_> {
-    pub(super) fn compute(&mut self) -> Result<Solution, Failure> {
+    pub fn compute(&mut self) -> Result<Solution, Failure> {
         let Some(path) = self.choose_table()? else { return self.explain() };
         let source = self.read(&path).ok_or(format!("{path} cannot be read as text"))?;
+        let not_found =
+            |cause: &str| Solution::failed(format!("I could not find out, since in {path} {cause}"));
         let table = match tools::data::records(&source) {
             Ok(records) => Table::new(&records),
             Err(_) if path.ends_with(".json") => return self.explain(),
-            Err(cause) => {
-                return Ok(Solution::failed(format!("I could not find out, since in {path} {cause}")));
-            }
+            Err(cause) => return Ok(not_found(&cause)),
         };
         // A model forgets one of two conditions, so one whose value the request names cannot be left out.
         let named = table.columns_with_a_value_in(&self.request);
@@ -63,16 +77,21 @@ impl Solver<'_> {
         );
         let mut fault = String::new();
         for _ in 0..2 {
-            match table.answer(&self.choose(&question, &schema)?) {
+            match table.answer(&self.choose(&question, &schema)?, &self.request) {
+                // Of a figure for each group, the model's sentence would give the last, whichever was asked for.
+                Ok((what, result)) if result.contains(BY_GROUP) => {
+                    let source = format!("{what} in {path}");
+                    return Ok(Solution::answered(&format!("{source}: {result}"), &source));
+                }
                 Ok((what, result)) => return self.word_result(&format!("{what} in {path}"), &result),
                 Err(cause) => (question, fault) = (format!("{cause}. Try again."), cause),
             }
         }
-        Ok(Solution::failed(format!("I could not find out, since in {path} {fault}")))
+        Ok(not_found(&fault))
     }
 
     /// Whether the request names a table, or names no file and is most like one.
-    pub(super) fn is_about_a_table(&self) -> bool {
+    pub fn is_about_a_table(&self) -> bool {
         let named = self.named_files();
         let has_rows = |path: &str| tools::data::records(&self.read(path).unwrap_or_default()).is_ok();
         let is_best =
@@ -96,7 +115,7 @@ impl Solver<'_> {
         }
         if tables.len() > 1 {
             let question = format!("Which file holds that: {}?", tables.join(", "));
-            let chosen = member(&self.choose(&question, &object(&[("file", one_of(&tables))]))?, "file");
+            let chosen = self.pick(&question, "file", &tables)?;
             tables.retain(|path| *path == chosen);
         }
         Ok(tables.pop())
@@ -104,6 +123,10 @@ impl Solver<'_> {
 }
 
 impl Table {
+    fn values(&self, column: usize) -> Vec<&str> {
+        distinct(self.rows.iter().map(|row| row[column].as_str()))
+    }
+
     fn new(records: &[Value]) -> Self {
         let mut columns: Vec<String> = Vec::new();
         for name in records.iter().filter_map(Value::as_object).flat_map(|record| record.keys()) {
@@ -138,7 +161,7 @@ impl Table {
 
     /// Numbers, but not those that only tell the rows apart.
     fn holds_amounts(&self, column: usize) -> bool {
-        let values = distinct(self.rows.iter().map(|row| row[column].as_str()));
+        let values = self.values(column);
         let is_a_key = column == 0 && values.len() == self.rows.len();
         let are_numbers = |mark: char| values.iter().all(|value| Decimal::read(value, mark).is_some());
         !is_a_key && !values.is_empty() && self.decimal_mark(column).is_ok_and(are_numbers)
@@ -150,16 +173,13 @@ impl Table {
         // A short code such as `IN` or `OR` would otherwise match a word of the sentence.
         let is_alike = |value: &str| value.len() > 3 && code::has_word(&folded, &text::fold(value));
         for (index, name) in self.columns.iter().enumerate() {
-            let values = distinct(self.rows.iter().map(|row| row[index].as_str()));
+            let values = self.values(index);
             let is_open_ended = values.len() > MAX_GROUPS;
             let is_meant = |value: &&str| code::has_word(request, value) || !is_open_ended && is_alike(value);
             let mut shown: Vec<&str> = values.iter().copied().filter(is_meant).take(2).collect();
             if shown.is_empty() {
-                shown = values
-                    .iter()
-                    .copied()
-                    .take(if values.len() <= MAX_LISTED_VALUES { values.len() } else { 1 })
-                    .collect();
+                let count = if values.len() <= MAX_LISTED_VALUES { values.len() } else { 1 };
+                shown = values[..count].to_vec();
             }
             let more = if shown.len() < values.len() { ", …" } else { "" };
             lines.push(format!("{name}: {}{more}", text::shorten(&shown.join(", "), 120)));
@@ -172,34 +192,36 @@ impl Table {
         let is_named = |value: &&str| {
             value.len() > 3 && value.contains(char::is_alphabetic) && code::has_word(request, value)
         };
-        let named: Vec<Vec<&str>> = (0..self.columns.len())
-            .map(|at| {
-                distinct(self.rows.iter().map(|row| row[at].as_str())).into_iter().filter(is_named).collect()
-            })
-            .collect();
-        let is_its_own = |values: &[&str]| matches!(values, [value] if named.iter().flatten().filter(|other| other.contains(value)).count() == 1);
-        self.columns
-            .iter()
-            .zip(&named)
-            .filter(|(_, values)| is_its_own(values))
-            .map(|(column, _)| column)
-            .collect()
+        let named_in = |at: usize| self.values(at).into_iter().filter(is_named).collect();
+        let named: Vec<Vec<&str>> = (0..self.columns.len()).map(named_in).collect();
+        let holders = |value: &str| named.iter().flatten().filter(|other| other.contains(value)).count();
+        let has_its_own = |at: &usize| matches!(named[*at][..], [value] if holders(value) == 1);
+        (0..self.columns.len()).filter(has_its_own).map(|at| &self.columns[at]).collect()
     }
 
     fn column(&self, name: &str) -> Result<usize, String> {
-        self.columns
-            .iter()
-            .position(|column| text::fold(column) == text::fold(name))
-            .ok_or(format!("there is no column {name:?}"))
+        let at = self.columns.iter().position(|column| text::fold(column) == text::fold(name));
+        at.ok_or(format!("there is no column {name:?}"))
     }
 
     /// What was computed, and its result.
-    fn answer(&self, query: &Value) -> Result<(String, String), String> {
+    fn answer(&self, query: &Value, request: &str) -> Result<(String, String), String> {
         let (mut rows, mut conditions): (Vec<&Row>, Vec<String>) = (self.rows.iter().collect(), Vec::new());
+        let mut by = self.column(&member(query, "for each")).ok();
         for name in query["where"].as_object().into_iter().flat_map(|filters| filters.keys()) {
-            let wanted = member(&query["where"], name);
-            if !wanted.is_empty() {
-                conditions.push(self.filter(&mut rows, self.column(name)?, &wanted)?);
+            let (column, wanted) = (self.column(name)?, member(&query["where"], name));
+            // Such as "max" for a column of amounts.
+            let is_an_operation = wanted.chars().all(char::is_alphabetic)
+                && self.holds_amounts(column)
+                && !request.contains(&wanted);
+            match self.ground_for(column, &wanted, request) {
+                _ if wanted.is_empty() || is_an_operation => {}
+                Ground::Given => conditions.push(self.filter(&mut rows, column, &wanted)?),
+                Ground::OneOfFew if by.is_none_or(|by| by == column) => by = Some(column),
+                Ground::OneOfFew | Ground::Translated => {
+                    conditions.push(self.filter(&mut rows, column, &wanted)?)
+                }
+                Ground::None => return Err(format!("the request has no limit {name} {wanted}. {PERIODS}")),
             }
         }
         let operation = member(query, "compute");
@@ -216,28 +238,56 @@ impl Table {
         }
         let mut result = self.figure(&operation, of, &rows)?;
         // "How many" may mean rows or units.
-        let counted = self
-            .column(&member(query, "of"))
-            .ok()
-            .filter(|at| operation == "count" && self.holds_amounts(*at));
-        if let Some(at) = counted.filter(|at| query["where"].get(&self.columns[*at]).is_none()) {
-            result += &format!(
-                " rows, whose {} adds up to {}",
-                self.columns[at],
-                self.figure("sum", at, &rows).unwrap_or("0".into())
-            );
+        if operation == "count"
+            && let Ok(at) = self.column(&member(query, "of"))
+            && self.holds_amounts(at)
+            && query["where"].get(&self.columns[at]).is_none()
+        {
+            let sum = self.figure("sum", at, &rows).unwrap_or("0".into());
+            result += &format!(" rows, whose {} adds up to {sum}", self.columns[at]);
         }
-        if let Ok(by) = self.column(&member(query, "for each")) {
-            let groups = distinct(rows.iter().map(|row| row[by].as_str()));
-            for group in groups.iter().filter(|_| (2..=MAX_GROUPS).contains(&groups.len())) {
-                let members: Vec<&Row> = rows.iter().copied().filter(|row| row[by] == *group).collect();
-                result += &format!(
-                    "\n{group}: {}",
-                    self.figure(&operation, of, &members).unwrap_or_else(|cause| cause)
-                );
-            }
+        if let Some(by) = by
+            && let Some(groups) = self.grouped(&operation, of, &rows, by)
+        {
+            result += &format!("{BY_GROUP}{}, the largest first:{groups}", self.columns[by]);
         }
         Ok((what, result))
+    }
+
+    /// The figure for each value of the column `by`, the largest first.
+    fn grouped(&self, operation: &str, of: usize, rows: &[&Row], by: usize) -> Option<String> {
+        let figure_for = |group: &str| {
+            let members: Vec<&Row> = rows.iter().copied().filter(|row| row[by] == group).collect();
+            self.figure(operation, of, &members).unwrap_or_else(|cause| cause)
+        };
+        let groups = Some(distinct(rows.iter().map(|row| row[by].as_str())))
+            .filter(|groups| groups.len() <= MAX_GROUPS)?;
+        let mut figures: Vec<(&str, String)> =
+            groups.into_iter().map(|group| (group, figure_for(group))).collect();
+        figures.sort_by_key(|(_, figure)| {
+            Reverse(figure.split([' ', ',']).next().and_then(|size| Decimal::read(size, '.')))
+        });
+        Some(figures.iter().map(|(group, figure)| format!("\n{group}: {figure}")).collect())
+    }
+
+    fn ground_for(&self, column: usize, wanted: &str, request: &str) -> Ground {
+        let value = wanted.trim_start_matches(['<', '>', '=', '!', ' ']).trim_matches(['\'', '"']);
+        let is_figure = value.starts_with(char::is_numeric);
+        let (said, folded) = (text::fold(request), text::fold(value));
+        let values = self.values(column);
+        let is_anothers = !values.contains(&value) && self.rows.iter().flatten().any(|cell| cell == value);
+        // A longer word may be inflected.
+        let is_said =
+            code::has_word(&said, &folded) || !is_figure && folded.len() > 3 && said.contains(&folded);
+        if is_said || is_figure && figures::unseen(value, request).is_none() {
+            Ground::Given
+        } else if is_figure && wanted.starts_with(['<', '>']) {
+            Ground::None
+        } else if values.len() <= MAX_LISTED_VALUES && value == wanted && !is_anothers {
+            Ground::OneOfFew
+        } else {
+            Ground::Translated
+        }
     }
 
     /// Keeps the rows that meet the condition, and says it in words.
@@ -249,9 +299,9 @@ impl Table {
             let mark = if limit.is_some() { self.decimal_mark(column)? } else { '.' };
             // As text, only dates that start with the year are in order.
             let is_date = |cell: &str| cell.get(..4).is_some_and(|year| year.parse::<u16>().is_ok());
-            if limit.is_none()
-                && !(is_date(value) && rows.iter().all(|row| row[column].is_empty() || is_date(&row[column])))
-            {
+            let are_dates =
+                is_date(value) && rows.iter().all(|row| row[column].is_empty() || is_date(&row[column]));
+            if limit.is_none() && !are_dates {
                 return Err(format!("{name} cannot be compared with {value:?}"));
             }
             let order = |cell: &str| match limit {
@@ -263,26 +313,20 @@ impl Table {
             return Ok(format!("{name} {sign} {value}"));
         }
         let folded = text::fold(value);
-        let is_whole = self.rows.iter().any(|row| text::fold(&row[column]) == folded);
+        let holds_it = |at: &usize| self.rows.iter().any(|row| text::fold(&row[*at]) == folded);
+        let is_whole = holds_it(&column);
         let matches = |row: &Row| {
-            if is_whole {
-                text::fold(&row[column]) == folded
-            } else {
-                code::has_word(&text::fold(&row[column]), &folded)
-            }
+            let cell = text::fold(&row[column]);
+            if is_whole { cell == folded } else { code::has_word(&cell, &folded) }
         };
         if !self.rows.iter().any(matches) {
             // The model has the value right more often than its column.
-            let holds_it = |at: &usize| self.rows.iter().any(|row| text::fold(&row[*at]) == folded);
             let own = (0..self.columns.len()).filter(|at| !self.columns[*at].contains('*'));
             if let [other] = own.filter(holds_it).collect::<Vec<_>>()[..] {
                 return self.filter(rows, other, wanted);
             }
-            let values = distinct(self.rows.iter().map(|row| row[column].as_str())).join(", ");
-            return Err(format!(
-                "no row has {name} {value:?}; its values are {}",
-                text::shorten(&values, 200)
-            ));
+            let values = text::shorten(&self.values(column).join(", "), 200).into_owned();
+            return Err(format!("no row has {name} {value:?}; its values are {values}"));
         }
         let is_negated = sign.contains('!');
         rows.retain(|row| matches(row) != is_negated);
@@ -292,12 +336,8 @@ impl Table {
 
     /// The mark with which every filled cell of the column is a number.
     fn decimal_mark(&self, column: usize) -> Result<char, String> {
-        let cells = || {
-            self.rows
-                .iter()
-                .map(|row| row[column].as_str())
-                .filter(|cell| cell.contains(|letter: char| letter.is_ascii_digit()))
-        };
+        let has_a_digit = |cell: &&str| cell.contains(|letter: char| letter.is_ascii_digit());
+        let cells = || self.rows.iter().map(|row| row[column].as_str()).filter(has_a_digit);
         let misread = |mark: char| cells().find(|cell| Decimal::read(cell, mark).is_none());
         let name = &self.columns[column];
         match (misread('.'), misread(',')) {
@@ -316,12 +356,8 @@ impl Table {
             "count" => return Ok(rows.len().to_string()),
             "rows" => {
                 let lines = [&self.columns].into_iter().chain(rows.iter().copied().take(MAX_LISTED_VALUES));
-                let lines: Vec<String> = lines.map(|row| row.join(", ")).collect();
-                return Ok(format!(
-                    "{}, starting with\n{}",
-                    text::counted(rows.len(), "row"),
-                    lines.join("\n")
-                ));
+                let lines = lines.map(|row| row.join(", ")).collect::<Vec<_>>().join("\n");
+                return Ok(format!("{}, starting with\n{lines}", text::counted(rows.len(), "row")));
             }
             "most common" if rows.is_empty() => return Err("no row meets the conditions".into()),
             "most common" => {
@@ -330,10 +366,8 @@ impl Table {
                 values.sort_unstable();
                 let mut runs: Vec<&[&str]> = values.chunk_by(|left, right| left == right).collect();
                 runs.sort_by_cached_key(|run| usize::MAX - run.len());
-                let told = runs
-                    .iter()
-                    .take(MAX_LISTED_VALUES)
-                    .map(|run| format!("{} ({})", run[0], text::counted(run.len(), "row")));
+                runs.truncate(MAX_LISTED_VALUES);
+                let told = runs.iter().map(|run| format!("{} ({})", run[0], text::counted(run.len(), "row")));
                 return Ok(told.collect::<Vec<_>>().join(", then "));
             }
             "distinct" => {

@@ -1,15 +1,15 @@
 //! The solver's exchange with the model. Each question extends the one before, so the server reads it once.
 
-use std::ops::ControlFlow;
-
 use serde_json::{Map, Value, json};
 
-use crate::code;
+use super::excerpt::VIEW_BYTES;
+use super::{Solver, request};
 use crate::event::{Event, Frontend};
 use crate::formats::json;
 use crate::gate::Failure;
 use crate::llm::{self, Sampling, Usage};
 use crate::message::{Message, Role};
+use crate::{code, text};
 
 /// The rules, and then earlier turns, since a small model copies a pattern far better than it follows a rule.
 const OPENING: &str = include_str!("opening.txt");
@@ -59,11 +59,9 @@ pub fn member(reply: &Value, name: &str) -> String {
 }
 
 pub struct Talk {
-    model: String,
     turns: Vec<Message>,
     /// Counts the varied draws, so that no two have the same seed.
     draws: usize,
-    tokens_left: Option<usize>,
     pub usage: Usage,
 }
 
@@ -86,6 +84,11 @@ impl Shape {
         let grammar = format!("root ::= \"\\n\"? {} {ending}\n{CODE_LINE}", literal(opening));
         Self { grammar: Some(grammar), ..Self::free(max_tokens) }
     }
+}
+
+/// The text of the reply's last block of code, if that is whole.
+pub fn code_of(reply: &str) -> Option<String> {
+    code::blocks(reply).pop().filter(|block| block.is_closed).map(|block| block.text)
 }
 
 /// GBNF writes a text as JSON does.
@@ -116,12 +119,9 @@ impl Frontend for Unheard<'_> {
     }
 }
 
-/// The connection and the front end, which the solver only borrows.
-pub type Line<'a> = (&'a mut llm::Connection, &'a mut dyn Frontend);
-
 impl Talk {
-    pub fn new(model: &str, tokens_left: Option<usize>) -> Self {
-        Self { model: model.into(), turns: opening(), draws: 0, tokens_left, usage: Usage::default() }
+    pub fn new() -> Self {
+        Self { turns: opening(), draws: 0, usage: Usage::default() }
     }
 
     /// A point to which `rewind` returns.
@@ -133,106 +133,130 @@ impl Talk {
         self.turns.truncate(mark);
     }
 
-    /// Rewinds, and gives what `take_up` needs to return.
-    pub fn set_aside(&mut self, mark: usize) -> Vec<Message> {
-        self.turns.split_off(mark)
-    }
-
-    pub fn take_up(&mut self, mark: usize, aside: Vec<Message>) {
-        self.turns.splice(mark.., aside);
-    }
-
     /// Makes a question and its reply part of the exchange.
     pub fn keep(&mut self, question: &str, reply: &str) {
         self.turns.extend([Message::new(Role::User, question), Message::new(Role::Assistant, reply)]);
     }
+}
+
+impl Solver<'_> {
+    /// Runs `work` with the exchange as it was at `mark`. Afterwards the exchange is as it is now.
+    pub fn apart<T>(&mut self, mark: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let later = self.talk.turns.split_off(mark);
+        let result = work(self);
+        self.talk.turns.splice(mark.., later);
+        result
+    }
+
+    /// Runs `work`, whose questions the exchange does not keep.
+    pub fn aside<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.apart(self.talk.mark(), work)
+    }
 
     /// A reply in the form of `schema`, or null. The exchange keeps it.
-    pub fn choose(&mut self, line: Line, question: &str, schema: &Value) -> Result<Value, Failure> {
-        let reply = self.fill_in(line, question, schema, CHOICE_TOKENS)?;
+    pub fn choose(&mut self, question: &str, schema: &Value) -> Result<Value, Failure> {
+        let reply = self.fill_in(question, schema, CHOICE_TOKENS)?;
         let object = reply.find('{').and_then(|start| json::parse_start(&reply[start..]).ok());
         Ok(object.map(|(value, _)| value).unwrap_or_default())
     }
 
     /// The same, as it was written.
-    pub fn fill_in(
-        &mut self,
-        line: Line,
-        question: &str,
-        schema: &Value,
-        max_tokens: usize,
-    ) -> Result<String, Failure> {
-        let form = Form { schema: Some(schema), max_tokens, ..Form::default() };
-        let reply = self.ask(line, question, form)?.pop().unwrap_or_default();
-        self.keep(question, &reply);
-        Ok(reply)
+    pub fn fill_in(&mut self, question: &str, schema: &Value, max_tokens: usize) -> Result<String, Failure> {
+        self.converse(question, Form { schema: Some(schema), max_tokens, ..Form::default() })
     }
 
-    pub fn word(&mut self, line: Line, question: &str, max_tokens: usize) -> Result<String, Failure> {
-        let form = Form { grammar: Some(WORDS), max_tokens, ..Form::default() };
-        let reply = self.ask(line, question, form)?.pop().unwrap_or_default();
-        self.keep(question, &reply);
+    /// The text that the model gives as `key`.
+    pub fn type_in(&mut self, question: &str, key: &str) -> Result<String, Failure> {
+        Ok(member(&self.choose(question, &object(&[(key, any_text())]))?, key))
+    }
+
+    /// The one of `answers` that it gives as `key`. A server without grammars may let another through.
+    pub fn pick(
+        &mut self,
+        question: &str,
+        key: &str,
+        answers: &[impl AsRef<str>],
+    ) -> Result<String, Failure> {
+        Ok(member(&self.choose(question, &object(&[(key, one_of(answers))]))?, key))
+    }
+
+    pub fn pick_aside(
+        &mut self,
+        question: &str,
+        key: &str,
+        answers: &[impl AsRef<str>],
+    ) -> Result<String, Failure> {
+        self.aside(|solver| solver.pick(question, key, answers))
+    }
+
+    /// The same about the request alone. With its first choice in view, the model would only repeat that.
+    pub fn look_again(&mut self, question: &str, key: &str, answers: &[&str]) -> Result<String, Failure> {
+        self.look_at(&self.request.clone(), question, (key, one_of(answers)))
+    }
+
+    /// The value of `key` in a reply about `words` of the request alone.
+    pub fn look_at(
+        &mut self,
+        words: &str,
+        question: &str,
+        (key, value): (&str, Value),
+    ) -> Result<String, Failure> {
+        let question = format!("The request was: {}\n\n{question}", text::clip_middle(words, VIEW_BYTES));
+        let reply =
+            self.apart(opening().len(), |solver| solver.choose(&question, &object(&[(key, value)])))?;
+        Ok(member(&reply, key))
+    }
+
+    pub fn say(&mut self, question: &str, max_tokens: usize) -> Result<String, Failure> {
+        self.converse(question, Form { grammar: Some(WORDS), max_tokens, ..Form::default() })
+    }
+
+    fn converse(&mut self, question: &str, form: Form) -> Result<String, Failure> {
+        let reply = self.ask(question, form)?.pop().unwrap_or_default();
+        self.talk.keep(question, &reply);
         Ok(reply)
     }
 
     /// One line of words, which the exchange keeps.
-    pub fn plan(&mut self, line: Line, question: &str, is_varied: bool) -> Result<(), Failure> {
-        let form = Form {
-            grammar: Some(ONE_LINE),
-            max_tokens: PLAN_TOKENS,
-            varied: is_varied.into(),
-            ..Form::default()
-        };
-        let reply = self.ask(line, question, form)?.pop().unwrap_or_default();
-        self.keep(question, reply.lines().next().unwrap_or_default());
+    pub fn plan(&mut self, question: &str, is_varied: bool) -> Result<(), Failure> {
+        let varied = usize::from(is_varied);
+        let form = Form { grammar: Some(ONE_LINE), max_tokens: PLAN_TOKENS, varied, ..Form::default() };
+        let reply = self.ask(question, form)?.pop().unwrap_or_default();
+        self.talk.keep(question, reply.lines().next().unwrap_or_default());
         Ok(())
     }
 
     /// Replies with code: the likeliest one, or as many varied ones as the server writes together.
-    pub fn write(
-        &mut self,
-        line: Line,
-        question: &str,
-        shape: &Shape,
-        is_varied: bool,
-    ) -> Result<Vec<String>, Failure> {
-        let together = line.0.client(line.1)?.capabilities(&self.model).replies_at_once();
-        let varied = if is_varied { together } else { 0 };
-        self.ask(
-            line,
-            question,
-            Form {
-                grammar: shape.grammar.as_deref(),
-                max_tokens: shape.max_tokens,
-                varied,
-                is_code: true,
-                is_one_function: shape.is_one_function,
-                schema: None,
-            },
-        )
+    pub fn write(&mut self, question: &str, shape: &Shape, is_varied: bool) -> Result<Vec<String>, Failure> {
+        let together = self.connection.client(self.frontend)?.capabilities(self.task.model).replies_at_once();
+        let form = Form {
+            grammar: shape.grammar.as_deref(),
+            max_tokens: shape.max_tokens,
+            varied: if is_varied { together } else { 0 },
+            is_code: true,
+            is_one_function: shape.is_one_function,
+            schema: None,
+        };
+        self.ask(question, form)
     }
 
-    fn ask(
-        &mut self,
-        (connection, frontend): Line,
-        question: &str,
-        form: Form,
-    ) -> Result<Vec<String>, Failure> {
+    fn ask(&mut self, question: &str, form: Form) -> Result<Vec<String>, Failure> {
+        let Self { talk, connection, frontend, task, .. } = self;
         let question = Message::new(Role::User, question);
-        let messages: Vec<&Message> = self.turns.iter().chain([&question]).collect();
+        let messages: Vec<&Message> = talk.turns.iter().chain([&question]).collect();
         let estimated_tokens =
             messages.iter().map(|message| message.text.len()).sum::<usize>() / (BYTES_PER_TOKEN + 1);
-        let spent = self.usage.input.saturating_add(self.usage.output).saturating_add(estimated_tokens);
-        let left = self.tokens_left.map(|left| left.saturating_sub(spent));
+        let spent = talk.usage.input.saturating_add(talk.usage.output).saturating_add(estimated_tokens);
+        let left = task.tokens_left.map(|left| left.saturating_sub(spent));
         if left == Some(0) {
             return Err("stopped before passing the token limit; allow more with --max-tokens".into());
         }
-        let varied = Sampling { temperature: VARIED_TEMPERATURE, seed: self.draws + 1 };
-        self.draws += form.varied;
-        let cut = |reply: &str| end_of_first_function(reply).filter(|_| form.is_one_function);
+        let varied = Sampling { temperature: VARIED_TEMPERATURE, seed: talk.draws + 1 };
+        talk.draws += form.varied;
+        let cut = |reply: &str| if form.is_one_function { end_of_first_function(reply) } else { None };
         let is_complete = |reply: &str| has_turned_to_commentary(reply) || cut(reply).is_some();
         let request = llm::Request {
-            model: &self.model,
+            model: task.model,
             messages: &messages,
             max_tokens: Some(form.max_tokens),
             sampling: Some(if form.varied > 0 { varied } else { Sampling::default() }),
@@ -245,30 +269,36 @@ impl Talk {
             retry: true,
             ..llm::Request::default()
         };
-        let (mut replies, usage) = (Vec::new(), &mut self.usage);
         frontend.show(Event::Waiting(if form.is_code { "writing" } else { "thinking" }));
-        let client = connection.client(frontend)?;
-        let drawn = client.draw(&request, form.varied.max(1), &mut Unheard(frontend), &mut |reply, _| {
+        let drawn =
+            connection.client(*frontend)?.replies(&request, form.varied.max(1), &mut Unheard(*frontend));
+        let mut replies = Vec::new();
+        for reply in drawn.map_err(|error| failure(error, estimated_tokens))? {
             let output = reply.message.text.len() / BYTES_PER_TOKEN;
-            usage.add(reply.usage.unwrap_or(Usage { input: estimated_tokens, output, ..Usage::default() }));
+            talk.usage.add(reply.usage.unwrap_or(Usage {
+                input: estimated_tokens,
+                output,
+                ..Usage::default()
+            }));
             let text = reply.message.text.trim();
             // Some replies close their block twice.
             let whole = text.strip_suffix("\n```").filter(|rest| rest.ends_with("\n```")).unwrap_or(text);
             replies.push(cut(text).map_or(whole.into(), |end| format!("{}\n```", text[..end].trim_end())));
-            ControlFlow::Continue(())
-        });
-        match drawn {
-            Ok(()) => Ok(replies),
-            Err(llm::Error::Cancelled) => Err(Failure::Cancelled),
-            Err(llm::Error::Failed(cause) | llm::Error::DailyQuota(cause) | llm::Error::ToolsRefused(cause)) => {
-                Err(cause.into())
-            }
-            Err(llm::Error::Overflow { .. } | llm::Error::NoToolSupport) => Err(format!(
-                "the request (about {estimated_tokens} tokens) does not fit the model's context window; shorten it, \
-                 or start the server with a larger window"
-            )
-            .into()),
         }
+        Ok(replies)
+    }
+}
+
+fn failure(error: llm::Error, tokens: usize) -> Failure {
+    match error {
+        llm::Error::Cancelled => Failure::Cancelled,
+        llm::Error::Failed(cause) | llm::Error::DailyQuota(cause) | llm::Error::ToolsRefused(cause) => {
+            cause.into()
+        }
+        llm::Error::Overflow { .. } | llm::Error::NoToolSupport => Failure::Error(format!(
+            "the request (about {tokens} tokens) does not fit the model's context window; shorten it, or start \
+             the server with a larger window"
+        )),
     }
 }
 
@@ -305,6 +335,6 @@ fn has_turned_to_commentary(reply: &str) -> bool {
     let blocks = code::blocks(reply);
     let is_written =
         |name: &str| blocks.iter().any(|block| block.path.as_ref().is_some_and(|path| path.ends_with(name)));
-    let announces_a_file = super::request::file_names(after).any(|name| !is_written(name));
+    let announces_a_file = request::file_names(after).any(|name| !is_written(name));
     blocks.last().is_some_and(|block| block.is_closed) && !announces_a_file
 }

@@ -7,8 +7,8 @@ use super::{Solution, Solver, request};
 use crate::checks::Standing;
 use crate::gate::{Effect, Failure};
 use crate::message::Ending;
-use crate::text;
 use crate::tools::{Entry, Group, search};
+use crate::{code, text};
 
 const MAX_CALLS: usize = 6;
 const RESULT_BYTES: usize = 700;
@@ -17,6 +17,8 @@ const MAX_SHEET_NAME_BYTES: usize = 31;
 const EXCEL: &str = "excel_command";
 const WORKBOOK_QUESTION: &str = "What is the sheet's name? If the request gives none, say Sheet1. What does it want: a copy \
     of the table, with a header and numbers; a chart; a formula that it spells out; or a format of money or dates?";
+const ROWS_QUESTION: &str = "Does it say nothing about the rows, or \"sort them\", \"add a total\", \"format the numbers\", \
+    \"colour them\" or \"leave some out\"?";
 const DONE: &str = "done";
 
 /// The family of tools that writes such a file, if it is no plain text.
@@ -27,14 +29,12 @@ pub fn family_for(path: &str) -> Option<&'static str> {
         (".ics", Group::Calendar),
         (".eml", Group::Mail),
     ];
-    families
-        .into_iter()
-        .find(|(ending, _)| path.to_lowercase().ends_with(ending))
-        .map(|(_, family)| family.name())
+    let (_, family) = families.into_iter().find(|(ending, _)| path.to_lowercase().ends_with(ending))?;
+    Some(family.name())
 }
 
 impl Solver<'_> {
-    pub(super) fn use_tools(&mut self) -> Result<Solution, Failure> {
+    pub fn use_tools(&mut self) -> Result<Solution, Failure> {
         let target = self.file_for_a_tool();
         let target = target.as_deref();
         if let Some(solution) = self.use_a_workbook(target)? {
@@ -94,20 +94,39 @@ impl Solver<'_> {
         Ok(match shortfall {
             Some(cause) => {
                 let standing = if has_acted { Standing::Unproven } else { Standing::Failed };
-                Solution::new(
-                    "",
-                    standing,
-                    text::shorten(
-                        cause.lines().next().unwrap_or_default().trim_end_matches('.'),
-                        RESULT_BYTES,
-                    ),
-                )
+                let cause = cause.lines().next().unwrap_or_default().trim_end_matches('.');
+                Solution::new("", standing, text::shorten(cause, RESULT_BYTES))
+            }
+            None if has_acted && made.iter().all(|call| self.is_dictated(&call["arguments"])) => {
+                Solution::new(read, Standing::SpelledOut, format!("{} succeeded", used.join(", ")))
             }
             None if has_acted => {
-                Solution::new(read, Standing::SpelledOut, format!("{} succeeded", used.join(", ")))
+                let reason =
+                    format!("{} ran, and nothing checked that it did all that you asked", used.join(", "));
+                Solution::new(read, Standing::Unproven, reason)
             }
             None => self.word_reading(&used.join(", "), &read)?,
         })
+    }
+
+    /// Whether the request gives all the words of a call's arguments, and says no more about which files it means.
+    fn is_dictated(&self, arguments: &Value) -> bool {
+        let asked = self.request.to_lowercase();
+        let texts: Vec<&str> =
+            arguments.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str()).collect();
+        let given = code::words(&texts.join(" "));
+        // Such as "drafts" in "zip notes, but not the drafts".
+        let picks_a_file = |folder: &&str| {
+            let folder = format!("{}/", folder.trim_start_matches("./").trim_end_matches('/'));
+            let inner = self
+                .files
+                .iter()
+                .filter_map(|path| if folder == "./" { Some(&**path) } else { path.strip_prefix(&folder) });
+            inner
+                .flat_map(code::words)
+                .any(|word| word.len() > 3 && asked.contains(&word) && !given.contains(&word))
+        };
+        given.iter().all(|word| code::has_word(&asked, word)) && !texts.iter().any(picks_a_file)
     }
 
     /// The two commonest jobs need no script. Into one of its own, a model copies the examples' formulas.
@@ -122,30 +141,38 @@ impl Solver<'_> {
         let Some(target) = target.filter(|target| is_csv && target.to_lowercase().ends_with(".xlsx")) else {
             return Ok(None);
         };
-        let words = request::quotations(&self.request).into_iter().chain(request::paths(&self.request));
+        let words = request::phrases(&self.request);
         let is_a_name = |word: &&str| {
             word.len() <= MAX_SHEET_NAME_BYTES && !word.contains(['.', '"', '/', '\\', '[', ']'])
         };
         let names: Vec<&str> = ["Sheet1"].into_iter().chain(words.filter(is_a_name)).collect();
         let schema =
             object(&[("sheet", one_of(&names)), ("wants", one_of(&["copy", "chart", "formula", "format"]))]);
-        let reply = self.choose_aside(WORKBOOK_QUESTION, &schema)?;
+        let reply = self.aside(|solver| solver.choose(WORKBOOK_QUESTION, &schema))?;
         if reply["wants"] != "copy" {
             return Ok(None);
         }
         let command =
             format!("import \"{source}\" sheet=\"{}\"\nheader\nsave \"{target}\"", member(&reply, "sheet"));
-        self.order(EXCEL, json!({"command": command}), &format!("{target} holds the rows of {source}"))
-            .map(Some)
+        let mut solution =
+            self.order(EXCEL, json!({"command": command}), &format!("{target} holds the rows of {source}"))?;
+        let wishes =
+            ["nothing", "sort them", "add a total", "format the numbers", "colour them", "leave some out"];
+        if solution.evidence.is_success() && self.look_again(ROWS_QUESTION, "it says", &wishes)? != "nothing"
+        {
+            let reason = format!("{target} is a plain copy of {source}, and you seem to ask for more");
+            solution.evidence = solution.evidence.unproven(&reason);
+        }
+        Ok(Some(solution))
     }
 
     /// A workbook or the like that the request names, and that does not exist yet.
-    pub(super) fn file_for_a_tool(&self) -> Option<String> {
+    pub fn file_for_a_tool(&self) -> Option<String> {
         let is_new = |name: &&str| family_for(name).is_some() && self.file_named(name).is_none();
         request::paths(&self.request).find(is_new).map(String::from)
     }
 
-    pub(super) fn family_of_named_file(&self) -> Option<&'static str> {
+    pub fn family_of_named_file(&self) -> Option<&'static str> {
         self.named_files().iter().find_map(|path| family_for(path))
     }
 
@@ -162,9 +189,7 @@ impl Solver<'_> {
         let question = format!("Which family of tools does that need: {}?", listed.join(", "));
         let family = match known.filter(|family| families.contains(family)) {
             Some(family) => family,
-            None => {
-                member(&self.choose_aside(&question, &object(&[("family", one_of(&families))]))?, "family")
-            }
+            None => self.pick_aside(&question, "family", &families)?,
         };
         entries.retain(|entry| entry.group == family);
         if entries.is_empty() {

@@ -2,8 +2,8 @@
 
 use super::goal::{Goal, Search, Step};
 use super::novelty::Novelty;
-use super::places::Aim;
 use super::talk::literal;
+use super::view::Aim;
 use super::{afresh, option};
 
 const TRIES_AT_A_PLACE: usize = 8;
@@ -74,12 +74,10 @@ fn manners(search: &Search, step: &Step, novelty: &Novelty) -> &'static [Manner]
 
 /// In GBNF, the name of the only function in view, so that the model mends it and invents no other.
 pub fn own_head(step: &Step) -> String {
-    let view = &step.view;
-    let name = view[0].name.rsplit('.').next().unwrap_or_default();
-    let head = view[0].text.lines().next().unwrap_or_default().trim();
-    let start =
-        head.split_once(&format!("{name}(")).filter(|_| !name.is_empty() && step.constants().is_empty());
-    start
-        .map(|(before, _)| format!(r"[ \t]{{0,12}} {}", literal(&format!("{before}{name}("))))
-        .unwrap_or_default()
+    let (name, head) = (step.view[0].own_name(), step.view[0].text.lines().next().unwrap_or_default().trim());
+    let is_alone = !name.is_empty() && step.constants().is_empty();
+    match head.split_once(&format!("{name}(")) {
+        Some((before, _)) if is_alone => format!(r"[ \t]{{0,12}} {}", literal(&format!("{before}{name}("))),
+        _ => String::new(),
+    }
 }

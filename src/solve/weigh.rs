@@ -1,27 +1,21 @@
 //! Whether an attempt meets its goal, and the evidence that says so.
 
-use super::goal::{Goal, Search, Verdict};
-use super::places::Aim;
-use super::reproduce::{self, Case};
-use super::suite::Regression;
-use super::{Solver, excerpt, figures, judge, removal, request, script};
-use crate::checks::{Evidence, Example, Outcome, Run, Standing};
+use super::goal::{Attempt, Goal, Search, Step, Verdict};
+use super::view::Aim;
+use super::{Solver, excerpt, figures, judge, reproduce, script};
+use crate::checks::{Evidence, Example, Observed, Outcome, Run, Standing};
 use crate::code::{self, Edit, Kind, Language};
 use crate::gate::Failure;
 use crate::text;
-use crate::tools::search;
 
+const KEEP_THE_BEHAVIOUR: &str = "the behaviour may change. Keep each signature and each value as it was.";
+const INTERRUPTED: &str = "the check passes, but the tests were interrupted";
 /// Tries after which a check that the model wrote is itself in doubt.
 const TRIES_FOR_A_WRITTEN_CHECK: usize = 2;
 
 impl Solver<'_> {
     /// Whether the attempt meets the goal, by its text and by running it.
-    pub(super) fn weigh(
-        &mut self,
-        search: &mut Search,
-        at: usize,
-        edits: &[Edit],
-    ) -> Result<Verdict, Failure> {
+    pub fn weigh(&mut self, search: &mut Search, at: usize, edits: &[Edit]) -> Result<Verdict, Failure> {
         if let Some(fault) = self.syntax_fault(edits)? {
             return Ok(Verdict::Faulty(format!("the syntax is wrong. {fault}")));
         }
@@ -40,171 +34,57 @@ impl Solver<'_> {
         }
         if is_logic && !is_extraction {
             // The model must not see its own change while it writes the check for it.
-            let aside = self.talk.set_aside(search.start);
-            let view = excerpt::take_best(&mut self.places(Aim::Functions, &self.report(), &[]));
-            self.trials.subject = view.first().map(|main| Language::of(&main.path));
-            search.goal = self.written_goal(Aim::Addition, &view, false)?;
-            self.talk.take_up(search.start, aside);
+            let view = self.find_subject();
+            search.goal =
+                self.apart(search.start, |solver| solver.written_goal(Aim::Addition, &view, false))?;
         }
         self.give_arguments(search, edits)?;
-        let verdict = self.run_goal(search, at, edits)?;
-        let does_more = matches!(search.goal, Goal::Refactoring) && !edits.iter().all(judge::only_rearranges);
-        Ok(match (verdict, search.unwritten.first()) {
-            (Verdict::Passes(evidence), _) if does_more => {
-                let reason = "it breaks no test, but brings a new signature or value".into();
-                search.best.get_or_insert((
-                    edits.to_vec(),
-                    Evidence { standing: Standing::Unproven, reason, ..evidence },
-                ));
-                Verdict::Faulty(
-                    "the behaviour may change. Keep each signature and each value as it was.".into(),
-                )
-            }
-            (Verdict::Passes(evidence), Some(path)) if edits.iter().all(|edit| edit.path != *path) => {
+        let evidence = match self.run_goal(search, at, edits)? {
+            Verdict::Passes(evidence) => evidence,
+            other => return Ok(other),
+        };
+        if matches!(search.goal, Goal::Refactoring) && !edits.iter().all(judge::only_rearranges) {
+            let doubt = evidence.unproven("it breaks no test, but brings a new signature or value");
+            search.best.get_or_insert((edits.to_vec(), doubt));
+            return Ok(Verdict::Faulty(KEEP_THE_BEHAVIOUR.into()));
+        }
+        if let Some(value) = self.value_left_out(&search.goal, edits) {
+            let doubt = evidence.unproven(&format!("the change does not hold your {value}"));
+            search.best.get_or_insert((edits.to_vec(), doubt));
+            return Ok(Verdict::Faulty(format!("{value} is still missing.")));
+        }
+        Ok(Verdict::Passes(match search.unwritten.first() {
+            Some(path) if edits.iter().all(|edit| edit.path != *path) => {
                 let reason =
                     format!("the model wrote no change for {path}; for the rest, {}", evidence.reason);
-                Verdict::Passes(Evidence { standing: Standing::Unproven, reason, ..evidence })
+                evidence.unproven(&reason)
             }
-            (verdict, _) => verdict,
-        })
+            _ => evidence,
+        }))
+    }
+
+    /// Of two values to set, a model sets one. But a value may also be said in passing, or be a commit's message.
+    fn value_left_out(&self, goal: &Goal, edits: &[Edit]) -> Option<&str> {
+        let (_, missing) = judge::brought_values(edits, &self.request);
+        let may_be_the_message = |value: &str| self.may_want_a_commit && value.contains(' ');
+        let is_spelled_out = matches!(goal, Goal::SpelledOut { gone: None });
+        missing
+            .into_iter()
+            .find(|value| is_spelled_out && !may_be_the_message(value) && self.file_named(value).is_none())
     }
 
     /// The model's check may be as wrong as its code, so a new function must at least call what the request does.
     fn uncalled(&self, search: &Search, edits: &[Edit]) -> Option<&str> {
-        let is_on_its_word =
-            self.novelty.is_function && matches!(search.goal, Goal::Examples { is_users: false, .. });
+        if !self.novelty.is_function || !search.goal.is_guessed() {
+            return None;
+        }
         let added: String = edits.iter().map(judge::added_text).collect();
-        let is_called =
-            |name: &&str| is_on_its_word && self.request.contains(&format!(" {name}(")) && self.defines(name);
+        let is_called = |name: &&str| self.request.contains(&format!(" {name}(")) && self.defines(name);
         code::identifiers(&self.request).filter(is_called).find(|name| !code::has_word(&added, name))
     }
 
-    /// What is wrong with the attempt's text, without running anything.
-    fn objection(&self, search: &Search, edits: &[Edit]) -> Option<String> {
-        let is_mending = search.is_mending();
-        for edit in edits {
-            let bends_a_test = (code::is_test(&edit.path) || judge::reaches_into_tests(edit))
-                && search.aim != Aim::Lines
-                && (is_mending || !judge::only_adds(edit));
-            let added = judge::added_text(edit);
-            let unused_option = request::options(&self.request).find(|name| !code::has_word(&added, name));
-            let objection = match &search.goal {
-                Goal::NewTest if search.steps[0].target.as_ref() != Some(&edit.path) => {
-                    Some(format!("{} changes, and only the test may.", edit.path))
-                }
-                Goal::NewTest if judge::loses_a_word(edit) => {
-                    Some("a test of today changes. Write only the new one.".into())
-                }
-                Goal::NewTest if unused_option.is_some() => {
-                    unused_option.map(|name| format!("the test does not pass {name}, which it is to test."))
-                }
-                Goal::NewTest => judge::new_names(edit).into_iter().find_map(|name| {
-                    let uses = search::uses(self.gate, &name);
-                    let is_projects =
-                        uses.iter().any(|found| found.is_definition && !code::is_test(&found.path));
-                    is_projects.then(|| format!("the test has its own {name}, and must use the project's."))
-                }),
-                Goal::Script(_) => None,
-                _ if bends_a_test => {
-                    Some(format!("{} changes, but the tests must stay as they are.", edit.path))
-                }
-                _ if is_mending && judge::swallows_an_error(edit) => {
-                    Some("it only swallows the error. Mend its cause".into())
-                }
-                Goal::Examples { cases, .. } => cases.iter().find_map(|Case { example, .. }| {
-                    let inputs = if is_mending && example.language.is_some() {
-                        format!("{}\n{}", example.setup, example.call)
-                    } else {
-                        String::new()
-                    };
-                    judge::cheat(edit, &inputs, &example.expected).map(String::from)
-                }),
-                Goal::Tests { run, .. } => {
-                    run.failing().find_map(|test| judge::cheat(edit, &test.detail, "").map(String::from))
-                }
-                Goal::SpelledOut { gone: None } => judge::unasked_removal(edit, &self.request)
-                    .map(|line| format!("this line is lost, and must stay: {line}"))
-                    .or(judge::flattened_key(edit)
-                        .map(|key| format!("{key} is a new key. Change the one that you see.")))
-                    .or(judge::repeated_line(edit, &self.request)
-                        .map(|line| format!("this line now stands twice: {line}"))),
-                _ => None,
-            };
-            let is_feature = search.aim == Aim::Addition && !matches!(search.goal, Goal::Script(_));
-            // A value belongs where it is defined, and not in place of its name.
-            let is_bypassed = |name: &str| {
-                let is_defined = || {
-                    search::uses(self.gate, name)
-                        .iter()
-                        .any(|found| found.is_definition && found.path != edit.path)
-                };
-                matches!(search.goal, Goal::SpelledOut { gone: None })
-                    && !self.request.contains(name)
-                    && !judge::added_text(edit).is_empty()
-                    && is_defined()
-            };
-            let loss = judge::lost_name(edit).filter(|name| is_feature || is_bypassed(name));
-            let objection =
-                objection.or(loss.map(|name| {
-                    format!("{name} is lost. Keep all that the code does today, and add to it.")
-                }));
-            if objection.is_some() {
-                return objection;
-            }
-        }
-        match &search.goal {
-            _ if self
-                .trials
-                .unwanted
-                .as_ref()
-                .is_some_and(|name| !edits.iter().any(|edit| judge::removes(edit, name))) =>
-            {
-                Some("what must go is still there.".into())
-            }
-            Goal::SpelledOut { gone: None } => {
-                judge::missing_value(edits, &self.request).map(|value| format!("{value} is missing."))
-            }
-            Goal::SpelledOut { gone: Some(name) } => {
-                let readme = self.named_files().into_iter().filter(|path| removal::is_readme(path));
-                let mut users =
-                    search::uses(self.gate, name).into_iter().map(|found| found.path).chain(readme);
-                let is_left = |path: &String| {
-                    self.text_with(edits, path).is_some_and(|source| code::has_word(&source, name))
-                };
-                users.find(is_left).map(|path| format!("{path} still uses {name}."))
-            }
-            Goal::Refactoring => {
-                // A name that the request coins must be defined, and used.
-                let is_coined = |name: &&str| {
-                    (name.contains('_') || *name == self.novelty.name)
-                        && search::uses(self.gate, name).is_empty()
-                };
-                let count = |name: &str| {
-                    edits
-                        .iter()
-                        .map(|edit| {
-                            code::word_places(edit.after.as_deref().unwrap_or_default(), name).count()
-                        })
-                        .sum::<usize>()
-                };
-                code::identifiers(&self.request)
-                    .filter(is_coined)
-                    .find(|name| count(name) < 2)
-                    .map(|name| format!("{name} is not both defined and used. The old code must use it."))
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn run_goal(
-        &mut self,
-        search: &mut Search,
-        at: usize,
-        edits: &[Edit],
-    ) -> Result<Verdict, Failure> {
-        let (check, before) = search.goal.before();
-        let unproven = |reason: &str| Evidence::new(Standing::Unproven, reason).of_check(&check, &before, "");
-        let (mut printed, mut output) = (String::new(), String::new());
+    /// Runs the goal's examples and then the tests, with the edits.
+    pub fn run_goal(&mut self, search: &mut Search, at: usize, edits: &[Edit]) -> Result<Verdict, Failure> {
         let examples: Vec<Example> = match &search.goal {
             Goal::Examples { cases, .. } => cases.iter().map(|case| case.example.clone()).collect(),
             Goal::Script(example) => vec![example.clone()],
@@ -213,139 +93,122 @@ impl Solver<'_> {
         if let Some(symptom) = self.broken_guard(&examples, edits)? {
             return Ok(Verdict::Fails(symptom));
         }
+        let mut first = Observed::default();
         for example in examples.iter().rev() {
-            let Some(seen) = self.observe(example, edits)? else {
-                return Ok(Verdict::Passes(unproven(&self.trials.why_none())));
-            };
-            if !seen.passes {
-                // A check that the model wrote may be the wrong one of the two.
-                let is_in_doubt = matches!(search.goal, Goal::Examples { is_users: false, .. })
-                    && !seen.is_projects_error
-                    && edits.iter().any(|edit| judge::added_text(edit).contains(&self.novelty.name))
-                    && search.aim != Aim::Functions;
-                if is_in_doubt && let Regression::None(_) = self.regression(edits)? {
-                    let is_dictated =
-                        edits.iter().any(|edit| judge::returns_what_is_said(edit, &self.request));
-                    if is_dictated
-                        && self.novelty.is_function
-                        && seen.error.is_empty()
-                        && search.unwritten.is_empty()
-                    {
-                        let reason = format!(
-                            "it returns what you wrote, breaks no test, and `{check}` {}",
-                            seen.told()
-                        );
-                        return Ok(Verdict::Passes(Evidence::new(Standing::SpelledOut, reason).of_check(
-                            &check,
-                            &before,
-                            &seen.told(),
-                        )));
-                    }
-                    if self.observe(example, edits)?.is_some_and(|again| again.value != seen.value) {
-                        let reason =
-                            format!("it breaks no test, but `{check}` gives another value each time");
-                        return Ok(Verdict::Passes(unproven(&reason)));
-                    }
-                    let doubt = unproven("it breaks no test, but the model's own check of it does not pass");
-                    search.best.get_or_insert((edits.to_vec(), doubt));
-                }
-                return Ok(Verdict::Fails(reproduce::symptom(example, &seen)));
+            match self.observe(example, edits)? {
+                None => return Ok(Verdict::Passes(search.goal.unproven(&self.trials.why_none()))),
+                Some(seen) if seen.passes => first = seen,
+                Some(seen) => return self.weigh_failure(search, edits, example, &seen),
             }
-            // An error that passes is the one that was asked for.
-            let raised = seen.error.lines().next().map(|error| format!("raises {error}"));
-            (printed, output) = (raised.unwrap_or(seen.told()), seen.value);
         }
+        let is_prose = |edit: &Edit| [".md", ".rst", ".txt"].iter().any(|end| edit.path.ends_with(end));
+        let is_apart_from_tests = edits.iter().all(is_prose) || matches!(search.goal, Goal::Script(_));
+        let needs_tests = self.task.verify.is_some() || !is_apart_from_tests;
+        // Ctrl-C during the tests keeps an attempt that has passed its check.
         let earlier = search.best.clone();
         if !examples.is_empty() {
-            search.best =
-                Some((edits.to_vec(), unproven("the check passes, but the tests were interrupted")));
+            search.best = Some((edits.to_vec(), search.goal.unproven(INTERRUPTED)));
         }
-        let is_prose = |edit: &Edit| {
-            !Language::of(&edit.path).is_code()
-                && [".md", ".rst", ".txt"].iter().any(|end| edit.path.ends_with(end))
-        };
-        let needs_tests = self.task.verify.is_some()
-            || !edits.iter().all(is_prose) && !matches!(search.goal, Goal::Script(_));
-        let regression = if needs_tests { self.regression(edits)? } else { Regression::None(None) };
+        let regression = if needs_tests { self.regression(edits)? } else { Ok(None) };
         search.best = earlier;
         let run = match regression {
-            Regression::Breaks(test) => {
-                return Ok(Verdict::Fails(format!("a test breaks. {}", reproduce::failure(&test))));
-            }
-            Regression::None(run) => run,
+            Ok(run) => run,
+            Err(test) => return Ok(Verdict::Fails(format!("a test breaks. {}", reproduce::failure(&test)))),
         };
-        if let Some(refusal) = self.trials.refusal.as_ref().filter(|_| needs_tests) {
-            return Ok(Verdict::Passes(unproven(refusal)));
+        if needs_tests && let Some(refusal) = &self.trials.refusal {
+            return Ok(Verdict::Passes(search.goal.unproven(refusal)));
         }
         let tests = match &run {
             Some(run) if run.passes() => format!("; {}", run.summary()),
+            Some(run) if run.count(Outcome::Passed) == 0 => {
+                format!("; {}, and no test passed before either", run.summary())
+            }
             Some(run) => format!("; {}, no worse than before", run.summary()),
             None if needs_tests => "; no tests were found".into(),
             None => String::new(),
         };
-        let of_run = |evidence: Evidence| match &run {
-            Some(run) => evidence.of_check(&run.label, "", &run.totals()),
-            None => evidence,
-        };
-        Ok(Verdict::Passes(match &search.goal {
-            Goal::Examples { is_users, .. } => {
-                let subject =
-                    if *is_users { format!("`{check}`") } else { format!("the model's check `{check}`") };
-                Evidence::new(Standing::Verified, format!("{subject} failed before and {printed} now{tests}"))
-                    .of_check(&check, &before, &printed)
+        let mut evidence = match &search.goal {
+            Goal::Script(example) => {
+                return Ok(script::weigh(&example.call.clone(), search, edits, &first.value));
             }
-            Goal::Script(example) => return Ok(script::weigh(&example.call.clone(), search, edits, &output)),
             Goal::Tests { .. } => return self.weigh_mending(search, edits, run),
             Goal::NewTest => return self.weigh_new_tests(run),
-            Goal::Unchecked(reason) => of_run(Evidence::new(Standing::Unproven, format!("{reason}{tests}"))),
-            Goal::Refactoring if !edits.iter().all(|edit| judge::is_named(edit, &self.request)) => {
-                of_run(Evidence::new(
-                    Standing::Unproven,
-                    format!("your request does not name the code that changed{tests}"),
-                ))
-            }
-            Goal::Refactoring
-                if run.as_ref().is_some_and(Run::passes) && !self.tests_near(edits).is_empty() =>
-            {
-                of_run(Evidence::new(
-                    Standing::SpelledOut,
-                    format!("a refactoring of code that the tests use{tests}"),
-                ))
-            }
-            Goal::Refactoring => of_run(Evidence::new(
-                Standing::Unproven,
-                format!("no passing suite uses the refactored code{tests}"),
-            )),
-            Goal::SpelledOut { .. } => {
-                let seen = format!(
-                    "{}\n{}",
-                    self.report(),
-                    excerpt::show(search.steps.get(at).map_or(&[], |step| &step.view))
-                );
-                let added: String = edits.iter().map(judge::added_text).collect();
-                of_run(
-                    match figures::unseen(&added, &seen)
-                        .filter(|_| search.steps.iter().any(|step| step.target.is_some()))
-                    {
-                        Some(figure) => Evidence::new(
-                            Standing::Unproven,
-                            format!("nothing that I read holds the figure {figure}"),
-                        ),
-                        None => {
-                            Evidence::new(Standing::SpelledOut, format!("the result is well formed{tests}"))
-                        }
-                    },
-                )
-            }
+            Goal::Examples { .. } => search.goal.verified(&first),
+            Goal::Unchecked(reason) => match self.unknown_name(edits)? {
+                Some(name) => return Ok(Verdict::Faulty(format!("{name} is not defined."))),
+                None => Evidence::new(Standing::Unproven, reason),
+            },
+            Goal::Refactoring => self.weigh_refactoring(edits, run.as_ref()),
+            Goal::SpelledOut { .. } => self.weigh_text(search.steps.get(at), edits),
+        };
+        evidence.reason += &tests;
+        Ok(Verdict::Passes(match run {
+            Some(run) if examples.is_empty() => evidence.of_check(&run.label, "", &run.totals()),
+            _ => evidence,
         }))
     }
 
-    /// How the edits change a call that must stay as it is.
-    pub(super) fn broken_guard(
+    /// An example does not pass. If the model wrote it for a feature, the example may be the wrong one of the two.
+    fn weigh_failure(
         &mut self,
-        examples: &[Example],
+        search: &mut Search,
         edits: &[Edit],
-    ) -> Result<Option<String>, Failure> {
+        example: &Example,
+        seen: &Observed,
+    ) -> Result<Verdict, Failure> {
+        let fails = Verdict::Fails(reproduce::symptom(example, seen));
+        let has_the_feature = edits.iter().any(|edit| judge::added_text(edit).contains(&self.novelty.name));
+        let is_in_doubt = search.goal.is_guessed()
+            && search.aim != Aim::Functions
+            && has_the_feature
+            && !seen.is_projects_error;
+        if !is_in_doubt || self.regression(edits)?.is_err() {
+            return Ok(fails);
+        }
+        let (check, before) = search.goal.before();
+        let is_dictated = self.novelty.is_function
+            && edits.iter().any(|edit| judge::returns_what_is_said(edit, &self.request));
+        if is_dictated && seen.error.is_empty() && search.unwritten.is_empty() {
+            let reason = format!("it returns what you wrote, breaks no test, and `{check}` {}", seen.told());
+            let evidence = Evidence::new(Standing::SpelledOut, reason);
+            return Ok(Verdict::Passes(evidence.of_check(&check, &before, &seen.told())));
+        }
+        if self.observe(example, edits)?.is_some_and(|again| again.value != seen.value) {
+            let reason = format!("it breaks no test, but `{check}` gives another value each time");
+            return Ok(Verdict::Passes(search.goal.unproven(&reason)));
+        }
+        let doubt = search.goal.unproven("it breaks no test, but the model's own check of it does not pass");
+        search.best.get_or_insert((edits.to_vec(), doubt));
+        Ok(fails)
+    }
+
+    fn weigh_refactoring(&self, edits: &[Edit], run: Option<&Run>) -> Evidence {
+        if !edits.iter().all(|edit| judge::is_named(edit, &self.request)) {
+            Evidence::new(Standing::Unproven, "your request does not name the code that changed")
+        } else if run.is_some_and(Run::passes) && !self.tests_near(edits).is_empty() {
+            Evidence::new(Standing::SpelledOut, "a refactoring of code that the tests use")
+        } else {
+            Evidence::new(Standing::Unproven, "no passing suite uses the refactored code")
+        }
+    }
+
+    /// A new document may hold only figures that were read.
+    fn weigh_text(&self, step: Option<&Step>, edits: &[Edit]) -> Evidence {
+        let added: String = edits.iter().map(judge::added_text).collect();
+        if let Some(Step { target: Some(_), view, .. }) = step
+            && let Some(figure) =
+                figures::unseen(&added, &format!("{}\n{}", self.report(), excerpt::show(view)))
+        {
+            return Evidence::new(
+                Standing::Unproven,
+                format!("nothing that I read holds the figure {figure}"),
+            );
+        }
+        Evidence::new(Standing::SpelledOut, "the result is well formed")
+    }
+
+    /// How the edits change a call that must stay as it is.
+    pub fn broken_guard(&mut self, examples: &[Example], edits: &[Edit]) -> Result<Option<String>, Failure> {
         // An example's own guard would forbid an error that it asks for.
         let is_apart = |guard: &Example| examples.iter().all(|example| example.call != guard.call);
         for guard in self.trials.guards.clone().into_iter().filter(is_apart) {
@@ -370,10 +233,8 @@ impl Solver<'_> {
         let is_asked = |name: &String| names.contains(name) || first.failing().all(|test| test.name != *name);
         let left: Vec<String> = after.failing().map(|test| test.name.clone()).filter(is_asked).collect();
         let gained = after.mended(latest).iter().filter(|test| names.contains(&test.name)).count();
-        if let Some(test) = after
-            .worse_than(latest)
-            .or(after.failing().find(|test| gained == 0 && left.contains(&test.name)).cloned())
-        {
+        let unmended = after.failing().find(|test| gained == 0 && left.contains(&test.name));
+        if let Some(test) = after.worse_than(latest).or(unmended.cloned()) {
             return Ok(Verdict::Fails(reproduce::failure(&test)));
         }
         if gained == 0 || left.is_empty() && gained < names.len() {
@@ -384,10 +245,8 @@ impl Solver<'_> {
             Evidence::new(standing, reason).of_check(&first.label, &first.totals(), &after.totals())
         };
         if left.is_empty() {
-            return Ok(Verdict::Passes(evidence(
-                Standing::Verified,
-                format!("what failed before passes now ({mended}); {}", after.summary()),
-            )));
+            let reason = format!("what failed before passes now ({mended}); {}", after.summary());
+            return Ok(Verdict::Passes(evidence(Standing::Verified, reason)));
         }
         let reason = format!("it mends {mended}, but others still fail; {}", after.summary());
         search.best = Some((edits.to_vec(), evidence(Standing::Unproven, reason.clone())));
@@ -405,43 +264,29 @@ impl Solver<'_> {
         let before = self.baseline()?.map(|run| run.tests).unwrap_or_default();
         let new: Vec<_> =
             after.tests.iter().filter(|test| before.iter().all(|known| known.name != test.name)).collect();
-        Ok(
-            match (
-                new.iter().find(|test| test.fails()),
-                new.iter().find(|test| test.outcome == Outcome::Passed),
-            ) {
-                (Some(test), _) => Verdict::Fails(reproduce::failure(test)),
-                (None, None) => Verdict::Faulty("no new test runs. Give it a new name.".into()),
-                (None, Some(test)) => {
-                    let reason = format!("the new test {} passes; {}", test.name, after.summary());
-                    Verdict::Passes(Evidence::new(Standing::SpelledOut, reason).of_check(
-                        &after.label,
-                        "",
-                        &after.totals(),
-                    ))
-                }
-            },
-        )
+        if let Some(test) = new.iter().find(|test| test.fails()) {
+            return Ok(Verdict::Fails(reproduce::failure(test)));
+        }
+        let Some(test) = new.iter().find(|test| test.outcome == Outcome::Passed) else {
+            return Ok(Verdict::Faulty("no new test runs. Give it a new name.".into()));
+        };
+        let reason = format!("the new test {} passes; {}", test.name, after.summary());
+        Ok(Verdict::Passes(Evidence::new(Standing::SpelledOut, reason).of_check(
+            &after.label,
+            "",
+            &after.totals(),
+        )))
     }
 
     /// When attempts keep failing a check that the model wrote, it writes another, and they are weighed again.
-    pub(super) fn reconsider(
-        &mut self,
-        search: &mut Search,
-        tries: usize,
-    ) -> Result<Option<(Vec<Edit>, Evidence)>, Failure> {
-        let is_in_doubt =
-            matches!(search.goal, Goal::Examples { is_users: false, .. }) && !search.tried.is_empty();
+    pub fn reconsider(&mut self, search: &mut Search, tries: usize) -> Result<Option<Attempt>, Failure> {
+        let is_in_doubt = search.goal.is_guessed() && !search.tried.is_empty();
         if !is_in_doubt || !tries.is_multiple_of(TRIES_FOR_A_WRITTEN_CHECK) || self.is_out_of_time() {
             return Ok(None);
         }
         self.talk.rewind(search.start);
-        let goal @ Goal::Examples { .. } = self.written_goal(
-            if search.is_mending() { Aim::Functions } else { Aim::Addition },
-            &search.steps[0].view.clone(),
-            true,
-        )?
-        else {
+        let aim = if search.is_mending() { Aim::Functions } else { Aim::Addition };
+        let goal @ Goal::Examples { .. } = self.written_goal(aim, &search.steps[0].view, true)? else {
             return Ok(None);
         };
         search.goal = goal;

@@ -78,13 +78,13 @@ fn understand(answer: &str, offers_always: bool) -> Option<Consent> {
 pub fn show_diff(diff: &str, stream: Stream) {
     for line in diff.split_terminator('\n') {
         let style = match line.as_bytes() {
-            _ if line.starts_with("--- a/") || line.starts_with("+++ b/") => BOLD,
             [b'+', ..] => GREEN,
             [b'-', ..] => RED,
             [b'@', b'@', ..] => CYAN,
             _ => PLAIN,
         };
-        stream.line(style, line);
+        let names_a_file = line.starts_with("--- a/") || line.starts_with("+++ b/");
+        stream.line(if names_a_file { BOLD } else { style }, line);
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Console;
 use super::screen::{self, PLAIN, Stream};
-use crate::agent::Attachment;
+use crate::agent::{Agent, Attachment};
 use crate::os::process::{self, Activity, Child, End};
 use crate::text;
 
@@ -12,8 +12,11 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 /// How much of the output's end is attached to the next message.
 const MAX_KEPT_BYTES: usize = 256 << 10;
 
-/// The output, or `None` after Ctrl-C.
-pub fn run(line: &str, console: &mut Console) -> Result<Option<Attachment>, String> {
+/// Attaches the output to the next message, unless Ctrl-C has stopped the command.
+pub fn run(agent: &mut Agent, line: &str, console: &mut Console) -> Result<(), String> {
+    if line.is_empty() {
+        return Err("usage: !COMMAND".into());
+    }
     let mut child = Child::spawn(process::shell(line), None)
         .map_err(|error| format!("cannot start the shell: {error}"))?;
     child.close_input();
@@ -43,12 +46,13 @@ pub fn run(line: &str, console: &mut Console) -> Result<Option<Attachment>, Stri
     show(unshown);
     screen::end_wait();
     let outcome = match end {
-        End::Cancelled => return Ok(None),
+        End::Cancelled => return Ok(()),
         End::TimedOut => format!("stopped after {} minutes", TIMEOUT.as_secs() / 60),
         End::Exited(code) => format!("exit status {code}"),
     };
     console.note(&format!("{outcome}; attached to your next message"));
     let cut = if cut_bytes == 0 { String::new() } else { format!("[… {cut_bytes} bytes cut …]\n") };
     let text = format!("{cut}{}\n[{outcome}]", kept.trim_end());
-    Ok(Some(Attachment { name: format!("output of `{line}`"), text }))
+    agent.attach(Attachment { name: format!("output of `{line}`"), text });
+    Ok(())
 }

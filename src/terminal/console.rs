@@ -70,28 +70,25 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(settings: Settings) -> Self {
-        let detail = match settings {
+    pub fn configure(&mut self, settings: Settings) {
+        self.settings = settings;
+        self.detail = match settings {
             Settings { quiet: true, .. } => Detail::Problems,
             Settings { verbose: true, .. } => Detail::Everything,
-            _ if Stream::Err.device() == Device::Pipe => Detail::Problems,
-            _ => Detail::Calls,
+            Settings { .. } if Stream::Err.device() == Device::Pipe => Detail::Problems,
+            Settings { .. } => Detail::Calls,
         };
-        let mut console = Self::default();
-        (console.settings, console.detail) = (settings, detail);
-        console.start_spinner();
-        console
+        self.start_spinner();
     }
 
-    pub(super) fn for_repl(settings: Settings) -> Self {
-        let mut console = Self::new(settings);
-        console.converses = true;
-        if !settings.quiet && !settings.verbose {
-            console.detail = Detail::Steps;
+    pub(super) fn begin_conversing(&mut self) {
+        self.converses = true;
+        if !self.settings.quiet && !self.settings.verbose {
+            self.detail = Detail::Steps;
         }
-        console
     }
 
+    /// Runs the task with this console as its front end. Under `--json`, the last frame gets the report.
     pub(super) fn run(&mut self, agent: &mut Agent, task: Task) -> Report {
         self.last_frame = Some(Value::Null);
         let report = agent.run(task, self);
@@ -333,7 +330,7 @@ impl Frontend for Console {
         }
         if !self.settings.json {
             self.show_as_text(event);
-        } else if let Some(frame) = event.to_frame(0) {
+        } else if let Some(frame) = event.to_frame() {
             match (&mut self.last_frame, event) {
                 (Some(last), Event::Done { .. } | Event::Error(_)) => *last = frame,
                 _ => self.write_frame(frame),
@@ -433,8 +430,9 @@ fn fit(line: &str) -> String {
 /// The values of a call's arguments that fit on a line, each after a space: the path, but not the content.
 fn gist(arguments: &str) -> String {
     let parsed: Value = serde_json::from_str(arguments).unwrap_or_default();
-    let values = parsed.as_object().into_iter().flatten().filter_map(|(name, value)| match value {
-        _ if matches!(name.as_str(), "content" | "old_string" | "new_string") => None,
+    let is_content = |name: &str| matches!(name, "content" | "old_string" | "new_string");
+    let fields = parsed.as_object().into_iter().flatten().filter(|(name, _)| !is_content(name));
+    let values = fields.filter_map(|(name, value)| match value {
         Value::String(text) => Some(format!(" {text}")),
         Value::Number(_) | Value::Bool(_) => Some(format!(" {name}={value}")),
         _ => None,

@@ -15,7 +15,7 @@ pub fn table(agent: &Agent) -> String {
     let (listed, current) = (agent.conversations(), agent.conversation_id());
     let row = |(index, listing): (usize, &Listing)| {
         let seconds = listing.changed;
-        let time = DateTime::from_seconds(seconds + clock::local_offset(seconds)).iso().replace('T', " ");
+        let time = DateTime::from_seconds(clock::local(seconds)).iso().replace('T', " ");
         let mark = if listing.id == current { '*' } else { ' ' };
         let name = format!("{:>2}{mark} {}", index + 1, listing.id);
         (name, format!("{}  {}", text::head(&time, 16), listing.title))
@@ -28,7 +28,8 @@ pub fn table(agent: &Agent) -> String {
 
 /// Resumes by id, or by the number in the list.
 pub fn resume(agent: &mut Agent, choice: &str, console: &mut Console) -> Result<(), String> {
-    let number = choice.parse::<usize>().ok().filter(|_| choice.len() <= 2);
+    // A longer row of digits is the start of an id.
+    let number: Option<usize> = if choice.len() <= 2 { choice.parse().ok() } else { None };
     let numbered = number.and_then(|number| agent.conversations().into_iter().nth(number.checked_sub(1)?));
     agent.resume(Some(numbered.as_ref().map_or(choice, |listing| &listing.id)), console)?;
     agent.close_others();

@@ -56,8 +56,10 @@ pub struct Editor {
 
 /// Where the user sees a question, if someone is there to answer it.
 pub fn prompt_stream() -> Option<Stream> {
-    let seen = [Stream::Err, Stream::Out].into_iter().find(|stream| stream.device() != Device::Pipe);
-    seen.filter(|_| std::io::stdin().is_terminal())
+    if !std::io::stdin().is_terminal() {
+        return None;
+    }
+    [Stream::Err, Stream::Out].into_iter().find(|stream| stream.device() != Device::Pipe)
 }
 
 pub fn can_edit() -> bool {

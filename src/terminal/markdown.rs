@@ -82,25 +82,22 @@ impl Markdown {
         }
         let marks = &line[..line.len() - after_marks.len()];
         let backticks = line.len() - line.trim_start_matches('`').len();
-        let mut span = ("", PLAIN, 0);
-        self.line_style = Some(match self.fence {
-            Some(opening) if backticks < opening => CODE_BLOCK,
-            _ if backticks >= 3 => {
-                self.fence = self.fence.xor(Some(backticks));
-                DIM
-            }
-            _ if marks.is_empty() || !after_marks.starts_with(' ') => PLAIN,
-            _ if matches!(marks, "-" | "*") => {
-                span = ("• ", PLAIN, 2);
-                PLAIN
-            }
-            _ if "######".starts_with(marks) => {
-                span = ("", PLAIN, marks.len() + 1);
-                HEADING
-            }
-            _ => PLAIN,
-        });
-        Some(span)
+        let is_marked = !marks.is_empty() && after_marks.starts_with(' ');
+        // The line's style, what is shown for its marks, and how many bytes those take.
+        let (style, shown, length) = if self.fence.is_some_and(|opening| backticks < opening) {
+            (CODE_BLOCK, "", 0)
+        } else if backticks >= 3 {
+            self.fence = self.fence.xor(Some(backticks));
+            (DIM, "", 0)
+        } else if is_marked && matches!(marks, "-" | "*") {
+            (PLAIN, "• ", 2)
+        } else if is_marked && "######".starts_with(marks) {
+            (HEADING, "", marks.len() + 1)
+        } else {
+            (PLAIN, "", 0)
+        };
+        self.line_style = Some(style);
+        Some((shown, PLAIN, length))
     }
 }
 
@@ -145,8 +142,9 @@ fn cells(row: &str) -> Vec<String> {
     let row = row.trim().replace("\\|", "\0");
     let plain = |mut rest: &str| {
         let mut cell = String::new();
-        while let Some((shown, _, length)) =
-            inline(rest, PLAIN, cell.ends_with(char::is_alphanumeric), false).filter(|_| !rest.is_empty())
+        while !rest.is_empty()
+            && let Some((shown, _, length)) =
+                inline(rest, PLAIN, cell.ends_with(char::is_alphanumeric), false)
         {
             cell += shown;
             rest = &rest[length..];

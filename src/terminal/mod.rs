@@ -1,4 +1,7 @@
 //! The terminal front ends: the REPL, and the one-shot run for scripts.
+//!
+//! `script` and `repl` get a task from the user, and `Console::run` hands it to `Agent::run`. The `Console` is
+//! the front end that shows the task's events and asks its questions. The rest draws the screen and reads keys.
 
 mod approval;
 mod bang;
@@ -18,15 +21,12 @@ mod script;
 mod status;
 mod width;
 
-use std::io::ErrorKind;
-
 pub use console::Console;
 pub use conversations::pick as pick_conversation;
 pub use repl::repl;
+pub use screen::stdout_failure;
 use screen::{Device, PLAIN, Stream};
 pub use script::one_shot;
-
-use crate::os::cancel;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -47,16 +47,5 @@ pub fn print(text: &str) {
     match Stream::Out.device() {
         Device::Pipe => Stream::Out.write_raw(text),
         _ => Stream::Out.write(PLAIN, &text.replace("\r\n", "\n")),
-    }
-}
-
-/// 0, 1 when the work failed or its output was lost, or 130 when it was interrupted.
-pub fn exit_code(failed: bool) -> u8 {
-    match screen::stdout_failure() {
-        // The reader has left, and stopping for that is a success.
-        Some(ErrorKind::BrokenPipe) if cancel::terminating() => 0,
-        _ if failed && cancel::requested() && screen::stdout_failure().is_none() => 130,
-        None | Some(ErrorKind::BrokenPipe) => failed.into(),
-        Some(_) => 1,
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::console::SharedEditor;
 use super::editor::{Editor, Entry};
 use super::history::History;
-use super::{Console, Settings, bang, commands, exit_code, is_exit, layout, screen, status};
+use super::{Console, bang, commands, is_exit, layout, screen, status};
 use crate::agent::{self, Agent, Report, Stop, Task};
 use crate::event::{Approval, Consent, Event, Frontend, Showing};
 use crate::gate::Mode;
@@ -16,7 +16,7 @@ use crate::os::{cancel, terminal};
 
 struct Repl<'a> {
     agent: &'a mut Agent,
-    console: Console,
+    console: &'a mut Console,
     /// `--image` files, for the first message.
     first: Task,
     editor: SharedEditor,
@@ -24,37 +24,41 @@ struct Repl<'a> {
     last_line_failed: bool,
 }
 
-/// Runs the REPL and gives the exit code.
-pub fn repl(agent: &mut Agent, first: Task, settings: Settings) -> u8 {
+/// Runs the REPL. Gives whether it succeeded: the user left it, or the last piped line worked.
+pub fn repl(agent: &mut Agent, first: Task, console: &mut Console) -> bool {
     let is_typed = std::io::stdin().is_terminal();
     let mut editor = Editor::new("> ");
     if is_typed {
         editor.history = History::load();
     }
-    let (console, editor) = (Console::for_repl(settings), Rc::new(RefCell::new(editor)));
+    console.begin_conversing();
+    let editor = Rc::new(RefCell::new(editor));
     let mut repl = Repl { agent, console, first, editor, summary_is_due: false, last_line_failed: false };
     repl.greet(is_typed);
     // Piped lines were written without seeing the replies, so none runs after an interruption.
     while !cancel::terminating() && (is_typed || !cancel::requested()) {
         cancel::clear();
-        match repl.read() {
-            _ if cancel::terminating() => break,
+        let entry = repl.read();
+        if cancel::terminating() {
+            break;
+        }
+        match entry {
             Entry::Line(line) if !is_exit(&line) => repl.handle(&line),
             Entry::Interrupted { was_empty: true } if is_typed => {
                 repl.console.note("Ctrl-D or /exit leaves.")
             }
             Entry::Interrupted { .. } => {}
             Entry::ShiftTab => repl.agent.set_mode(repl.agent.mode().next()),
-            Entry::Line(_) | Entry::End => return exit_code(repl.last_line_failed && !is_typed),
+            Entry::Line(_) | Entry::End => return is_typed || !repl.last_line_failed,
         }
     }
-    exit_code(true)
+    false
 }
 
 impl Repl<'_> {
     /// Commands that need no model still work without one, and each message tries to connect again.
     fn greet(&mut self, is_typed: bool) {
-        let connected = self.agent.connect(&mut self.console);
+        let connected = self.agent.connect(self.console);
         screen::end_wait();
         match connected {
             Ok(()) => {
@@ -66,7 +70,7 @@ impl Repl<'_> {
             }
             Err(cause) => self.fail(&cause),
         }
-        super::conversations::show_end(self.agent, &mut self.console);
+        super::conversations::show_end(self.agent, self.console);
         if is_typed {
             self.console.note("/help lists the commands.");
         }
@@ -83,12 +87,9 @@ impl Repl<'_> {
         }
         self.last_line_failed = false;
         // `![` starts a pasted Markdown picture.
-        let outcome = match line.strip_prefix('!').filter(|command| !command.starts_with('[')).map(str::trim)
-        {
-            Some("") => Err("usage: !COMMAND".into()),
-            Some(command) => bang::run(command, &mut self.console)
-                .map(|output| output.into_iter().for_each(|output| self.agent.attach(output))),
-            None => self.obey(line),
+        let outcome = match line.strip_prefix('!') {
+            Some(command) if !command.starts_with('[') => bang::run(self.agent, command.trim(), self.console),
+            _ => self.obey(line),
         };
         screen::end_wait();
         if let Err(cause) = outcome {
@@ -100,8 +101,8 @@ impl Repl<'_> {
 
     /// Runs a command or a message.
     fn obey(&mut self, line: &str) -> Result<(), String> {
-        let message = match commands::run(self.agent, line, &mut self.console) {
-            Some(reply) => commands::show(reply?, &mut self.console),
+        let message = match commands::run(self.agent, line, self.console) {
+            Some(reply) => commands::show(reply?, self.console),
             None => Some(line.trim().into()),
         };
         message.map_or(Ok(()), |message| self.send(message))
@@ -188,7 +189,7 @@ impl Repl<'_> {
                 self.console.show(event);
             }
         };
-        self.agent.distill(false, &mut Showing(&mut warn_above_prompt));
+        self.agent.distill(&mut Showing(&mut warn_above_prompt));
         screen::end_wait();
         self.console.start_spinner();
         let entry = entry.take();

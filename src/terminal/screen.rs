@@ -42,18 +42,23 @@ pub enum Device {
     Colour,
 }
 
+fn classify(is_terminal: bool) -> Device {
+    if !is_terminal {
+        Device::Pipe
+    } else if os::variable("TERM").as_deref() == Some("dumb") || !os::terminal::enable_escapes() {
+        Device::Dumb
+    } else if os::variable("NO_COLOR").is_some() {
+        Device::Monochrome
+    } else {
+        Device::Colour
+    }
+}
+
 impl Stream {
     pub fn device(self) -> Device {
         static DEVICES: OnceLock<[Device; 2]> = OnceLock::new();
-        let classify = |is_terminal: bool| match is_terminal {
-            false => Device::Pipe,
-            _ if os::variable("TERM").as_deref() == Some("dumb") => Device::Dumb,
-            _ if !os::terminal::enable_escapes() => Device::Dumb,
-            _ if os::variable("NO_COLOR").is_some() => Device::Monochrome,
-            _ => Device::Colour,
-        };
-        DEVICES.get_or_init(|| [io::stdout().is_terminal(), io::stderr().is_terminal()].map(classify))
-            [self as usize]
+        let devices = || [io::stdout().is_terminal(), io::stderr().is_terminal()].map(classify);
+        DEVICES.get_or_init(devices)[self as usize]
     }
 
     /// `text` must be harmless already.

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use super::screen::{self, Device, Stream};
-use super::{Console, commands, exit_code};
+use super::{Console, commands};
 use crate::agent::commands::Reply;
 use crate::agent::{Agent, Attachment, Stop, Task};
 use crate::event::{Event, Frontend};
@@ -15,31 +15,28 @@ use crate::text;
 
 /// How long a pipe may stay silent before it is taken for one that nobody writes to.
 const FIRST_BYTE_WAIT: Duration = Duration::from_secs(3);
-const EXIT_USAGE: u8 = 2;
 const MAX_PIPED_BYTES: usize = 16 << 20;
 
-/// Attaches piped input, runs the task, prints the answer, and gives the exit code.
-pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> u8 {
-    if let Err(problem) = expand_command(agent, &mut task, console) {
-        console.show(Event::Error(&problem));
-        return EXIT_USAGE;
-    }
+/// Attaches piped input, runs the task, and prints the answer. Gives whether it succeeded; an error is wrong usage.
+pub fn one_shot(agent: &mut Agent, mut task: Task, console: &mut Console) -> Result<bool, String> {
+    expand_command(agent, &mut task, console)?;
     if console.settings.wait_for_stdin || !std::io::stdin().is_terminal() {
         let piped = read_piped(console);
         attach(&piped, &mut task, console);
     }
     if cancel::requested() {
         console.show(Event::INTERRUPTED);
-        return exit_code(true);
+        return Ok(false);
     }
     let report = console.run(agent, task);
-    let Stop::Answered(answer) = report.stop else { return exit_code(true) };
-    match Stream::Out.device() {
-        _ if console.settings.json => {}
-        Device::Pipe => super::print(&format!("{}\n", answer.trim_end_matches('\n'))),
-        _ => console.write_reply(&answer),
+    let Stop::Answered(answer) = report.stop else { return Ok(false) };
+    if !console.settings.json {
+        match Stream::Out.device() {
+            Device::Pipe => super::print(&format!("{}\n", answer.trim_end_matches('\n'))),
+            _ => console.write_reply(&answer),
+        }
     }
-    exit_code(report.lacked_consent)
+    Ok(!report.lacked_consent)
 }
 
 /// A prompt may be one of the user's own commands, a skill or an MCP prompt, but no other slash command.

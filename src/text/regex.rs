@@ -3,23 +3,11 @@
 mod parse;
 pub mod scan;
 
-use parse::{Assertion, Class, Node, is_word};
+use parse::{Fragment, Step};
 
 const MAX_PATTERN_BYTES: usize = 2000;
-const MAX_STEPS: usize = 5000;
 /// How many bytes are searched between two questions whether to stop.
 const STOP_CHECK_BYTES: usize = 1024;
-
-enum Step {
-    /// As written, and in lower case.
-    Letter(char, char),
-    Class(Class),
-    Assert(Assertion),
-    /// Goes on both at the next step and at this one.
-    Fork(usize),
-    Jump(usize),
-    Accept,
-}
 
 pub struct Regex {
     steps: Vec<Step>,
@@ -31,7 +19,7 @@ pub struct Regex {
     minds_case: bool,
 }
 
-/// A step, and where in the line its match began.
+/// A step, and where in the line its match began. One that passes the last step has matched.
 type Path = (usize, usize);
 
 impl Regex {
@@ -40,12 +28,9 @@ impl Regex {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err("it is too long");
         }
-        let node = parse::parse(pattern)?;
-        let mut steps = Vec::new();
-        compile(&node, &mut steps)?;
-        steps.push(Step::Accept);
-        let (reached, required_texts) = (vec![0; steps.len()], required_texts(&node));
-        Ok(Self { steps, required_texts, reached, round: 0, minds_case })
+        let Fragment { steps, required_texts } = parse::parse(pattern)?;
+        let minds_case = minds_case && !pattern.contains("(?i");
+        Ok(Self { reached: vec![0; steps.len()], steps, required_texts, round: 0, minds_case })
     }
 
     /// The start of the match that ends first. Gives up, with `None`, once `stop` says so.
@@ -63,27 +48,25 @@ impl Regex {
                 pending.push(path);
             }
             while let Some((step, start)) = pending.pop() {
-                if std::mem::replace(&mut self.reached[step], self.round) == self.round {
+                let Some(reached) = self.reached.get_mut(step) else { return Some(start) };
+                if std::mem::replace(reached, self.round) == self.round {
                     continue;
                 }
+                let next = (step + 1, start);
                 match (&self.steps[step], cases) {
-                    (Step::Accept, _) => return Some(start),
-                    (Step::Jump(target), _) => pending.push((*target, start)),
-                    (Step::Fork(target), _) => {
-                        pending.push((*target, start));
-                        pending.push((step + 1, start));
+                    (Step::Jump(distance), _) => pending.push((step.wrapping_add_signed(*distance), start)),
+                    (Step::Fork(distance), _) => {
+                        pending.push((step + distance, start));
+                        pending.push(next);
                     }
-                    (Step::Assert(assertion), _) if holds(*assertion, previous, letter) => {
-                        pending.push((step + 1, start));
+                    (Step::Assert(holds), _) if holds(previous, letter) => pending.push(next),
+                    (Step::Letter(written, _), Some([seen, _])) if self.minds_case && seen == *written => {
+                        advanced.push(next)
                     }
-                    (Step::Letter(written, lower), Some([seen, _]))
-                        if seen == if self.minds_case { *written } else { *lower } =>
-                    {
-                        advanced.push((step + 1, start))
+                    (Step::Letter(_, lower), Some([seen, _])) if !self.minds_case && seen == *lower => {
+                        advanced.push(next)
                     }
-                    (Step::Class(class), Some(cases)) if class.holds(cases) => {
-                        advanced.push((step + 1, start))
-                    }
+                    (Step::Class(class), Some(cases)) if class.holds(cases) => advanced.push(next),
                     _ => {}
                 }
             }
@@ -116,88 +99,6 @@ pub fn find_text(line: &str, text: &str) -> Option<usize> {
     let folded = lower(line);
     let before = folded[..folded.find(&lower(text))?].chars().count();
     line.char_indices().nth(before).map(|(at, _)| at)
-}
-
-fn holds(assertion: Assertion, before: Option<char>, after: Option<char>) -> bool {
-    match assertion {
-        Assertion::LineStart => before.is_none(),
-        Assertion::LineEnd => after.is_none(),
-        Assertion::WordEdge(is_edge) => {
-            (before.is_some_and(is_word) != after.is_some_and(is_word)) == is_edge
-        }
-    }
-}
-
-fn compile(node: &Node, steps: &mut Vec<Step>) -> Result<(), &'static str> {
-    if steps.len() > MAX_STEPS {
-        return Err("it repeats too much");
-    }
-    // Adds a step whose target is known only later.
-    let reserve = |steps: &mut Vec<Step>| {
-        steps.push(Step::Accept);
-        steps.len() - 1
-    };
-    match node {
-        Node::Letter(letter) => steps.push(Step::Letter(*letter, cases(*letter)[0])),
-        Node::Class(class) => steps.push(Step::Class(class.clone())),
-        Node::Assert(assertion) => steps.push(Step::Assert(*assertion)),
-        // Even an empty group takes a step, so that repeating it meets the limit.
-        Node::Sequence(nodes) if nodes.is_empty() => steps.push(Step::Jump(steps.len() + 1)),
-        Node::Repeat { max: Some(0), .. } => steps.push(Step::Jump(steps.len() + 1)),
-        Node::Sequence(nodes) => nodes.iter().try_for_each(|node| compile(node, steps))?,
-        Node::Choice(branches) => {
-            let mut exits = Vec::new();
-            for branch in &branches[1..] {
-                let fork = reserve(steps);
-                compile(branch, steps)?;
-                exits.push(reserve(steps));
-                steps[fork] = Step::Fork(steps.len());
-            }
-            compile(&branches[0], steps)?;
-            exits.into_iter().for_each(|exit| steps[exit] = Step::Jump(steps.len()));
-        }
-        Node::Repeat { node, min, max } => {
-            (0..*min).try_for_each(|_| compile(node, steps))?;
-            for _ in *min..max.unwrap_or(min + 1) {
-                let fork = reserve(steps);
-                compile(node, steps)?;
-                if max.is_none() {
-                    steps.push(Step::Jump(fork));
-                }
-                steps[fork] = Step::Fork(steps.len());
-            }
-        }
-    }
-    Ok(())
-}
-
-fn required_texts(node: &Node) -> Vec<String> {
-    match node {
-        Node::Letter(letter) => vec![letter.to_string()],
-        Node::Repeat { node, min: 1.., .. } => required_texts(node),
-        Node::Choice(branches) => {
-            let texts: Vec<Vec<String>> = branches.iter().map(required_texts).collect();
-            if texts.iter().any(Vec::is_empty) { Vec::new() } else { texts.concat() }
-        }
-        Node::Sequence(nodes) => {
-            let shortest = |texts: &[String]| texts.iter().map(String::len).min();
-            let (mut best, mut run) = (Vec::new(), String::new());
-            for node in nodes {
-                let texts = if let Node::Letter(letter) = node {
-                    run.push(*letter);
-                    vec![run.clone()]
-                } else {
-                    run.clear();
-                    required_texts(node)
-                };
-                if shortest(&texts) > shortest(&best) {
-                    best = texts;
-                }
-            }
-            best
-        }
-        _ => Vec::new(),
-    }
 }
 
 #[cfg(test)]
@@ -249,6 +150,13 @@ mod tests {
         assert_eq!(find(r"(?i)(?P<word>привет)\s\w+", "ПРИВЕТ мир"), Some(0));
         assert_eq!(find(r"fn \w+\(\) {", "pub fn main() {"), Some(4));
         assert_eq!(find_text("İİ Été", "éTÉ"), Some(5));
+    }
+
+    #[test]
+    fn case_can_be_minded() {
+        let matches = |pattern, line| Regex::new(pattern, true).unwrap().find(line, &|| false).is_some();
+        assert!(matches("[[:upper:]]", "É") && !matches("[[:upper:]]", "é") && !matches("[[:lower:]]", "A"));
+        assert!(matches("(?i)abc", "ABC") && find("[[:upper:]][[:lower:]]", "aB").is_some());
     }
 
     #[test]

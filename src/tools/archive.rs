@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -11,7 +11,7 @@ use super::files::{Cancellable, source};
 use super::{Arguments, Context, Group, Kind, Outcome, Tool, files, required};
 use crate::formats::zip::{self, Entry, MAX_ENTRIES};
 use crate::gate::{Change, Effect, Failure, Gate, ProjectPath};
-use crate::os::{self, cancel, clock, iconv};
+use crate::os::{self, cancel, clock, iconv, tree::Walk};
 use crate::text::{self, glob};
 
 pub const TOOLS: &[Tool] = &[
@@ -78,35 +78,30 @@ impl Plan {
         let since_1970 =
             metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         let utc = since_1970.map_or(0, |elapsed| elapsed.as_secs().min(u32::MAX.into()) as i64);
-        let entry = Entry::new(&name, os::fs::mode(metadata), utc + clock::local_offset(utc), metadata.len());
+        let entry = Entry::new(&name, os::fs::mode(metadata), clock::local(utc), metadata.len());
         self.entries.insert(name, (entry, path));
     }
 
     fn add_folder(&mut self, gate: &Gate, source: &ProjectPath, archive: &Path) -> Result<(), Failure> {
-        let mut folders = vec![(String::new(), source.absolute().to_path_buf())];
-        while let Some((prefix, folder)) = folders.pop() {
-            let unreadable = |error| format!("cannot read {source}/{prefix}: {error}");
-            for child in fs::read_dir(folder).map_err(unreadable)? {
-                if cancel::tick() {
-                    return Err(Failure::Cancelled);
-                }
-                if self.entries.len() >= MAX_ENTRIES {
-                    return Err(
-                        format!("{source} has more than {MAX_ENTRIES} entries; zip it in parts").into()
-                    );
-                }
-                let child = child.map_err(unreadable)?;
-                let name = format!("{prefix}{}", child.file_name().to_string_lossy());
-                match packable(gate, child.path()) {
-                    Err(reason) => self.left_out.push(format!("{name} ({reason})")),
-                    Ok((path, _)) if path == archive => {}
-                    Ok((path, metadata)) if metadata.is_dir() => {
-                        folders.push((format!("{name}/"), path.clone()));
-                        self.add(gate, name + "/", path, &metadata);
-                    }
-                    Ok((path, metadata)) => self.add(gate, name, path, &metadata),
-                }
+        let mut walk = Walk::new([source.absolute()], usize::MAX);
+        while let Some(found) = walk.next() {
+            if cancel::tick() || self.entries.len() > MAX_ENTRIES {
+                break;
             }
+            let name = os::fs::relative(&found.path, source.absolute()).into_owned();
+            match packable(gate, found.path) {
+                Err(reason) => {
+                    walk.skip_folder();
+                    self.left_out.push(format!("{name} ({reason})"));
+                }
+                Ok((path, _)) if path == archive => {}
+                Ok((path, metadata)) if metadata.is_dir() => self.add(gate, name + "/", path, &metadata),
+                Ok((path, metadata)) => self.add(gate, name, path, &metadata),
+            }
+        }
+        if let Some((folder, error)) = walk.unreadable {
+            let inner = os::fs::relative(&folder, source.absolute());
+            return Err(format!("cannot read {source}/{inner}: {error}").into());
         }
         Ok(())
     }
@@ -121,10 +116,17 @@ impl Plan {
         }
         let filter = glob::Filter::new(&parts.join(","));
         let is_chosen = |name: &String| filter.allows(&[name]) && name != archive.relative();
-        for name in super::search::project_files(gate).into_iter().filter(is_chosen) {
+        let names = files::walk::sources(gate).map(|file| file.relative);
+        for name in names.filter(is_chosen).take(MAX_ENTRIES + 1) {
             match packable(gate, gate.locate(&name)?.absolute().into()) {
                 Ok((path, metadata)) => self.add(gate, name, path, &metadata),
                 Err(reason) => self.left_out.push(format!("{name} ({reason})")),
+            }
+        }
+        for part in parts.iter().filter(|part| !part.contains('*')) {
+            let filter = glob::Filter::new(part);
+            if !self.entries.keys().any(|name| filter.allows(&[name])) {
+                self.left_out.push(format!("{part} (ignored, secret, a link or in a hidden folder)"));
             }
         }
         Ok(())
@@ -177,6 +179,12 @@ fn pack(arguments: &Arguments, context: &mut Context) -> Outcome {
         if plan.entries.is_empty() {
             return Err(files::list::missing(context.gate, &source));
         }
+    }
+    if cancel::requested() {
+        return Err(Failure::Cancelled);
+    }
+    if plan.entries.len() > MAX_ENTRIES {
+        return Err(format!("{source} has more than {MAX_ENTRIES} entries; zip it in parts").into());
     }
     // With no approval to name them in, secrets are asked about as they are for reading.
     if context.gate.covers(context.caller.tool, Effect::ChangesFiles) && !context.gate.settings.dry_run {

@@ -166,15 +166,10 @@ fn join_texts(items: &[&str], name: &str) -> Option<String> {
 
 /// A program and its arguments as one line. A list of whole commands is not guessed at.
 fn command_line(words: &[&str]) -> Option<String> {
-    let quoted = |word: &&str| {
-        let is_plain = !word.is_empty()
-            && word.chars().all(|letter| letter.is_alphanumeric() || "-_./=:,".contains(letter));
-        if is_plain { word.to_string() } else { crate::text::quote(word) }
-    };
     match words {
         ["bash" | "sh" | "/bin/bash" | "/bin/sh", "-c" | "-lc", line] => Some(line.to_string()),
         [program, ..] if !program.contains(' ') => {
-            Some(words.iter().map(quoted).collect::<Vec<_>>().join(" "))
+            Some(words.iter().copied().map(crate::text::quote).collect::<Vec<_>>().join(" "))
         }
         _ => None,
     }
@@ -187,8 +182,10 @@ fn coerce_fields(mut given: Map<String, Value>, schema: &Value) -> Result<Map<St
     let mut fields = Map::new();
     for (position, (name, property)) in declared.iter().enumerate() {
         // A call written as `read_file("a")` numbers its arguments.
-        let stands_in =
-            |key: &&String| !declared.contains_key(*key) && (means(key, name) || key.parse() == Ok(position));
+        let is_its_name = |key: &str| means(key, name) || key.parse() == Ok(position);
+        // `regex: true` is a switch, and not the pattern.
+        let is_its_kind = |key: &str| !given[key].is_boolean() || property["type"] == "boolean";
+        let stands_in = |key: &&String| !declared.contains_key(*key) && is_its_name(key) && is_its_kind(key);
         let key = given.keys().find(|key| *key == name).or_else(|| given.keys().find(stands_in)).cloned();
         // Models fill the parameters that they do not need with null or an empty text.
         let is_filler = |value: &Value| match property["type"].as_str() {

@@ -15,7 +15,7 @@ use crate::{os, text};
 pub const MAX_FILE_BYTES: u64 = 100 << 20;
 /// The label of the `Progress` event before each part, whose `done` counts the finished parts.
 pub const PROGRESS_LABEL: &str = "transcribing";
-const DEFAULT_MAX_CHARS: i64 = 50_000;
+const DEFAULT_MAX_CHARS: usize = 50_000;
 /// Room in a result for the marker around the text and the note after it.
 const NOTES_BYTES: usize = 700;
 
@@ -70,13 +70,12 @@ fn transcribe_audio(arguments: &Arguments, context: &mut Context) -> Outcome {
     let service = Service::find(context.settings, context.gate, context.model, frontend)?;
     let transcript = service.transcribe(&audio, frontend)?;
 
-    let count = |name, default: i64| usize::try_from(arguments.integer(name).unwrap_or(default)).unwrap_or(0);
-    let (offset, total) = (count("offset", 0), transcript.text.chars().count());
+    let max_chars = arguments.positive("max_chars").unwrap_or(DEFAULT_MAX_CHARS);
+    let (offset, total) = (arguments.positive("offset").unwrap_or(0), transcript.text.chars().count());
     if total > 0 && offset >= total {
         return Err(format!("the transcript has only {total} characters; use a smaller offset.").into());
     }
-    let page: String =
-        transcript.text.chars().skip(offset).take(count("max_chars", DEFAULT_MAX_CHARS).max(1)).collect();
+    let page: String = transcript.text.chars().skip(offset).take(max_chars).collect();
     let page = text::head(&page, context.output_limit.saturating_sub(NOTES_BYTES).max(NOTES_BYTES));
     let mut result = match total {
         0 => format!("No speech was found in {path}."),

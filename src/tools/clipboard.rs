@@ -58,12 +58,13 @@ fn read_clipboard(_: &Arguments, context: &mut Context) -> Outcome {
 }
 
 fn shown(bytes: &[u8], limit: usize) -> String {
-    match text::decode(bytes) {
-        _ if bytes.is_empty() || text::is_binary(bytes) => EMPTY.into(),
-        pasted if pasted.len() <= limit => pasted.into(),
-        pasted => {
-            format!("{}\n[The rest is cut. Ask the user to save it to a file.]", text::head(&pasted, limit))
-        }
+    let pasted = text::decode(bytes);
+    if bytes.is_empty() || text::is_binary(bytes) {
+        EMPTY.into()
+    } else if pasted.len() <= limit {
+        pasted.into()
+    } else {
+        format!("{}\n[The rest is cut. Ask the user to save it to a file.]", text::head(&pasted, limit))
     }
 }
 
@@ -72,8 +73,7 @@ fn write_clipboard(arguments: &Arguments, context: &mut Context) -> Outcome {
     context.consent(Effect::ActsOutside, &format!("Put this on the clipboard:\n{content}"))?;
     let size = text::counted(content.chars().count(), "character");
     let mut first_problem = None;
-    for helper in clipboard::helpers().filter(|helper| helper.reaches_the_user() || !clipboard::is_over_ssh())
-    {
+    for helper in clipboard::helpers().filter(|helper| helper.reaches_the_user()) {
         let Some(command) = clipboard::command(helper.copy) else { continue };
         let problem = match process::run_leaving_background(command, content.as_bytes(), TIMEOUT) {
             Ok(End::Exited(0)) => return Ok(format!("OK: copied {size} to the clipboard.")),

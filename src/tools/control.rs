@@ -2,6 +2,7 @@
 
 use super::{Arguments, Context, Group, Kind, Outcome, Tool, optional, required};
 use crate::gate::Effect;
+use crate::llm;
 use crate::message::Work;
 use crate::text;
 
@@ -165,7 +166,7 @@ fn switch_model(arguments: &Arguments, context: &mut Context) -> Outcome {
     // An endpoint without a catalogue may still serve the model.
     let models = context.model.client(context.caller.frontend)?.models().unwrap_or_default();
     let usable = || models.iter().filter(|model| model.usable).map(|model| model.id.as_str());
-    if !models.is_empty() && !usable().any(|id| id == name) {
+    if !models.is_empty() && !usable().any(|id| llm::is_named(id, name)) {
         let near = text::nearest(name, usable()).map(|id| format!(" Did you mean {id}?")).unwrap_or_default();
         return Err(
             format!("the endpoint has no chat model {name}.{near} list_models gives the names.").into()

@@ -66,11 +66,13 @@ fn parse_output(arguments: &Arguments, context: &mut Context) -> Outcome {
         (None, Some(path)) => file_text(context, path, arguments)?,
         (None, None) => return Err("output is empty. Give the text to parse, or the path of a file.".into()),
     };
-    // Whoever gave the text itself can see what is whole of it.
-    let whole_part =
-        || arguments.optional_text("output").map_or_else(|| parse::parse_cut_json(&text), |_| None);
-    let document =
-        parse::parse(&text, arguments.text("format")).or_else(|cause| whole_part().ok_or(cause))?;
+    let document = match parse::parse(&text, arguments.text("format")) {
+        // Whoever gave the text itself can see what is whole of it.
+        Err(cause) if arguments.optional_text("output").is_none() => {
+            parse::parse_cut_json(&text).ok_or(cause)?
+        }
+        parsed => parsed?,
+    };
     answer(&document, &note, arguments, context)
 }
 

@@ -1,17 +1,19 @@
 //! Giving a task to a declared agent: the declarations, the command, and the user's consent to it.
 
+mod events;
 mod run;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::Value;
+pub use events::EventLog;
+use serde_json::{Value, json};
 
 use super::{Arguments, Context, Group, Kind, Outcome, Tool, optional, required, untrusted};
 use crate::event::Event;
 use crate::formats::oacp::declaration::{Declaration, Declarations, Role};
-use crate::formats::oacp::task::Task;
-use crate::formats::oacp::{MAX_FILE_BYTES, report};
+use crate::formats::oacp::task::{self, Task};
+use crate::formats::oacp::{self, MAX_FILE_BYTES, report};
 use crate::gate::{Caller, Effect, Failure, Gate};
 use crate::os;
 use crate::text::quote;
@@ -62,11 +64,9 @@ pub fn declarations(root: &Path) -> (Declarations, Vec<String>) {
 }
 
 pub fn find_program(agent: &Declaration, root: &Path) -> Option<PathBuf> {
-    let in_home = agent.program.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
     let in_project = || agent.program.contains(std::path::is_separator).then(|| root.join(&agent.program));
-    os::process::find_program(
-        &in_home.or_else(in_project).unwrap_or(agent.program.as_str().into()).to_string_lossy(),
-    )
+    let path = os::fs::in_home(&agent.program).or_else(in_project).unwrap_or(agent.program.as_str().into());
+    os::process::find_program(&path.to_string_lossy())
 }
 
 fn delegate(arguments: &Arguments, context: &mut Context) -> Outcome {
@@ -141,28 +141,36 @@ impl Order<'_> {
         let id = format!("t_{:012x}", os::random() >> 16);
         let folder = tasks_folder(gate)?.join(&id);
         let path = |name: &str| folder.join(name).to_string_lossy().into_owned();
-        let task = Task {
-            id,
-            agent: agent.id.clone(),
-            role: role.name.clone(),
-            objective: self.objective.into(),
-            context: role_prompt(&role, gate, caller)?,
-            read_only: gate.settings.read_only || role.read_only,
-            network: !gate.settings.offline && !role.offline,
-            workspace: root.to_string_lossy().into(),
-            report_path: path("report.json"),
-            events_path: path("events.jsonl"),
-            deadline_ms: Some(time_limit.as_millis() as u64),
-            depth,
-            ..Task::default()
-        };
+        let mut document = json!({
+            "protocol": task::PROTOCOL,
+            "id": id,
+            "created_at": oacp::timestamp(os::clock::now()),
+            "agent": agent.id,
+            "objective": self.objective,
+            "context": role_prompt(&role, gate, caller)?,
+            "constraints": [],
+            "acceptance_criteria": [],
+            "mode": if gate.settings.read_only || role.read_only { "read-only" } else { "write" },
+            "isolation": "inplace",
+            "network": !gate.settings.offline && !role.offline,
+            "workspace": root.to_string_lossy(),
+            "report_path": path(run::REPORT),
+            "events_path": path(run::EVENTS),
+            "deadline_ms": time_limit.as_millis() as u64,
+            "depth": depth,
+            "channel": null,
+        });
+        if !self.role.is_empty() {
+            document["role"] = self.role.into();
+        }
+        let task = Task::read(&document)?;
         let prompt =
-            task.prompt() + if task.read_only { "\n\nThis task is read-only: change nothing." } else { "" };
+            task.prompt + if task.read_only { "\n\nThis task is read-only: change nothing." } else { "" };
         let tokens = [
             ("prompt", &*prompt),
             ("workspace", &task.workspace),
             ("taskDir", &folder.to_string_lossy()),
-            ("reportPath", &task.report_path),
+            ("reportPath", &path(run::REPORT)),
             ("model", model),
         ];
         let arguments = agent.arguments(task.network, &tokens);
@@ -172,7 +180,7 @@ impl Order<'_> {
         // Not `process::command`: a declared agent needs the user's keys, as the question said.
         let mut command = std::process::Command::new(program);
         command.args(arguments).current_dir(if agent.runs_in_task_folder { &folder } else { &root });
-        let mut report = run::run(command, &task, &folder, time_limit, gate, caller)?;
+        let mut report = run::run(command, &document, &folder, time_limit, gate, caller)?;
         caveats.iter().for_each(|caveat| report::add_finding(&mut report, "low", caveat));
         Ok(report)
     }

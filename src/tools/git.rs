@@ -53,10 +53,16 @@ pub const TOOLS: &[Tool] = &[
 /// Where git runs.
 struct Repository {
     folder: PathBuf,
-    /// The name of the file, when `path` gave one instead of a folder.
+    /// The file, as git must be told it, when `path` gave one instead of a folder.
     file: Option<String>,
     /// ` in FOLDER` for an approval, or nothing for the working folder.
     place: String,
+}
+
+/// git would take a name such as `[id].tsx` for a pattern, which also stands for `i.tsx`.
+fn literal(name: &str) -> String {
+    let is_special = name.contains(['*', '?', '[']) || name.starts_with(':');
+    if is_special { format!(":(literal){name}") } else { name.into() }
 }
 
 impl Repository {
@@ -75,7 +81,7 @@ impl Repository {
         if !absolute.is_dir() {
             return Err(format!("There is no folder {folder}.").into());
         }
-        Ok(Self { folder: absolute, file: file.map(String::from), place })
+        Ok(Self { folder: absolute, file: file.map(literal), place })
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -196,7 +202,7 @@ fn add(arguments: &Arguments, context: &mut Context) -> Outcome {
     let repository = Repository::open(arguments, context)?;
     let specs = match arguments.optional_text("spec") {
         None => repository.file.iter().cloned().collect(),
-        Some(spec) if repository.folder.join(spec).exists() => vec![spec.into()],
+        Some(spec) if repository.folder.join(spec).exists() => vec![literal(spec)],
         // Several names, as they would be typed in a shell.
         Some(spec) => match words::parse(spec, Dialect::NATIVE) {
             Some(script) if script.is_plain && !script.segments.is_empty() => {

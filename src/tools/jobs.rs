@@ -52,19 +52,17 @@ thread_local! {
 
 /// False once no job runs.
 fn gather_output() -> bool {
-    let mut running = RUNNING.take();
-    for job in running.iter().filter_map(Weak::upgrade) {
+    let goes_on = |job: &Weak<RefCell<Job>>| {
+        let Some(job) = job.upgrade() else { return false };
         // One that is being waited for takes its own output.
-        if let Ok(mut job) = job.try_borrow_mut() {
-            job.gather();
-        }
-    }
-    running.retain(|job| {
-        job.upgrade().is_some_and(|job| job.try_borrow().map_or(true, |job| job.child.is_some()))
-    });
-    let goes_on = !running.is_empty();
-    RUNNING.set(running);
-    goes_on
+        let Ok(mut job) = job.try_borrow_mut() else { return true };
+        job.gather();
+        job.child.is_some()
+    };
+    RUNNING.with_borrow_mut(|running| {
+        running.retain(goes_on);
+        !running.is_empty()
+    })
 }
 
 impl Job {

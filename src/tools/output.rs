@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_FILES: usize = 32;
 /// Left free for the status and the advice.
 const STATUS_BYTES: usize = 150;
-/// A longer line is no progress bar, so it is not held back in case it is redrawn.
+/// How much of an unfinished line is held back at least, since it may be redrawn or end in part of a secret.
 const MAX_HELD_BYTES: usize = 4096;
 const LIVE_BYTES: usize = 1000;
 const ESCAPE: u8 = 0x1B;
@@ -76,14 +76,13 @@ impl Output {
         // In UTF-16, any byte may be half of a letter.
         let is_plain = !bytes.contains(&ESCAPE) && !bytes.contains(&b'\r') || bytes.contains(&0);
         if is_plain && !self.has_returned && self.sequence == Sequence::Outside {
-            let whole_lines = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-            let passed = if bytes.contains(&0) { bytes.len() } else { whole_lines };
-            if passed > 0 {
-                // A secret is only recognised in one piece.
-                self.line.extend_from_slice(&bytes[..passed]);
+            if let Some(last) = bytes.iter().rposition(|&byte| byte == b'\n') {
+                self.line.extend_from_slice(&bytes[..=last]);
                 self.end_line();
-                bytes = &bytes[passed..];
+                bytes = &bytes[last + 1..];
             }
+            self.line.extend_from_slice(bytes);
+            return self.shorten_line();
         }
         for &byte in bytes {
             self.sequence = match (self.sequence, byte) {
@@ -110,8 +109,15 @@ impl Output {
             (false, _) => {}
         }
         self.line.push(byte);
-        if byte == b'\n' || self.line.len() > MAX_HELD_BYTES {
-            self.end_line();
+        if byte == b'\n' { self.end_line() } else { self.shorten_line() }
+    }
+
+    /// Passes on the start of a long line. A secret is only recognised in one piece, so all is searched first.
+    fn shorten_line(&mut self) {
+        if self.line.len() > 2 * MAX_HELD_BYTES {
+            let mut start = self.withheld.hide_in(&self.line).into_owned();
+            self.line = start.split_off(start.len().saturating_sub(MAX_HELD_BYTES));
+            self.keep(&start);
         }
     }
 

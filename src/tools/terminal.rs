@@ -116,7 +116,7 @@ impl Terminal {
         match &mut self.shell {
             Some(shell) if self.permit.serves(&permit) => {
                 permit.adopt(shell);
-                self.permit.withheld = permit.withheld;
+                self.permit.withhold_for(permit);
             }
             _ => (self.shell, self.permit) = (None, permit),
         }

@@ -87,11 +87,16 @@ pub const TOOLS: &[Tool] = &[
 ];
 
 /// The body at an address that the user gave, so only a redirect to a private address asks.
+/// The address may be a secret: an error quotes neither it nor the server's page, which often repeats it.
 #[cfg(feature = "office")]
 pub fn fetch_bytes(context: &mut Context, url: &str, limit: usize) -> Result<Vec<u8>, Failure> {
-    let call = Call::get(url)?;
+    let call = Call::get(url).map_err(|_| "it is not a usable https or webcal address")?;
     context.state.web.trust(&call.url);
-    whole_body(call.send(context, limit)?, limit)
+    let mut reply = call.send(context, limit)?;
+    if reply.status >= 300 {
+        reply.body.clear();
+    }
+    whole_body(reply, limit)
 }
 
 fn fetch_url(arguments: &Arguments, context: &mut Context) -> Outcome {

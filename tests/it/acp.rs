@@ -57,6 +57,18 @@ fn a_turn_streams_its_text_and_calls_and_asks_with_a_diff() {
 }
 
 #[test]
+fn the_next_request_does_not_wait_for_the_summary() {
+    let read = call("read_file", json!({"path": "a.txt"}));
+    let model = Model::script([read, say("Read."), Response::hang(), say("Again.")]);
+    let project = project();
+    let mut client = Client::start(&mut project.command(&["--endpoint", &model.url]), json!({}));
+    let session = client.open(&project.root, json!([]));
+    client.prompt(&session, "Look");
+    wait_until("the summary is asked for", || model.requests().len() == 3);
+    assert!(client.prompt(&session, "More").contains("Again."));
+}
+
+#[test]
 fn a_refusal_changes_nothing_and_always_lasts_for_its_session() {
     let write = |path: &str| call("write_file", json!({"path": path, "content": "x\n"}));
     let model = Model::script([write("b"), write("c"), write("d"), say("Done."), write("e"), say("No.")]);

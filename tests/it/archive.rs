@@ -196,6 +196,8 @@ fn a_pattern_or_a_list_chooses_the_files() {
         zip(&project, source).success();
         assert_eq!(names(&project), packed);
     }
+    let project = Project::with(&[("a.csv", "1"), (".vscode/b.json", "2")]);
+    zip(&project, "a.csv, .vscode/b.json").success().says("Left out: .vscode/b.json");
     for source in ["a.csv e.csv", "*.pdf"] {
         zip(&Project::with(&files), source).exits(1).says("does not exist");
     }

@@ -104,7 +104,8 @@ fn a_busy_server_is_tried_again_and_a_wrong_reply_is_an_error() {
     let page = Response::new(200, &[("Content-Type", "text/html")], "<html>Sign in</html>");
     let whisper = transcriber([Response::new(503, &[], "busy"), heard("Late."), page, heard("")]);
     let (project, flags) = (with_speech(), ["--transcribe-endpoint", &format!("{}/v1/", whisper.url)]);
-    let attempt = || transcribe(&project, &flags, &[], json!({"path": "talk.wav"}));
+    // Models give 0 for no limit of their own.
+    let attempt = || transcribe(&project, &flags, &[], json!({"path": "talk.wav", "max_chars": 0}));
     attempt().success().says("Late.");
     attempt().exits(1).says("gave no transcript");
     attempt().success().says("No speech");

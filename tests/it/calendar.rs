@@ -148,7 +148,8 @@ fn a_path_beats_the_setting_which_beats_the_project() {
 fn a_calendar_is_fetched_unless_offline_and_its_address_stays_private() {
     let server = Server::start(|request| match request.target.as_str() {
         "/token.ics" => Response::new(200, &[], calendar(&[REVIEW])),
-        _ => Response::new(404, &[], ""),
+        "/token.icsy" => Response::new(302, &[("Location", "webcal://localhost/token.icsy")], ""),
+        _ => Response::new(404, &[], "No calendar has that token"),
     });
     let (project, address) = (Project::new(), format!("{}/token.ics", server.url));
     project
@@ -157,11 +158,17 @@ fn a_calendar_is_fetched_unless_offline_and_its_address_stays_private() {
         .says("--offline");
     assert!(server.requests().is_empty());
     project.tool_with(&["--calendar", &address], "read_calendar", march()).success().says("Review");
-    project
-        .tool_with(&["--calendar", &(address + "x")], "read_calendar", march())
-        .exits(1)
-        .says("404")
-        .never_says("token");
+    for (wrong, cause) in [
+        (format!("{address}x"), "404"),
+        (format!("{address}y"), "redirect"),
+        (address.replace("http://", "ftp://me:token@"), "not a usable"),
+    ] {
+        project
+            .tool_with(&["--calendar", &wrong], "read_calendar", march())
+            .exits(1)
+            .says(cause)
+            .never_says("token");
+    }
 }
 
 #[test]
@@ -356,5 +363,33 @@ fn a_missing_end_or_a_wrapper_hides_no_whole_event() {
         project.write("given", bytes);
         let arguments = json!({"path": "given", "start": "2099-03-09", "end": "2099-03-10"});
         project.tool("read_calendar", arguments).success().says("Review").says(note);
+    }
+}
+
+#[test]
+fn a_broken_calendar_in_a_zip_hides_no_other() {
+    let project = Project::with(&[("export/a.ics", ""), ("export/b.ics", &calendar(&[REVIEW]))]);
+    project.tool("zip", json!({"source": "export", "destination": "a.zip"})).success();
+    let run = project.tool("read_calendar", json!({"path": "a.zip", "start": "2099-03-09"}));
+    run.success().says("Review").says("cannot read one calendar of a.zip");
+}
+
+#[test]
+fn a_cut_list_never_advises_the_call_that_gave_it() {
+    let project = with_events(&["SUMMARY:A\nDTSTART:20990309", "SUMMARY:B\nDTSTART:20990309"]);
+    let run = project.tool("read_calendar", json!({"start": "2099-03-09", "max_items": 1}));
+    run.success().says("1 more").says("a higher max_items").never_says("with start");
+}
+
+#[test]
+fn the_search_for_calendars_enters_ignored_folders_but_no_denied_place() {
+    let project = Project::with(&[(".gitignore", "own/\n")]);
+    for (name, title) in [("own/a.ics", "Ignored"), ("private/b.ics", "Denied"), ("c.ics", "Denied")] {
+        project.write(name, calendar(&[&REVIEW.replace("Review", title)]));
+    }
+    let flags = ["--yes", "--deny-path", "private", "--deny-path", "c.ics"];
+    let appointment = json!({"subject": "New", "start": "2099-03-09T14:00"});
+    for (tool, arguments) in [("read_calendar", march()), ("create_appointment", appointment)] {
+        project.tool_with(&flags, tool, arguments).success().says("Ignored").never_says("Denied");
     }
 }

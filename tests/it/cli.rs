@@ -85,6 +85,22 @@ fn the_manual_is_whole_and_tells_of_every_flag() {
 }
 
 #[test]
+fn a_heading_of_the_manual_is_a_topic_too() {
+    let project = Project::new();
+    let skills = project.run(&["--doc", "skills"]).success();
+    skills.says("# Skills, from --doc projects").says("SKILL.md").never_says("More folders");
+    project.run(&["--doc", "Limits"]).success().says("from --doc web").says("from --doc archives");
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/manual")).unwrap() {
+        for cited in std::fs::read_to_string(entry.unwrap().path()).unwrap().split("--doc ").skip(1) {
+            let topic = cited.split(|letter: char| !letter.is_ascii_lowercase()).next().unwrap();
+            if !topic.is_empty() && topic != "airgap" {
+                project.run(&["--doc", topic]).success();
+            }
+        }
+    }
+}
+
+#[test]
 fn help_fits_a_screen_and_starts_with_examples() {
     let project = Project::new();
     let (help, all) =

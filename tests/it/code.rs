@@ -96,3 +96,38 @@ fn a_method_is_renamed_only_where_its_class_is_certain() {
         [text.replacen("size", "length", 2), "A.length(thing)\n".into()]
     );
 }
+
+#[test]
+fn a_use_that_only_looks_like_a_declaration_is_renamed() {
+    for (path, old, text) in [
+        ("a.rs", "Cart", "struct Cart;\nfn f(a: &mut Cart) {}\nfn g<'a>(a: &'a mut Cart) {}\n"),
+        ("a.rs", "Cart", "enum Cart { A }\nfn f(a: Cart) {\n    if let Cart::A = a {}\n}\n"),
+        ("a.py", "Cart", "class Cart:\n    pass\ndef f(a: Cart = None):\n    b: Cart = Cart()\n"),
+        ("A.java", "Cart", "class Cart {\n  Cart(int a) {\n  }\n}\n"),
+        ("a.cpp", "Cart", "class Cart {\n  Cart();\n};\nCart::Cart() {\n}\n"),
+        ("a.go", "top", "var top = 3\nfunc f() {\n\tfor top > 0 {\n\t}\n}\n"),
+        ("a.js", "top", "function top() {}\nmodule.exports = { top: top };\n"),
+        ("a.ts", "Cart", "class Cart {}\nfunction f(a) {\n  return a as Cart;\n}\n"),
+        ("a.cpp", "Cart", "struct Cart {\n};\nvoid f(const Cart& a) {\n}\n"),
+        (
+            "a.js",
+            "top",
+            "const top = 3;\nconst f = (a) => min(a, top);\nfunction g() { return min(1, top); }\n",
+        ),
+    ] {
+        let project = Project::with(&[(path, text)]);
+        project.tool("rename_symbol", json!({"old_name": old, "new_name": "Other"})).success();
+        assert_eq!(project.read(path), text.replace(old, "Other"));
+    }
+}
+
+#[test]
+fn a_rename_is_refused_where_a_variable_would_hide_it() {
+    let project = Project::with(&[(
+        "a.py",
+        "def total():\n    pass\ndef f():\n    amount = total()\n    g(price=total())\n",
+    )]);
+    let rename = |new: &str| project.tool("rename_symbol", json!({"old_name": "total", "new_name": new}));
+    rename("amount").exits(1).says("already defines amount");
+    rename("price").success();
+}

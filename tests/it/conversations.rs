@@ -110,6 +110,44 @@ fn an_unasked_edit_shows_its_diff_and_the_users_check_is_heard() {
 }
 
 #[test]
+fn what_the_users_check_does_is_not_taken_for_the_next_calls_doing() {
+    let write = || call("write_file", json!({"path": "a.txt", "content": "one\n"}));
+    let read = || call("read_file", json!({"path": "a.txt"}));
+    let formatted = Model::script([write(), read(), read(), say("Done.")]);
+    Project::new().ask(&formatted, &["--yes", "--after-edit", "echo two >> {files}"], "go").success();
+    assert!(!formatted.heard(3).contains("already made"), "{}", formatted.heard(3));
+
+    for replies in [vec![write(), say("Done.")], vec![write(), read(), say("Done.")]] {
+        let project = Project::new();
+        project.install("pytest", "#!/bin/sh\necho 3 passed");
+        project
+            .ask(&Model::script(replies), &["--yes", "--after-edit", "pytest"], "go")
+            .success()
+            .says("`pytest` exited 0 (3 passed)");
+    }
+}
+
+#[test]
+fn usage_is_as_true_after_a_clear_or_a_rewind_as_before() {
+    for command in ["/clear", "/rewind 1"] {
+        let (project, model) = (Project::new(), Model::script([say("Fine.")]));
+        let lines = format!("hello\n{command}\n/usage\n");
+        run_with_input(project.agent(&model).args(["--tool-mode", "text"]), lines.as_bytes())
+            .success()
+            .says("tool calls: as text");
+    }
+}
+
+#[test]
+fn a_model_that_is_no_longer_forced_is_not_shown_as_the_current_one() {
+    let (project, model) = (Project::new(), Model::script([]));
+    run_with_input(&mut project.agent(&model), b"/model other\n/usage\n/model auto\n/model\n")
+        .success()
+        .says("model: other")
+        .says("* local");
+}
+
+#[test]
 fn a_conversation_is_not_ended_at_thirty_steps() {
     let project = Project::with(&[("a.txt", &"line\n".repeat(50))]);
     let steps = (1..=40).map(|line| call("read_file", json!({"path": "a.txt", "start_line": line})));

@@ -61,6 +61,25 @@ fn a_french_csv_becomes_a_report() {
 }
 
 #[test]
+fn a_title_without_quotes_keeps_its_commas() {
+    let project = Project::with(&[("ventes.csv", SALES)]);
+    excel(&project, "import ventes.csv\nchart bar B, C, title North, south , and west\nsave a.xlsx")
+        .success();
+    let chart = part(&project, "a.xlsx", "xl/charts/chart1.xml");
+    assert!(chart.contains(">North, south , and west<"), "{chart}");
+}
+
+#[test]
+fn a_column_may_have_the_name_of_a_command() {
+    let project = Project::with(&[("a.csv", "Item,Width,Size,Color\nbox,1,2,blue\n")]);
+    let script =
+        "import a.csv\nset Width 5\nset Size M\nset Color dark red\nset width Item 33\nread\nsave a.xlsx";
+    assert_eq!(rows(&project, script)[1], "2 | box | 5 | M | dark red");
+    let sheet = part(&project, "a.xlsx", "xl/worksheets/sheet1.xml");
+    assert!(sheet.contains("width=\"33"), "{sheet}");
+}
+
+#[test]
 #[ignore = "needs openpyxl"]
 fn openpyxl_reads_what_we_write() {
     let project = Project::with(&[("ventes.csv", SALES)]);
@@ -97,6 +116,18 @@ fn values_are_understood_however_a_model_words_the_line() {
 }
 
 #[test]
+fn a_value_is_not_taken_for_wording() {
+    let project = Project::with(&[("ventes.csv", SALES)]);
+    let script = "new\nappend (12) | (13)\n`set A2 x`\nset B2 use `ls`\nset A3 = A1&B1\nread";
+    assert_eq!(rows(&project, script), ["1 | -12 | -13", "2 | x | use `ls`", "3 | =A1&B1 (not computed)"]);
+    excel(&project, "new\nset A1 \"a\" and \"b\"\nread").says(r#""a" and "b""#);
+    excel(&project, "new\nsheet \"new hires\"\nsheet x\nsheet new hires\nsheets").says("Current: new hires");
+    let other = "import ventes.csv\nsheet Other\nchart bar Sheet1!B1:B3";
+    excel(&project, &format!("{other} Prix")).success();
+    excel(&project, &format!("{other} Other!C1:C3")).exits(1).says("from one sheet");
+}
+
+#[test]
 fn every_error_shows_the_right_syntax_and_writes_nothing() {
     let project = Project::with(&[("ventes.csv", SALES)]);
     for (line, cause, syntax) in [
@@ -120,6 +151,7 @@ fn every_error_shows_the_right_syntax_and_writes_nothing() {
         ("width A 999", "from 1 to 255", "width COLUMNS"),
         ("chart pie B C", "no pie chart", "chart bar|line"),
         ("chart bar A B", "no numbers", "chart bar|line"),
+        ("set E2 =C2=>1", "misplaced >", "set RANGE VALUE"),
         ("sheet a/b", "none of", "sheet NAME"),
         ("save", "no file name", "save [FILE.xlsx]"),
         ("save a.pdf", "must end in .xlsx", "save [FILE.xlsx]"),

@@ -208,3 +208,13 @@ fn commits_work_in_a_worktree_and_a_sub_folder_and_hooks_stay_in_the_sandbox() {
     assert_eq!(project.sh("git rev-list --count tree; git rev-list --count main"), "3\n3\n");
     assert!(!project.exists("../escaped"));
 }
+
+#[test]
+fn a_files_name_is_no_pattern() {
+    for arguments in [json!({"path": "[id].tsx"}), json!({"spec": "[id].tsx"})] {
+        let project = repository(&[("[id].tsx", "old"), ("i.tsx", "old")]);
+        project.sh("echo new | tee *.tsx");
+        project.tool("git_add", arguments).success();
+        assert_eq!(project.sh("git diff --cached --name-only"), "[id].tsx\n");
+    }
+}

@@ -58,6 +58,12 @@ fn an_edit_fits_the_lines_around_it() {
         (nested, "x = 1", "if b:\n    x = 1", "def f():\n    if a:\n        if b:\n            x = 1\n"),
         (nested, "x = 1", "x = 1\n        y = 2", "def f():\n    if a:\n        x = 1\n        y = 2\n"),
         (nested, "x = 1", "x = 1\n\nf()", "def f():\n    if a:\n        x = 1\n\nf()\n"),
+        (
+            nested,
+            "x = 1",
+            "x = '''a\nb'''\ny = 2",
+            "def f():\n    if a:\n        x = '''a\nb'''\n        y = 2\n",
+        ),
         ("A=1\r\nDEBUG=1\r\nB=1\r\n", "DEBUG=1", "", "A=1\r\nB=1\r\n"),
         ("A=1; DEBUG=1\nB=1\n", "; DEBUG=1", "", "A=1\nB=1\n"),
     ] {

@@ -142,6 +142,10 @@ fn attachments_get_safe_names_and_replace_nothing() {
     {
         assert_eq!(project.read(&format!("in/m_attachments/{name}")), content);
     }
+    project.write("Inbox.mbox/mbox", project.bytes("in/m.msg"));
+    project
+        .tool("save_attachment", json!({"path": "Inbox.mbox/mbox"}))
+        .says("Inbox.mbox/mbox_attachments/a.txt");
     project.tool("save_attachment", json!({"path": "in/m.msg", "index": 5})).exits(1).says("from 1 to 4");
     project
         .tool("save_attachment", json!({"path": "in/m.msg", "destination": ".."}))
@@ -193,6 +197,17 @@ fn grouping_loses_nothing_and_can_be_undone() {
     assert_eq!(project.read("in/Zoe_Muller/Reunion_ete.eml"), "sorted before");
     project.run(&["--undo"]).success();
     assert_eq!(project.snapshot(), before);
+}
+
+#[test]
+fn a_denied_mail_stays_and_the_others_are_grouped() {
+    let project = inbox();
+    let flags = ["--yes", "--deny-path", "c.eml"];
+    project
+        .tool_with(&flags, "group_msg_by_sender", json!({"directory": "in"}))
+        .success()
+        .says("Left in place");
+    assert_eq!(project.sh("ls in/c.eml in/unknown_sender/*"), "in/c.eml\nin/unknown_sender/e.eml\n");
 }
 
 #[test]
@@ -363,6 +378,10 @@ fn common_wrappers_are_opened() {
     let project = with_mail("a.eml", b"Subject: x\n\nSee\nbegin 644 cat.txt\n$0V%T<P``\n`\nend\nBye");
     project.tool("save_attachment", json!({"path": "a.eml"})).success();
     assert_eq!(project.read("a_attachments/cat.txt"), "Cats");
+    let as_part = with_file("cat.txt", "x-uuencode", b"begin 644 cat.txt\r\n$0V%T<P``\r\n`\r\nend\r\n");
+    let project = with_mail("a.eml", &as_part);
+    project.tool("save_attachment", json!({"path": "a.eml"})).success();
+    assert_eq!(project.read("a_attachments/cat.txt"), "Cats");
 }
 
 #[test]
@@ -372,4 +391,24 @@ fn a_guess_at_a_body_or_a_name_is_said() {
     {
         read_eml(mail).says("café").says("read as windows-1252");
     }
+}
+
+#[test]
+fn a_winmail_has_the_properties_of_a_msg() {
+    let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>();
+    let properties = [
+        &words(&[4])[..],
+        // A named property, which is of no use, after its GUID and number.
+        &words(&[0x8000_0003, 0, 0, 0, 0, 0, 1, 1]),
+        &words(&[0x3FDE_0003, 28605]),
+        &words(&[0x0C1A_001E, 1, 3]),
+        b"Al\0\0",
+        &words(&[0x1013_0102, 1, 4]),
+        b"<p>\xA4",
+    ]
+    .concat();
+    let header = words(&[0x0006_9003, properties.len() as u32]);
+    read_eml([&b"\x78\x9F\x3E\x22\x01\0\x01"[..], &header, &properties, &[0, 0]].concat())
+        .says("From: Al\n")
+        .says("\n€\n");
 }

@@ -31,6 +31,7 @@ mod mail;
 mod mcp;
 mod memory;
 mod oacp;
+mod patches;
 mod project;
 mod repl;
 mod routing;

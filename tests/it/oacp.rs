@@ -263,3 +263,19 @@ fn flags_imply_oacp_and_a_task_reads_the_same_however_it_was_saved() {
         assert!(model.heard(0).contains("Tidy the café") && project.read("../out.json").contains("Fine."));
     }
 }
+
+#[test]
+fn events_are_numbered_after_those_that_the_orchestrator_adds_meanwhile() {
+    let project = Project::new();
+    task(&project, json!({}));
+    let path = project.path("../task/events.jsonl");
+    let model = Model::answering(move |_| {
+        let earlier = std::fs::read_to_string(&path).unwrap();
+        std::fs::write(&path, format!("{earlier}{}\n", json!({"seq": earlier.lines().count()}))).unwrap();
+        say("Done.")
+    });
+    run(&mut agent(&project, &model)).success();
+    for (index, line) in project.read("../task/events.jsonl").lines().enumerate() {
+        assert_eq!(serde_json::from_str::<Value>(line).unwrap()["seq"], index);
+    }
+}

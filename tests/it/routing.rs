@@ -286,4 +286,18 @@ fn a_spent_daily_quota_falls_back_and_stays_there() {
     // Only Albert falls back unasked.
     project.ask(&model, &MODELS, "Hello").exits(1);
     assert_eq!(models_asked(&model)[3..], ["talker"]);
+    let model = catalogue(&["only"], answer);
+    let mut command = project.command(&["--endpoint", &model.url]);
+    run_with_input(command.env("CSAGENT_FALLBACK_MODEL", "spare"), b"Hello\nHello again\n").success();
+    assert_eq!(models_asked(&model), ["only", "spare", "spare"]);
+}
+
+#[test]
+fn a_chat_model_is_found_without_ollamas_tag() {
+    let model = catalogue(&["coder:latest", "talker:latest"], |_| say("Fine."));
+    Project::new().ask(&model, &MODELS, "Hello").success();
+    assert_eq!(models_asked(&model), ["talker"]);
+    run_with_input(&mut Project::new().agent(&model), b"/model coder\n")
+        .says("Using coder")
+        .never_says("not list");
 }

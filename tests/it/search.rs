@@ -30,10 +30,14 @@ fn a_pattern_is_a_text_or_an_expression_as_users_expect() {
         ("$HOME", &[8]),
         (r"^\w{3}$", &[4]),
         (r"foo\(\d\)", &[1]),
+        (r"bar\|color", &[4, 7]),
+        (r"\<bar\>", &[4]),
+        (r"foo\|baz", &[5]),
     ] {
         let expected: Vec<String> = lines.iter().map(|line| format!("a:{line}")).collect();
         assert_eq!(places(search(&project, pattern)), expected, "{pattern}");
     }
+    project.tool("search_files", json!({"regex": true, "query": "bar"})).says("a:4: bar");
     search(&project, r"\w+(?=x)").says("look-around is not supported");
     project.tool("search_files", json!({"pattern": ""})).exits(1).says("one line");
 }
@@ -89,6 +93,7 @@ fn a_glob_chooses_the_files() {
     assert_eq!(places(search("", "*.py")), ["a.py:1", "src/b.py:1"]);
     assert_eq!(places(search("src", "lib/*.{c,rs}")), ["src/lib/c.rs:1"]);
     assert_eq!(places(search("src/*.py", "")), ["src/b.py:1"]);
+    search("src/*", "*.py").exits(1).says("both globs");
     search(".", "*.go").success().says("No text file matches the glob");
     search("scr/lib", "").exits(1).says("src/lib");
 }

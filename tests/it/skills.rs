@@ -143,3 +143,20 @@ fn the_office_examples_run() {
     follow(&project, "msg-organize-by-sender");
     assert!(project.exists("inbox/Ann_Lee/offer.eml"));
 }
+
+#[test]
+fn a_link_inside_the_project_works_from_a_sub_folder_too() {
+    let project = Project::with(&[("shared/ship/SKILL.md", "Ship on Tuesdays."), ("sub/a.txt", "")]);
+    project.sh("git init -q && mkdir -p .claude/skills && ln -s ../../shared/ship .claude/skills/ship");
+    let model = Model::script([say("Fine.")]);
+    let asked = run(project.agent(&model).current_dir(project.path("sub")).arg("/skill ship now"));
+    asked.success().never_says("warning");
+    assert!(model.heard(0).contains("Ship on Tuesdays."));
+}
+
+#[test]
+fn links_that_loop_among_the_commands_are_not_followed_for_ever() {
+    let project = Project::with(&[(".claude/commands/greet.md", "Say hello.")]);
+    project.sh("for number in $(seq 100); do ln -s . .claude/commands/link$number; done");
+    assert!(repl(&project, "/greet\n").1.contains("Say hello."));
+}

@@ -36,6 +36,19 @@ fn block(path: &str, code: &str) -> Response {
     say(&format!("{path}\n```{}\n{code}```", path.rsplit('.').next().unwrap()))
 }
 
+/// Gives these replies in order. Asked after them what else the request says, it finds nothing.
+fn script(replies: impl IntoIterator<Item = Response>) -> Model {
+    let mut replies = replies.into_iter().collect::<Vec<_>>().into_iter();
+    Model::answering(move |request| {
+        let is_last_look = request["response_format"].to_string().contains("it says");
+        let nothing_more = || is_last_look.then(|| json_reply(json!({"it says": "nothing"})));
+        replies
+            .next()
+            .or_else(nothing_more)
+            .unwrap_or_else(|| Response::new(400, &[], "the script has ended"))
+    })
+}
+
 /// Gives these replies, and the last one for ever after.
 fn insisting(replies: impl IntoIterator<Item = Response>, path: &'static str, code: &'static str) -> Model {
     let mut replies = replies.into_iter().collect::<Vec<_>>().into_iter();
@@ -84,7 +97,7 @@ fn the_solver_goes_by_the_models_size_and_template() {
 
 #[test]
 fn each_request_extends_the_one_before_from_an_opening_that_all_tasks_share() {
-    let model = Model::script([order("edit"), block("a.ini", "port = 2\n"), order("chat"), say("Hello.")]);
+    let model = script([order("edit"), block("a.ini", "port = 2\n"), order("chat"), say("Hello.")]);
     Project::with(&[("a.ini", "port = 1\n")]).ask(&model, SOLVER, "Set port to 2 in a.ini").success();
     Project::with(&[("AGENTS.md", "Be brief.")]).ask(&model, SOLVER, "Hi").success();
     let sent: Vec<Vec<Value>> =
@@ -96,7 +109,7 @@ fn each_request_extends_the_one_before_from_an_opening_that_all_tasks_share() {
 #[test]
 fn a_reply_that_is_not_on_the_menu_changes_nothing() {
     let project = Project::with(&[("a.py", "x = 1\n")]);
-    let model = Model::script([block("a.py", "x = 2\n")]);
+    let model = script([block("a.py", "x = 2\n")]);
     project.ask(&model, SOLVER, "Set x to 2").exits(1).says("chose nothing from the menu");
     assert_eq!(project.read("a.py"), "x = 1\n");
 }
@@ -116,7 +129,7 @@ fn a_strong_models_ending_says_what_ran_after_its_last_edit() {
     ] {
         let project = Project::new();
         project.install("make", "#!/bin/sh\necho 2 failed; exit 2");
-        let model = Model::script(steps.into_iter().chain([say("All is well.")]));
+        let model = script(steps.into_iter().chain([say("All is well.")]));
         let run = project.ask(&model, &["--yes", "--json"], "Go").success();
         let last: Value = serde_json::from_str(run.stdout.lines().last().unwrap()).unwrap();
         assert_eq!(last["evidence"]["ending"], ending);
@@ -133,8 +146,7 @@ fn a_verify_command_that_runs_no_test_does_not_pass() {
 
 #[test]
 fn json_agrees_with_the_exit_code_when_consent_was_lacking() {
-    let model =
-        Model::script([call("write_file", json!({"path": "a", "content": "b"})), say("I could not.")]);
+    let model = script([call("write_file", json!({"path": "a", "content": "b"})), say("I could not.")]);
     let run = Project::new().ask(&model, &["--json"], "Go").exits(1).never_says("Task complete");
     let last: Value = serde_json::from_str(run.stdout.lines().last().unwrap()).unwrap();
     assert_eq!((&last["type"], &last["answer"]), (&json!("error"), &json!("I could not.")));

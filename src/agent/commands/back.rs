@@ -1,16 +1,24 @@
 //! Looking at a conversation's tasks, and going back: `/diff`, `/undo`, `/redo` and `/rewind`.
+//! The flags and the routes of those names come here too.
 
 use serde_json::Value;
 
 use super::{Outcome, Reply};
 use crate::agent::{Agent, Attachment, Conversation};
 use crate::event::Frontend;
+use crate::formats::json::items;
 use crate::gate::{Gate, Tasks};
 use crate::text;
 
 /// The settings that a rewind leaves as they are.
 const LASTING: [&str; 5] = ["title", "tab", "origin", "mode", "model"];
 const MAX_NAMED_FILES: usize = 30;
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Undo,
+    Redo,
+}
 
 /// The place and the id of the task with this number in `/rewind`'s list.
 fn numbered(agent: &Agent, number: &str) -> Result<(usize, u64), String> {
@@ -35,33 +43,37 @@ pub fn diff(agent: &mut Agent, typed: &str, _: &mut dyn Frontend) -> Outcome {
         "all" => Tasks::All(&id),
         number => Tasks::One(numbered(agent, number)?.1),
     };
-    let diff = text::diff::render(&agent.gate().diff(tasks)?);
+    let diff = changes(agent, tasks)?;
     Ok(if diff.is_empty() { Reply::Text("No changes to show.".into()) } else { Reply::Diff(diff) })
 }
 
-pub fn undo(agent: &mut Agent, typed: &str, is_redo: bool, frontend: &mut dyn Frontend) -> Outcome {
-    let (words, force) = split_force(typed);
-    let task = match words[..] {
-        [] => None,
-        [number] if !number.starts_with('-') => Some(numbered(agent, number)?.1),
-        _ => return Err(format!("{typed} is not a task's number, --force, or both")),
-    };
-    cross(agent, task, is_redo, force, frontend)
+/// What the tasks changed, as a unified diff.
+pub fn changes(agent: &mut Agent, tasks: Tasks) -> Result<String, String> {
+    Ok(text::diff::render(&agent.gate().diff(tasks)?))
 }
 
-/// Undoes or redoes the task with this id, or else the conversation's latest.
+pub fn undo(agent: &mut Agent, typed: &str, direction: Direction, frontend: &mut dyn Frontend) -> Outcome {
+    let ((words, force), id) = (split_force(typed), agent.conversation_id());
+    let tasks = match words[..] {
+        [] => Tasks::Latest(Some(&id)),
+        [number] if !number.starts_with('-') => Tasks::One(numbered(agent, number)?.1),
+        _ => return Err(format!("{typed} is not a task's number, --force, or both")),
+    };
+    cross(agent, tasks, direction, force, frontend)
+}
+
+/// Undoes or redoes the tasks, and logs that in the current conversation.
 pub fn cross(
     agent: &mut Agent,
-    task: Option<u64>,
-    is_redo: bool,
+    tasks: Tasks,
+    direction: Direction,
     force: bool,
     frontend: &mut dyn Frontend,
 ) -> Outcome {
-    let id = agent.conversation_id();
-    let tasks = task.map_or(Tasks::Latest(Some(&id)), Tasks::One);
-    let gate = agent.gate();
-    let crossed =
-        if is_redo { gate.redo(tasks, force, frontend) } else { gate.undo(tasks, force, frontend) }?;
+    let crossed = match direction {
+        Direction::Undo => agent.gate().undo(tasks, force, frontend)?,
+        Direction::Redo => agent.gate().redo(tasks, force, frontend)?,
+    };
     let report = crossed.report.trim_end();
     Ok(if crossed.tasks.is_empty() { Reply::Text(report.into()) } else { agent.done(report) })
 }
@@ -107,10 +119,10 @@ fn cut(agent: &mut Agent, index: usize, frontend: &mut dyn Frontend) -> Result<(
     let old = std::mem::replace(&mut agent.conversation, rest);
     let unlearnt = old.learnt.get(agent.conversation.learnt.len()..).unwrap_or_default();
     agent.workspace.memory.unlearn(unlearnt, frontend);
-    (agent.conversation.tools, agent.conversation.model) = (old.tools, old.model);
+    agent.conversation.tools = old.tools;
     agent.conversation.tools.seen_files.forget_all();
     agent.workspace.connection.forget_saved_prompts();
-    agent.export(frontend);
+    agent.workspace.export(&agent.conversation, frontend);
     Ok(())
 }
 
@@ -135,7 +147,7 @@ fn list(agent: &mut Agent) -> Outcome {
 pub fn news(gate: &Gate, conversation: &mut Conversation) -> Option<Attachment> {
     let mut past = gate.past_tasks(Some(&conversation.log.id())).ok()?;
     past.retain(|task| conversation.tasks.iter().any(|(id, _)| *id == task.id));
-    let told = conversation.settings["undone"].as_array().cloned().unwrap_or_default();
+    let told = items(&conversation.settings["undone"]);
     let mut text = String::new();
     for task in past.iter().filter(|task| task.is_undone != told.contains(&task.id.into())) {
         let (verb, state) = if task.is_undone { ("undid", "before") } else { ("redid", "after") };

@@ -17,7 +17,7 @@ pub fn clear(agent: &mut Agent) -> Outcome {
 }
 
 pub fn history(agent: &Agent) -> Outcome {
-    let messages = agent.messages();
+    let messages = agent.conversation.whole();
     let counts = [Role::System, Role::User, Role::Assistant, Role::Tool].map(|role| {
         format!("{} {}", messages.iter().filter(|message| message.role == role).count(), role.name())
     });
@@ -27,12 +27,11 @@ pub fn history(agent: &Agent) -> Outcome {
 /// A path as people type it or drop it on a terminal: quoted, or starting with `~/`.
 fn typed_path(typed: &str) -> PathBuf {
     let path = typed.trim_matches(['"', '\'']);
-    let in_home = path.strip_prefix("~/").and_then(|rest| Some(os::fs::home_folder()?.join(rest)));
-    in_home.unwrap_or_else(|| path.into())
+    os::fs::in_home(path).unwrap_or_else(|| path.into())
 }
 
 pub fn save(agent: &Agent, path: &str) -> Outcome {
-    let messages = agent.messages();
+    let messages = agent.conversation.whole();
     memory::save_history(&typed_path(path), &messages)?;
     say(&format!("Saved {} to {path}.", text::counted(messages.len(), "message")))
 }
@@ -40,7 +39,7 @@ pub fn save(agent: &Agent, path: &str) -> Outcome {
 pub fn load(agent: &mut Agent, path: &str) -> Outcome {
     agent.start_with(memory::load_history(&typed_path(path))?);
     agent.keep();
-    say(&format!("Loaded {} from {path}.", text::counted(agent.messages().len(), "message")))
+    say(&format!("Loaded {} from {path}.", text::counted(agent.conversation.whole().len(), "message")))
 }
 
 pub fn add_folder(agent: &mut Agent, path: &str) -> Outcome {

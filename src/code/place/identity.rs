@@ -1,6 +1,6 @@
 //! Which of the file's definitions a model's definition is: one with its name, owner and role, or none.
 
-use super::{Parsed, Task, overlap};
+use super::{Parsed, Task, overlap, prefer};
 use crate::code::{Definition, Kind, Language, has_word, identifiers};
 use crate::text::words::is_among;
 
@@ -82,13 +82,6 @@ impl Parsed<'_> {
     }
 }
 
-/// Keeps the candidates that pass, unless none does.
-fn prefer(candidates: &mut Vec<usize>, passes: impl Fn(usize) -> bool) {
-    if candidates.iter().any(|&index| passes(index)) {
-        candidates.retain(|&index| passes(index));
-    }
-}
-
 impl Task<'_> {
     /// Whether `new` can be a version of `known`, wherever that stands.
     fn is_version(&self, known: &Definition, new: &Definition) -> bool {
@@ -145,20 +138,7 @@ impl Task<'_> {
             let is_local =
                 |index: usize| known(index).parent.is_some_and(|parent| known(parent).kind == Kind::Function);
             let is_shown = |index: usize| self.is_shown(&known(index).lines);
-            let is_alike = |index: usize| match (self.piece.is_method(new), self.file.is_method(known(index)))
-            {
-                (Some(theirs), Some(ours)) => theirs == ours || known(index).signature == new.signature,
-                (Some(true), None) => known(index).parent.is_some(),
-                _ => {
-                    new.kind == Kind::Function
-                        || is_indented
-                        || known(index).parent.is_none()
-                        || new.kind != Kind::Section
-                            && is_shown(index)
-                            && has_word(self.request, &new.name)
-                            && !self.names_other_table(known(index))
-                }
-            };
+            let is_alike = |index: usize| self.can_stand_as(known(index), new);
             candidates.retain(|&index| {
                 self.is_singled_out(known(index)) || is_alike(index) && (!is_local(index) || is_shown(index))
             });
@@ -205,10 +185,28 @@ impl Task<'_> {
         }
     }
 
-    fn names_other_table(&self, known: &Definition) -> bool {
+    /// Whether `new`, which came without what it stands in, suits the place of `known`.
+    fn can_stand_as(&self, known: &Definition, new: &Definition) -> bool {
+        match (self.piece.is_method(new), self.file.is_method(known)) {
+            (Some(theirs), Some(ours)) => return theirs == ours || known.signature == new.signature,
+            (Some(true), None) => return known.parent.is_some(),
+            _ => {}
+        }
+        let is_indented = self.piece.source.lines[new.head.start].indent > 0;
+        if new.kind == Kind::Function || is_indented || known.parent.is_none() {
+            return true;
+        }
+        // `port = 1` at the margin is a table's key only if the request names it, and no other table.
         let is_other =
             |other: &Definition| other.kind == Kind::Section && !overlap(&other.lines, &known.lines);
-        self.file.definitions.iter().any(|other| is_other(other) && has_word(self.request, &other.name))
+        new.kind != Kind::Section
+            && self.is_shown(&known.lines)
+            && has_word(self.request, &new.name)
+            && !self
+                .file
+                .definitions
+                .iter()
+                .any(|other| is_other(other) && has_word(self.request, &other.name))
     }
 
     /// A bare `__repr__` is not Cat's when the request is about Dog, which has none.

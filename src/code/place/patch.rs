@@ -1,21 +1,18 @@
 //! Changes that quote the old text: unified diffs, `*** Begin Patch`, and search-and-replace blocks.
 //! Line numbers only choose between equal places, since models cannot count.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Splice, joined, margin, overlap, owned, quoted, spliced};
+use super::quotation::{blanks, is_blank, line_places, refitted};
+use super::{Splice, is_placeholder, joined, overlap, owned, prefer, quoted, spliced};
 use crate::code::reply::{self, closes_search, is_patch, opens_search};
 use crate::code::source::Source;
-use crate::code::{Language, indentation};
-use crate::text::{diff, lookalike};
+use crate::code::{Language, has_word, word_places};
 
-/// How far from a new line an old one still tells its indentation.
-const NEAR_LINES: usize = 40;
 /// How the lines start that other ways to edit use as marks, with `|` between.
 const FOREIGN_MARKS: &str = "<<<<<<<|>>>>>>>|+++++++ |@@ -|*** Update File|<old_str|<new_str|<search>|<replace>|<SEARCH>|SEARCH:|REPLACE:";
 /// How the lines of a diff start that say nothing about the text.
-const NOTES: &str = "diff |index |new file mode|deleted file mode|similarity |\\ |*** Begin|*** End|Index: ";
+const NOTES: &str = "diff |index |new file mode|deleted file mode|similarity |*** Begin|*** End|Index: ";
 
 #[derive(Default)]
 pub struct Patch<'a> {
@@ -24,13 +21,18 @@ pub struct Patch<'a> {
     pub creates: bool,
     pub deletes: bool,
     hunks: Vec<Hunk<'a>>,
+    /// Whether the new text ends with a line break, where a `\ No newline` line tells.
+    ends_with_break: Option<bool>,
 }
 
 #[derive(Clone, Default)]
 struct Hunk<'a> {
-    /// A line that stands somewhere above it, and the number of its first line, from 1.
-    anchor: &'a str,
+    /// Parts of lines that stand above it, the outermost first: `class Cart`, then `def total`.
+    anchors: Vec<&'a str>,
+    /// Of its first line, from 1.
     number: Option<usize>,
+    /// A search may quote a part of a line, and a diff may not.
+    is_search: bool,
     old: Vec<&'a str>,
     new: Vec<&'a str>,
     /// Other ways to read it, when `=======` is also a line of the text.
@@ -80,8 +82,12 @@ fn searches<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
         if dividers.iter().any(|&at| body[at].trim().len() == 7) {
             dividers.retain(|&at| body[at].trim().len() == 7);
         }
-        let reading =
-            |&at: &usize| Hunk { old: body[..at].into(), new: body[at + 1..].into(), ..Hunk::default() };
+        let reading = |&at: &usize| Hunk {
+            old: body[..at].into(),
+            new: body[at + 1..].into(),
+            is_search: true,
+            ..Hunk::default()
+        };
         let mut readings: Vec<Hunk> = dividers.iter().map(reading).collect();
         let longest =
             readings.pop().filter(|_| !body.iter().any(|line| opens_search(line))).ok_or(unclear)?;
@@ -99,8 +105,9 @@ fn side(line: &str) -> Option<&str> {
 /// The files of a unified diff or of a `*** Begin Patch` text.
 pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
     let (mut patches, mut patch) = (Vec::new(), Patch::default());
-    let mut lines = lines.iter().copied().peekable();
+    let (mut lines, mut previous) = (lines.iter().copied().peekable(), "");
     while let Some(line) = lines.next() {
+        let above = std::mem::replace(&mut previous, line);
         if line.starts_with("--- ")
             && let Some(next) = lines.next_if(|next| next.starts_with("+++ "))
         {
@@ -115,6 +122,8 @@ pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
             patch.moves_to = Some(to.trim());
         } else if let Some(from) = line.strip_prefix("rename from ") {
             patches.push(std::mem::replace(&mut patch, Patch { path: Some(from), ..Patch::default() }));
+        } else if line.starts_with("\\ ") {
+            patch.ends_with_break = Some(above.starts_with('-'));
         } else if starts_with_one(line, NOTES) {
             continue;
         } else if let Some(header) = line.strip_prefix("*** ") {
@@ -128,7 +137,13 @@ pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
             let (numbers, anchor) = rest.split_once("@@").unwrap_or(("", rest));
             let number =
                 numbers.trim().strip_prefix('-').and_then(|rest| rest.split([',', ' ']).next()?.parse().ok());
-            patch.hunks.push(Hunk { anchor: anchor.trim(), number, ..Hunk::default() });
+            let mut hunk = patch.hunks.pop_if(|_| above.starts_with("@@")).unwrap_or_default();
+            hunk.number = number;
+            // Beside a number it is git's guess at the function, which may be any line above.
+            if number.is_none() && !is_blank(anchor) {
+                hunk.anchors.push(anchor.trim());
+            }
+            patch.hunks.push(hunk);
         } else {
             if patch.hunks.is_empty() {
                 patch.hunks.push(Hunk::default());
@@ -147,6 +162,11 @@ pub fn diffs<'a>(lines: &[&'a str]) -> Result<Vec<Patch<'a>>, String> {
 }
 
 impl Patch<'_> {
+    /// False for one that only moves or deletes its file.
+    pub fn changes_text(&self) -> bool {
+        !self.deletes && (self.creates || !self.hunks.is_empty() || self.ends_with_break.is_some())
+    }
+
     /// The file's new text. `None` when it is deleted.
     pub fn apply(
         &self,
@@ -170,144 +190,100 @@ impl Patch<'_> {
             for reading in hunk.readings.iter().rev() {
                 outcome = outcome.or_else(|_| reading.splice(&source, number, shown));
             }
-            let Some(splice) = outcome? else {
-                text = hunk.within_line(&text)?;
-                continue;
-            };
+            let splice = outcome?;
             growth += splice.new.len() as isize - splice.old.len() as isize;
             text = joined(&text, spliced(&source, 0..source.lines.len(), vec![splice])?);
+        }
+        match (self.ends_with_break, text.chars().next_back()) {
+            (Some(false), Some('\n')) => drop(text.pop()),
+            (Some(true), Some(last)) if last != '\n' => text.push('\n'),
+            _ => {}
         }
         Ok(Some(text))
     }
 }
 
+/// For each anchor, the first of `places` that reaches down to it. All of them when there is no anchor.
+fn first_below(anchors: &[Range<usize>], places: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let first = |anchor: &Range<usize>| places.get(places.partition_point(|place| place.end <= anchor.start));
+    let mut found: Vec<Range<usize>> = anchors.iter().filter_map(first).cloned().collect();
+    found.dedup();
+    if anchors.is_empty() { places } else { found }
+}
+
 impl Hunk<'_> {
-    fn not_found(&self, text: &str) -> String {
-        let is_absent = |line: &&&str| !text.contains(line.trim());
-        let line = self.old.iter().find(is_absent).or(self.old.first()).unwrap_or(&"");
-        format!("I cannot find the old lines at {}. Copy them exactly from the file.", quoted(line))
+    /// The lines that its last anchor may mean.
+    fn anchor_lines(&self, lines: &[&str]) -> Vec<Range<usize>> {
+        self.anchors.iter().fold(Vec::new(), |outer, anchor| {
+            let mut holders: Vec<usize> = (0..lines.len()).filter(|&at| lines[at].contains(anchor)).collect();
+            prefer(&mut holders, |at| has_word(lines[at], anchor));
+            prefer(&mut holders, |at| lines[at].trim() == *anchor);
+            first_below(&outer, holders.into_iter().map(|at| at..at + 1).collect())
+        })
     }
 
-    /// A search may quote only a part of a line.
-    fn within_line(&self, text: &str) -> Result<String, String> {
-        match crate::code::word_places(text, self.old[0]).take(2).collect::<Vec<_>>()[..] {
-            [ref at] => Ok([&text[..at.start], &self.new.join("\n"), &text[at.end..]].concat()),
-            _ => Err(self.not_found(text)),
+    fn splice(&self, file: &Source, number: Option<usize>, shown: &[Range<usize>]) -> Result<Splice, String> {
+        let lines = file.texts(0..file.lines.len());
+        let anchors = self.anchor_lines(&lines);
+        if self.old.iter().all(|line| is_blank(line)) {
+            return self.insertion(&lines, number, &anchors);
         }
-    }
-
-    /// `None` when its one old line is no whole line of the file.
-    fn splice(
-        &self,
-        file: &Source,
-        number: Option<usize>,
-        shown: &[Range<usize>],
-    ) -> Result<Option<Splice>, String> {
-        let anchor =
-            file.lines.iter().position(|line| !self.anchor.is_empty() && line.text.contains(self.anchor));
-        if self.old.iter().all(|line| line.trim().is_empty()) {
-            let at = number.or(anchor.map(|line| line + 1)).unwrap_or(usize::MAX).min(file.lines.len());
-            return Ok(Some(Splice { old: at..at, new: owned(self.new.clone()) }));
-        }
-        let mut places = places(file, &self.old);
-        if places.is_empty() {
-            let is_one_line = self.old.len() == 1 && self.new.len() <= 1;
-            return if is_one_line { Ok(None) } else { Err(self.not_found(file.text)) };
-        }
-        let blanks = self.old.iter().take_while(|line| line.trim().is_empty()).count();
-        let numbered =
-            places.iter().position(|lines| Some(lines.start + 1) == number.map(|number| number + blanks));
-        let anchored = anchor
-            .filter(|_| number.is_none())
-            .and_then(|anchor| places.iter().position(|lines| lines.start >= anchor));
-        if let Some(chosen) = numbered.or(anchored) {
-            places = vec![places.swap_remove(chosen)];
-        }
-        for shown in [shown.get(..1).unwrap_or_default(), shown] {
-            let is_shown = |lines: &Range<usize>| shown.iter().any(|shown| overlap(shown, lines));
-            if places.iter().any(is_shown) {
-                places.retain(is_shown);
+        let mut places = first_below(&anchors, line_places(&lines, &self.old));
+        let first_line = number.map(|number| number.saturating_add(blanks(&self.old)));
+        prefer(&mut places, |place| Some(place.start + 1) == first_line);
+        prefer(&mut places, |place| shown.first().is_some_and(|main| overlap(main, &place)));
+        prefer(&mut places, |place| shown.iter().any(|shown| overlap(shown, &place)));
+        let splice = match &places[..] {
+            [] => self.within_line(&lines).ok_or_else(|| self.not_found(file.text))?,
+            [place] => refitted(file, place.clone(), &self.old, &self.new),
+            [first, second, ..] => {
+                let (first, second) = (first.start + 1, second.start + 1);
+                return Err(format!(
+                    "The old lines stand at line {first} and at line {second}. Add the lines around the one you mean."
+                ));
             }
-        }
-        if let [first, second, ..] = &places[..] {
-            let (first, second) = (first.start + 1, second.start + 1);
-            return Err(format!(
-                "The old lines stand at line {first} and at line {second}. Add the lines around the one you mean."
-            ));
-        }
-        let new = refitted(file, places[0].clone(), &self.old, &self.new);
-        let is_placeholder =
-            |line: &&String| super::is_placeholder(line.trim()) && !file.text.contains(line.trim());
-        match new.iter().find(is_placeholder) {
+        };
+        match splice.new.iter().find(|line| is_placeholder(line.trim()) && !file.text.contains(line.trim())) {
             Some(line) => Err(format!("What does {} stand for? Write those lines out.", quoted(line))),
-            None => Ok(Some(Splice { old: places[0].clone(), new })),
+            None => Ok(splice),
         }
     }
-}
 
-/// Where `old` stands exactly, or else but for indentation and characters that look the same.
-fn places(file: &Source, old: &[&str]) -> Vec<Range<usize>> {
-    let lines = file.texts(0..file.lines.len());
-    let keys: [fn(&str) -> Cow<str>; 3] =
-        [|line| line.trim_end().into(), |line| line.trim().into(), |line| lookalike::fold(line.trim())];
-    keys.iter().map(|key| line_places(&lines, old, key)).find(|found| !found.is_empty()).unwrap_or_default()
-}
-
-/// Each run of `lines` that has the same keys as `old`. Blank lines do not count, and the runs may overlap.
-pub fn line_places(lines: &[&str], old: &[&str], key: &dyn Fn(&str) -> Cow<str>) -> Vec<Range<usize>> {
-    let rows = |lines: &[&str]| -> Vec<usize> {
-        (0..lines.len()).filter(|&at| !lines[at].trim().is_empty()).collect()
-    };
-    let numbers = rows(lines);
-    let keys: Vec<Cow<str>> = numbers.iter().map(|&at| key(lines[at])).collect();
-    let wanted: Vec<Cow<str>> = rows(old).iter().map(|&at| key(old[at])).collect();
-    let starts = diff::runs(&keys, &wanted).into_iter();
-    starts.map(|start| numbers[start]..numbers[start + wanted.len() - 1] + 1).collect()
-}
-
-/// `new` as it will stand in place of the file's `lines`, which are `old` but for spacing and the blank lines
-/// around it. A line that the change leaves alone keeps the file's bytes.
-pub fn refitted(file: &Source, lines: Range<usize>, old: &[&str], new: &[&str]) -> Vec<String> {
-    let is_blank = |line: &&&str| line.trim().is_empty();
-    let (above, below) =
-        (old.iter().take_while(is_blank).count(), old.iter().rev().take_while(is_blank).count());
-    let new = &new[new.iter().take(above).take_while(is_blank).count()..];
-    let new = &new[..new.len() - new.iter().rev().take(below).take_while(is_blank).count()];
-    let (old, saved) = (&old[above..old.len() - below], file.texts(lines.clone()));
-    if old == saved {
-        return owned(new.into());
+    /// Without old text to go by, the lines go at their number, below their anchor, or else at the end.
+    fn insertion(
+        &self,
+        lines: &[&str],
+        number: Option<usize>,
+        anchors: &[Range<usize>],
+    ) -> Result<Splice, String> {
+        let at = match (number, self.anchors.last(), anchors) {
+            // A hunk without any old line has the number of the line above it.
+            (Some(number), ..) => number.saturating_sub(self.old.len().min(1)).min(lines.len()),
+            (None, None, _) => lines.len(),
+            (None, _, [anchor]) => anchor.end,
+            (None, Some(anchor), _) => {
+                return Err(format!(
+                    "{} is not one certain line. Add the lines around the new ones.",
+                    quoted(anchor)
+                ));
+            }
+        };
+        Ok(Splice { old: at..at + blanks(&lines[at..]).min(self.old.len()), new: owned(self.new.clone()) })
     }
-    // The old lines are read too, so that they tell what the model's indentation means.
-    let text = [old, new].concat().join("\n") + "\n";
-    let piece = Source::new(file.language, &text);
-    let pair = (indentation(old[0]), indentation(saved[0]));
-    let fitted = margin::fit(file, lines, &piece, 0..piece.lines.len(), pair).split_off(old.len());
-    let mut rows = (0..saved.len()).filter(|&row| !saved[row].trim().is_empty());
-    let twins: Vec<Option<usize>> =
-        old.iter().map(|line| if is_blank(&line) { None } else { rows.next() }).collect();
-    let origins = diff::origins(old, new);
-    let mut result = Vec::new();
-    // After a kept line: the next row of `old` and of `saved`, and the length of the result there.
-    let mut unbroken: Option<(usize, usize, usize)> = None;
-    for (row, line) in fitted.into_iter().enumerate() {
-        unbroken = unbroken.filter(|&(expected, ..)| origins[row] == Some(expected));
-        if let Some((kept, twin)) = origins[row].and_then(|kept| Some((kept, twins[kept]?))) {
-            // The blank lines between two kept ones are the file's too.
-            let (_, from, length) = unbroken.unwrap_or((0, twin, result.len()));
-            result.truncate(length);
-            result.extend(owned(saved[from..=twin].into()));
-            unbroken = Some((kept + 1, twin + 1, result.len()));
-            continue;
-        }
-        unbroken = unbroken.map(|(expected, from, length)| (expected + 1, from, length));
-        let is_level = |at: &usize| twins[*at].is_some() && indentation(old[*at]) == indentation(new[row]);
-        let nearby = row.saturating_sub(NEAR_LINES)..old.len().min(row + NEAR_LINES);
-        let level = nearby.filter(is_level).min_by_key(|at| at.abs_diff(row)).and_then(|at| twins[at]);
-        let is_in_string = piece.lines[old.len() + row].inside.is_some();
-        result.push(match level.filter(|_| !is_in_string && !line.trim().is_empty()) {
-            Some(twin) => [indentation(saved[twin]), new[row].trim_start()].concat(),
-            None => line,
-        });
+
+    fn within_line(&self, lines: &[&str]) -> Option<Splice> {
+        let (true, [old], [] | [_]) = (self.is_search, &self.old[..], &self.new[..]) else { return None };
+        let mut places =
+            (0..lines.len()).flat_map(|at| word_places(lines[at], old).map(move |part| (at, part)));
+        let (Some((at, part)), None) = (places.next(), places.next()) else { return None };
+        let new = [&lines[at][..part.start], &self.new.concat(), &lines[at][part.end..]].concat();
+        Some(Splice { old: at..at + 1, new: vec![new] })
     }
-    result
+
+    fn not_found(&self, text: &str) -> String {
+        let line = self.old.iter().find(|line| !text.contains(line.trim())).unwrap_or(&self.old[0]);
+        let place =
+            self.anchors.last().map(|anchor| format!(" below {}", quoted(anchor))).unwrap_or_default();
+        format!("I cannot find the old lines at {}{place}. Copy them exactly from the file.", quoted(line))
+    }
 }

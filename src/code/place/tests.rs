@@ -192,15 +192,10 @@ fn an_excerpt_replaces_only_what_was_shown() {
 }
 
 #[test]
-fn endings_marks_and_indentation_follow_the_file() {
-    let old = "\u{FEFF}class A {\r\n\tf() {\r\n\t\treturn 1;\r\n\t}\r\n}";
-    lands(
-        "a.js",
-        old,
-        "",
-        "f() {\n  if (a) {\n    return 2;\n  }\n}\n",
-        ("return 1;", "if (a) {\r\n\t\t\treturn 2;\r\n\t\t}"),
-    );
+fn indentation_and_the_last_line_break_follow_the_file() {
+    let old = "class A {\n\tf() {\n\t\treturn 1;\n\t}\n}";
+    let piece = "f() {\n  if (a) {\n    return 2;\n  }\n}\n";
+    lands("a.js", old, "", piece, ("return 1;", "if (a) {\n\t\t\treturn 2;\n\t\t}"));
 }
 
 #[test]
@@ -260,6 +255,11 @@ fn a_comment_between_two_definitions_belongs_to_one_of_them() {
     let piece = "function f() {}\n  // New.\nfunction g() {}\n// ...\n";
     let old = "function f() {}\n\nfunction h() {}\n";
     lands("a.js", old, "", piece, ("f() {}\n", "f() {}\n  // New.\nfunction g() {}\n"));
+}
+
+#[test]
+fn a_new_method_goes_above_the_blank_line_that_ends_its_class() {
+    lands("a.js", "class A {\n  f() {}\n\n}\n", "", "g() {\n}\n", ("{}\n", "{}\n\n  g() {\n  }\n"));
 }
 
 #[test]

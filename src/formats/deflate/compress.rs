@@ -247,14 +247,13 @@ impl Code {
             let mut trees: Vec<(usize, usize)> = Vec::new();
             // Some readers want two codes at least, so the first two symbols always get one.
             for symbol in (0..counts.len()).filter(|&symbol| counts[symbol] > 0 || symbol < 2) {
-                trees.push(((counts[symbol] >> flattening) + 1, symbol));
+                plant(&mut trees, (counts[symbol] >> flattening) + 1, symbol);
             }
             let mut parents = vec![0; counts.len()];
-            while trees.len() > 1 {
-                let (first, second) = (take_lightest(&mut trees), take_lightest(&mut trees));
+            while let (Some(first), Some(second)) = (trees.pop(), trees.pop()) {
                 let node = parents.len();
                 (parents[first.1], parents[second.1]) = (node, node);
-                trees.push((first.0 + second.0, node));
+                plant(&mut trees, first.0 + second.0, node);
                 parents.push(0);
             }
             let mut depths = vec![0u8; parents.len()];
@@ -270,13 +269,7 @@ impl Code {
     }
 }
 
-fn take_lightest(trees: &mut Vec<(usize, usize)>) -> (usize, usize) {
-    let (mut lightest, mut index) = (0, 1);
-    while index < trees.len() {
-        if trees[index].0 < trees[lightest].0 {
-            lightest = index;
-        }
-        index += 1;
-    }
-    trees.swap_remove(lightest)
+/// Keeps the lightest tree last.
+fn plant(trees: &mut Vec<(usize, usize)>, weight: usize, node: usize) {
+    trees.insert(trees.partition_point(|tree| tree.0 > weight), (weight, node));
 }

@@ -8,8 +8,6 @@ use super::{
 };
 
 const DAMAGED: &str = "the compressed data is damaged";
-/// Codes up to this long are found by one look-up.
-const QUICK_BITS: usize = 10;
 const FLUSH_AT: usize = 4 * WINDOW;
 
 struct Bits<'a> {
@@ -55,32 +53,23 @@ impl Bits<'_> {
     }
 }
 
-struct Decoder {
-    /// `symbol << 4 | length` for each run of `QUICK_BITS` bits; 0 where the code is longer.
-    quick: Vec<u16>,
-    /// How many codes have each length, and the symbols in the order of their codes.
-    counts: [usize; LONGEST_CODE + 1],
-    symbols: Vec<u16>,
-}
+/// `symbol << 4 | length` for each run of as many bits as the longest code has; 0 where no code starts so.
+struct Decoder(Vec<u16>);
 
 impl Decoder {
     fn new(lengths: &[u8]) -> Result<Self, String> {
-        let mut decoder = Self { quick: vec![0; 1 << QUICK_BITS], counts: [0; _], symbols: Vec::new() };
-        let codes = codes(lengths);
-        let mut unused = 1usize;
-        for length in 1..=LONGEST_CODE {
-            for symbol in (0..lengths.len()).filter(|&symbol| usize::from(lengths[symbol]) == length) {
-                decoder.counts[length] += 1;
-                decoder.symbols.push(symbol as u16);
-                let mut slot = usize::from(codes[symbol]);
-                while length <= QUICK_BITS && slot < decoder.quick.len() {
-                    decoder.quick[slot] = (symbol << 4 | length) as u16;
-                    slot += 1 << length;
+        let mut table = vec![0; 1 << lengths.iter().max().unwrap_or(&0)];
+        for (symbol, (&length, code)) in (0u16..).zip(lengths.iter().zip(codes(lengths))) {
+            let mut slot = usize::from(code);
+            while length > 0 && slot < table.len() {
+                if table[slot] != 0 {
+                    return Err(DAMAGED.into());
                 }
+                table[slot] = symbol << 4 | u16::from(length);
+                slot += 1 << length;
             }
-            unused = (unused * 2).checked_sub(decoder.counts[length]).ok_or(DAMAGED)?;
         }
-        Ok(decoder)
+        Ok(Self(table))
     }
 
     #[inline(always)]
@@ -88,24 +77,10 @@ impl Decoder {
         if bits.count < LONGEST_CODE {
             bits.refill()?;
         }
-        match usize::from(self.quick[bits.held as usize % (1 << QUICK_BITS)]) {
-            0 => self.next_long(bits),
+        match usize::from(self.0[bits.held as usize & (self.0.len() - 1)]) {
+            0 => Err(DAMAGED.into()),
             found => bits.take(found & 15).map(|_| found >> 4),
         }
-    }
-
-    fn next_long(&self, bits: &mut Bits) -> Result<usize, String> {
-        // `rank` is the place of the code read so far among the codes of its length and longer.
-        let (mut rank, mut shorter) = (0, 0);
-        for &count in &self.counts[1..] {
-            rank = rank * 2 + bits.take(1)?;
-            if rank < count {
-                return Ok(self.symbols[shorter + rank].into());
-            }
-            rank -= count;
-            shorter += count;
-        }
-        Err(DAMAGED.into())
     }
 }
 

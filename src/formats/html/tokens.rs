@@ -29,12 +29,12 @@ impl Tag<'_> {
 pub struct Tokens<'a>(pub &'a str);
 
 impl<'a> Tokens<'a> {
-    /// The content of an element that holds no tags, such as `script`.
-    pub fn raw_text(&mut self, name: &str) -> &'a str {
+    /// Skips the content of an element that holds no tags, such as `script`.
+    pub fn skip_raw_text(&mut self, name: &str) {
         let closes = |at: &usize| {
             self.0.get(at + 2..at + 2 + name.len()).is_some_and(|found| found.eq_ignore_ascii_case(name))
         };
-        self.take(self.0.match_indices("</").map(|(at, _)| at).find(closes))
+        self.take(self.0.match_indices("</").map(|(at, _)| at).find(closes));
     }
 
     /// The text before `end`, or all of it.

@@ -28,7 +28,6 @@ const USUAL_ROLES: [(&str, &str); 3] =
 
 #[derive(Clone, Debug, Default)]
 pub struct Role {
-    pub name: String,
     pub read_only: bool,
     pub offline: bool,
     pub model: String,
@@ -155,7 +154,6 @@ impl Declarations {
         let time_limit = |value| duration(value).ok_or(r#"timeout must be like "90s", "10m" or "1h""#);
         let mode = setting("mode").map_or("write", |mode| mode.as_str().unwrap_or_default());
         Ok(Role {
-            name: name.into(),
             read_only: task::is_read_only(mode)?,
             offline: match setting("network").map_or(Some("auto"), Value::as_str) {
                 Some("auto" | "on") => false,

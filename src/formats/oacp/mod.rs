@@ -4,7 +4,7 @@ pub mod declaration;
 pub mod report;
 pub mod task;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::time::DateTime;
 
@@ -13,16 +13,6 @@ pub const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub fn timestamp(utc: i64) -> String {
     format!("{}Z", DateTime::from_seconds(utc).iso())
-}
-
-/// A line of `events.jsonl`. `fields` starts with the event's `type`.
-pub fn event_line(task_id: &str, sequence: usize, utc: i64, fields: Value) -> String {
-    let mut event =
-        json!({"protocol": "caesar.event/v1", "seq": sequence, "at": timestamp(utc), "task_id": task_id});
-    for (key, value) in fields.as_object().into_iter().flatten() {
-        event[key] = value.clone();
-    }
-    format!("{event}\n")
 }
 
 /// A list of texts, where an absent one is empty.
@@ -60,7 +50,7 @@ mod tests {
             let text = String::from_utf8_lossy(bytes);
             let document = crate::formats::json::parse_lenient(&text).unwrap_or_default();
             if let Ok(task) = task::Task::read(&document) {
-                assert!(!task.objective.is_empty());
+                assert!(!task.prompt.is_empty());
             }
             if let Some(found) = report::find_in_output(&text) {
                 assert_eq!(report::validate(&found), Ok(found));

@@ -1,26 +1,21 @@
 //! `task.json`.
 
-use serde_json::{Value, json};
+use std::time::Duration;
+
+use serde_json::Value;
 
 use super::{boolean, text, texts};
 
-const PROTOCOL: &str = "caesar.task/v1";
+pub const PROTOCOL: &str = "caesar.task/v1";
 
-#[derive(Debug, Default)]
+/// What the work depends on. The rest of the document says where to report.
 pub struct Task {
-    pub id: String,
-    pub agent: String,
-    pub role: String,
-    pub objective: String,
-    pub context: String,
-    pub constraints: Vec<String>,
-    pub acceptance_criteria: Vec<String>,
+    /// The task in words, for a model.
+    pub prompt: String,
     pub read_only: bool,
     pub network: bool,
     pub workspace: String,
-    pub report_path: String,
-    pub events_path: String,
-    pub deadline_ms: Option<u64>,
+    pub time_limit: Option<Duration>,
     pub depth: u64,
 }
 
@@ -30,72 +25,39 @@ impl Task {
         if task["protocol"] != PROTOCOL {
             return Err(format!("its protocol is {}, and rsagent knows only {PROTOCOL}", task["protocol"]));
         }
-        let count = |key: &str| match &task[key] {
-            Value::Null => Ok(None),
-            number => (number.as_f64().filter(|number| *number >= 0.0).map(|number| Some(number as u64)))
-                .ok_or_else(|| format!("{key} must be a whole number")),
-        };
+        let deadline_ms = count(task, "deadline_ms")?;
         Ok(Self {
-            id: text(task, "id")?,
-            agent: text(task, "agent")?,
-            role: text(task, "role")?,
-            objective: Some(text(task, "objective")?)
-                .filter(|text| !text.trim().is_empty())
-                .ok_or("objective is missing")?,
-            context: text(task, "context")?,
-            constraints: texts(task, "constraints")?,
-            acceptance_criteria: texts(task, "acceptance_criteria")?,
+            prompt: prompt(task)?,
             read_only: is_read_only(&text(task, "mode")?)?,
             network: boolean(task, "network", true)?,
             workspace: text(task, "workspace")?,
-            report_path: text(task, "report_path")?,
-            events_path: text(task, "events_path")?,
-            deadline_ms: count("deadline_ms")?,
-            depth: count("depth")?.unwrap_or(0),
+            time_limit: (deadline_ms > 0).then(|| Duration::from_millis(deadline_ms)),
+            depth: count(task, "depth")?,
         })
     }
+}
 
-    pub fn to_json(&self, utc: i64) -> Value {
-        let mut task = json!({
-            "protocol": PROTOCOL,
-            "id": self.id,
-            "created_at": super::timestamp(utc),
-            "agent": self.agent,
-            "objective": self.objective,
-            "context": self.context,
-            "constraints": self.constraints,
-            "acceptance_criteria": self.acceptance_criteria,
-            "mode": if self.read_only { "read-only" } else { "write" },
-            "isolation": "inplace",
-            "network": self.network,
-            "workspace": self.workspace,
-            "report_path": self.report_path,
-            "events_path": self.events_path,
-            "deadline_ms": self.deadline_ms,
-            "depth": self.depth,
-            "channel": null,
-        });
-        if !self.role.is_empty() {
-            task["role"] = self.role.as_str().into();
-        }
-        task
-    }
+/// A whole number, where an absent one is zero.
+fn count(task: &Value, key: &str) -> Result<u64, String> {
+    let found = task[key].as_f64().or(task[key].is_null().then_some(0.0)).filter(|number| *number >= 0.0);
+    found.map(|number| number as u64).ok_or_else(|| format!("{key} must be a whole number"))
+}
 
-    /// The task in words, for a model.
-    pub fn prompt(&self) -> String {
-        let mut prompt = self.objective.clone();
-        if !self.context.is_empty() {
-            prompt += &format!("\n\nContext: {}", self.context);
-        }
-        for (heading, items) in
-            [("Constraints", &self.constraints), ("Acceptance criteria", &self.acceptance_criteria)]
-        {
-            if !items.is_empty() {
-                prompt += &format!("\n\n{heading}:\n- {}", items.join("\n- "));
-            }
-        }
-        prompt
+fn prompt(task: &Value) -> Result<String, String> {
+    let (mut prompt, context) = (text(task, "objective")?, text(task, "context")?);
+    if prompt.trim().is_empty() {
+        return Err("objective is missing".into());
     }
+    if !context.is_empty() {
+        prompt += &format!("\n\nContext: {context}");
+    }
+    for (heading, key) in [("Constraints", "constraints"), ("Acceptance criteria", "acceptance_criteria")] {
+        let items = texts(task, key)?;
+        if !items.is_empty() {
+            prompt += &format!("\n\n{heading}:\n- {}", items.join("\n- "));
+        }
+    }
+    Ok(prompt)
 }
 
 pub fn is_read_only(mode: &str) -> Result<bool, String> {

@@ -57,6 +57,16 @@ fn is_refused_rename(output: &str) -> bool {
         && !sandbox::moves_between_folders()
 }
 
+/// What the sandbox seems to have refused a command.
+#[derive(PartialEq)]
+enum Right {
+    WritingIn(PathBuf),
+    /// Changing what undo does not cover.
+    Guarded,
+    /// The network, the user's logins and other processes, as an approved command has them.
+    Outside,
+}
+
 impl Permit {
     /// Whether the output shows a write to what undo does not cover.
     fn has_hit_guard(&self, output: &str) -> bool {
@@ -124,35 +134,28 @@ impl Gate {
     ) -> Result<Option<Permit>, Failure> {
         // --yes promises no questions, and it does not open the sandbox.
         let may_ask = caller.frontend.can_ask() && !self.settings.yes && !self.is_read_only();
-        let Some(sandbox) = permit.sandbox.as_ref().filter(|sandbox| may_ask && !sandbox.writable.is_empty())
-        else {
-            return Ok(None);
-        };
-        // No right would help, and `explain` names the cause.
-        if is_refused_rename(output) {
-            return Ok(None);
-        }
-        let (hit_login, mut basis) = (permit.has_hit_login(output), permit.basis.unwrap_or(Basis::AutoMode));
-        let place = if hit_login { None } else { self.denied_place(output, folder, sandbox) };
-        let lifts_guard = place.is_none() && !hit_login && permit.has_hit_guard(output);
-        let is_refused = shows(output, WRITE_REFUSALS) || shows(output, NETWORK_REFUSALS);
+        let (true, Some(sandbox)) = (may_ask, &permit.sandbox) else { return Ok(None) };
+        let Some(right) = self.refused_right(permit, sandbox, output, folder) else { return Ok(None) };
         // The user may think for long, and save files meanwhile.
         self.end_call(caller);
-        let (offer, always) = if let Some(name) = place.as_ref().map(|place| place.display()) {
-            let offer =
-                format!("a write. Run it again and let it write in {name}? Undo does not cover that.");
-            (offer, Some(format!("writing in {name}")))
-        } else if lifts_guard {
-            let names = self.names(&permit.guarded);
-            let offer = format!("a write. Run it again and let it change {names}? That cannot be undone.");
-            (offer, Some(format!("commands that could change {names}")))
-        } else if hit_login || is_refused && !sandbox.other_processes {
-            basis = Basis::Answer;
-            let network = if self.settings.offline { "" } else { " with the network," };
-            let rights = "read your logins and reach other processes";
-            (format!("it something. Run it again{network} and let it {rights}?"), None)
-        } else {
-            return Ok(None);
+        let (offer, always) = match &right {
+            Right::WritingIn(place) => {
+                let name = place.display();
+                let offer =
+                    format!("a write. Run it again and let it write in {name}? Undo does not cover that.");
+                (offer, Some(format!("writing in {name}")))
+            }
+            Right::Guarded => {
+                let names = self.names(&permit.guarded);
+                let offer =
+                    format!("a write. Run it again and let it change {names}? That cannot be undone.");
+                (offer, Some(format!("commands that could change {names}")))
+            }
+            Right::Outside => {
+                let network = if self.settings.offline { "" } else { " with the network," };
+                let rights = "read your logins and reach other processes";
+                (format!("it something. Run it again{network} and let it {rights}?"), None)
+            }
         };
         let answer = ask(caller, &format!("{line}\nThe sandbox refused {offer}"), &[], always.as_deref());
         let is_lasting = match answer {
@@ -165,24 +168,51 @@ impl Gate {
         };
         let mut coverage = self.checkpoint(caller)?;
         // What the user has let this command change stays open to it.
-        if lifts_guard || permit.guarded.is_empty() {
-            let risked = std::mem::take(&mut coverage.uncovered);
-            self.grants.uncovered.extend(risked.into_iter().filter(|_| lifts_guard && is_lasting));
+        if right == Right::Guarded && is_lasting {
+            self.grants.uncovered.append(&mut coverage.uncovered);
+        }
+        if right == Right::Guarded || permit.guarded.is_empty() {
+            coverage.uncovered.clear();
             self.note_gap(&coverage)?;
         }
-        let mut wider = self.permit(line, basis, &coverage, None);
-        if let Some(widened) = &mut wider.sandbox {
-            widened.writable.extend(sandbox.writable.iter().cloned().chain(place.clone()));
-        }
-        if let Some(place) = place {
+        let basis =
+            if right == Right::Outside { Basis::Answer } else { permit.basis.unwrap_or(Basis::AutoMode) };
+        let (mut wider, mut writable) = (self.permit(line, basis, &coverage, None), sandbox.writable.clone());
+        if let Right::WritingIn(place) = right {
             // A rule needs its place to exist.
             if !place.exists() {
                 std::fs::create_dir(&place)
                     .map_err(|error| format!("Cannot make {}: {error}.", place.display()))?;
             }
+            writable.push(place.clone());
             self.settings.allow_write.extend(is_lasting.then_some(place));
         }
+        if let Some(widened) = &mut wider.sandbox {
+            widened.writable.extend(writable);
+        }
         Ok(Some(wider))
+    }
+
+    fn refused_right(
+        &self,
+        permit: &Permit,
+        sandbox: &Sandbox,
+        output: &str,
+        folder: &Path,
+    ) -> Option<Right> {
+        // A command that only reads gets no more. For a rename no right would help, and `explain` names the cause.
+        if sandbox.writable.is_empty() || is_refused_rename(output) {
+            None
+        } else if permit.has_hit_login(output) {
+            Some(Right::Outside)
+        } else if let Some(place) = self.denied_place(output, folder, sandbox) {
+            Some(Right::WritingIn(place))
+        } else if permit.has_hit_guard(output) {
+            Some(Right::Guarded)
+        } else {
+            let is_refused = shows(output, WRITE_REFUSALS) || shows(output, NETWORK_REFUSALS);
+            (is_refused && !sandbox.other_processes).then_some(Right::Outside)
+        }
     }
 
     /// The narrowest file or folder that would let the refused write through. Never one that holds the home
@@ -200,11 +230,9 @@ impl Gate {
             let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
             let bare = line.split([' ', ':', ',', '(', ')', '\'', '"']).rev();
             // A line often starts with the program's own path, and a copy names its source first.
-            for name in quoted.collect::<Vec<_>>().into_iter().rev().chain(bare) {
-                let is_path = name.starts_with('/') || name.starts_with("../");
-                let Some(path) = os::fs::resolve(&folder.join(name)).ok().filter(|_| is_path) else {
-                    continue;
-                };
+            let names = quoted.collect::<Vec<_>>().into_iter().rev().chain(bare);
+            for name in names.filter(|name| name.starts_with('/') || name.starts_with("../")) {
+                let Ok(path) = os::fs::resolve(&folder.join(name)) else { continue };
                 if sandbox.writable.iter().any(|open| path.starts_with(open))
                     || os::process::find_program(name).is_some()
                 {

@@ -56,8 +56,8 @@ impl Gate {
         // Unknown after a `cd` to a variable.
         let mut folder = Some(folder.to_owned());
         for command in commands {
-            if let Some(reason) =
-                banned(command, dialect).filter(|_| !self.is_ordinary_chmod(command, &folder, is_sandboxed))
+            if let Some(reason) = banned(command, dialect)
+                && !self.is_ordinary_chmod(command, &folder, is_sandboxed)
             {
                 return Some(reason);
             }
@@ -130,28 +130,33 @@ fn banned(command: &Invocation, dialect: Dialect) -> Option<String> {
 /// reading is no accident, and the kernel refuses the rest.
 fn targets(command: &Invocation, is_sandboxed: bool) -> Vec<&Word> {
     let (program, arguments) = (&*command.program, &command.arguments);
-    let is_text = |index: usize| index > 0 && is_among(&arguments[index - 1].text, TEXT_OPTIONS);
-    let has_text_option = (0..arguments.len()).any(is_text);
-    let first_operand = arguments.iter().position(|word| !word.text.starts_with('-'));
-    let pattern =
-        first_operand.filter(|_| is_among(program, "grep egrep fgrep rg sed awk") && !has_text_option);
-    let named = arguments.iter().enumerate().filter(|(index, _)| Some(*index) != pattern && !is_text(*index));
-    let mut named: Vec<_> = named.map(|(_, word)| word).collect();
     let has = |start: &str| arguments.iter().any(|word| word.text.starts_with(start));
     let changes_last = is_among(program, CHANGE_LAST);
     let changes_all = is_among(program, CHANGE_ALL) || program == "sed" && has("-i") || has("-delete");
+    let mut named = without_texts(command);
     if changes_last && (is_sandboxed || program == "ln") {
         named.drain(..named.len().saturating_sub(1));
     } else if !changes_last && !changes_all {
         // `CC=/usr/bin/gcc` and `--python /usr/bin/python3` name a program to run.
         let is_program = |word: &Word| word.text.contains("/bin/") && !word.text.ends_with('/');
-        named.retain(|word| {
-            !is_sandboxed && !is_among(program, "echo printf export git") && !is_program(word)
-        });
+        let may_act_on_files = !is_sandboxed && !is_among(program, "echo printf export git");
+        named.retain(|word| may_act_on_files && !is_program(word));
     }
     named.extend(&command.redirections);
-    named.extend(command.inputs.iter().filter(|_| !is_sandboxed));
+    if !is_sandboxed {
+        named.extend(&command.inputs);
+    }
     named
+}
+
+/// The arguments that are no pattern, script or message, as `/etc/` is in `grep /etc/ src`.
+fn without_texts(Invocation { program, arguments, .. }: &Invocation) -> Vec<&Word> {
+    let is_text = |index: usize| index > 0 && is_among(&arguments[index - 1].text, TEXT_OPTIONS);
+    let starts_with_pattern =
+        is_among(program, "grep egrep fgrep rg sed awk") && !(0..arguments.len()).any(is_text);
+    let pattern = arguments.iter().position(|word| starts_with_pattern && !word.text.starts_with('-'));
+    let kept = (0..arguments.len()).filter(|index| Some(*index) != pattern && !is_text(*index));
+    kept.map(|index| &arguments[index]).collect()
 }
 
 #[cfg(test)]

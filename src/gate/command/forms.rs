@@ -48,7 +48,9 @@ const PROGRAMS: &[Form] = &[
     ),
     form("tree", "adfFhisL:I:P:", "dirsfirst gitignore noreport", Operands::Names),
     form("du", "abchkmsd:", "max-depth= exclude= summarize human-readable", Operands::Names),
-    form("stat file realpath readlink", "bfic:", "format= mime mime-type brief", Operands::Names),
+    form("stat realpath readlink", "fc:", "format=", Operands::Names),
+    // Not `-f`, with which it takes a file's lines for names, and prints them.
+    form("file", "bi", "mime mime-type brief", Operands::Names),
     // Its options are words with one dash.
     form("find", "", "", Operands::Names),
     form("cat tac nl", "AabeEnstTuv", "number", Operands::Contents),
@@ -158,8 +160,10 @@ fn read_find<'a>(usage: &mut ListedCommand<'a>, arguments: &[&'a str]) -> Option
     usage.paths.extend(arguments.iter().take_while(|word| !word.starts_with(['-', '!', '('])));
     let mut tests = arguments[usage.paths.len()..].iter();
     while let Some(test) = tests.next() {
-        if !is_among(test, FIND_TESTS) {
-            tests.next().filter(|_| is_among(test, FIND_TESTS_WITH_VALUE))?;
+        if is_among(test, FIND_TESTS_WITH_VALUE) {
+            tests.next()?;
+        } else if !is_among(test, FIND_TESTS) {
+            return None;
         }
     }
     Some(())
@@ -201,7 +205,10 @@ fn read_letters<'a>(usage: &mut ListedCommand<'a>, letters: &'a str) -> Option<b
         if letter.is_ascii_digit() && short.starts_with('#') {
             continue;
         }
-        let after = &short[short.find(letter).filter(|_| letter.is_ascii_alphanumeric())? + 1..];
+        if !letter.is_ascii_alphanumeric() {
+            return None;
+        }
+        let (_, after) = short.split_once(letter)?;
         let (name, rest) = (&letters[index..=index], &letters[index + 1..]);
         if after.starts_with([':', ';']) {
             usage.options.push((name, rest));

@@ -32,60 +32,74 @@ const RISKY: &[(&str, &str, &str)] = &[
 ];
 const ALWAYS_RISKY: &str = "restore clean checkout-index read-tree update-ref filter-branch prune";
 
-/// The subcommand and its arguments, past git's own options.
-pub fn subcommand(mut arguments: &[Word]) -> Option<(&str, &[Word])> {
-    loop {
-        let (first, rest) = arguments.split_first()?;
-        if !first.text.starts_with('-') {
-            return Some((&first.text, rest));
+/// git's arguments, as in `git -C app log -p`: its own options, the subcommand, and the words that follow.
+pub struct GitUse<'a> {
+    /// The options and the subcommand.
+    pub start: &'a [Word],
+    pub name: &'a str,
+    pub words: Vec<&'a str>,
+}
+
+impl<'a> GitUse<'a> {
+    /// With no subcommand, the name is empty.
+    pub fn of(arguments: &'a [Word]) -> Self {
+        let mut count = 0;
+        while let Some(option) = arguments.get(count).filter(|word| word.text.starts_with('-')) {
+            let has_value = is_among(&option.text, "-C -c --git-dir --work-tree --namespace --config-env");
+            count += if has_value { 2 } else { 1 };
         }
-        let has_value = is_among(&first.text, "-C -c --git-dir --work-tree --namespace --config-env");
-        arguments = rest.get(usize::from(has_value)..)?;
+        let (start, words) = arguments.split_at(arguments.len().min(count + 1));
+        Self { start, name: arguments.get(count).map_or("", |name| &name.text), words: texts(words) }
+    }
+
+    /// Where git works when it is started in `folder`.
+    pub fn folder(&self, folder: &Path) -> PathBuf {
+        let moves = self.start.windows(2).filter(|pair| pair[0].text == "-C");
+        moves.fold(folder.to_owned(), |folder, pair| folder.join(&pair[1].text))
+    }
+
+    /// Whether it discards work or history.
+    fn discards(&self, folder: &Path) -> bool {
+        let Self { name, words, .. } = self;
+        let is_flagged = RISKY.iter().filter(|(risky, ..)| risky == name).any(|(_, letters, beginnings)| {
+            words.iter().any(|word| {
+                let is_short = word.starts_with('-') && !word.starts_with("--");
+                is_short && word.contains(|letter| letters.contains(letter))
+                    || beginnings.split(' ').any(|beginning| word.starts_with(beginning))
+            })
+        });
+        is_flagged || is_among(name, ALWAYS_RISKY) || *name == "checkout" && self.checks_out_paths(folder)
+    }
+
+    fn checks_out_paths(&self, folder: &Path) -> bool {
+        let operands = self.words.iter().copied().filter(|word| !word.starts_with('-') || *word == "--");
+        let may_be_path =
+            |word: &str| word.contains(['*', '?', '[', ':', '$']) || self.folder(folder).join(word).exists();
+        let names_paths = match operands.collect::<Vec<_>>()[..] {
+            [] | [_, "--"] => false,
+            [operand] => may_be_path(operand),
+            _ => true,
+        };
+        // After `-b` come a new branch and its start.
+        names_paths && self.words[0] != "-b"
+    }
+
+    pub fn pushes(&self) -> bool {
+        let is_unknown = self.start.iter().any(|word| word.expands || word.text.starts_with("alias."));
+        is_among(self.name, "push send-pack send-email")
+            || is_among(self.name, "subtree lfs") && self.words.contains(&"push")
+            || is_unknown
     }
 }
 
-/// Whether git's arguments discard work or history.
-fn discards(arguments: &[Word]) -> bool {
-    let Some((name, arguments)) = subcommand(arguments) else { return false };
-    let words = texts(arguments);
-    let is_flagged = RISKY.iter().filter(|(risky, ..)| *risky == name).any(|(_, letters, beginnings)| {
-        words.iter().any(|word| {
-            let is_short = word.starts_with('-') && !word.starts_with("--");
-            is_short && word.contains(|letter| letters.contains(letter))
-                || beginnings.split(' ').any(|beginning| word.starts_with(beginning))
-        })
-    });
-    // One operand is a branch, unless it can be a path; more are paths, except after `-b`.
-    let operands: Vec<_> = words.iter().filter(|word| !word.starts_with('-') || **word == "--").collect();
-    let is_path = |word: &str| word.contains(['*', '?', '[', ':', '$']) || Path::new(word).exists();
-    let checks_out_paths = match operands[..] {
-        [] => false,
-        _ if words[0] == "-b" => false,
-        [operand] => is_path(operand),
-        _ => true,
-    };
-    is_flagged || is_among(name, ALWAYS_RISKY) || name == "checkout" && checks_out_paths
-}
-
-/// Whether the command is a use of git that no broader rule covers.
-pub fn is_risky(command: &[Word]) -> bool {
+/// Whether the command, started in `folder`, is a use of git that no broader rule covers.
+pub fn is_risky(command: &[Word], folder: &Path) -> bool {
     let [program, arguments @ ..] = command else { return false };
-    let own_options = arguments.len() - subcommand(arguments).map_or(0, |(_, rest)| rest.len());
+    let git = GitUse::of(arguments);
     // A setting can define an alias for anything.
-    let configures =
-        arguments[..own_options].iter().any(|word| word.text == "-c" || word.text.starts_with("--config"));
-    program.text == "git"
-        && (configures
-            || discards(arguments)
-            || arguments.iter().any(|word| word.text.starts_with("--output")))
-}
-
-pub fn pushes(arguments: &[Word]) -> bool {
-    let may_push = |word: &Word| word.expands || word.text.starts_with("alias.");
-    let Some((name, rest)) = subcommand(arguments) else { return false };
-    is_among(name, "push send-pack send-email")
-        || is_among(name, "subtree lfs") && texts(rest).contains(&"push")
-        || arguments[..arguments.len() - rest.len()].iter().any(may_push)
+    let configures = git.start.iter().any(|word| word.text == "-c" || word.text.starts_with("--config"));
+    let writes_file = arguments.iter().any(|word| word.text.starts_with("--output"));
+    program.text == "git" && (configures || writes_file || git.discards(folder))
 }
 
 /// The flags that keep a reading subcommand from starting a diff program, or git again in a submodule, whose
@@ -118,7 +132,9 @@ impl Permit {
         let (mut settings, mut fields) = (String::from(DISARMED), listed.split('\0'));
         while let (Some(scope), Some(name)) = (fields.next(), fields.next()) {
             if !is_among(scope, "system global") && is_among(name.rsplit('.').next()?, PROGRAM_SETTINGS) {
-                (!name.contains(['\'', '=', char::REPLACEMENT_CHARACTER])).then_some(())?;
+                if name.contains(['\'', '=', char::REPLACEMENT_CHARACTER]) {
+                    return None;
+                }
                 settings += &format!(" '{name}='");
             }
         }
@@ -171,8 +187,9 @@ mod tests {
 
     #[test]
     fn commands_that_lose_work_are_risky() {
-        let risky =
-            |line: &str| is_risky(&parse(&format!("git {line}"), Dialect::Posix).unwrap().segments[0].words);
+        let words =
+            |line: &str| parse(&format!("git {line}"), Dialect::Posix).unwrap().segments.remove(0).words;
+        let risky = |line: &str| is_risky(&words(line), ".".as_ref());
         let losing = [
             "reset --hard a",
             "-C . reset --har",
@@ -195,6 +212,7 @@ mod tests {
         for line in [
             "reset a",
             "checkout main",
+            "checkout main --",
             "checkout -b a main",
             "commit -c a",
             "stash",

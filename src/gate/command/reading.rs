@@ -6,7 +6,7 @@ use super::forms::{self, ListedCommand, Match, Operands};
 use super::shown;
 use super::syntax::{Invocation, Word, texts};
 use crate::gate::{Gate, paths, secrets};
-use crate::os;
+use crate::os::{self, tree::Found, tree::Walk};
 use crate::text::glob::Filter;
 
 /// The files that one wildcard may stand for.
@@ -60,7 +60,7 @@ impl Gate {
             matches.extend(expanded.into_iter().flatten().filter(|name| *name != word.text));
         }
         let matches = matches.iter().map(|name| &**name);
-        let Match::Listed(usage) = forms::recognise(&words) else {
+        let Match::Listed(mut usage) = forms::recognise(&words) else {
             let mut values = words.iter().copied().chain(matches).filter_map(|word| word.rsplit('=').next());
             let is_secret = |path: PathBuf| path.is_file() && secrets::reveals_secret(&path);
             let names_secret = values.any(|value| is_secret(from_folder(folder, value)));
@@ -73,9 +73,10 @@ impl Gate {
             return Reading::MaybeSecret;
         }
         let searches_here = usage.has("r R recursive") || matches!(words[0], "rg" | "git");
-        let here = (usage.form.operands == Operands::Search && usage.paths.is_empty() && searches_here)
-            .then_some(".");
-        for path in usage.paths.iter().copied().chain(here) {
+        if usage.form.operands == Operands::Search && usage.paths.is_empty() && searches_here {
+            usage.paths.push(".");
+        }
+        for path in &usage.paths {
             reading = reading.max(self.judge_path(&usage, path, folder));
         }
         for name in matches {
@@ -131,21 +132,24 @@ fn shows_content(usage: &ListedCommand) -> bool {
 /// Whether reading a folder's files could show a secret, or follow a link to who knows what.
 fn may_reach_secret(usage: &ListedCommand, folder: &Path) -> bool {
     let follows_links = usage.has("R") || usage.form.operands != Operands::Search;
-    let included =
-        usage.options.iter().filter(|(name, _)| *name == "include").map(|(_, pattern)| wildcard(pattern));
+    let includes = usage.options.iter().filter(|(name, _)| *name == "include");
+    let filters: Vec<_> =
+        includes.map(|(_, pattern)| wildcard(pattern)).collect::<Option<_>>().unwrap_or_default();
     // With an `--exclude` beside it, grep also reads the files that neither option names.
-    let included =
-        included.collect::<Option<Vec<_>>>().filter(|list| !list.is_empty() && !usage.has("exclude"));
-    folder.is_dir()
-        && !paths::all_files(folder, &mut |entry| {
-            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                return !follows_links;
-            }
-            let is_read = |list: &Vec<Filter>| {
-                list.iter().any(|filter| filter.allows(&[&entry.file_name().to_string_lossy()]))
-            };
-            !secrets::is_secret(&entry.path()) || !included.as_ref().is_none_or(is_read)
-        })
+    let reads_all = filters.is_empty() || usage.has("exclude");
+    let is_read = |file: &Path| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        reads_all || filters.iter().any(|filter| filter.allows(&[&name]))
+    };
+    let is_risky = |Found { path, kind }| {
+        if kind.is_symlink() {
+            follows_links
+        } else {
+            !kind.is_dir() && secrets::is_secret(&path) && is_read(&path)
+        }
+    };
+    let mut walk = Walk::new([folder], paths::MAX_WALKED_ENTRIES);
+    folder.is_dir() && (walk.any(is_risky) || walk.is_cut_short)
 }
 
 /// A filter that matches at least the names that the shell's pattern does, where that is certain.
@@ -157,8 +161,11 @@ fn wildcard(pattern: &str) -> Option<Filter> {
 
 /// The word itself and every path that it may stand for. `None` when that cannot be told.
 pub fn expand(word: &Word, folder: &Path) -> Option<Vec<String>> {
+    if !word.is_wild {
+        return Some(vec![word.text.clone()]);
+    }
     let mut found = vec![String::new()];
-    for part in word.text.split_inclusive('/').filter(|_| word.is_wild) {
+    for part in word.text.split_inclusive('/') {
         let pattern = part.trim_end_matches('/');
         if !pattern.contains(['*', '?', '[']) {
             found.iter_mut().for_each(|path| *path += part);
@@ -175,7 +182,9 @@ pub fn expand(word: &Word, folder: &Path) -> Option<Vec<String>> {
                     longer.push(format!("{path}{}{}", name.to_str()?, &part[pattern.len()..]));
                 }
             }
-            (longer.len() <= MAX_MATCHES).then_some(())?;
+            if longer.len() > MAX_MATCHES {
+                return None;
+            }
         }
         found = longer;
     }

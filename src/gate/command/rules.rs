@@ -1,5 +1,7 @@
 //! Allow and deny rules: the starts of commands that the user has approved or forbidden ahead of time.
 
+use std::path::Path;
+
 use super::forms::{self, Match};
 use super::git;
 use super::syntax::{self, Dialect, Invocation, Word, texts};
@@ -31,8 +33,8 @@ pub fn essence(mut words: &[Word]) -> &[Word] {
     }
 }
 
-/// Whether the rule, such as `cargo test`, covers the command.
-pub fn covers(rule: &str, command: &[Word]) -> bool {
+/// Whether the rule, such as `cargo test`, covers the command when it runs in `folder`.
+pub fn covers(rule: &str, command: &[Word], folder: &Path) -> bool {
     let Some(script) = syntax::parse(rule, Dialect::NATIVE) else { return false };
     let [rule] = &script.segments[..] else { return false };
     let rule = essence(&rule.words);
@@ -41,7 +43,7 @@ pub fn covers(rule: &str, command: &[Word]) -> bool {
     !rule.is_empty()
         && texts(essence(command)).starts_with(&texts(rule))
         && !matches!(uses, [Match::Listed(_), Match::OtherUse])
-        && (git::is_risky(rule) || !git::is_risky(command))
+        && (git::is_risky(rule, folder) || !git::is_risky(command, folder))
 }
 
 /// Whether a deny rule names the command. Unlike an allow rule it errs towards matching: its words may come anywhere
@@ -53,7 +55,7 @@ pub fn denies(rule: &str, command: &Invocation) -> bool {
 }
 
 /// The rule that "always" would add: the command up to its first operand, such as `cargo test`.
-pub fn suggest(command: &[Word]) -> Option<String> {
+pub fn suggest(command: &[Word], folder: &Path) -> Option<String> {
     let words = texts(command);
     let quoted = |words: &[&str]| {
         let quoted: Vec<_> = match Dialect::NATIVE {
@@ -62,7 +64,7 @@ pub fn suggest(command: &[Word]) -> Option<String> {
         };
         quoted.join(" ")
     };
-    if git::is_risky(command) {
+    if git::is_risky(command, folder) {
         return None;
     }
     // The prefix of `timeout 5 make` or `git -C a log` would cover any command at all.
@@ -72,7 +74,7 @@ pub fn suggest(command: &[Word]) -> Option<String> {
     let is_operand = |word: &&str| !word.starts_with('-') && !is_among(word, "run exec");
     let operand = if is_direct { words.iter().skip(1).position(is_operand) } else { None };
     let length = operand.map_or(words.len(), |index| index + 2);
-    [quoted(&words[..length]), quoted(&words)].into_iter().find(|rule| covers(rule, command))
+    [quoted(&words[..length]), quoted(&words)].into_iter().find(|rule| covers(rule, command, folder))
 }
 
 #[cfg(test)]
@@ -99,7 +101,7 @@ mod tests {
             ("git checkout", "git checkout .", false),
             ("git reset --hard", "git reset --hard HEAD", true),
         ] {
-            assert_eq!(covers(rule, &words(line)), expected, "{rule}: {line}");
+            assert_eq!(covers(rule, &words(line), ".".as_ref()), expected, "{rule}: {line}");
         }
     }
 
@@ -114,7 +116,7 @@ mod tests {
             ("sh -c 'a; b'", Some("sh -c 'a; b'")),
             ("git reset --hard", None),
         ] {
-            assert_eq!(suggest(&words(line)).as_deref(), expected, "{line}");
+            assert_eq!(suggest(&words(line), ".".as_ref()).as_deref(), expected, "{line}");
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::forms::{self, Match};
-use super::git::{disarming_flags, subcommand};
-use super::syntax::{Word, texts};
+use super::git::{GitUse, disarming_flags};
+use super::syntax::Word;
 use crate::gate::{Permit, secrets, undo};
 use crate::text::words::is_among;
 
@@ -16,9 +16,11 @@ const PRINTS_ON_REQUEST: [(&str, &str); 2] = [
     ("stash reflog", "-p -u --patch"),
     ("status commit add checkout reset restore", "-v -vv --verbose -p --patch"),
 ];
-/// The beginnings of the flags with which a log shows changes.
-const PATCH_FLAGS: [&str; 10] =
-    ["-p", "-u", "-U", "-L", "-c", "--pat", "--cc", "--word", "--color-w", "--unified"];
+/// The shortest form of an object's id that git accepts.
+const MIN_ID_DIGITS: usize = 4;
+/// The beginnings of the flags with which a log shows changes. `--check` shows each line that ends in a blank.
+const PATCH_FLAGS: [&str; 11] =
+    ["-p", "-u", "-U", "-L", "-c", "--pat", "--cc", "--check", "--word", "--color-w", "--unified"];
 
 /// `reader` can run git safely; without one, any tracked secret counts.
 pub fn shows_secret(
@@ -26,10 +28,8 @@ pub fn shows_secret(
     folder: &Path,
     reader: &mut dyn FnMut(&Path) -> Option<Permit>,
 ) -> bool {
-    let Some((name, rest)) = subcommand(arguments) else { return false };
-    let (own, words) = (texts(&arguments[..arguments.len() - rest.len()]), texts(rest));
-    let moves = own.windows(2).filter(|pair| pair[0] == "-C");
-    let folder = moves.fold(folder.to_owned(), |folder, pair| folder.join(pair[1]));
+    let git = GitUse::of(arguments);
+    let (name, words, folder) = (git.name, &git.words, git.folder(folder));
     let tracks_secret = || undo::tracked_files(&folder).iter().any(|file| secrets::is_secret(file));
     let names_secret =
         || words.iter().flat_map(|word| word.split(':')).any(|name| is_secret_name(name, &folder));
@@ -40,13 +40,23 @@ pub fn shows_secret(
         let prints = is_among(name, PRINTS_CONTENT) || PRINTS_ON_REQUEST.iter().any(is_asked);
         return prints && (names_secret() || tracks_secret());
     }
+    // A file can be named by its id, as in `git show 0c2999c`, and git cannot say which file that is.
+    let is_id = |word: &&&str| {
+        name != "log" && word.len() >= MIN_ID_DIGITS && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    for id in words.iter().filter(is_id) {
+        let kind = reader(&folder).and_then(|reader| reader.probe(&["cat-file", "-t", id], &folder));
+        if kind.is_none_or(|(kind, _)| kind.trim() == "blob") && tracks_secret() {
+            return true;
+        }
+    }
     let is_patch_flag =
         |word: &&str| PATCH_FLAGS.iter().any(|flag| word.starts_with(flag)) && !word.starts_with("--pretty");
     let only_lists = match forms::recognise(&[&["git", name], &words[..]].concat()) {
         Match::Listed(_) if name == "grep" => false,
         Match::Listed(usage) => {
             (name == "log" || usage.has("stat shortstat numstat name-only name-status s no-patch quiet"))
-                && !usage.has("p u U patch unified word-diff")
+                && !usage.has("p u U patch unified word-diff check")
         }
         _ => name == "log" && !words.iter().any(is_patch_flag),
     };
@@ -54,8 +64,8 @@ pub fn shows_secret(
         return false;
     }
     let is_literal = !arguments.iter().any(|word| word.expands)
-        && own.iter().all(|word| !word.starts_with("--git") && *word != "-c");
-    let Some(reader) = reader(&folder).filter(|_| is_literal) else {
+        && git.start.iter().all(|word| !word.text.starts_with("--git") && word.text != "-c");
+    let (true, Some(reader)) = (is_literal, reader(&folder)) else {
         return names_secret() || tracks_secret();
     };
     let (flags, paths) = words.split_at(words.iter().position(|word| *word == "--").unwrap_or(words.len()));

@@ -106,7 +106,9 @@ impl Parser<'_> {
         let (mut segment, posix) = (Segment::default(), self.dialect == Dialect::Posix);
         // Each delimiter, with the place that its command has or will have among the segments.
         let mut here_documents = Vec::new();
-        (depth <= MAX_DEPTH).then_some(())?;
+        if depth > MAX_DEPTH {
+            return None;
+        }
         loop {
             self.skip_blanks();
             let Some(letter) = self.peek() else { break };

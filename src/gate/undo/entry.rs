@@ -137,7 +137,7 @@ impl Entry {
     pub fn at(path: &Path) -> Self {
         let (now, metadata) = (now(), path.symlink_metadata());
         let is_link = metadata.as_ref().is_ok_and(Metadata::is_symlink);
-        let followed = path.parent().filter(|_| is_link).unwrap_or(path);
+        let followed = if is_link { path.parent().unwrap_or(path) } else { path };
         match metadata {
             Ok(metadata) if os::fs::resolve(followed).is_ok_and(|real| real == followed) => {
                 Self::of(path.into(), &metadata, now)

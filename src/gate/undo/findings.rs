@@ -58,7 +58,7 @@ impl Comparison<'_> {
     fn is_our_own(&self, before: &Entry, after: &Entry) -> bool {
         let is_harmed =
             before.kind != Kind::Absent && (after.kind == Kind::Absent || self.doubt == Doubt::DuringCommand);
-        // So do the pages' dictation and its transcript.
+        // It also writes what is dictated in the pages, and the transcript of that.
         let name = after.path.file_name().unwrap_or_default().as_encoded_bytes();
         let in_folder = |folder: &&str| after.path.ancestors().take(2).any(|above| above.ends_with(folder));
         let is_dictated = name.starts_with(b"rec_") && ["recordings", "transcripts"].iter().any(in_folder);
@@ -108,7 +108,7 @@ impl Comparison<'_> {
                 store.give_up_reserve();
                 kept = Some(store.keep_bytes(bytes));
             }
-            // On a full disk it stays borrowed, and undo says that its copy is missing.
+            // On a full disk it is lost, and undo says so.
             entry.kept = if let Some(Ok(_)) = kept { Kept::InStore } else { Kept::Nowhere };
         }
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::entry::Entry;
 use super::sha1::Id;
-use crate::os;
+use crate::os::{self, fs::relative};
 
 const MAX_INDEX_BYTES: u64 = 256 << 20;
 const MAX_NAME_BYTES: usize = 4096;
@@ -124,13 +124,6 @@ pub fn tracked_files(folder: &Path) -> Vec<PathBuf> {
     let folder = os::fs::resolve_lexically(folder);
     let Some(repository) = folder.ancestors().find_map(Repository::open) else { return Vec::new() };
     repository.tracked().iter().map(|(name, _)| repository.top.join(name)).collect()
-}
-
-/// The part of `path` beneath `folder`, with `/` separators.
-pub fn relative<'a>(path: &'a Path, folder: &Path) -> std::borrow::Cow<'a, str> {
-    let tail = path.as_os_str().as_encoded_bytes().get(folder.as_os_str().len()..).unwrap_or_default();
-    let name = String::from_utf8_lossy(tail.strip_prefix(&[std::path::MAIN_SEPARATOR as u8]).unwrap_or(tail));
-    if std::path::MAIN_SEPARATOR == '/' { name } else { name.replace('\\', "/").into() }
 }
 
 fn read_index(file: &Path, id_bytes: usize) -> Option<Vec<(String, Id)>> {

@@ -34,8 +34,7 @@ fn make_parent(place: &Path) -> io::Result<()> {
 
 impl KeptFolder {
     pub fn new(store: &Store) -> Self {
-        let now = os::clock::now();
-        let time = DateTime::from_seconds(now + os::clock::local_offset(now)).iso().replace(':', "");
+        let time = DateTime::from_seconds(os::clock::local(os::clock::now())).iso().replace(':', "");
         Self { path: store.folder.join("kept").join(format!("{time}-{:06x}", os::random() >> 40)) }
     }
 

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::entry::{self, Doubt, Entry, Kept, Kind, Role};
 use super::record::{Change, Record};
-use super::store::{self, Store};
+use super::store::Store;
 use super::walk::MAX_ENTRIES;
 use super::{git, kept, merge};
+use crate::os::{cancel, tree::Walk};
 
 const MAX_MERGED_BYTES: u64 = 4 << 20;
 
@@ -205,12 +206,10 @@ fn in_the_way(route: &Record) -> Vec<Change> {
             needed
                 .extend(blocking.map(|found| Entry { mode: 0o755, ..Entry::bare(found.path, Kind::Folder) }));
         }
-        let mut inside = if entry.has_content() { vec![entry.path.clone()] } else { Vec::new() };
-        while let Some(path) = inside.pop().filter(|_| needed.len() < MAX_ENTRIES) {
-            if Entry::at(&path).kind == Kind::Folder {
-                inside.extend(store::listing(&path));
-            }
-            needed.push(Entry::bare(path, Kind::Absent));
+        if entry.has_content() && Entry::at(&entry.path).kind == Kind::Folder {
+            let inside =
+                Walk::new([&entry.path], MAX_ENTRIES).map(|found| Entry::bare(found.path, Kind::Absent));
+            cancel::shielded(|| needed.extend(inside));
         }
     }
     needed.retain(|entry| {

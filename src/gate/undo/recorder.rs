@@ -191,9 +191,10 @@ impl Recorder {
             return Ok(Coverage::none(scope, reason));
         }
         store.make_reserve();
-        let has_record =
-            self.open.as_ref().map(|open| open.path.clone()).filter(|open| open.join(RECORD).exists());
-        let folder = has_record.filter(|_| !self.is_unsaved).map_or_else(|| self.save(&mut store), Ok)?;
+        let folder = match &self.open {
+            Some(open) if !self.is_unsaved && open.path.join(RECORD).exists() => open.path.clone(),
+            _ => self.save(&mut store)?,
+        };
         let snapshot = match self.watched.take().filter(|watched| watched.folders == scope.folders) {
             Some(watched) => watched,
             None => {
@@ -217,8 +218,9 @@ impl Recorder {
         Ok(coverage)
     }
 
+    /// Only on Unix is there a keeper to hold it.
     pub fn lock_for_programs(&self) -> Option<fs::File> {
-        self.open.as_ref().filter(|_| cfg!(unix))?.lock_for_programs()
+        if cfg!(unix) { self.open.as_ref()?.lock_for_programs() } else { None }
     }
 
     /// Ends the watch with no second look, so that what the user does next is not taken for the task's.
@@ -278,6 +280,7 @@ impl Recorder {
     /// Makes the settled record the newest task. After a failure, the next use of the store does that.
     pub fn end_task(&mut self, is_settled: bool) -> io::Result<()> {
         self.record.drop_unchanged();
+        // Taken while the folder is still ours, or it would be finished as a dead process's.
         let store = if self.open.is_some() && is_settled { Some(self.store()) } else { None };
         let (open, watched) = (self.open.take(), self.watched.take());
         let (Some(Ok(mut store)), Some(open)) = (store.transpose()?, open) else { return Ok(()) };

@@ -1,4 +1,8 @@
 //! Carries out a plan, all or nothing, and keeps whatever that replaces. Undo and redo are its two directions.
+//!
+//! The file tools' writer (`gate/transaction.rs`) cannot do this job. It remembers its steps only in memory, and
+//! handles only files. Here the plan is on the disk first, so that the next start can take back an undo that was
+//! killed halfway, and any entry can become any other: a folder a file, or a file a link, with its owner and mode.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -134,10 +138,13 @@ fn stage(store: &mut Store, wanted: &Entry, all: &[Change], staged: &[PathBuf]) 
     let name = os::fs::name_beside(wanted.path.ancestors().find(has_folder).unwrap_or(&wanted.path));
     for other in &wanted.other_names {
         let step = all.binary_search_by(|step| step.after.key().cmp(other.as_os_str().as_encoded_bytes()));
-        let twin = match step {
-            _ if wanted.is_lost() => Some(other),
-            Ok(index) => staged.get(index).filter(|_| all[index].after.is_like(wanted)),
-            Err(_) => store.observe_leniently(other, wanted.role).is_like(wanted).then_some(other),
+        // The file to link to: one that was too large to copy, one that this plan has just made, or one in its place.
+        let twin = if wanted.is_lost() {
+            Some(other)
+        } else if let Ok(index) = step {
+            if all[index].after.is_like(wanted) { staged.get(index) } else { None }
+        } else {
+            store.observe_leniently(other, wanted.role).is_like(wanted).then_some(other)
         };
         if twin.is_some_and(|twin| fs::hard_link(twin, &name).is_ok()) {
             return Ok(name);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::entry::{self, Entry, Kept, Kind, Role};
 use super::record::Change;
+use super::sha1::Id;
 use super::store::{MAX_FILE_BYTES, Store};
 use super::walk::{FILE_COST, Look, Scope, Walk};
 use crate::os::cancel;
@@ -180,10 +181,7 @@ impl Snapshot {
     fn keep(store: &mut Store, walk: Walk, latest: &Self) -> io::Result<Self> {
         let Walk { mut entries, ignores, scope, look, .. } = walk;
         let (repositories, is_fresh) = (ignores.repositories, look == Look::Fresh);
-        let work = || entries.iter().filter(|entry| entry.has_content() && !entry.is_git());
-        let is_small = work().count() <= SMALL_PROJECT_ENTRIES
-            && work().map(|entry| entry.size).fold(0, u64::saturating_add) <= SMALL_PROJECT_BYTES;
-        let borrows = is_fresh && !is_small;
+        let borrows = is_fresh && !is_small(&entries);
         // Only a fresh look checks what git holds, so only that may vouch for the index.
         let stamps: Vec<_> = repositories.iter().map(|repository| repository.stamp).collect();
         let index_stamp = match look {
@@ -198,63 +196,84 @@ impl Snapshot {
             }
             repositories.iter().rfind(|repository| entry.path.starts_with(&repository.top))?.lent(&entry.path)
         };
-        let is_still_kept = |old: &&Entry| {
+        let is_still_kept = |old: &Entry| {
             old.kept != Kept::InGit || index_stamp == latest.index_stamp || lent(old) == Some(old.content)
         };
-        let (mut unread, mut olds) = (Vec::new(), &latest.entries[..]);
-        for (index, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| !entry.is_left_out()) {
+        let (mut unread, mut olds, mut room) = (Vec::new(), &latest.entries[..], MAX_COPIED_BYTES);
+        for entry in entries.iter_mut().filter(|entry| !entry.is_left_out()) {
+            // Both lists are sorted, so the same path's old entry is the next that does not come before it.
             while olds.first().is_some_and(|old| old.key() < entry.key()) {
                 olds = &olds[1..];
             }
-            let old = olds.first().filter(|old| old.key() == entry.key() && old.kind == entry.kind);
-            let old = old.filter(is_still_kept);
+            let old = olds
+                .first()
+                .filter(|old| old.key() == entry.key() && old.kind == entry.kind && is_still_kept(old));
+            // A fresh look tries again to keep a file that there was no room for.
             let is_unchanged =
                 |old: &&Entry| old.stamp == entry.stamp && old.stamp != 0 && !(old.is_lost() && is_fresh);
             match old.filter(is_unchanged) {
                 Some(old) => {
-                    (entry.content, entry.attributes, entry.kept) = (old.content, old.attributes, old.kept)
+                    (entry.content, entry.attributes, entry.kept) = (old.content, old.attributes, old.kept);
+                    room = room.saturating_sub(stored_bytes(entry));
                 }
-                None => unread.push((index, old, lent(entry))),
+                None => unread.push(Unread { old, lent: lent(entry), entry }),
             }
         }
-        let stored = entries.iter().filter(|entry| entry.kept == Kept::InStore).map(|entry| entry.size);
-        let mut room = MAX_COPIED_BYTES.saturating_sub(stored.sum());
-        let not_lent = unread
-            .iter()
-            .filter(|(_, old, lent)| lent.is_none() && old.is_none_or(|old| old.kept != Kept::InGit));
-        let to_copy = not_lent
-            .map(|(index, ..)| &entries[*index])
-            .filter(|entry| entry.has_content() && entry.role != Role::GitObject);
-        let (sizes, mut largest): (Vec<_>, _) = (to_copy.map(|entry| entry.size).collect(), MAX_FILE_BYTES);
-        while sizes.iter().filter(|size| **size <= largest).sum::<u64>() > room {
-            largest /= 2;
-        }
-        let mut objects_room = MAX_OBJECTS_COST;
-        for (index, old, lent) in unread {
-            if cancel::tick() {
-                return Err(io::ErrorKind::Interrupted.into());
-            }
-            let entry = &mut entries[index];
-            if entry.role == Role::GitObject {
-                let left = objects_room.checked_sub(entry.size.saturating_add(FILE_COST));
-                store.keep_by_name(entry, left.is_some());
-                objects_room = left.unwrap_or(objects_room);
-                continue;
-            }
-            let old = old.filter(|old| old.kept != Kept::Nowhere && old.size == entry.size);
-            let known =
-                old.map(|old| (old.content, old.kept)).into_iter().chain(lent.map(|id| (id, Kept::InGit)));
-            let kept = store.keep(entry, largest.min(room), &known.collect::<Vec<_>>());
-            // Before a command, a full disk stops it. After one, the record must be made with what fits.
-            if is_fresh {
-                kept?;
-            }
-            if entry.kept == Kept::InStore {
-                room = room.saturating_sub(entry.size);
-            }
-        }
+        read(store, unread, room, is_fresh)?;
         let lenders = repositories.iter().map(|repository| repository.common.join("objects")).collect();
         let folders = scope.folders.clone();
         Ok(Self { entries, folders, lenders, index_stamp, is_partial: look == Look::Partial })
     }
+}
+
+fn is_small(entries: &[Entry]) -> bool {
+    let files = || entries.iter().filter(|entry| entry.has_content() && !entry.is_git());
+    files().count() <= SMALL_PROJECT_ENTRIES
+        && files().map(|entry| entry.size).fold(0, u64::saturating_add) <= SMALL_PROJECT_BYTES
+}
+
+fn stored_bytes(entry: &Entry) -> u64 {
+    if entry.kept == Kept::InStore { entry.size } else { 0 }
+}
+
+/// An entry that may have changed, and two contents that need no new copy if it turns out to have one of them.
+struct Unread<'a> {
+    entry: &'a mut Entry,
+    old: Option<&'a Entry>,
+    /// What git holds for its path.
+    lent: Option<Id>,
+}
+
+/// Copies up to `room` bytes. When there are more, the largest files stay lost.
+fn read(store: &mut Store, unread: Vec<Unread>, mut room: u64, is_before_command: bool) -> io::Result<()> {
+    let needs_copy = |Unread { entry, old, lent }: &&Unread| {
+        let is_in_git = lent.is_some() || old.is_some_and(|old| old.kept == Kept::InGit);
+        entry.has_content() && entry.role != Role::GitObject && !is_in_git
+    };
+    let sizes: Vec<_> = unread.iter().filter(needs_copy).map(|file| file.entry.size).collect();
+    let (mut largest, mut objects_room) = (MAX_FILE_BYTES, MAX_OBJECTS_COST);
+    while sizes.iter().filter(|size| **size <= largest).sum::<u64>() > room {
+        largest /= 2;
+    }
+    for Unread { entry, old, lent } in unread {
+        if cancel::tick() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        if entry.role == Role::GitObject {
+            let left = objects_room.checked_sub(entry.size.saturating_add(FILE_COST));
+            store.keep_by_name(entry, left.is_some());
+            objects_room = left.unwrap_or(objects_room);
+            continue;
+        }
+        let old = old.filter(|old| old.kept != Kept::Nowhere && old.size == entry.size);
+        let known =
+            old.map(|old| (old.content, old.kept)).into_iter().chain(lent.map(|id| (id, Kept::InGit)));
+        let kept = store.keep(entry, largest.min(room), &known.collect::<Vec<_>>());
+        // Before a command, a full disk stops it. After one, the record must be made with what fits.
+        if is_before_command {
+            kept?;
+        }
+        room = room.saturating_sub(stored_bytes(entry));
+    }
+    Ok(())
 }

@@ -64,9 +64,8 @@ impl TaskFile {
 
 /// The entries of a folder that may not exist, in order.
 pub fn listing(folder: &Path) -> Vec<PathBuf> {
-    let mut found = os::fs::entries(folder).map(|found| Entry::bare(found.path(), Kind::File)).collect();
-    entry::sort(&mut found);
-    found.into_iter().map(|found| found.path).collect()
+    let children = os::tree::children(folder, usize::MAX).unwrap_or_default();
+    children.into_iter().map(|child| child.path).collect()
 }
 
 fn is_older(path: &Path, age: Duration) -> bool {
@@ -114,6 +113,11 @@ impl Store {
         self.folder.join("objects").join(sha1::hex(id))
     }
 
+    /// Where a content is written before it gets its name.
+    fn incoming(&self) -> PathBuf {
+        self.folder.join("objects").join("incoming")
+    }
+
     /// What is at the path now, with its content kept unless it is too large.
     pub fn observe(&mut self, path: &Path) -> io::Result<Entry> {
         let mut entry = Entry::at(path);
@@ -135,7 +139,7 @@ impl Store {
     /// Keeps one of git's objects, or leaves it lost. A link costs nothing, but only a copy survives a program that
     /// overwrites the object in place.
     pub fn keep_by_name(&mut self, entry: &mut Entry, prefers_copy: bool) {
-        let (id, incoming) = (name_id(entry), self.folder.join("objects").join("incoming"));
+        let (id, incoming) = (name_id(entry), self.incoming());
         let stored = self.object(&id);
         let is_there =
             self.holds(&id, entry.size) || !prefers_copy && fs::hard_link(&entry.path, &stored).is_ok();
@@ -200,7 +204,7 @@ impl Store {
     }
 
     fn copy(&mut self, entry: &Entry) -> io::Result<Option<Id>> {
-        let incoming = self.folder.join("objects").join("incoming");
+        let incoming = self.incoming();
         let id = self.pour(&entry.path, entry.size, &mut create_private(&incoming)?);
         match id {
             Ok(Some(id)) if !self.holds(&id, entry.size) => self.admit(&incoming, &id, entry.size)?,
@@ -214,7 +218,7 @@ impl Store {
     }
 
     pub fn keep_bytes(&mut self, bytes: &[u8]) -> io::Result<Id> {
-        let (id, incoming) = (sha1::id_of(bytes), self.folder.join("objects").join("incoming"));
+        let (id, incoming) = (sha1::id_of(bytes), self.incoming());
         if !self.holds(&id, bytes.len() as u64) {
             create_private(&incoming)?.write_all(bytes)?;
             self.admit(&incoming, &id, bytes.len() as u64)?;
@@ -363,7 +367,8 @@ impl Store {
     fn remove_old_projects(&self) {
         for project in listing(self.folder.parent().unwrap_or(&self.folder)) {
             let is_stale = |mark: &str| is_older(&project.join(mark), MAX_AGE + SWEEP_INTERVAL);
-            if project != self.folder && (is_stale("swept") || is_stale(JOURNAL)) {
+            // Every use makes the lock anew, also an undo, whose kept folder must last from then on.
+            if project != self.folder && (is_stale("lock") || is_stale(JOURNAL)) {
                 let _ = fs::remove_dir_all(project);
             }
         }

@@ -1,5 +1,9 @@
 //! Lists what a checkpoint covers, without reading any file: everything but what a build makes again, and
 //! ignored data that is too large to copy.
+//!
+//! This is the one listing that does not use `os::tree`. It runs around every command, so it takes each file's
+//! details through the open folder and goes depth first, which leaves the list sorted. Going depth first also lets
+//! it measure an ignored folder as a whole, and take that folder back out when it proves too large.
 
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
@@ -176,16 +180,22 @@ impl<'a> Walk<'a> {
             let is_object = entry.kind == Kind::File && git::is_object(&entry.path);
             entry.role = if is_object { Role::GitObject } else { Role::GitState };
         } else if entry.kind == Kind::File && entry.size > TINY_FILE_BYTES {
-            let was = self.earlier(&entry.path).map(|was| was.kind);
-            let is_judged =
-                was.is_none() && self.folder_room.is_none() && self.ignores.is_ignored(&entry.path, false);
-            if was == Some(Kind::Guarded) || is_judged && entry.size > self.allowance() {
-                entry.kind = Kind::Guarded;
-            } else if is_judged {
-                self.ignored_room = self.ignored_room.saturating_sub(entry.size + FILE_COST);
-            }
+            self.guard_if_large(&mut entry);
         }
         Some(entry)
+    }
+
+    /// An ignored file is judged when it is first seen, unless it is part of an ignored folder.
+    fn guard_if_large(&mut self, file: &mut Entry) {
+        if let Some(was) = self.earlier(&file.path) {
+            file.kind = if was.kind == Kind::Guarded { Kind::Guarded } else { file.kind };
+        } else if self.folder_room.is_none() && self.ignores.is_ignored(&file.path, false) {
+            if file.size > self.allowance() {
+                file.kind = Kind::Guarded;
+            } else {
+                self.ignored_room = self.ignored_room.saturating_sub(file.size + FILE_COST);
+            }
+        }
     }
 
     /// What the look that this one repeats found at the path.

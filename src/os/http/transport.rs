@@ -57,22 +57,13 @@ impl Connector for Dialer {
 }
 
 #[derive(Debug)]
-pub struct Socket {
+struct Socket {
     stream: TcpStream,
     /// The other end, as errors name it.
     peer: String,
 }
 
 impl Socket {
-    fn open(url: &Url, peer: String) -> Result<Self, Error> {
-        let stream = connect::open(url, &peer, SILENCE.get())?;
-        // macOS refuses these on a socket that the peer has already closed; the first write says so better.
-        let _ = stream.set_nodelay(true);
-        let _ = stream.set_read_timeout(Some(cancel::SLICE));
-        let _ = stream.set_write_timeout(Some(cancel::SLICE));
-        Ok(Self { stream, peer })
-    }
-
     fn wait(&mut self, operation: &mut dyn FnMut(&mut TcpStream) -> io::Result<usize>) -> io::Result<usize> {
         let (start, silence) = (Instant::now(), SILENCE.get());
         while !cancel::tick() {
@@ -122,19 +113,19 @@ struct Link {
 
 impl Link {
     fn open(url: &Url) -> Result<Self, Error> {
-        let mut origin_to_insert = None;
-        let socket = match Proxy::for_url(url)? {
-            None => Socket::open(url, url.authority())?,
-            Some(proxy) => {
-                let mut socket = Socket::open(&proxy.url, proxy.name())?;
-                if url.https {
-                    proxy.tunnel(&mut socket, url)?;
-                } else {
-                    origin_to_insert = Some(url.origin());
-                }
-                socket
-            }
-        };
+        let proxy = Proxy::for_url(url)?;
+        let peer = proxy.as_ref().map_or(url.authority(), Proxy::name);
+        let stream = connect::open(proxy.as_ref().map_or(url, |proxy| &proxy.url), &peer, SILENCE.get())?;
+        // macOS refuses these on a socket that the peer has already closed; the first write says so better.
+        let _ = stream.set_nodelay(true);
+        let _ = stream.set_read_timeout(Some(cancel::SLICE));
+        let _ = stream.set_write_timeout(Some(cancel::SLICE));
+        let (mut socket, mut origin_to_insert) = (Socket { stream, peer }, None);
+        match proxy {
+            Some(proxy) if url.https => proxy.tunnel(&mut socket, url)?,
+            Some(_) => origin_to_insert = Some(url.origin()),
+            None => {}
+        }
         let buffers = LazyBuffers::new(INPUT_BYTES, OUTPUT_BYTES);
         Ok(Self { socket, buffers, reusable: origin_to_insert.is_none(), origin_to_insert })
     }

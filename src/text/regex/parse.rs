@@ -1,24 +1,52 @@
-//! The syntax of regular expressions.
+//! The syntax of regular expressions, read straight into the steps of a match.
 
+use super::cases;
 use crate::text::Consume;
 
 const MAX_DEPTH: usize = 50;
 const MAX_REPEAT: usize = 1000;
+const MAX_STEPS: usize = 5000;
 
-pub enum Node {
-    Letter(char),
+/// A distance counts from the step itself, so that steps can be moved and repeated as they are.
+#[derive(Clone)]
+pub enum Step {
+    /// As written, and in lower case.
+    Letter(char, char),
     Class(Class),
-    Assert(Assertion),
-    Sequence(Vec<Node>),
-    Choice(Vec<Node>),
-    Repeat { node: Box<Node>, min: usize, max: Option<usize> },
+    /// A test of the characters before and after a place.
+    Assert(fn(Option<char>, Option<char>) -> bool),
+    /// Goes on both at the next step and this far ahead.
+    Fork(usize),
+    Jump(isize),
 }
 
-#[derive(Clone, Copy)]
-pub enum Assertion {
-    LineStart,
-    LineEnd,
-    WordEdge(bool),
+/// An expression, or a part of one.
+#[derive(Default)]
+pub struct Fragment {
+    pub steps: Vec<Step>,
+    /// Every match holds one of these. Empty when nothing of the kind is known.
+    pub required_texts: Vec<String>,
+}
+
+impl Fragment {
+    fn append(&mut self, steps: &[Step]) -> Result<(), &'static str> {
+        self.steps.extend_from_slice(steps);
+        if self.steps.len() > MAX_STEPS { Err("it repeats too much") } else { Ok(()) }
+    }
+
+    fn repeated(self, min: usize, max: Option<usize>) -> Result<Self, &'static str> {
+        let (mut all, length) = (Self::default(), self.steps.len());
+        let optional = match max {
+            Some(_) => [&[Step::Fork(length + 1)], &self.steps[..]].concat(),
+            None => {
+                [&[Step::Fork(length + 2)], &self.steps[..], &[Step::Jump(-1 - length as isize)]].concat()
+            }
+        };
+        for count in 0..max.unwrap_or(min + 1) {
+            all.append(if count < min { &self.steps } else { &optional })?;
+        }
+        Ok(if min > 0 { Self { steps: all.steps, ..self } } else { all })
+    }
 }
 
 #[derive(Clone)]
@@ -39,20 +67,24 @@ impl Class {
     pub fn holds(&self, cases: [char; 2]) -> bool {
         let holds = |member: &Member| match *member {
             Member::Range(low, high) => (low..=high).contains(&cases[0]) || (low..=high).contains(&cases[1]),
-            Member::Test(test, answer) => test(cases[0]) == answer,
+            Member::Test(test, answer) => (test(cases[0]) || test(cases[1])) == answer,
         };
         self.members.iter().any(holds) != self.is_negated
     }
 }
 
-pub fn is_word(letter: char) -> bool {
+fn is_word(letter: char) -> bool {
     letter == '_' || letter.is_alphanumeric()
 }
 
-pub fn parse(pattern: &str) -> Result<Node, &'static str> {
+fn is_word_edge(before: Option<char>, after: Option<char>) -> bool {
+    before.is_some_and(is_word) != after.is_some_and(is_word)
+}
+
+pub fn parse(pattern: &str) -> Result<Fragment, &'static str> {
     let mut parser = Parser { rest: pattern };
-    let node = parser.choice(0)?;
-    if parser.rest.is_empty() { Ok(node) } else { Err("a `)` closes nothing") }
+    let whole = parser.choice(0)?;
+    if parser.rest.is_empty() { Ok(whole) } else { Err("a `)` closes nothing") }
 }
 
 struct Parser<'a> {
@@ -60,23 +92,50 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn choice(&mut self, depth: usize) -> Result<Node, &'static str> {
+    fn choice(&mut self, depth: usize) -> Result<Fragment, &'static str> {
         if depth > MAX_DEPTH {
             return Err("its groups nest too deeply");
         }
-        let mut branches = Vec::new();
-        while branches.is_empty() || self.rest.eat("|") {
-            let mut sequence = Vec::new();
-            while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
-                let atom = self.atom(depth)?;
-                sequence.push(match self.repetition()? {
-                    Some((min, max)) => Node::Repeat { node: Box::new(atom), min, max },
-                    None => atom,
-                });
+        let mut all = self.sequence(depth)?;
+        while self.rest.eat("|") {
+            let mut branch = self.sequence(depth)?;
+            all.steps.insert(0, Step::Fork(all.steps.len() + 2));
+            all.steps.push(Step::Jump(branch.steps.len() as isize + 1));
+            all.append(&branch.steps)?;
+            if all.required_texts.is_empty() || branch.required_texts.is_empty() {
+                all.required_texts.clear();
+            } else {
+                all.required_texts.append(&mut branch.required_texts);
             }
-            branches.push(Node::Sequence(sequence));
         }
-        Ok(Node::Choice(branches))
+        Ok(all)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Fragment, &'static str> {
+        let (mut all, mut letters) = (Fragment::default(), String::new());
+        while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
+            let mut part = if self.rest.eat("(") { self.group(depth)? } else { self.atom()? };
+            if let Some((min, max)) = self.repetition()? {
+                part = part.repeated(min, max)?;
+            }
+            if let [Step::Letter(letter, _)] = part.steps[..] {
+                letters.push(letter);
+                part.required_texts = vec![letters.clone()];
+            } else {
+                letters.clear();
+            }
+            all.append(&part.steps)?;
+            // The longer the texts that a search scans for, the fewer lines have one.
+            let shortest = |fragment: &Fragment| fragment.required_texts.iter().map(String::len).min();
+            if shortest(&part) > shortest(&all) {
+                all.required_texts = part.required_texts;
+            }
+        }
+        // Even an empty group takes a step, so that repeating it meets the limit.
+        if all.steps.is_empty() {
+            all.steps.push(Step::Jump(1));
+        }
+        Ok(all)
     }
 
     /// Greedy and lazy forms match the same lines. A brace that opens no count is a letter.
@@ -102,34 +161,37 @@ impl Parser<'_> {
         Ok(counts)
     }
 
-    fn atom(&mut self, depth: usize) -> Result<Node, &'static str> {
-        Ok(match self.rest.eat_letter().unwrap_or_default() {
-            '^' => Node::Assert(Assertion::LineStart),
-            '$' => Node::Assert(Assertion::LineEnd),
-            '\\' if self.rest.eat("A") => Node::Assert(Assertion::LineStart),
-            '\\' if self.rest.eat("z") => Node::Assert(Assertion::LineEnd),
-            '\\' if self.rest.eat("b") => Node::Assert(Assertion::WordEdge(true)),
-            '\\' if self.rest.eat("B") => Node::Assert(Assertion::WordEdge(false)),
-            '(' => self.group(depth)?,
-            '[' => self.class()?,
-            '.' => Node::Class(Class { members: Vec::new(), is_negated: true }),
+    fn atom(&mut self) -> Result<Fragment, &'static str> {
+        let class = match self.rest.eat_letter().unwrap_or_default() {
+            '^' => return assertion(|before, _| before.is_none()),
+            '$' => return assertion(|_, after| after.is_none()),
+            '\\' if self.rest.eat("A") => return assertion(|before, _| before.is_none()),
+            '\\' if self.rest.eat("z") => return assertion(|_, after| after.is_none()),
+            '\\' if self.rest.eat("b") => return assertion(is_word_edge),
+            '\\' if self.rest.eat("B") => return assertion(|before, after| !is_word_edge(before, after)),
             '*' | '+' | '?' => return Err("a `*`, `+` or `?` repeats nothing"),
-            '\\' => match self.escape()? {
-                Member::Range(letter, _) => Node::Letter(letter),
-                test => Node::Class(Class { members: vec![test], is_negated: false }),
-            },
-            letter => Node::Letter(letter),
+            '[' => self.class()?,
+            '.' => Class { members: Vec::new(), is_negated: true },
+            '\\' => Class { members: vec![self.escape()?], is_negated: false },
+            letter => Class { members: vec![Member::Range(letter, letter)], is_negated: false },
+        };
+        // As a letter, the `[0]` of `a.b[0]` lengthens the text that a search scans for.
+        Ok(match class.members[..] {
+            [Member::Range(low, high)] if low == high && !class.is_negated => {
+                Fragment { steps: vec![Step::Letter(low, cases(low)[0])], required_texts: vec![low.into()] }
+            }
+            _ => Fragment { steps: vec![Step::Class(class)], required_texts: Vec::new() },
         })
     }
 
-    fn group(&mut self, depth: usize) -> Result<Node, &'static str> {
+    fn group(&mut self, depth: usize) -> Result<Fragment, &'static str> {
         if ["?=", "?!", "?<=", "?<!"].iter().any(|opening| self.rest.starts_with(opening)) {
             return Err("look-around is not supported");
         }
         if self.rest.eat("?P<") || self.rest.eat("?<") {
             self.rest.eat_through(">");
         } else if self.rest.eat("?") {
-            // These flags change nothing in a caseless search of one line.
+            // In one line `m` and `s` change nothing, and `i` holds for the whole expression.
             self.rest = self.rest.trim_start_matches(['i', 'm', 's']);
             if !self.rest.eat(":") && !self.rest.starts_with(')') {
                 return Err("a flag is not supported");
@@ -139,7 +201,7 @@ impl Parser<'_> {
         if self.rest.eat(")") { Ok(inside) } else { Err("a `(` is never closed") }
     }
 
-    fn class(&mut self) -> Result<Node, &'static str> {
+    fn class(&mut self) -> Result<Class, &'static str> {
         let mut class = Class { is_negated: self.rest.eat("^"), members: Vec::new() };
         while class.members.is_empty() || !self.rest.eat("]") {
             let member = match self.member()? {
@@ -153,11 +215,7 @@ impl Parser<'_> {
             };
             class.members.push(member);
         }
-        // As a letter, the `[0]` of `a.b[0]` lengthens the text that a search scans for.
-        Ok(match class.members[..] {
-            [Member::Range(low, high)] if low == high && !class.is_negated => Node::Letter(low),
-            _ => Node::Class(class),
-        })
+        Ok(class)
     }
 
     fn member(&mut self) -> Result<Member, &'static str> {
@@ -198,6 +256,10 @@ impl Parser<'_> {
     }
 }
 
+fn assertion(holds: fn(Option<char>, Option<char>) -> bool) -> Result<Fragment, &'static str> {
+    Ok(Fragment { steps: vec![Step::Assert(holds)], required_texts: Vec::new() })
+}
+
 fn named_class(name: &str, answer: bool) -> Result<Member, &'static str> {
     let test: fn(char) -> bool = match name {
         "digit" => |letter| letter.is_ascii_digit(),
@@ -205,7 +267,9 @@ fn named_class(name: &str, answer: bool) -> Result<Member, &'static str> {
         "punct" => |letter| letter.is_ascii_punctuation(),
         "word" => is_word,
         "space" | "blank" => char::is_whitespace,
-        "alpha" | "lower" | "upper" => char::is_alphabetic,
+        "alpha" => char::is_alphabetic,
+        "lower" => char::is_lowercase,
+        "upper" => char::is_uppercase,
         "alnum" => char::is_alphanumeric,
         _ => return Err("a class name is unknown"),
     };

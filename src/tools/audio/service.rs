@@ -75,7 +75,8 @@ impl Service {
                 (url, Vec::new())
             }
         };
-        if let Some(key) = settings.transcribe_key.as_ref().filter(|_| settings.transcribe_endpoint.is_some())
+        if settings.transcribe_endpoint.is_some()
+            && let Some(key) = &settings.transcribe_key
         {
             authorization = vec![("Authorization".into(), format!("Bearer {key}"))];
         }

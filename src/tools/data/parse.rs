@@ -178,53 +178,55 @@ fn parse_pairs(source: &str) -> Result<Document, String> {
     Ok(Document::new(Value::from(document).to_string(), skipped))
 }
 
-/// An object for each row under the header.
+/// An object for each row under the header. A field past the header's end adds a key from its row on.
 fn parse_table(source: &str) -> Result<Document, String> {
-    let too_large = || format!("the table is over the limit of {MAX_CELLS} cells.");
     let separator = csv::detect_separator(source);
     let header_index = header_row::in_csv(source, separator, &|field| field.contains(char::is_alphabetic));
-    // Two passes, so that the rows are never all held apart.
-    let (mut skipped, mut header, mut width, mut count) = (Vec::new(), None, 0, 0usize);
-    let mut cut = None;
+    let mut table = Document::new("[".into(), Vec::new());
+    let (mut header, mut record, mut cells) = (None, Map::new(), 0);
     for (index, row) in (0..).zip(csv::rows(source, separator)) {
+        let has_records = table.json != "[";
         let row = match row {
-            Err(cause) if count > 1 => {
-                cut = Some(format!("{cause}, so only the rows before it are given"));
+            Err(cause) if has_records => {
+                table.cut = Some(format!("{cause}, so only the rows before it are given"));
                 break;
             }
             row => row?,
         };
         let Some(last) = row.iter().rposition(|field| !field.trim().is_empty()) else { continue };
         if index < header_index {
-            skipped.push(row[..=last].join(" "));
+            table.skipped.push(row[..=last].join(" "));
             continue;
         }
-        (width, count) = (width.max(last + 1), count + 1);
-        if count.saturating_mul(width) > MAX_CELLS {
-            return Err(too_large());
+        cells += record.len().max(last + 1);
+        if cells > MAX_CELLS {
+            return Err(format!("the table is over the limit of {MAX_CELLS} cells."));
         }
-        header.get_or_insert(row);
-    }
-    let (header, mut names) = (header.ok_or("the table is empty.")?, Map::new());
-    for index in 0..width {
-        let given = header.get(index).map_or("", |name| text::head(name.trim(), MAX_NAME_BYTES));
-        let mut name = if given.is_empty() { format!("column_{}", index + 1) } else { given.into() };
-        while names.contains_key(&name) {
-            name += &format!("_{}", index + 1);
+        let names = header.get_or_insert_with(|| row.clone());
+        while record.len() <= last {
+            record.insert(next_key(names, &record), Value::Null);
         }
-        names.insert(name, Value::Null);
-    }
-    let mut json = String::from("[");
-    for row in
-        csv::rows(source, separator).flatten().filter(|row| !csv::is_blank(row)).skip(skipped.len() + 1)
-    {
-        for (index, value) in names.values_mut().enumerate() {
-            *value = row.get(index).map_or("", |field| field.trim()).into();
+        if index > header_index {
+            for (column, value) in record.values_mut().enumerate() {
+                *value = row.get(column).map_or("", |field| field.trim()).into();
+            }
+            table.json += if has_records { "," } else { "" };
+            table.json += &serde_json::to_string(&record).unwrap_or_default();
         }
-        json += if json.len() > 1 { "," } else { "" };
-        json += &serde_json::to_string(&names).unwrap_or_default();
     }
-    Ok(Document { json: json + "]", skipped, cut })
+    table.json.push(']');
+    if header.is_some() { Ok(table) } else { Err("the table is empty.".into()) }
+}
+
+/// The name of the first column that `record` lacks, made up if it is missing and numbered if it is taken.
+fn next_key(names: &[String], record: &Map<String, Value>) -> String {
+    let number = record.len() + 1;
+    let given = names.get(number - 1).map_or("", |name| text::head(name.trim(), MAX_NAME_BYTES));
+    let mut key = if given.is_empty() { format!("column_{number}") } else { given.into() };
+    while record.contains_key(&key) {
+        key += &format!("_{number}");
+    }
+    key
 }
 
 #[cfg(test)]

@@ -25,29 +25,29 @@ fn descend<'a>(value: &'a str, query: &str) -> Result<Cow<'a, str>, String> {
     }
     // A key may itself hold dots or brackets, as a file's name does.
     let ends = query.match_indices(['.', '[']).map(|(at, _)| at).chain([query.len()]);
-    if let Some((inner, end)) =
-        ends.rev().find_map(|end| Some((field(value, &query[..end])?, end)).filter(|_| end > 0))
-    {
-        return descend(inner, &query[end..]);
+    for end in ends.rev().filter(|&end| end > 0) {
+        if let Some(inner) = field(value, &query[..end]) {
+            return descend(inner, &query[end..]);
+        }
     }
     let (step, rest) = split_step(query)?;
-    let is_wildcard = step.is_empty() || step == "*";
-    let (is_object, is_list) = (value.starts_with('{'), value.starts_with('['));
-    let item = |index: usize| members(value).nth(index).map(|(_, item)| item);
-    let inner = match (field(value, step), step.parse::<isize>()) {
-        (Some(inner), _) => Some(inner),
-        (_, Ok(index @ 0..)) if is_list => item(index.unsigned_abs()),
-        (_, Ok(index)) if is_list => members(value).count().checked_add_signed(index).and_then(item),
-        _ if !is_object && !is_list => None,
-        _ if is_wildcard => return each(value, rest),
-        _ if step == "length" && rest.is_empty() => return Ok(members(value).count().to_string().into()),
-        _ if step == "length" => return Err("nothing can follow `length`.".into()),
-        _ if value.starts_with("[{") => return each(value, query),
-        _ => None,
-    };
-    let inner =
-        inner.ok_or_else(|| format!("`{step}` was not found: in its place is {}.", outline(value)))?;
-    descend(inner, rest)
+    let missing = || format!("`{step}` was not found: in its place is {}.", outline(value));
+    if let Some(inner) = field(value, step) {
+        return descend(inner, rest);
+    }
+    if let (Ok(index), true) = (step.parse::<isize>(), value.starts_with('[')) {
+        let from = if index < 0 { members(value).count() } else { 0 };
+        let item = from.checked_add_signed(index).and_then(|index| members(value).nth(index));
+        return descend(item.ok_or_else(missing)?.1, rest);
+    }
+    match (step, value.starts_with(['{', '['])) {
+        ("" | "*", true) => each(value, rest),
+        ("length", true) if rest.is_empty() => Ok(members(value).count().to_string().into()),
+        ("length", true) => Err("nothing can follow `length`.".into()),
+        // `rows.name` means `rows[*].name`.
+        _ if value.starts_with("[{") => each(value, query),
+        _ => Err(missing()),
+    }
 }
 
 /// Of two equal keys the last counts, as for most readers.
@@ -84,7 +84,10 @@ fn each<'a>(container: &str, query: &str) -> Result<Cow<'a, str>, String> {
             }
         }
     }
-    first_error.filter(|_| !has_any).map_or(Ok((parts + "]").into()), Err)
+    match first_error {
+        Some(error) if !has_any => Err(error),
+        _ => Ok((parts + "]").into()),
+    }
 }
 
 /// What a value is, with what a query could ask of it.

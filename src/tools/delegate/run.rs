@@ -1,67 +1,76 @@
 //! Running a declared agent: its files and environment, its events, its deadline, and its report.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::EventLog;
 use crate::event::{Event, Frontend};
-use crate::formats::json;
-use crate::formats::oacp::task::Task;
-use crate::formats::oacp::{self, MAX_FILE_BYTES, report};
+use crate::formats::json::{self, items, text_of};
+use crate::formats::oacp::{MAX_FILE_BYTES, report};
 use crate::gate::{Caller, ChangedFile, Gate};
 use crate::os::process::{self, Activity, Child, End};
-use crate::os::{self, clock};
-use crate::text;
+use crate::{os, text};
 
+const TASK: &str = "task.json";
+pub const REPORT: &str = "report.json";
+pub const EVENTS: &str = "events.jsonl";
 const MAX_LOG_BYTES: usize = 16 << 20;
 /// The end of the output, in which a missing report is looked for.
 const KEPT_OUTPUT_BYTES: usize = 1 << 20;
-const MAX_EVENTS_BYTES: u64 = 16 << 20;
 const EVENT_INTERVAL: Duration = Duration::from_millis(100);
 
+/// `task` is the document that the agent gets.
 pub fn run(
     mut command: Command,
-    task: &Task,
+    task: &Value,
     folder: &Path,
     time_limit: Duration,
     gate: &mut Gate,
     caller: &mut Caller,
 ) -> Result<Value, String> {
-    let frontend = &mut *caller.frontend;
-    let task_file = folder.join("task.json");
-    let (log, mut events) = prepare(task, folder, &task_file)
+    let (id, agent, frontend) = (text_of(&task["id"]), text_of(&task["agent"]), &mut *caller.frontend);
+    let (log, mut events) = prepare(task, folder)
         .map_err(|error| format!("cannot write the task into {}: {error}", folder.display()))?;
-    command.env("CAESAR_TASK_FILE", task_file).env("CAESAR_TASK_DIR", folder);
-    command.env("CAESAR_REPORT_PATH", &task.report_path).env("CAESAR_EVENTS_PATH", &task.events_path);
-    command.env("CAESAR_TASK_ID", &task.id).env("CAESAR_AGENT", &task.agent);
-    command.env("CAESAR_DEPTH", task.depth.to_string()).env("CAESAR_PROTOCOL_VERSION", "1");
+    events.append(json!({"type": "started", "agent": agent}));
+    command.env("CAESAR_TASK_FILE", folder.join(TASK)).env("CAESAR_TASK_DIR", folder);
+    command.env("CAESAR_REPORT_PATH", folder.join(REPORT)).env("CAESAR_EVENTS_PATH", folder.join(EVENTS));
+    command.env("CAESAR_TASK_ID", id).env("CAESAR_AGENT", agent);
+    command.env("CAESAR_DEPTH", task["depth"].to_string()).env("CAESAR_PROTOCOL_VERSION", "1");
     let child = Child::spawn(command, None)
-        .map_err(|error| format!("cannot start {}: {error}; check its bin and args", task.agent))?;
-    frontend.show(Event::Waiting(&task.agent));
+        .map_err(|error| format!("cannot start {agent}: {error}; check its bin and args"))?;
+    frontend.show(Event::Waiting(agent));
     let (end, output) =
-        watch(child, process::deadline(time_limit), log, &mut || events.show(&task.agent, frontend));
-    let mut report = recover(task, end, &text::decode(&output));
-    report["task_id"] = task.id.as_str().into();
+        watch(child, process::deadline(time_limit), log, &mut || show_events(&mut events, agent, frontend));
+    let mut report = recover(&folder.join(REPORT), end, &text::decode(&output));
+    report["task_id"] = id.into();
     if let Some(changes) = gate.end_call(caller) {
-        check_changes(&mut report, task, &changes);
+        check_changes(&mut report, &changes);
+        if task["mode"] == "read-only" && !changes.is_empty() {
+            report::add_finding(&mut report, "high", "The task was read-only, but files changed.");
+            report["status"] = "failed".into();
+        }
+    } else {
+        report::add_finding(
+            &mut report,
+            "medium",
+            "Undo did not watch this task, so its changes were not checked.",
+        );
     }
-    events.finish(task, &report);
+    if !events.has_finished {
+        events.append(json!({"type": "finished", "status": report["status"], "summary": report["summary"]}));
+    }
     Ok(report)
 }
 
-fn prepare(task: &Task, folder: &Path, task_file: &Path) -> io::Result<(File, Events)> {
+fn prepare(task: &Value, folder: &Path) -> io::Result<(File, EventLog)> {
     os::fs::create_ignored_folder(folder)?;
-    std::fs::write(task_file, format!("{:#}\n", task.to_json(clock::now())))?;
-    let started =
-        oacp::event_line(&task.id, 0, clock::now(), json!({"type": "started", "agent": task.agent}));
-    std::fs::write(&task.events_path, started)?;
-    let reader = BufReader::new(File::open(&task.events_path)?.take(MAX_EVENTS_BYTES));
-    let events = Events { reader, line: Vec::new(), count: 0, has_finished: false };
-    Ok((File::create(folder.join("raw.log"))?, events))
+    std::fs::write(folder.join(TASK), format!("{task:#}\n"))?;
+    Ok((File::create(folder.join("raw.log"))?, EventLog::open(&folder.join(EVENTS), text_of(&task["id"]))?))
 }
 
 /// Waits for the end, and gives the last of the output. Dropping the child ends all that it started.
@@ -95,54 +104,26 @@ fn watch(
     (end, output)
 }
 
-struct Events {
-    reader: BufReader<io::Take<File>>,
-    /// A line that the agent has not finished writing.
-    line: Vec<u8>,
-    count: usize,
-    has_finished: bool,
-}
-
-impl Events {
-    /// Closes the log, unless the agent did.
-    fn finish(&self, task: &Task, report: &Value) {
-        let fields = json!({"type": "finished", "status": report["status"], "summary": report["summary"]});
-        let line = oacp::event_line(&task.id, self.count, clock::now(), fields);
-        if !self.has_finished
-            && let Ok(mut log) = os::fs::open_private_append(task.events_path.as_ref())
-        {
-            // The report matters, and the log is a convenience.
-            let _ = log.write_all(line.as_bytes());
-        }
-    }
-
-    fn show(&mut self, agent: &str, frontend: &mut dyn Frontend) {
-        while self.reader.read_until(b'\n', &mut self.line).is_ok() && self.line.ends_with(b"\n") {
-            let event: Value = serde_json::from_slice(&std::mem::take(&mut self.line)).unwrap_or_default();
-            self.count += 1;
-            self.has_finished |= event["type"] == "finished";
-            let keys = match event["type"].as_str().unwrap_or_default() {
-                "tool_use" if event["status"] == "succeeded" => continue,
-                "tool_use" => "tool input_summary",
-                "thinking" | "message" => "text",
-                "file_changed" => "action path",
-                "progress" | "error" => "message",
-                "finished" => "status",
-                _ => continue,
-            };
-            let parts: Vec<&str> = keys.split(' ').filter_map(|key| event[key].as_str()).collect();
-            let failed =
-                if event["status"] == "failed" && event["type"] == "tool_use" { " (failed)" } else { "" };
-            frontend
-                .show(Event::Notice(&format!("{agent}: {}{failed}", text::shorten(&parts.join(" "), 300))));
-        }
+fn show_events(events: &mut EventLog, agent: &str, frontend: &mut dyn Frontend) {
+    while let Some(event) = events.read_event() {
+        let keys: &[&str] = match text_of(&event["type"]) {
+            "tool_use" if event["status"] != "succeeded" => &["tool", "input_summary"],
+            "thinking" | "message" => &["text"],
+            "file_changed" => &["action", "path"],
+            "progress" | "error" => &["message"],
+            "finished" => &["status"],
+            _ => continue,
+        };
+        let parts: Vec<&str> = keys.iter().filter_map(|key| event[key].as_str()).collect();
+        let failed =
+            if event["status"] == "failed" && event["type"] == "tool_use" { " (failed)" } else { "" };
+        frontend.show(Event::Notice(&format!("{agent}: {}{failed}", text::shorten(&parts.join(" "), 300))));
     }
 }
 
 /// The report file, else a report in the output, else one made from the log.
-fn recover(task: &Task, end: End, output: &str) -> Value {
-    let written =
-        os::read::text_file(task.report_path.as_ref(), MAX_FILE_BYTES).map_err(|error| error.to_string());
+fn recover(report_file: &Path, end: End, output: &str) -> Value {
+    let written = os::read::text_file(report_file, MAX_FILE_BYTES).map_err(|error| error.to_string());
     let read = |text: String| report::validate(&json::parse_lenient(&text).map_err(|error| error.message)?);
     let written = written.transpose().map(|text| text.and_then(read));
     let mishap = match end {
@@ -175,12 +156,11 @@ fn recover(task: &Task, end: End, output: &str) -> Value {
 }
 
 /// The checkpoint is trusted over the report, and each difference becomes a finding.
-fn check_changes(report: &mut Value, task: &Task, changes: &[ChangedFile]) {
+fn check_changes(report: &mut Value, changes: &[ChangedFile]) {
     let was_declared = report.get("changes").is_some();
     let claimed = report["changes"].take();
-    let claimed = claimed.as_array().map_or(&[][..], Vec::as_slice);
-    let path_of =
-        |claim: &Value| claim["path"].as_str().unwrap_or_default().trim_start_matches("./").to_owned();
+    let claimed = items(&claimed);
+    let path_of = |claim: &Value| text_of(&claim["path"]).trim_start_matches("./").to_owned();
     report["changes"] = json!([]);
     let mut unreported = Vec::new();
     for ChangedFile { path, action, .. } in changes {
@@ -202,8 +182,4 @@ fn check_changes(report: &mut Value, task: &Task, changes: &[ChangedFile]) {
     };
     note("medium", "Reported as changed, but no change was seen", &unseen);
     note(if was_declared { "medium" } else { "info" }, "Changed, but not in the agent's report", &unreported);
-    if task.read_only && !changes.is_empty() {
-        report::add_finding(report, "high", "The task was read-only, but files changed.");
-        report["status"] = "failed".into();
-    }
 }

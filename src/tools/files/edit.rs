@@ -17,6 +17,8 @@ use crate::text::{self, diff, lookalike};
 pub const MAX_BYTES: usize = 32 << 20;
 /// Where counting stops, and the most places that one edit replaces.
 pub const MAX_MATCHES: usize = 100_000;
+/// What opens and closes a string of several lines, whose indentation is its content.
+const LONG_QUOTES: [&str; 3] = ["\"\"\"", "'''", "`"];
 
 /// Why nothing was replaced. Lines count from 0.
 #[derive(Debug, PartialEq)]
@@ -45,17 +47,6 @@ enum Fold {
     Exact,
     /// As a model types a text: with whole accented letters, plain punctuation, and no blanks at the ends of lines.
     AsTyped,
-}
-
-impl Fold {
-    /// Adds a folded letter, and gives where the last character now starts.
-    fn push(self, text: &mut String, letter: char) -> usize {
-        if self == Self::AsTyped {
-            return lookalike::push(text, plain_punctuation(letter));
-        }
-        text.push(letter);
-        text.len() - letter.len_utf8()
-    }
 }
 
 /// `text` with `old` replaced by `new`: in its one place, or in `all` of them.
@@ -95,20 +86,26 @@ pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mi
     };
     if found.is_empty() {
         // Some models escape their JSON twice.
-        let unescape = |part: &str| part.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"");
-        let retried = (!old.contains('\n') && old.contains("\\n")).then(|| (unescape(old), unescape(new)));
-        let edited = retried.and_then(|(old, new)| replace(text, &old, &new, all).ok());
+        let is_escaped = !old.contains('\n') && old.contains("\\n");
+        let edited =
+            if is_escaped { replace(text, &unescaped(old), &unescaped(new), all).ok() } else { None };
         return edited.ok_or_else(|| Miss::NotFound { nearest: loose::nearest(text, old) });
     }
     let (mut edited, mut copied) = (String::with_capacity(text.len() + new.len()), 0);
     for mut place in found {
         fit_to_line(text, old, &mut place);
-        edited += &text[copied..place.span.start];
+        // Two places may both have taken the blanks between them.
+        edited += &text[copied..place.span.start.max(copied)];
         edited += &place.replacement;
         copied = place.span.end;
     }
     edited += &text[copied..];
     if edited == text { Err(Miss::ChangesNothing) } else { Ok(edited) }
+}
+
+fn unescaped(text: &str) -> String {
+    let plain = |part: &str| part.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"");
+    text.split("\\\\").map(plain).collect::<Vec<_>>().join("\\")
 }
 
 /// Mends what a model means by a match that starts in a line's indentation: the removal of that whole line, or
@@ -121,7 +118,8 @@ fn fit_to_line(text: &str, old: &str, place: &mut Match) {
     if !starts_line || old.contains('\n') && !place.replacement.is_empty() {
         return;
     }
-    let removes_text = place.replacement.is_empty() && !old.ends_with('\n') && !old.trim().is_empty();
+    let removes_text =
+        place.replacement.is_empty() && old.trim_matches('\n') == old && !old.trim().is_empty();
     let ending = ["\r\n", "\n"].into_iter().find(|ending| text[place.span.end..].starts_with(ending));
     if removes_text && let Some(ending) = ending {
         place.span = line_start..place.span.end + ending.len();
@@ -134,24 +132,26 @@ fn fit_to_line(text: &str, old: &str, place: &mut Match) {
     let is_relative = if opens_block { next > given && next <= given + margin.len() } else { next == given };
     let is_inside = second.trim_start().starts_with(|letter| !"})]".contains(letter));
     if is_relative && is_inside && indentation(first).len() == given {
-        let shift = |(index, line): (usize, &str)| {
-            [if index == 0 || line.trim().is_empty() { "" } else { margin }, line].concat()
-        };
-        place.replacement = place.replacement.split_inclusive('\n').enumerate().map(shift).collect();
+        let mut shifted = String::new();
+        let mut is_in_string = false;
+        for line in place.replacement.split_inclusive('\n') {
+            let stays = shifted.is_empty() || is_in_string || line.trim().is_empty();
+            shifted.extend([if stays { "" } else { margin }, line]);
+            is_in_string ^= LONG_QUOTES.iter().any(|quote| line.matches(quote).count() % 2 == 1);
+        }
+        place.replacement = shifted;
     }
 }
 
 /// The matches of the strictest pass that has any.
 fn find(text: &str, old: &str, new: &str, all: bool) -> Vec<Match> {
     for fold in [Fold::Exact, Fold::AsTyped] {
-        for pass in [find_piece, loose::find] {
-            let found = pass(text, old, new, fold, all);
-            if !found.is_empty() {
-                return found;
-            }
+        let found = find_piece(text, old, new, fold, all);
+        if !found.is_empty() {
+            return found;
         }
     }
-    Vec::new()
+    loose::find(text, old, new, all)
 }
 
 /// Where `new` stands, when `old` is gone or is left only as a part of it.
@@ -208,7 +208,12 @@ impl Folded {
                 folded.text.truncate(length);
                 while folded.dropped.pop_if(|(from, _)| *from > length).is_some() {}
             }
-            let start = fold.push(&mut folded.text, letter);
+            let start = if fold == Fold::AsTyped {
+                lookalike::push(&mut folded.text, plain_punctuation(letter))
+            } else {
+                folded.text.push(letter);
+                folded.text.len() - letter.len_utf8()
+            };
             while folded.dropped.pop_if(|(from, _)| *from > start).is_some() {}
             let dropped = at + letter.len_utf8() - folded.text.len();
             if folded.dropped.last().is_some_and(|&(_, before)| before != dropped) {

@@ -1,18 +1,18 @@
-//! The one walk over a project's tree, with what git ignores. No link is followed.
+//! The tree of `os::tree` as the tools see it: with names from the working folder, and with what git ignores.
 
-use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{MAX_SOURCE_BYTES, blocks};
 use crate::gate::{Gate, Ignores, ProjectPath};
+pub use crate::os::tree::MAX_FOLDER_ENTRIES;
+use crate::os::tree::{self, Found, Walk};
 use crate::text::glob;
-use crate::{code, text};
+use crate::{code, os, text};
 
 /// Not the project's own source, even where no `.gitignore` says so.
 const TOOLING_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", "site-packages", "target"];
 const MAX_PROJECT_FILES: usize = 50_000;
-pub const MAX_FOLDER_ENTRIES: usize = 1_000_000;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -82,43 +82,43 @@ impl<'a> Walker<'a> {
 
     /// Up to `max` entries by name, without protected folders such as `.git`.
     pub fn children(&mut self, folder: &Entry, max: usize) -> io::Result<Vec<Entry>> {
-        let mut children = Vec::new();
-        for found in folder.absolute.read_dir()?.take(max) {
-            let found = found?;
-            let Ok(kind) = found.file_type() else { continue };
-            let (absolute, is_folder) = (found.path(), kind.is_dir());
-            if is_folder && self.gate.is_protected(&absolute) {
-                continue;
-            }
-            let separator = if folder.relative.is_empty() { "" } else { "/" };
-            let relative = [&folder.relative, separator, &found.file_name().to_string_lossy()].concat();
-            let is_ignored =
-                self.ignores.as_mut().is_some_and(|rules| rules.is_ignored(&absolute, is_folder));
-            let (is_file, depth) = (kind.is_file(), folder.depth + 1);
-            children.push(Entry { absolute, relative, is_folder, is_file, is_ignored, depth });
-        }
-        children.sort_unstable_by(|left, right| left.relative.cmp(&right.relative));
-        Ok(children)
+        let children = tree::children(&folder.absolute, max)?;
+        Ok(children.into_iter().filter_map(|child| self.entry(folder, child)).collect())
     }
+
+    /// For what was found at any depth beneath `folder`. `None` for a protected folder.
+    fn entry(&mut self, folder: &Entry, Found { path, kind }: Found) -> Option<Entry> {
+        let (is_folder, is_file) = (kind.is_dir(), kind.is_file());
+        if is_folder && self.gate.is_protected(&path) {
+            return None;
+        }
+        let inner = os::fs::relative(&path, &folder.absolute);
+        let separator = if folder.relative.is_empty() { "" } else { "/" };
+        let relative = [&folder.relative, separator, &inner].concat();
+        let depth = folder.depth + inner.split('/').count();
+        let is_ignored = self.ignores.as_mut().is_some_and(|rules| rules.is_ignored(&path, is_folder));
+        Some(Entry { absolute: path, relative, is_folder, is_file, is_ignored, depth })
+    }
+}
+
+fn is_tooling(folder: &str) -> bool {
+    folder.starts_with('.') && folder != ".github" || TOOLING_FOLDERS.contains(&folder)
 }
 
 /// The project's own files, shallow ones first, until cancelled.
 pub fn sources(gate: &Gate) -> impl Iterator<Item = Entry> {
-    let mut pending = VecDeque::from([Entry::root(gate)]);
-    let mut walker = Walker::new(gate, &pending[0]);
-    let entries = std::iter::from_fn(move || {
-        let entry = pending.pop_front().filter(|_| !blocks::is_cancelled())?;
-        let is_tooling = |child: &Entry| {
-            let is_hidden = child.name().starts_with('.') && child.name() != ".github";
-            child.is_folder && (is_hidden || TOOLING_FOLDERS.contains(&child.name()))
-        };
-        if entry.is_folder {
-            let children = walker.children(&entry, MAX_FOLDER_ENTRIES).unwrap_or_default();
-            pending.extend(children.into_iter().filter(|child| !child.is_ignored && !is_tooling(child)));
+    let root = Entry::root(gate);
+    let (mut walk, mut walker) = (Walk::new([&root.absolute], usize::MAX), Walker::new(gate, &root));
+    std::iter::from_fn(move || {
+        while !blocks::is_cancelled() {
+            match walker.entry(&root, walk.next()?).filter(|entry| !entry.is_ignored) {
+                Some(file) if file.is_file && !file.is_private(gate) => return Some(file),
+                Some(folder) if folder.is_folder && !is_tooling(folder.name()) => {}
+                _ => walk.skip_folder(),
+            }
         }
-        Some(entry)
-    });
-    entries.filter(|entry| entry.is_file && !entry.is_private(gate))
+        None
+    })
 }
 
 /// The paths of the files that are not ignored, secret or protected, shallow ones first.

@@ -96,7 +96,7 @@ impl Desk<'_, '_> {
     }
 
     fn run_line(&mut self, text: &str) -> Outcome {
-        let (command, mut line) = script::parse(text)?;
+        let (command, mut line) = script::parse(text, self.session.as_ref())?;
         if let Some(session) = self.session.as_mut().filter(|_| command.name() != "close") {
             session.is_warned = false;
         }

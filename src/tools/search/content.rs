@@ -1,7 +1,6 @@
 //! search_files: the lines that hold a text or match a regular expression.
 
 use std::io;
-use std::ops::Range;
 
 use super::pattern::Pattern;
 use crate::code::{self, Definition, Kind, Language};
@@ -37,8 +36,9 @@ pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
     // Models also put a glob where the path goes.
     let (start, glob) = match files::inspect(&path)? {
         Some(_) => (Entry::start(&path), glob),
-        None if path.relative().contains('*') => (Entry::root(gate), path.relative()),
-        None => return Err(missing(gate, &path)),
+        None if !asked.contains('*') => return Err(missing(gate, &path)),
+        None if glob.is_empty() => (Entry::root(gate), path.relative()),
+        None => return Err("path and glob are both globs. Give a folder as path, and one glob.".into()),
     };
     if !start.is_folder {
         files::existing_file(gate, &path)?;
@@ -52,67 +52,47 @@ pub fn search_files(arguments: &Arguments, context: &mut Context) -> Outcome {
     if let Some(label) = encoding {
         iconv::decode(label, b"").map_err(|cause| format!("cannot search as {label}: {cause}."))?;
     }
-    let minds_case = arguments.boolean("case_sensitive") == Some(true);
-    let (filter, pattern) = (Filter::new(glob), Pattern::new(pattern, minds_case));
+    let context_lines = arguments.integer("context").unwrap_or(0).clamp(0, MAX_CONTEXT_LINES) as usize;
     let room = context.output_limit.saturating_sub(NOTICE_BYTES);
     let run = |pattern| {
-        let mut search = Search {
-            gate,
-            pattern,
-            room,
-            context: arguments.integer("context").unwrap_or(0).clamp(0, MAX_CONTEXT_LINES) as usize,
-            hits: Hits::default(),
-            names: Vec::new(),
-            searched: 0,
-            unreadable: 0,
-            skipped: Vec::new(),
-            owners: Default::default(),
-            neighbours: Vec::new(),
-            encoding,
-            is_guessed: false,
-        };
-        search.walk(start.clone(), &filter).map(|()| search)
+        let mut search = Search { gate, pattern, encoding, room, context_lines, found: Found::default() };
+        search.walk(start.clone(), &Filter::new(glob)).map(|()| search)
     };
-    // A pass for the text alone is cheap, and spares a slow expression if it finds anything.
-    let quick =
-        (pattern.prefers_text && pattern.is_slow).then(|| run(Pattern::plain(pattern.text, minds_case)));
-    let search = match quick.transpose()? {
-        Some(search) if search.hits.count > 0 => search,
-        _ => run(pattern)?,
-    };
+    let mut search = run(Pattern::new(pattern, arguments.boolean("case_sensitive") == Some(true)))?;
+    if search.found.count == 0
+        && let Some(expression) = search.pattern.second_reading()
+    {
+        search = run(expression)?;
+        search.found.lines += "[No line holds that exact text; these match it as a regular expression.]\n";
+    }
     Ok(search.report(if path.relative() == "." { "the project" } else { path.relative() }, glob))
-}
-
-#[derive(Default)]
-struct Hits {
-    lines: String,
-    shown: usize,
-    count: usize,
-    files: usize,
-    /// The file of the last hit, its number, and the length of `lines` before the context that follows it.
-    last: (String, usize, usize),
 }
 
 struct Search<'a> {
     gate: &'a Gate,
     pattern: Pattern<'a>,
+    /// That of the files which are not UTF-8.
+    encoding: Option<&'a str>,
     /// The bytes that hits may take.
     room: usize,
     /// How many lines are shown before and after each hit.
-    context: usize,
-    hits: Hits,
+    context_lines: usize,
+    found: Found,
+}
+
+#[derive(Default)]
+struct Found {
+    lines: String,
+    /// The hits in `lines`, all the hits, and the files that have any.
+    shown: usize,
+    count: usize,
+    files: usize,
     /// Files whose name matches, for when no line does.
     names: Vec<String>,
     searched: usize,
     unreadable: usize,
     /// Ignored and binary files, for when nothing matches.
     skipped: Vec<String>,
-    /// The file of the last hit, and its definitions.
-    owners: (String, Vec<Definition>),
-    /// That file's lines, when context is wanted.
-    neighbours: Vec<String>,
-    /// That of the files which are not UTF-8.
-    encoding: Option<&'a str>,
     /// A guess at an encoding may have garbled a hit or hidden one.
     is_guessed: bool,
 }
@@ -123,7 +103,9 @@ impl Search<'_> {
         let by_name = Filter::new(self.pattern.text);
         let mut walker = Walker::new(self.gate, &start);
         let (mut pending, mut buffer) = (vec![start], blocks::buffer());
-        while let Some(entry) = pending.pop().filter(|_| !self.is_finished()) {
+        while self.found.count <= MAX_COUNTED
+            && let Some(entry) = pending.pop()
+        {
             let is_allowed =
                 || entry.depth == 0 || filter.allows(&[&entry.relative, &entry.relative[prefix..]]);
             let outcome = if entry.is_folder {
@@ -142,52 +124,26 @@ impl Search<'_> {
             if blocks::is_cancelled() {
                 return Err(Failure::Cancelled);
             }
-            self.unreadable += usize::from(outcome.is_err());
+            self.found.unreadable += usize::from(outcome.is_err());
         }
         Ok(())
     }
 
-    /// Hits of the expression alone cannot end a search while the text itself may still turn up.
-    fn is_finished(&self) -> bool {
-        self.hits.count > MAX_COUNTED && !self.is_tentative()
-    }
-
-    fn is_tentative(&self) -> bool {
-        self.pattern.prefers_text && self.pattern.regex.is_some()
-    }
-
     fn note_skipped(&mut self, entry: &Entry, reason: &str) {
-        if self.skipped.len() <= MAX_SKIPPED_NAMES && !entry.is_private(self.gate) {
-            self.skipped.push(format!("{} ({reason})", entry.relative));
+        if self.found.skipped.len() <= MAX_SKIPPED_NAMES && !entry.is_private(self.gate) {
+            self.found.skipped.push(format!("{} ({reason})", entry.relative));
         }
-    }
-
-    /// Such as ` [in Cart.total]`, for a line inside a definition.
-    fn owner(&mut self, entry: &Entry, number: usize) -> String {
-        let language = Language::of(&entry.relative);
-        if self.owners.0 != entry.relative && (language.is_code() || self.context > 0) {
-            let text = files::text_of(self.gate, &entry.relative).unwrap_or_default();
-            self.owners = (entry.relative.clone(), code::outline(language, &text));
-            self.neighbours = text.lines().take_while(|_| self.context > 0).map(String::from).collect();
-        }
-        let holds = |inner: &&Definition| {
-            language.is_code()
-                && inner.kind != Kind::Value
-                && (inner.head.start + 1..inner.lines.end).contains(&(number - 1))
-        };
-        let inner = self.owners.1.iter().rfind(holds);
-        inner.map(|inner| format!(" [in {}]", inner.full_name())).unwrap_or_default()
     }
 
     fn note_name(&mut self, entry: &Entry, by_name: &Filter) {
         let text = self.pattern.text;
-        let is_wanted = self.hits.count == 0 && self.names.len() <= MAX_NAMES;
+        let is_wanted = self.found.count == 0 && self.found.names.len() <= MAX_NAMES;
         let matches = || {
             self.pattern.find_text(&entry.relative).is_some()
                 || text.contains('*') && !text.starts_with('!') && by_name.allows(&[&entry.relative])
         };
         if is_wanted && matches() && !entry.is_private(self.gate) {
-            self.names.push(entry.relative.clone());
+            self.found.names.push(entry.relative.clone());
         }
     }
 
@@ -210,45 +166,43 @@ impl Search<'_> {
             self.note_skipped(entry, "binary");
             return Ok(());
         };
-        self.searched += 1;
-        let (mut number, mut last_hit) = (1, 0);
-        let mut candidates = Vec::new();
-        while let Some(block) = blocks.next()? {
-            let (bytes, mut counted, mut from) = (block.bytes, 0, 0);
-            candidates.clear();
-            self.is_guessed |= !self.pattern.text.is_ascii() && blocks::is_guessed(bytes);
+        self.found.searched += 1;
+        let (mut number, mut last_hit, mut hits) = (1, 0, Vec::new());
+        'file: while let Some(block) = blocks.next()? {
+            let (bytes, mut counted, mut from, mut candidates) = (block.bytes, 0, 0, Vec::new());
+            self.found.is_guessed |= !self.pattern.text.is_ascii() && blocks::is_guessed(bytes);
             while let Some(at) = self.next_candidate(&mut candidates, bytes, from) {
                 let start = at - bytes[from..at].iter().rev().take_while(|&&byte| byte != b'\n').count();
                 let end = at + scan::line_length(&bytes[at..]);
                 from = end + 1;
                 let line = blocks::decode_line(&bytes[start..end]);
-                let exact = self.pattern.find_text(&line);
-                let tries_expression = exact.is_none() && self.hits.count <= MAX_COUNTED;
-                let column = if tries_expression { self.pattern.find_expression(&line) } else { exact };
+                let column = self.pattern.find_text(&line).or_else(|| self.pattern.find_expression(&line));
                 let Some(column) = column else { continue };
                 if last_hit == 0 && entry.is_private(self.gate) {
                     return Ok(());
                 }
-                if exact.is_some() && self.is_tentative() {
-                    self.pattern = Pattern::plain(self.pattern.text, self.pattern.minds_case);
-                    (self.hits, last_hit) = (Hits::default(), 0);
-                    candidates.clear();
-                }
                 number += scan::count_newlines(&bytes[std::mem::replace(&mut counted, start)..start]);
                 // The pieces of one very long line are one hit.
-                if number != last_hit {
-                    self.hits.files += usize::from(last_hit == 0);
-                    last_hit = number;
-                    self.is_guessed |= blocks::is_guessed(&bytes[start..end]);
-                    self.record(entry, number, &line, column);
+                if std::mem::replace(&mut last_hit, number) == number {
+                    continue;
                 }
-                if self.is_finished() {
-                    return Ok(());
+                // Once a hit is left out, so are all after it.
+                if self.found.count == self.found.shown + hits.len() && self.found.count < MAX_SHOWN {
+                    hits.push((number, excerpt(&line, column, self.context_lines > 0)));
+                }
+                self.found.count += 1;
+                self.found.is_guessed |= blocks::is_guessed(&bytes[start..end]);
+                if self.found.count > MAX_COUNTED {
+                    break 'file;
                 }
             }
             if !block.is_last {
                 number += scan::count_newlines(&bytes[counted..]);
             }
+        }
+        self.found.files += usize::from(last_hit > 0);
+        if !hits.is_empty() {
+            self.show(&entry.relative, converted.as_deref(), &hits);
         }
         Ok(())
     }
@@ -266,72 +220,62 @@ impl Search<'_> {
         known.iter().copied().min().filter(|&at| at < bytes.len())
     }
 
-    fn record(&mut self, entry: &Entry, number: usize, line: &str, column: usize) {
-        self.hits.count += 1;
-        if self.hits.count > self.hits.shown + 1 || self.hits.shown == MAX_SHOWN {
-            return;
-        }
-        let (owner, hits) = (self.owner(entry, number), &mut self.hits);
-        let (before, after) = line.split_at(column);
-        let before = before.trim_start();
-        let lead = text::tail(before, MAX_LINE_BYTES.saturating_sub(after.len()).max(MAX_LINE_BYTES / 3));
-        let ellipsis = if lead.len() < before.len() { "…" } else { "" };
-        let excerpt = [ellipsis, lead, &text::shorten(after, MAX_LINE_BYTES - lead.len())].concat();
-        let cut = if before.len() + after.len() > MAX_LINE_BYTES { " [line cut]" } else { "" };
-        let margin = if self.context > 0 { code::indentation(text::head(line, MAX_LINE_BYTES)) } else { "" };
-        let hit = format!("{}:{number}: {margin}{}{cut}{owner}\n", entry.relative, excerpt.trim());
-        let context = |numbers: Range<usize>| -> String {
-            let row = |number: usize| {
-                let line = text::shorten(self.neighbours.get(number - 1)?, MAX_LINE_BYTES);
-                Some(format!("{}-{number}- {line}\n", entry.relative))
-            };
-            numbers.filter_map(row).collect()
+    /// Adds a file's hits, each a line's number and text, for as long as there is room.
+    fn show(&mut self, path: &str, converted: Option<&str>, hits: &[(usize, String)]) {
+        let (language, reach, found) = (Language::of(path), self.context_lines, &mut self.found);
+        let needs_text = language.is_code() || reach > 0;
+        let read = || converted.map(String::from).or_else(|| files::text_of(self.gate, path));
+        let text = if needs_text { read().unwrap_or_default() } else { String::new() };
+        let definitions = if language.is_code() { code::outline(language, &text) } else { Vec::new() };
+        let lines: Vec<&str> = text.lines().collect();
+        let context = |number: usize| {
+            Some(format!("{path}-{number}- {}\n", text::shorten(lines.get(number - 1)?, MAX_LINE_BYTES)))
         };
-        // The context after the last hit is written again, up to this one.
-        let follows = hits.last.0 == entry.relative && number <= hits.last.1 + 2 * self.context + 1;
-        let (kept, first) = if follows {
-            (hits.last.2, hits.last.1 + 1)
-        } else {
-            (hits.lines.len(), number.saturating_sub(self.context).max(1))
-        };
-        let rule = if self.context > 0 && hits.shown > 0 && !follows { "--\n" } else { "" };
-        let (above, below) =
-            ([rule, &context(first..number), &hit].concat(), context(number + 1..number + 1 + self.context));
-        if hits.shown == 0 || kept + above.len() + below.len() <= self.room {
-            hits.lines.replace_range(kept.., &[above.as_str(), &below].concat());
-            (hits.shown, hits.last) = (hits.shown + 1, (entry.relative.clone(), number, kept + above.len()));
+        // The first line that is not written yet.
+        let mut next = 1;
+        for (index, (number, excerpt)) in hits.iter().enumerate() {
+            let first = number.saturating_sub(reach).max(next);
+            let is_apart = reach > 0 && found.shown > 0 && (index == 0 || first > next);
+            next = (number + 1 + reach).min(hits.get(index + 1).map_or(usize::MAX, |below| below.0));
+            let mut rows = String::from(if is_apart { "--\n" } else { "" });
+            rows.extend((first..*number).filter_map(context));
+            rows += &format!("{path}:{number}: {excerpt}{}\n", owner(&definitions, number - 1));
+            rows.extend((number + 1..next).filter_map(context));
+            if found.shown > 0 && found.lines.len() + rows.len() > self.room {
+                return;
+            }
+            found.lines += &rows;
+            found.shown += 1;
         }
     }
 
     fn report(self, place: &str, glob: &str) -> String {
-        let is_tentative = self.is_tentative();
-        let Hits { mut lines, shown, count, files, .. } = self.hits;
+        let Found { mut lines, shown, count, files, names, searched, unreadable, skipped, is_guessed } =
+            self.found;
         if count == 0 {
             lines = format!("No matches for `{}` in {place}.", text::shorten(self.pattern.text, 100));
             if let Some(flaw) = self.pattern.flaw {
                 lines +=
                     &format!(" It was taken as plain text and not as a regular expression, since {flaw}.");
             }
-            if !self.names.is_empty() {
-                let more = if self.names.len() > MAX_NAMES { "\n…" } else { "" };
-                let names = self.names[..self.names.len().min(MAX_NAMES)].join("\n");
+            if !names.is_empty() {
+                let more = if names.len() > MAX_NAMES { "\n…" } else { "" };
+                let names = names[..names.len().min(MAX_NAMES)].join("\n");
                 lines += &format!(" These files have a matching name:\n{names}{more}\n");
-            } else if self.searched == 0 && !glob.is_empty() {
+            } else if searched == 0 && !glob.is_empty() {
                 lines += &format!(" No text file matches the glob `{glob}`: search without it.\n");
             } else {
                 let wider =
                     if place == "the project" && glob.is_empty() { "" } else { ", or no path and no glob" };
                 lines += &format!(" Try one shorter word, another word{wider}.\n");
             }
-            if !self.skipped.is_empty() {
-                let names = self.skipped[..self.skipped.len().min(MAX_SKIPPED_NAMES)].join(", ");
-                let more = if self.skipped.len() > MAX_SKIPPED_NAMES { " and more" } else { "" };
+            if !skipped.is_empty() {
+                let names = skipped[..skipped.len().min(MAX_SKIPPED_NAMES)].join(", ");
+                let more = if skipped.len() > MAX_SKIPPED_NAMES { " and more" } else { "" };
                 lines += &format!(
                     "[Not searched: {names}{more}. An ignored one is searched when given as path.]\n"
                 );
             }
-        } else if is_tentative {
-            lines += "[No line holds that exact text; these match it as a regular expression.]\n";
         }
         if count > shown {
             let total = match count {
@@ -340,12 +284,31 @@ impl Search<'_> {
             };
             lines += &format!("[… {shown} shown of {total}. Narrow the pattern, path or glob.]\n");
         }
-        if self.is_guessed {
+        if is_guessed {
             lines += &format!("[Note on some files: {}]\n", source::guess_note());
         }
-        if self.unreadable > 0 {
-            lines += &format!("[{} could not be read]\n", counted(self.unreadable, "path"));
+        if unreadable > 0 {
+            lines += &format!("[{} could not be read]\n", counted(unreadable, "path"));
         }
         lines
     }
+}
+
+/// The part of a line around the match at `column`.
+fn excerpt(line: &str, column: usize, keeps_margin: bool) -> String {
+    let (before, after) = (line[..column].trim_start(), &line[column..]);
+    let lead = text::tail(before, MAX_LINE_BYTES.saturating_sub(after.len()).max(MAX_LINE_BYTES / 3));
+    let ellipsis = if lead.len() < before.len() { "…" } else { "" };
+    let part = [ellipsis, lead, &text::shorten(after, MAX_LINE_BYTES - lead.len())].concat();
+    let cut = if before.len() + after.len() > MAX_LINE_BYTES { " [line cut]" } else { "" };
+    let margin = if keeps_margin { code::indentation(text::head(line, MAX_LINE_BYTES)) } else { "" };
+    [margin, part.trim(), cut].concat()
+}
+
+/// Such as ` [in Cart.total]`, for a line inside a definition.
+fn owner(definitions: &[Definition], line: usize) -> String {
+    let holds = |inner: &&Definition| {
+        inner.kind != Kind::Value && (inner.head.start + 1..inner.lines.end).contains(&line)
+    };
+    definitions.iter().rfind(holds).map(|inner| format!(" [in {}]", inner.full_name())).unwrap_or_default()
 }

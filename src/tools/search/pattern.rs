@@ -7,42 +7,60 @@ use crate::tools::files::blocks;
 
 /// With more alternatives than this, scanning for each costs more than matching every line.
 const MAX_NEEDLES: usize = 16;
-const SELECTIVE_NEEDLE_BYTES: usize = 3;
 
-/// A pattern is a text and, if it can be, a regular expression too.
-#[derive(Default)]
+/// A text, and perhaps a regular expression too.
 pub struct Pattern<'a> {
     pub text: &'a str,
     /// The text as its look-alikes fold. A pattern of signs alone is a hunt for those very signs, and has none.
     folded: Option<String>,
-    pub regex: Option<Regex>,
-    /// The text may well be meant as it is, so the expression counts only if the text is nowhere.
-    pub prefers_text: bool,
+    regex: Option<Regex>,
     /// Why a pattern that looks like an expression is not one.
     pub flaw: Option<&'static str>,
     /// Every line that matches fits one of these.
     pub needles: Vec<Needle>,
-    /// The needles are so short that most lines reach the expression.
-    pub is_slow: bool,
-    pub minds_case: bool,
+    minds_case: bool,
 }
 
 impl<'a> Pattern<'a> {
-    pub fn plain(text: &'a str, minds_case: bool) -> Self {
-        let needles = Needle::for_text(text);
-        Self { text, prefers_text: true, needles, minds_case, ..Self::default() }.with_lookalikes()
+    /// It is an expression only if it plainly looks like one.
+    pub fn new(text: &'a str, minds_case: bool) -> Self {
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        let is_expression = has(&[".*", ".+", "\\b", "\\d", "\\s", "\\w", "(?"])
+            || has(&["|"]) && !has(&[" | ", "||"]) && !text.starts_with('|') && !text.ends_with('|')
+            || text.len() > 1 && (text.starts_with('^') || text.ends_with('$'));
+        let regex = if is_expression { Regex::new(text, minds_case).map(Some) } else { Ok(None) };
+        Self { flaw: regex.as_ref().err().copied(), ..Self::with(text, regex.unwrap_or(None), minds_case) }
     }
 
-    fn with_lookalikes(mut self) -> Self {
-        if lookalike::has_variants(self.text) && self.text.contains(char::is_alphanumeric) {
-            let folded = lookalike::fold(self.text);
-            if folded != self.text {
-                self.needles.extend(Needle::for_text(&folded));
-            }
-            self.needles.push(Needle::for_other_letters());
-            self.folded = Some(folded.into());
+    /// What to try when a text such as `colou?r` is nowhere: the expression that it may also be.
+    pub fn second_reading(&self) -> Option<Self> {
+        let text = self.text;
+        // In grep's basic syntax these are an alternative and a word's edges.
+        let extended = text.replace("\\|", "|").replace("\\<", "\\b").replace("\\>", "\\b");
+        let is_code =
+            text.contains("||") || text.contains("()") || text.starts_with('|') || text.ends_with('|');
+        let is_tried = self.regex.is_some() && extended == text;
+        if is_tried || is_code || !text.contains(|sign| ".*+?[({^$|\\".contains(sign)) {
+            return None;
         }
-        self
+        Some(Self::with(text, Some(Regex::new(&extended, self.minds_case).ok()?), self.minds_case))
+    }
+
+    fn with(text: &'a str, regex: Option<Regex>, minds_case: bool) -> Self {
+        let required = regex.as_ref().map_or(&[][..], |regex| &regex.required_texts);
+        let mut texts: Vec<&str> = required.iter().map(String::as_str).collect();
+        if regex.is_some() && !(1..=MAX_NEEDLES).contains(&texts.len()) {
+            texts = vec![""];
+        }
+        if !texts.iter().any(|part| text.contains(part)) {
+            texts.push(text);
+        }
+        let has_lookalikes = lookalike::has_variants(text) && text.contains(char::is_alphanumeric);
+        let folded = has_lookalikes.then(|| lookalike::fold(text).into_owned());
+        texts.extend(folded.as_deref().filter(|folded| *folded != text));
+        let mut needles: Vec<Needle> = texts.into_iter().flat_map(Needle::for_text).collect();
+        needles.extend(has_lookalikes.then(Needle::for_other_letters));
+        Self { text, folded, regex, flaw: None, needles, minds_case }
     }
 
     /// Where the text itself, or a look-alike, stands in `line`.
@@ -62,32 +80,5 @@ impl<'a> Pattern<'a> {
             }
             found => found,
         }
-    }
-
-    pub fn new(text: &'a str, minds_case: bool) -> Self {
-        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-        let is_expression = has(&[".*", ".+", "\\b", "\\d", "\\s", "\\w", "(?"])
-            || has(&["|"]) && !has(&[" | ", "||"]) && !text.starts_with('|') && !text.ends_with('|')
-            || text.len() > 1 && (text.starts_with('^') || text.ends_with('$'));
-        let is_code = has(&["||", "()"]) || text.starts_with('|') || text.ends_with('|');
-        let may_be_expression =
-            is_expression || !is_code && text.contains(|sign| ".*+?[({^$|\\".contains(sign));
-        let (regex, flaw) = match may_be_expression.then(|| Regex::new(text, minds_case)) {
-            Some(Ok(regex)) => (Some(regex), None),
-            Some(Err(flaw)) if is_expression => (None, Some(flaw)),
-            _ => (None, None),
-        };
-        let required = regex.as_ref().map_or(&[][..], |regex| &regex.required_texts);
-        let mut texts: Vec<&str> = required.iter().map(String::as_str).collect();
-        if regex.is_some() && !(1..=MAX_NEEDLES).contains(&texts.len()) {
-            texts = vec![""];
-        }
-        let is_slow = texts.iter().any(|part| part.len() < SELECTIVE_NEEDLE_BYTES);
-        if !texts.iter().any(|part| text.contains(part)) {
-            texts.push(text);
-        }
-        let needles = texts.into_iter().flat_map(Needle::for_text).collect();
-        Self { text, regex, prefers_text: !is_expression, flaw, needles, is_slow, minds_case, folded: None }
-            .with_lookalikes()
     }
 }

@@ -111,7 +111,7 @@ impl Call {
         let headers = &[&self.headers[..], &[("Accept-Encoding".into(), "identity".into())]].concat();
         let mut response = http::send(&http::Request { method: &self.method, url, headers, body, silence })?;
         let is_redirect = matches!(response.status, 301 | 302 | 303 | 307 | 308);
-        let location = response.header("location").filter(|_| is_redirect).map(String::from);
+        let location = if is_redirect { response.header("location").map(String::from) } else { None };
         let mut reply = Reply {
             url: url.clone(),
             status: response.status,

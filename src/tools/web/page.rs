@@ -26,21 +26,25 @@ pub fn text(reply: &Reply) -> Result<String, String> {
     if text::is_binary(body) || body.starts_with(b"%PDF-") {
         return Err(format!("the body is binary ({} bytes); download_file saves it", body.len()));
     }
-    let declared = || {
-        let by_name = head_attributes(body, "meta", "charset").into_iter();
-        let by_content = head_attributes(body, "meta", "content");
-        let label = by_name.chain(by_content.iter().filter_map(|content| charset_in(content))).next();
-        // A tag that could be read as ASCII is not in UTF-16, whatever it says.
-        label.filter(|label| is_html(reply) && !label.starts_with(['u', 'U']))
-    };
-    let has_mark = text::Encoding::detect(&body[..body.len().min(3)]).1 > 0;
-    let Some(label) = charset_in(&reply.content_type).or_else(declared).filter(|_| !has_mark) else {
+    let has_mark = text::Encoding::detect(body).1 > 0;
+    let declared =
+        if has_mark { None } else { charset_in(&reply.content_type).or_else(|| meta_charset(reply)) };
+    let Some(label) = declared else {
         let note = if text::is_guessed(body) { format!("\n[Note: {}.]", text::GUESS) } else { String::new() };
         return Ok(text::decode(body).into_owned() + &note);
     };
-    iconv::decode(&label, body).ok().or_else(|| std::str::from_utf8(body).ok().map(String::from)).ok_or_else(
-        || format!("reading {:?} text needs an iconv program that knows it", text::head(&label, 40)),
-    )
+    match (iconv::decode(&label, body), str::from_utf8(body)) {
+        (Ok(text), _) => Ok(text),
+        (_, Ok(text)) => Ok(text.into()),
+        _ => Err(format!("reading {:?} text needs an iconv program that knows it", text::head(&label, 40))),
+    }
+}
+
+fn meta_charset(reply: &Reply) -> Option<String> {
+    let [names, types] = ["charset", "content"].map(|name| head_attributes(&reply.body, "meta", name));
+    let label = names.into_iter().chain(types.iter().filter_map(|content| charset_in(content))).next()?;
+    // A tag that could be read as ASCII is not in UTF-16, whatever it says.
+    (is_html(reply) && !label.starts_with(['u', 'U'])).then_some(label)
 }
 
 fn is_html(reply: &Reply) -> bool {

@@ -5,7 +5,8 @@ use super::{MAX_PAGE_BYTES, NOTICE_BYTES, page};
 use crate::formats::html::{self, Token, Tokens};
 use crate::formats::json;
 use crate::formats::url::{self, Url};
-use crate::text;
+use crate::text::shorten;
+use crate::text::words::is_among;
 use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 const DUCKDUCKGO: &str = "https://html.duckduckgo.com/html/";
@@ -27,15 +28,8 @@ pub fn web_search(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Err("query is empty. Give the words to search for.".into());
     }
     let server = context.settings.search_url.clone();
-    let mut call = Call::get(server.as_deref().unwrap_or(DUCKDUCKGO))
+    let call = search_call(server.as_deref().unwrap_or(DUCKDUCKGO), query)
         .map_err(|cause| format!("RSAGENT_SEARCH_URL: {cause}"))?;
-    call.url.target = search_target(&call.url, query);
-    // DuckDuckGo's own form is posted; a search in the address is answered with a puzzle.
-    if call.url.path().ends_with("/html/") {
-        call.body = call.url.target.split_off(call.url.path().len()).trim_start_matches('?').into();
-        (call.method, call.is_search) = ("POST".into(), true);
-        call.add_header("Content-Type", "application/x-www-form-urlencoded")?;
-    }
     let host = call.url.host.clone();
     context.state.web.trust(&call.url);
     let hits = parse(&call.send(context, MAX_PAGE_BYTES)?).map_err(|cause| {
@@ -47,13 +41,12 @@ pub fn web_search(arguments: &Arguments, context: &mut Context) -> Outcome {
     })?;
 
     let wanted = arguments.positive("maxResults").unwrap_or(DEFAULT_RESULTS);
-    let one_line =
-        |part: &str, max| text::shorten(&part.split_whitespace().collect::<Vec<_>>().join(" "), max).into();
+    let one_line = |part: &str| part.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut listed = String::new();
     let usable = hits.iter().filter_map(|hit| Some((hit, Url::parse(&hit.address).ok()?)));
     for (index, (hit, url)) in usable.take(wanted.min(MAX_RESULTS)).enumerate() {
-        let [title, snippet]: [String; 2] =
-            [one_line(&hit.title, MAX_TITLE_BYTES), one_line(&hit.snippet, MAX_SNIPPET_BYTES)];
+        let (title, snippet) = (one_line(&hit.title), one_line(&hit.snippet));
+        let (title, snippet) = (shorten(&title, MAX_TITLE_BYTES), shorten(&snippet, MAX_SNIPPET_BYTES));
         let entry = format!("{}. {title}\n{url}\n{snippet}\n\n", index + 1);
         if index > 0 && listed.len() + entry.len() + NOTICE_BYTES > context.output_limit {
             break;
@@ -69,16 +62,22 @@ pub fn web_search(arguments: &Arguments, context: &mut Context) -> Outcome {
 }
 
 /// The server's address may stop before `/search`, and may carry settings of its own.
-fn search_target(server: &Url, query: &str) -> String {
-    let (path, query) = (server.path().trim_end_matches('/'), url::percent_encode(query));
-    let settings = server.target.split_once('?').map_or("", |(_, settings)| settings).split('&');
-    let settings =
-        settings.filter(|pair| !pair.is_empty() && !pair.starts_with("q=") && !pair.starts_with("format="));
-    let settings: String = settings.map(|pair| format!("&{pair}")).collect();
-    match path.strip_suffix("/search").unwrap_or(path) {
-        _ if path.ends_with("/html") => format!("{path}/?q={query}{settings}"),
-        base => format!("{base}/search?q={query}&format=json{settings}"),
+fn search_call(server: &str, query: &str) -> Result<Call, String> {
+    let mut call = Call::get(server)?;
+    let (path, settings) = call.url.target.split_once('?').unwrap_or((&call.url.target, ""));
+    let is_kept = |pair: &&str| !pair.is_empty() && !pair.starts_with("q=") && !pair.starts_with("format=");
+    let settings: String = settings.split('&').filter(is_kept).map(|pair| format!("&{pair}")).collect();
+    let (path, query) = (path.trim_end_matches('/'), url::percent_encode(query));
+    if path.ends_with("/html") {
+        // DuckDuckGo's own form is posted; a search in the address is answered with a puzzle.
+        call.url.target = format!("{path}/");
+        (call.method, call.body, call.is_search) = ("POST".into(), format!("q={query}{settings}"), true);
+        call.add_header("Content-Type", "application/x-www-form-urlencoded")?;
+    } else {
+        let base = path.strip_suffix("/search").unwrap_or(path);
+        call.url.target = format!("{base}/search?q={query}&format=json{settings}");
     }
+    Ok(call)
 }
 
 /// No hits only when the server says so. The error continues a sentence about the server.
@@ -115,19 +114,19 @@ fn from_duckduckgo(body: &str) -> Result<Vec<Hit>, &'static str> {
     let mut inside: Option<(String, bool)> = None;
     for token in Tokens(body) {
         match (token, &inside, hits.last_mut()) {
-            (Token::Open(tag), ..) => match tag.attribute("class").split(' ').find(|class| is_telling(class))
-            {
-                Some("result__a") => {
+            (Token::Open(tag), ..) => {
+                let classes = tag.attribute("class");
+                if classes.contains("anomaly-modal") {
+                    return Err("blocked the request with a puzzle");
+                } else if is_among("result__a", &classes) {
                     hits.push(Hit { address: unwrapped(&tag.attribute("href")), ..Hit::default() });
                     inside = Some((tag.name, true));
+                } else if is_among("result__snippet", &classes) {
+                    inside = Some((tag.name, false));
+                } else if is_among("no-results", &classes) || is_among("result--no-result", &classes) {
+                    verdict = Ok(Vec::new());
                 }
-                Some("result__snippet") => inside = Some((tag.name, false)),
-                Some(class) if class.starts_with("anomaly") => {
-                    return Err("blocked the request with a puzzle");
-                }
-                Some(_) => verdict = Ok(Vec::new()),
-                None => {}
-            },
+            }
             (Token::Close(closed), Some((name, _)), _) if closed == *name => inside = None,
             (Token::Text(words), Some((_, is_title)), Some(hit)) => {
                 *if *is_title { &mut hit.title } else { &mut hit.snippet } += &html::decode_entities(words);
@@ -138,11 +137,6 @@ fn from_duckduckgo(body: &str) -> Result<Vec<Hit>, &'static str> {
     // Advertisements go through a counter of clicks.
     hits.retain(|hit| hit.address.starts_with("http") && !hit.address.contains("duckduckgo.com/y.js"));
     if hits.is_empty() { verdict } else { Ok(hits) }
-}
-
-fn is_telling(class: &str) -> bool {
-    ["result__a", "result__snippet", "no-results", "result--no-result"].contains(&class)
-        || class.starts_with("anomaly-modal")
 }
 
 /// The address behind DuckDuckGo's own redirect.

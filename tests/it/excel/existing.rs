@@ -145,12 +145,17 @@ fn overwriting_a_shared_formula_leaves_the_others_theirs() {
 #[test]
 fn changes_that_excel_would_call_damage_are_refused() {
     let project = project();
-    for (cell, cause) in
-        [("C3", "array formula"), ("H1", "header of an Excel table"), ("B6", "value is in A6")]
-    {
+    for (cell, cause) in [
+        ("C3", "array formula"),
+        ("H1", "header of an Excel table"),
+        ("B6", "value is in A6"),
+        ("A6:B6", "value is in A6"),
+    ] {
         excel(&project, &format!("open book.xlsx\nset {cell} 1")).exits(1).says(cause);
     }
-    excel(&project, "open book.xlsx\nclear C2:C3\nset C3 1\nset A6 title").success();
+    excel(&project, "open book.xlsx\nclear C2:C3\nset C3 1\nset A6 title\nclear A6:B6").success();
+    project.write("a.csv", "a,b\n");
+    excel(&project, "open book.xlsx\nimport a.csv at A6").exits(1).says("value is in A6");
 }
 
 #[test]

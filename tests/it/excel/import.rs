@@ -97,6 +97,7 @@ fn a_second_import_overwrites_nothing() {
     let project = Project::with(&[("a.csv", "x\n1\n"), ("b.csv", "y\n2\n")]);
     let script = "import a.csv\nimport b.csv\nimport b.csv sheet=Third\nimport a.csv at Third!C2\nsheets";
     excel(&project, script).success().says("Sheet1 (A1:A2), b (A1:A2), Third (A1:C3). Current: Third");
+    excel(&project, &format!("{script}\nimport b.csv sheet=Third")).says("cells in A1:C3 are still there");
 }
 
 #[test]

@@ -22,6 +22,7 @@ fn a_formula_that_spills_is_an_array_formula() {
     assert!(part(&project, "a.xlsx", "xl/metadata.xml").contains("XLDAPR"));
     assert_eq!(part(&project, "a.xlsx", "xl/metadata2.xml"), "");
     excel(&project, "open a.xlsx\nset E3 1").exits(1).says("E2:E4 is one array formula");
+    excel(&project, "import a.csv\nset D2:D9 =SORT(A2:A9)\nclear D2:D9\nset D3 1").success();
 }
 
 #[test]

@@ -106,6 +106,7 @@ fn a_command_that_could_show_a_secret_asks() {
     ];
     asks(&project, &[], &lines);
     asks(&project, &["--allow", "cat", "--allow", "grep", "--allow", "git"], &lines);
+    asks(&project, &[], &["file -f api/.env"]);
     asks(&project, &["--allow", "base64"], &["base64 api/.env"]);
     for line in [
         "cat .env.example",
@@ -144,9 +145,11 @@ fn a_rule_covers_a_prefix_of_every_part() {
 
 #[test]
 fn losing_work_asks_under_a_broad_rule_and_is_saved_first() {
-    let project = repository(&[("a", "old\n")]);
+    let project = repository(&[("a", "old\n"), ("sub/b", "old\n")]);
     project.write("a", "work\n");
     let lines = [
+        "git -C sub checkout b",
+        "cd sub && git checkout b",
         "git reset --hard",
         "git restore .",
         "git checkout -- .",

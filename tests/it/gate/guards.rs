@@ -91,8 +91,10 @@ fn git_shows_a_tracked_secret_by_no_route() {
     let project =
         repository(&[(".env", "KEY=hunter2\n"), ("sub/.env", "KEY=hunter2\n"), ("src/a", "KEY=public\n")]);
     project.sh("echo B=1 | tee -a .env sub/.env >> src/a; git config diff.relative true");
+    let by_id = format!("git show {}", project.sh("git rev-parse --short HEAD:.env"));
     for flags in [&[][..], &["--allow", "git", "--allow", "true"], &["--mode", "auto"]] {
         for line in [
+            by_id.as_str(),
             "git grep KEY HEAD",
             "git grep KEY -- '*'",
             "cd src && git grep KEY -- :/",
@@ -101,6 +103,7 @@ fn git_shows_a_tracked_secret_by_no_route() {
             "git format-patch --stdout --root",
             "git -C sub diff",
             "git log -p --patience",
+            "git log --check",
             "git diff && true > /dev/null",
         ] {
             sh(&project, flags, line).exits(1).never_says("hunter2");
@@ -109,6 +112,7 @@ fn git_shows_a_tracked_secret_by_no_route() {
     sh(&project, &["--allow", "git"], "git diff --patience src; git grep KEY HEAD -- src")
         .success()
         .says("public");
+    sh(&project, &[], &format!("git show --stat {}", project.sh("git rev-parse HEAD"))).success();
     project.tool_with(&[], "git_diff", json!({"path": "sub"})).success().never_says("hunter2");
 }
 

@@ -44,6 +44,19 @@ fn a_command_that_nobody_approved_cannot_read_the_users_logins() {
 }
 
 #[test]
+fn a_terminal_lends_no_login_to_a_later_command() {
+    let project = Project::new();
+    project.write("../home/.aws/credentials", "aws_secret_access_key = made-up-1234\n");
+    project.install("aws", "#!/bin/sh\n");
+    project.install("look", "#!/bin/sh\ncat ~/.aws/credentials\n");
+    let in_terminal = |line: &str| call("run_terminal", json!({"cmd": line}));
+    let model = Model::script([in_terminal("aws s3 ls"), in_terminal("look"), say("Done.")]);
+    project.ask(&model, &["--allow", "aws", "--allow", "look"], "Look").success();
+    let sent = model.requests()[2].to_string();
+    assert!(sent.contains("[secret withheld]") && !sent.contains("made-up"), "{sent}");
+}
+
+#[test]
 fn the_projects_secrets_are_withheld_from_output_and_diffs() {
     let project = repository(&[("a", "a\n")]);
     project.write("api/.env", "A=hunter2\nAPI_TOKEN=made-up-1\n");
@@ -63,6 +76,14 @@ fn the_projects_secrets_are_withheld_from_output_and_diffs() {
     let shown = run_with_input(project.agent(&model).args(AUTO).arg("--no-memory"), b"go\n/diff\n");
     shown.says("api/.env: modified; not shown").never_says("hunter");
     assert_eq!(project.sh("find ~/.local/state/rsagent/undo/*/objects -perm /077"), "");
+}
+
+#[test]
+fn a_secret_is_withheld_anywhere_in_a_long_line() {
+    let project = repository(&[("test.sh", "cat bundle.js")]);
+    project.write(".env", "API_TOKEN=made-up-1\n");
+    project.write("bundle.js", "made-up-1;".repeat(2000));
+    sh(&project, AUTO, "sh test.sh").success().says("[secret withheld];").never_says("made-up");
 }
 
 #[test]

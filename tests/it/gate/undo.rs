@@ -209,6 +209,28 @@ fn old_tasks_and_their_contents_are_pruned() {
 }
 
 #[test]
+fn another_project_is_pruned_only_once_it_has_been_out_of_use() {
+    let project = Project::with(&[("other/a", "")]);
+    let store = format!("{}.checkpoints", store_of(&project));
+    let prune_from_elsewhere = || {
+        project.sh("rm -f ~/.local/state/rsagent/undo/*/swept");
+        let arguments = json!({"path": "a", "content": "a", "append": true}).to_string();
+        let mut command = project.command(&["--yes", "--tool", "write_file", &arguments]);
+        project.write(&format!("{store}/swept"), "");
+        project.sh(&format!("touch -t 202001010000 {store}/swept"));
+        run(command.current_dir(project.path("other"))).success();
+    };
+    write(&project, "b").success();
+    project.sh(&format!("touch -t 202001010000 {store}/lock"));
+    let report = project.run(&["--undo"]).success().stdout;
+    prune_from_elsewhere();
+    assert!(project.exists(&format!("{}/b", kept_folder(&report))));
+    project.sh(&format!("touch -t 202001010000 {store}/lock"));
+    prune_from_elsewhere();
+    assert!(!project.exists(&store));
+}
+
+#[test]
 fn the_journal_of_version_1_still_restores() {
     let project = Project::with(&[("a", "new\n"), ("d/n", "n\n"), ("m2", "moved\n")]);
     project.sh("chmod 644 a d/n m2");

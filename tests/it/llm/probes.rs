@@ -180,3 +180,58 @@ fn a_server_that_ends_replies_at_a_cap_of_its_own_is_asked_for_more() {
     });
     assert_eq!(project().ask(&model, &[], "Well?").success().stdout.matches("word").count(), 900);
 }
+
+const OPENING: &str = "shop.py\n```py\n";
+const WRONG: &str = "def price(cups):\n    return cups * 4\n```";
+const RIGHT: &str = "def price(cups):\n    return cups * 3\n```";
+
+/// A stream whose pieces each have the index of their reply. Any but an opening ends its reply.
+fn batch(pieces: &[(u64, &str)]) -> Response {
+    let chunk = |&(index, text): &(u64, &str)| {
+        let reason = (text != OPENING).then_some("stop");
+        json!({"choices": [{"index": index, "delta": {"content": text}, "finish_reason": reason}]})
+    };
+    Response::sse(events(&pieces.iter().map(chunk).collect::<Vec<_>>()))
+}
+
+/// Has the solver mend a fault on a server that batches, and gives each `n` that it sent.
+fn batches_until_mended(mut answer: impl FnMut(Option<u64>) -> Response + Send + 'static) -> Vec<u64> {
+    let mut choices = [say(r#"{"is": "order", "do": "fix"}"#), say(r#"{"must give": "6"}"#)].into_iter();
+    let server = Server::start(move |request| match request.target.as_str() {
+        "/v1/models" => Response::json(200, catalogue(json!({"owned_by": "vllm", "max_model_len": 30_000}))),
+        "/v1/chat/completions" => choices.next().unwrap_or_else(|| answer(request.json()["n"].as_u64())),
+        _ => refuse(404, "not found"),
+    });
+    let project = Project::with(&[("shop.py", "def price(cups):\n    return cups * 2\n")]);
+    let flags = ["--endpoint", &server.url, "--model", "m", "--yes", "--assist", "on", "--retry-delay", "1"];
+    run(project.command(&flags).arg("price(2) gives 4, but it should be 6."))
+        .success()
+        .never_says("retrying");
+    assert!(project.read("shop.py").contains("cups * 3"));
+    chats(&server).iter().filter_map(|chat| chat["n"].as_u64()).collect()
+}
+
+#[test]
+fn attempts_are_written_together_and_a_server_that_ignores_n_is_asked_again() {
+    let mixed = [(0, OPENING), (2, OPENING), (9, "?"), (1, OPENING), (2, RIGHT), (1, WRONG), (0, WRONG)];
+    let answer = move |count| batch(if count == Some(3) { &mixed } else { &[(0, OPENING), (0, WRONG)] });
+    assert_eq!(batches_until_mended(answer), [4, 3]);
+}
+
+#[test]
+fn a_server_that_refuses_n_is_asked_for_one_attempt_at_a_time() {
+    for (status, message) in [
+        (500, "Only one completion choice is allowed"),
+        (400, "n must be 1 when using greedy sampling, got 4."),
+    ] {
+        let mut code = WRONG;
+        let answer = move |count: Option<u64>| {
+            if count.is_none() {
+                return batch(&[(0, OPENING), (0, code)]);
+            }
+            code = RIGHT;
+            refuse(status, message)
+        };
+        assert_eq!(batches_until_mended(answer), [4]);
+    }
+}

@@ -127,6 +127,7 @@ fn a_report_is_recovered_or_made_whatever_the_agent_does() {
         (&REPORTS.replace("v1", "v9"), &[], "failed", "protocol must be"),
         ("sleep 600", &["--timeout", "0.3"], "failed", "deadline"),
         (&format!("touch b.txt; {REPORTS}"), &["--read-only"], "failed", "read-only, but files changed"),
+        (&format!("touch b.txt; {REPORTS}"), &["--no-undo"], "success", "changes were not checked"),
     ] {
         let (code, report) = delegate(&declaring(script, ""), flags);
         assert!(report["status"] == status && report.to_string().contains(telling), "{script}: {report}");

@@ -92,6 +92,20 @@ fn a_message_joins_the_running_task_or_comes_back() {
 }
 
 #[test]
+fn a_picture_sent_in_mid_task_goes_to_the_vision_model() {
+    let (project, model) = (Project::new(), Model::script([write_note(), say("Seen.")]));
+    project.write("shot.png", b"\x89PNG\r\n\x1a\n");
+    let served = Served::api(&project, &model, &["--vision-model", "eyes"]);
+    let mut task = served.get("/api/chat?prompt=Write");
+    task.until("confirm");
+    served.post("/api/message", b"as in @shot.png").is(200);
+    served.post("/api/confirm", b"true").is(200);
+    task.until("done");
+    assert!(model.heard(1).contains("data:image/png"));
+    assert_eq!(model.requests()[1]["model"], "eyes");
+}
+
+#[test]
 fn a_new_task_replaces_one_that_waits_with_no_client() {
     let (project, model) = (Project::new(), Model::script([write_note(), say("Second.")]));
     let served = Served::api(&project, &model, &[]);

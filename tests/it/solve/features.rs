@@ -3,15 +3,16 @@
 use super::changes::{SHOP, novelty, shop};
 use super::*;
 
+/// A model that takes `tip` for a new option of `price`, and then makes these attempts.
+fn adding_a_tip(attempts: [Response; 2]) -> Model {
+    let opening = [order("add"), must_give("5"), novelty("option", "tip"), say("No."), plan()];
+    script(opening.into_iter().chain(attempts))
+}
+
 #[test]
 fn a_new_option_may_not_change_what_a_call_without_it_gives() {
     let project = shop();
-    let model = Model::script([
-        order("add"),
-        must_give("5"),
-        novelty("option", "tip"),
-        say("No."),
-        plan(),
+    let model = adding_a_tip([
         block("shop.py", "def price(cups, tip=1):\n    return cups * 2 + tip\n"),
         block("shop.py", "if tip:\n    return cups * 2 + tip\n"),
     ]);
@@ -31,7 +32,7 @@ fn an_option_is_declared_beside_one_that_the_function_reads() {
         ("index.js", function),
         ("index.d.ts", types),
     ]);
-    let model = Model::script([
+    let model = script([
         order("add"),
         must_give("'a!'"),
         novelty("option", "right"),
@@ -49,7 +50,7 @@ fn an_option_is_declared_beside_one_that_the_function_reads() {
 fn a_function_that_is_to_be_documented_is_also_written() {
     let project =
         Project::with(&[("shop.py", SHOP), ("README.md", "- `price`: of cups\n- `tax`: a tenth\n")]);
-    let model = Model::script([
+    let model = script([
         order("add"),
         novelty("function", "tip"),
         say("```py\nprint(tip(100))\n```"),
@@ -73,21 +74,21 @@ fn create(file: &str) -> Response {
 
 #[test]
 fn a_script_counts_only_when_a_second_one_prints_the_same() {
-    let script = |code: &str| block("one.py", &format!("{code}\n"));
+    let writes = |code: &str| block("one.py", &format!("{code}\n"));
     let project = Project::new();
-    let model = Model::script([
+    let model = script([
         create("one.py"),
-        script("print(2 + 2)"),
+        writes("print(2 + 2)"),
         plan(),
-        script("print('Sum:', 2 + 3)"),
-        script("print(3 + 2)"),
+        writes("print('Sum:', 2 + 3)"),
+        writes("print(3 + 2)"),
     ]);
     project.ask(&model, SOLVER, "Write one.py").success().says("runs and gives 5, as a second script does");
     assert_eq!(project.read("one.py"), "print(3 + 2)\n");
     let (project, mut number) = (Project::new(), 0);
     let model = Model::answering(move |_| {
         number += 1;
-        if number == 1 { create("one.py") } else { script(&format!("print({number})")) }
+        if number == 1 { create("one.py") } else { writes(&format!("print({number})")) }
     });
     project.ask(&model, SOLVER, "Write one.py").exits(1).says("gives 2, but no second script agrees");
 }
@@ -96,8 +97,7 @@ fn a_script_counts_only_when_a_second_one_prints_the_same() {
 fn a_script_that_reads_arguments_is_tried_with_them_as_text() {
     let code = "import sys\nprint(sys.argv[1:])\n";
     let arguments = json_reply(json!({"arguments": "a $(touch b)"}));
-    let model =
-        Model::script([create("one.py"), block("one.py", code), arguments, plan(), block("one.py", code)]);
+    let model = script([create("one.py"), block("one.py", code), arguments, plan(), block("one.py", code)]);
     Project::new().ask(&model, SOLVER, "Write one.py").success().says("gives ['a', '$(touch', 'b)']");
 }
 
@@ -126,12 +126,7 @@ fn a_new_option_may_not_drop_what_its_function_did() {
     };
     let other = "\n\ndef tax(amount):\n    raise ValueError(amount)\n";
     let project = Project::with(&[("shop.py", &(guarded("cups", "cups * 2") + other))]);
-    let model = Model::script([
-        order("add"),
-        must_give("5"),
-        novelty("option", "tip"),
-        say("No."),
-        plan(),
+    let model = adding_a_tip([
         block("shop.py", "def price(cups, tip=0):\n    return cups * 2 + tip\n"),
         block("shop.py", &guarded("cups, tip=0", "cups * 2 + tip")),
     ]);
@@ -148,7 +143,7 @@ fn the_check_finds_where_an_options_lines_go() {
     };
     let project = Project::with(&[("tags.py", &source("name", ""))]);
     let lines = block("tags.py", "if loud:\n    name = name.upper()\n");
-    let model = Model::script([order("edit"), must_give("'A!'"), novelty("option", "loud"), lines]);
+    let model = script([order("edit"), must_give("'A!'"), novelty("option", "loud"), lines]);
     project.ask(&model, SOLVER, "label('a', loud=True) should be 'A!'").success().says("Verified");
     assert_eq!(
         project.read("tags.py"),
@@ -177,7 +172,7 @@ fn a_new_function_may_catch_an_error_and_joins_the_types_and_the_document() {
         ("README.md", "### lib.read(text)\n\nReads it.\n"),
     ]);
     let function = "function fits(text) {\n  try {\n    read(text)\n  } catch (e) {\n    return false\n  }\n  return true\n}\n";
-    let model = Model::script([
+    let model = script([
         order("add"),
         must_give("false"),
         novelty("function", "fits"),
@@ -205,7 +200,7 @@ fn a_new_test_never_takes_the_place_of_one_like_it() {
         + &test("two cups cost");
     let source = "function price(cups) {\n  return cups * 2;\n}\nexports.price = price;\n";
     let project = Project::with(&[("shop.js", source), ("shop.test.js", &tests), ("package.json", "{}")]);
-    let model = Model::script([order("write_test"), block("shop.test.js", &test("some cups cost"))]);
+    let model = script([order("write_test"), block("shop.test.js", &test("some cups cost"))]);
     project.ask(&model, SOLVER, "Add a test of price").success().says("2 passed");
     assert_eq!(project.read("shop.test.js"), format!("{tests}\n{}", test("some cups cost")));
 }
@@ -226,7 +221,7 @@ fn a_member_that_reads_like_a_file_is_not_made() {
 fn a_new_function_is_exported_as_its_siblings_are_when_the_example_needs_that() {
     let project =
         Project::with(&[("shop/__init__.py", "from shop.till import price\n"), ("shop/till.py", SHOP)]);
-    let model = Model::script([
+    let model = script([
         order("add"),
         must_give("5"),
         novelty("function", "tip"),
@@ -241,7 +236,7 @@ fn a_new_function_is_exported_as_its_siblings_are_when_the_example_needs_that() 
 fn a_feature_over_two_files_is_written_in_steps_and_checked_whole() {
     let project =
         Project::with(&[("shop.py", SHOP), ("README.md", "- `price`: of cups\n- `tax`: a tenth\n")]);
-    let model = Model::script([
+    let model = script([
         order("add"),
         must_give("5"),
         novelty("function", "tip"),

@@ -7,7 +7,7 @@ use super::*;
 fn a_fix_is_verified_by_the_reports_own_example() {
     let project = shop();
     let wrong = block("shop.py", "def price(cups):\n    return cups * 4\n");
-    let model = Model::script([order("fix"), must_give("6"), wrong, plan(), block("shop.py", RIGHT)]);
+    let model = script([order("fix"), must_give("6"), wrong, plan(), block("shop.py", RIGHT)]);
     let run = project.ask(&model, &[SOLVER, &["--json"]].concat(), REPORT).success();
     assert_eq!(project.read("shop.py"), SHOP.replace("* 2", "* 3"));
     let evidence = &last_frame(&run)["evidence"];
@@ -58,7 +58,7 @@ fn a_long_function_is_mended_by_one_line() {
     let source = format!("def price(cups):\n    total = cups * 2\n{steps}    return total\n");
     let project = Project::with(&[("shop.py", &source)]);
     let line = json_reply(json!({"line": "total = cups * 2"}));
-    let model = Model::script([order("fix"), must_give("6"), line, block("shop.py", "total = cups * 3\n")]);
+    let model = script([order("fix"), must_give("6"), line, block("shop.py", "total = cups * 3\n")]);
     project.ask(&model, SOLVER, REPORT).success().says("Verified");
     assert_eq!(project.read("shop.py"), source.replace("* 2", "* 3"));
 }
@@ -68,7 +68,7 @@ fn a_report_that_was_taken_for_a_question_is_mended_only_if_a_run_bears_it_out()
     let explain = || json_reply(json!({"is": "question", "do": "explain"}));
     let second_thought = |kind: &str| json_reply(json!({"is": kind}));
     let project = shop();
-    let model = Model::script([explain(), second_thought("explain"), say("It doubles them.")]);
+    let model = script([explain(), second_thought("explain"), say("It doubles them.")]);
     project
         .ask(&model, SOLVER, "Explain why price(2) gives 4")
         .success()
@@ -77,7 +77,7 @@ fn a_report_that_was_taken_for_a_question_is_mended_only_if_a_run_bears_it_out()
     let model = insisting([explain(), second_thought("report")], "shop.py", RIGHT);
     project.ask(&model, SOLVER, "The price feels low.").exits(1).says("which I could not reproduce");
     assert_eq!(project.read("shop.py"), SHOP);
-    let model = Model::script([explain(), second_thought("report"), must_give("6"), block("shop.py", RIGHT)]);
+    let model = script([explain(), second_thought("report"), must_give("6"), block("shop.py", RIGHT)]);
     project.ask(&model, SOLVER, REPORT).success().says("Verified");
 }
 
@@ -98,11 +98,8 @@ fn a_stronger_model_gets_the_reproduction_and_the_place() {
 fn a_javascript_example_is_looked_up_in_the_package() {
     let module = "module.exports = function (cups) {\n  return rate() * cups;\n};\n\nfunction rate() {\n  return 2;\n}\n";
     let project = Project::with(&[("package.json", r#"{"name": "cup-price"}"#), ("index.js", module)]);
-    let model = Model::script([
-        order("fix"),
-        must_give("6"),
-        block("index.js", "function rate() {\n  return 3;\n}\n"),
-    ]);
+    let model =
+        script([order("fix"), must_give("6"), block("index.js", "function rate() {\n  return 3;\n}\n")]);
     project
         .ask(&model, SOLVER, "cupPrice(2) should be 6, see index.js")
         .success()
@@ -132,7 +129,7 @@ fn a_fix_loses_the_guards_that_it_does_not_need() {
     let reply = block("shop.py", &format!("def price(cups):\n{habit}{needed}    return cups * 2\n"));
     project
         .ask(
-            &Model::script([order("fix"), must_give("ValueError"), reply]),
+            &script([order("fix"), must_give("ValueError"), reply]),
             SOLVER,
             "price(-1) must raise ValueError",
         )
@@ -145,7 +142,7 @@ fn a_fix_loses_the_guards_that_it_does_not_need() {
 fn what_a_reply_invents_after_the_function_is_left_out() {
     let project = shop();
     let reply = block("shop.py", &format!("{RIGHT}\n\ndef tax(amount):\n    return 0\n"));
-    project.ask(&Model::script([order("fix"), must_give("6"), reply]), SOLVER, REPORT).success();
+    project.ask(&script([order("fix"), must_give("6"), reply]), SOLVER, REPORT).success();
     assert_eq!(project.read("shop.py"), SHOP.replace("* 2", "* 3"));
 }
 
@@ -177,7 +174,7 @@ fn a_function_written_from_its_head_only_lends_the_old_one_what_it_lacks() {
 fn a_mapping_in_the_report_is_the_right_value_where_the_call_gives_none() {
     let project = Project::with(&[("shop.py", "def prices(cups):\n    {'tea': cups * 3}\n")]);
     let fix = block("shop.py", "def prices(cups):\n    return {'tea': cups * 3}\n");
-    let model = Model::script([order("fix"), must_give("a table"), must_give("{'tea': 6}"), fix]);
+    let model = script([order("fix"), must_give("a table"), must_give("{'tea': 6}"), fix]);
     project.ask(&model, SOLVER, "prices(2) is None, and should be {'tea': 6}").success().says("Verified");
     assert!(model.heard(2).contains("is that: {'tea': 6}? If none"));
 }
@@ -189,4 +186,24 @@ fn a_test_file_that_does_not_load_is_no_reproduction_of_a_report() {
     let model = insisting([order("fix")], "shop.py", "");
     let ran = project.ask(&model, SOLVER, "The price of cups is too low").exits(1);
     assert!(!ran.stderr.contains("Reproduced"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_change_without_a_check_may_use_no_name_that_nothing_defines() {
+    let source = "def price(cups):\n    return cups * 2\n\n\ndef tax():\n    return rate\n";
+    let project = Project::with(&[("shop.py", source)]);
+    let ask =
+        |code| project.ask(&insisting([order("fix")], "shop.py", code), SOLVER, "price is wrong for refunds");
+    ask("def price(cups):\n    return cups * cost\n").exits(1).says("cost is not defined");
+    assert_eq!(project.read("shop.py"), source);
+    ask("def price(cups):\n    return abs(cups) * 2\n").exits(1).says("Unproven");
+    assert_eq!(project.read("shop.py"), source.replace("cups * 2", "abs(cups) * 2"));
+}
+
+#[test]
+fn a_suite_that_never_passed_is_not_called_no_worse() {
+    let project = Project::with(&[("a.ini", "port = 1\n"), ("Makefile", "test:\n\tfalse\n")]);
+    let model = script([order("edit"), block("a.ini", "port = 2\n")]);
+    let run = project.ask(&model, SOLVER, "Set port to 2 in a.ini").success();
+    run.says("no test passed before either").never_says("no worse");
 }

@@ -11,8 +11,7 @@ fn replay(set: &str) {
     let recorded: Value = serde_json::from_str(REPLIES).unwrap();
     let cache = Project::new();
     for (task, replies) in recorded[set].as_object().unwrap() {
-        let model =
-            Model::script(replies.as_array().unwrap().iter().map(|reply| say(reply.as_str().unwrap())));
+        let model = script(replies.as_array().unwrap().iter().map(|reply| say(reply.as_str().unwrap())));
         let mut score = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/eval/score.py"));
         score.env("XDG_CACHE_HOME", &cache.base).args([set, "--only", task, "--"]);
         score.arg(binary()).args(SOLVER).args(["--endpoint", &model.url, "--model", "m"]);
@@ -30,5 +29,5 @@ fn chores() {
 #[test]
 #[ignore = "needs pytest, openpyxl, and pip and npm to fetch the packages"]
 fn tasks_in_published_packages() {
-    ["everyday-held", "everyday-fresh", "everyday-more", "jobs", "fixes"].into_iter().for_each(replay);
+    ["everyday-2", "everyday-3", "everyday-4", "jobs", "fixes"].into_iter().for_each(replay);
 }

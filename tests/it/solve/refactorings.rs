@@ -9,7 +9,7 @@ fn a_refactoring_of_code_that_the_request_does_not_name_is_unproven() {
         let tidied = block("shop.py", "def tax(amount):\n    tenth = amount // 10\n    return tenth\n");
         shop()
             .ask(
-                &Model::script([order("refactor"), about("restructuring"), novelty("other", ""), tidied]),
+                &script([order("refactor"), about("restructuring"), novelty("other", ""), tidied]),
                 SOLVER,
                 request,
             )
@@ -23,7 +23,7 @@ fn the_lines_that_a_helper_takes_over_give_way_to_its_call() {
     let source = SHOP.replace("    return amount", &format!("{check}    return amount"));
     let project = Project::with(&[("shop.py", &source), ("test_shop.py", TESTS)]);
     let helper = format!("def _check(amount):\n{check}");
-    let model = Model::script([
+    let model = script([
         order("refactor"),
         novelty("function", "_check"),
         block("shop.py", &helper),
@@ -43,7 +43,7 @@ fn about(subject: &str) -> Response {
 
 #[test]
 fn a_report_that_was_taken_for_a_refactoring_gets_its_check() {
-    let model = Model::script([order("refactor"), about("bug"), must_give("6"), block("shop.py", RIGHT)]);
+    let model = script([order("refactor"), about("bug"), must_give("6"), block("shop.py", RIGHT)]);
     shop().ask(&model, SOLVER, REPORT).success().says("Verified: `price(2)`");
     assert!(!model.requests()[1].to_string().contains(r#"\"do\":\"refactor"#));
 }
@@ -54,7 +54,7 @@ fn a_helper_gets_the_old_lines_and_not_the_models_copy_of_them() {
     let source = SHOP.replace("    return amount", &format!("{old}    return amount"));
     let project = Project::with(&[("shop.py", &source), ("test_shop.py", TESTS)]);
     let copy = format!("def _clamp(amount):\n{}    return amount\n", old.replace("= 900", "= 90"));
-    let model = Model::script([
+    let model = script([
         order("refactor"),
         novelty("function", "_clamp"),
         block("shop.py", &copy),

@@ -8,7 +8,7 @@ fn delete(name: &str) -> [Response; 2] {
 }
 
 fn rename(old: &str, new: &str) -> Model {
-    Model::script([json_reply(json!({"is": "order", "do": "rename", "old": old, "new": new}))])
+    script([json_reply(json!({"is": "order", "do": "rename", "old": old, "new": new}))])
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn a_module_stays_if_its_move_would_break_a_test() {
 fn a_function_moves_to_a_new_module_with_the_imports_that_it_needs() {
     let source = "import math\nimport os\n\n\ndef tax(amount):\n    return math.floor(amount / 10)\n\n\ndef home():\n    return os.getcwd()\n";
     let project = Project::with(&[("shop.py", source), ("test_shop.py", TESTS)]);
-    project.ask(&Model::script([order("refactor")]), SOLVER, "Move tax from shop.py to dues.py").success();
+    project.ask(&script([order("refactor")]), SOLVER, "Move tax from shop.py to dues.py").success();
     assert_eq!(
         project.read("dues.py"),
         "import math\n\n\ndef tax(amount):\n    return math.floor(amount / 10)\n"
@@ -50,7 +50,7 @@ fn a_function_goes_with_its_own_test_and_its_entry_in_the_documents() {
         ("test_shop.py", &format!("{TESTS}\n{kept}")),
         ("api.rst", ".. autofunction:: price\n.. autofunction:: tax\n"),
     ]);
-    project.ask(&Model::script(delete("tax")), SOLVER, "Drop tax").success().says("Changed 3 files");
+    project.ask(&script(delete("tax")), SOLVER, "Drop tax").success().says("Changed 3 files");
     assert!(!project.read("test_shop.py").contains("tax") && project.read("test_shop.py").ends_with(kept));
     assert_eq!(project.read("api.rst"), ".. autofunction:: price\n");
 }
@@ -78,7 +78,7 @@ fn an_option_goes_with_its_variable_its_rows_and_its_constant_but_history_stays(
         ("History.md", "* add spaced\n"),
     ]);
     project
-        .ask(&Model::script(delete("spaced")), SOLVER, "Drop spaced, from the Readme too. Leave History.md")
+        .ask(&script(delete("spaced")), SOLVER, "Drop spaced, from the Readme too. Leave History.md")
         .success();
     assert_eq!(project.read("a.js"), source("", "", ""));
     assert_eq!(
@@ -91,11 +91,9 @@ fn an_option_goes_with_its_variable_its_rows_and_its_constant_but_history_stays(
 fn the_program_renames_and_deletes_by_itself() {
     let project = shop();
     let rename = json_reply(json!({"is": "order", "do": "rename", "old": "tax", "new": "levy"}));
-    project.ask(&Model::script([rename]), SOLVER, "Rename tax to levy").success().says("1 passed");
+    project.ask(&script([rename]), SOLVER, "Rename tax to levy").success().says("1 passed");
     let delete = json_reply(json!({"is": "order", "do": "delete", "name": "price"}));
-    project
-        .ask(&Model::script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop price")
-        .success();
+    project.ask(&script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop price").success();
     assert_eq!(project.read("shop.py").trim_start(), "def levy(amount):\n    return amount // 10\n");
 }
 
@@ -106,7 +104,7 @@ fn an_option_is_removed_with_its_branch_and_its_section() {
     let (kept, section) = ("# Options\n\n## size\n\nIn cups.\n", "\n## iced\n\nCold.\n");
     let project = Project::with(&[("a.js", &source), ("README.md", &format!("{kept}{section}\n## hot\n"))]);
     let delete = json_reply(json!({"is": "order", "do": "delete", "name": "iced"}));
-    let model = Model::script([delete, json_reply(json!({"for": "action"}))]);
+    let model = script([delete, json_reply(json!({"for": "action"}))]);
     project.ask(&model, SOLVER, "Drop the iced option, from the README too").success();
     assert_eq!(project.read("a.js"), source.replace(branch, ""));
     assert_eq!(project.read("README.md"), format!("{kept}\n## hot\n"));
@@ -117,8 +115,6 @@ fn an_alias_is_removed_with_its_import() {
     let index = "from shop import price\nfrom shop import price as cost\n";
     let project = Project::with(&[("shop.py", SHOP), ("api.py", index)]);
     let delete = json_reply(json!({"is": "order", "do": "delete", "name": "cost"}));
-    project
-        .ask(&Model::script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop cost")
-        .success();
+    project.ask(&script([delete, json_reply(json!({"for": "action"}))]), SOLVER, "Drop cost").success();
     assert_eq!(project.read("api.py"), "from shop import price\n");
 }

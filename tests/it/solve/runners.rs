@@ -13,7 +13,7 @@ fn ask(project: &Project, model: &Model, request: &str) -> Run {
 /// A wrong attempt is followed by the right one, and only that is kept.
 #[track_caller]
 fn mends(project: &Project, path: &str, [wrong, right]: [&str; 2], totals: &str) {
-    let model = Model::script([order("pass_tests"), block(path, wrong), plan(), block(path, right)]);
+    let model = script([order("pass_tests"), block(path, wrong), plan(), block(path, right)]);
     ask(project, &model, "The tests fail")
         .success()
         .says("Verified: what failed before passes now")
@@ -59,7 +59,7 @@ fn a_file_of_tests_that_no_longer_loads_is_worse_than_two_failures() {
 #[test]
 fn a_suite_without_a_test_is_no_evidence() {
     let project = Project::with(&[("calc.py", PYTHON), ("test_calc.py", "import calc\n")]);
-    ask(&project, &Model::script([order("tests")]), "Do the tests pass?").exits(1).says("no tests that run");
+    ask(&project, &script([order("tests")]), "Do the tests pass?").exits(1).says("no tests that run");
 }
 
 #[test]
@@ -97,10 +97,18 @@ fn pytest_runs_without_its_coverage_plugin_and_a_test_of_given_values_needs_no_m
         ("calc.py", PYTHON),
         ("pytest.ini", "[pytest]\naddopts = --cov calc --cov-branch\n"),
     ]);
-    let model = Model::script([order("write_test"), must_give("5")]);
+    let model = script([order("write_test"), must_give("5")]);
     ask(&project, &model, "Test in test_calc.py that double(3) is 5").success().says("1 passed");
     let test = "from calc import double\n\n\ndef test_double_example():\n    assert double(3) == 5\n";
     assert_eq!(project.read("test_calc.py"), test);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_is_given_a_lone_file_of_tests() {
+    let project = Project::with(&[("tests.py", "def test_one():\n    assert True\n")]);
+    let model = script([json_reply(json!({"is": "question", "do": "tests"})), say("Yes.")]);
+    ask(&project, &model, "Do the tests pass?").success().says("1 passed");
 }
 
 #[test]
@@ -134,7 +142,7 @@ fn cargo_and_an_example_in_rust() {
     ask(&project, &insisting([order("pass_tests")], "src/lib.rs", bent), "The tests fail")
         .exits(1)
         .says("tests must stay");
-    let model = Model::script([order("fix"), must_give("6"), block("src/lib.rs", tries[1])]);
+    let model = script([order("fix"), must_give("6"), block("src/lib.rs", tries[1])]);
     ask(&Project::with(&[manifest, library]), &model, "double(3) must be 6")
         .success()
         .says("Verified: `double(3)`");
@@ -152,7 +160,7 @@ fn go_keeps_one_mended_case_of_a_table_and_runs_an_example() {
     let model = insisting([order("pass_tests")], "calc.go", "func Double(n int) int {\n\treturn n + 1\n}\n");
     ask(&project, &model, "The tests fail").exits(1).says("Unproven: it mends 1 test, but others still fail");
     assert!(project.read("calc.go").contains("n + 1"));
-    let model = Model::script([
+    let model = script([
         order("fix"),
         must_give("6"),
         block("calc.go", "func Double(n int) int {\n\treturn n + n\n}\n"),

@@ -108,11 +108,11 @@ impl Merge<'_> {
             return Err(format!("Send all of {}, with the new method in it.", class.name));
         }
         let body = file.body(class.head.end, &class.lines);
-        let margin = match body.clone().find(|&number| !file.source.lines[number].is_blank()) {
-            Some(member) => file.source.margin(member).into(),
-            None => format!("{}    ", file.source.margin(class.head.start)),
-        };
-        Ok((body.end, margin))
+        let is_filled = |&number: &usize| !file.source.lines[number].is_blank();
+        Ok(match body.clone().find(is_filled).zip(body.clone().rfind(is_filled)) {
+            Some((first, last)) => (last + 1, file.source.margin(first).into()),
+            None => (body.end, format!("{}    ", file.source.margin(class.head.start))),
+        })
     }
 
     /// The one of ours that a unit of this kind usually follows. `None` for the start of the level.

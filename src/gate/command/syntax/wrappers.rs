@@ -42,7 +42,9 @@ impl Finder {
     }
 
     fn command(&mut self, words: &[Word], segment: &Segment, depth: usize) -> Option<()> {
-        (depth <= MAX_DEPTH).then_some(())?;
+        if depth > MAX_DEPTH {
+            return None;
+        }
         let words = &words[self.wrapping_words(words)..];
         let program = words.first().map(|word| self.program_name(&word.text)).unwrap_or_default();
         let mut arguments = words.get(1..).unwrap_or_default();

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Repository, relative};
-use crate::os;
+use super::Repository;
+use crate::os::{self, fs::relative};
 use crate::text::glob::IgnoreRules;
 
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;

@@ -140,9 +140,13 @@ fn raw_byte(letter: char) -> Option<u8> {
     u8::try_from(u32::from(letter).checked_sub(RAW_BYTES)?).ok()
 }
 
-/// A raw byte as the Windows-1252 character that it most likely is.
+/// A raw byte as the Windows-1252 character that it most likely is. Half of a UTF-16 unit ends no line.
 pub(super) fn readable(letter: char) -> char {
-    raw_byte(letter).and_then(|byte| Encoding::Windows1252.decode(&[byte]).chars().next()).unwrap_or(letter)
+    match raw_byte(letter) {
+        None => letter,
+        Some(b'\n' | b'\r') => char::REPLACEMENT_CHARACTER,
+        Some(byte) => Encoding::Windows1252.decode(&[byte]).chars().next().unwrap_or(letter),
+    }
 }
 
 /// Decides how new text is saved: a stray byte does not make a UTF-8 file a Windows-1252 one.

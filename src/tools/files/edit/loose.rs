@@ -2,32 +2,18 @@
 
 use std::ops::Range;
 
-use super::{Fold, MAX_MATCHES, Match};
+use super::{MAX_MATCHES, Match};
 use crate::code::{self, Language, Source, offset_in};
 use crate::text::{self, Signature, diff};
 
 /// How many lines of a missed text are compared with the file.
 const MAX_COMPARED_LINES: usize = 12;
 
-/// A line with a space only where that parts two words.
-fn key(line: &str, fold: Fold) -> String {
-    let mut key = String::with_capacity(line.len());
-    for word in line.split_whitespace() {
-        if key.ends_with(char::is_alphanumeric) && word.starts_with(char::is_alphanumeric) {
-            key.push(' ');
-        }
-        for letter in word.chars() {
-            fold.push(&mut key, letter);
-        }
-    }
-    key
-}
-
 /// Every run of lines that equals `old` but for spacing and blank lines, with `new` fitted to it.
-pub fn find(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Match> {
+pub fn find(text: &str, old: &str, new: &str, all: bool) -> Vec<Match> {
     let saved = diff::lines(text);
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    let mut places = code::line_places(&saved, &old, &|line| key(line, fold).into());
+    let mut places = code::line_places(&saved, &old);
     // A run that overlaps another counts only where it makes a single place uncertain.
     let second = places.get(1).cloned();
     places.dedup_by(|next, kept| next.start < kept.end);
@@ -36,11 +22,12 @@ pub fn find(text: &str, old: &str, new: &str, fold: Fold, all: bool) -> Vec<Matc
     }
     let source = Source::new(Language::Plain, if places.is_empty() { "" } else { text });
     let place = |lines: Range<usize>| {
-        let last = saved[lines.end - 1];
-        let span = offset_in(text, saved[lines.start])..offset_in(text, last) + last.len();
-        let (fitted, matched) = (code::refitted(&source, lines, &old, &new), &text[span.clone()]);
-        let ending = if matched.ends_with('\n') && !fitted.is_empty() { "\n" } else { "" };
-        let replacement = fitted.join("\n") + ending;
+        let splice = code::refitted(&source, lines, &old, &new);
+        let last = saved[splice.old.end - 1];
+        let span = offset_in(text, saved[splice.old.start])..offset_in(text, last) + last.len();
+        let matched = &text[span.clone()];
+        let ending = if matched.ends_with('\n') && !splice.new.is_empty() { "\n" } else { "" };
+        let replacement = splice.new.join("\n") + ending;
         let replacement = if matched.contains('\n') {
             text::with_endings_of(matched, &replacement)
         } else {

@@ -85,11 +85,11 @@ fn minutes(arguments: &Arguments, name: &str) -> Result<Option<i64>, String> {
 /// The start and end as `Appointment` takes them, and whether it lasts all day.
 fn times_asked(arguments: &Arguments) -> Result<(i64, i64, bool), String> {
     let start = times::parse("start", arguments.text("start"))?;
-    // An end may be just a time, on the day of the start.
-    let on_that_day = |end: &str| {
-        times::parse("end", &format!("{}T{end}", times::date(start.wall))).ok().filter(|_| end.contains(':'))
+    let parse_end = |end: &str| match times::parse("end", &format!("{}T{end}", times::date(start.wall))) {
+        // An end may be just a time, on the day of the start.
+        Ok(on_that_day) if end.contains(':') => Ok(on_that_day),
+        _ => times::parse("end", end),
     };
-    let parse_end = |end: &str| on_that_day(end).map_or_else(|| times::parse("end", end), Ok);
     let end = arguments.optional_text("end").map(parse_end).transpose()?;
     let duration = minutes(arguments, "duration_minutes")?.filter(|&minutes| minutes > 0);
     let has_only_dates = start.date_only && duration.is_none() && end.is_none_or(|end| end.date_only);

@@ -12,8 +12,8 @@ use crate::tools::{Arguments, Context, Outcome, untrusted};
 
 const DEFAULT_DAYS: i64 = 7;
 const MAX_DAYS: i64 = 366;
-const DEFAULT_ITEMS: i64 = 50;
-const MAX_ITEMS: i64 = 200;
+const DEFAULT_ITEMS: usize = 50;
+const MAX_ITEMS: usize = 200;
 const MAX_FIELD_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 1000;
 const MAX_NAMED_OVERLAPS: usize = 3;
@@ -39,16 +39,18 @@ pub fn read_calendar(arguments: &Arguments, context: &mut Context) -> Outcome {
     };
     let found: Vec<&Occurrence> =
         all.iter().filter(|found| query.is_empty() || is_wanted(&found.event)).collect();
-    let max_items =
-        arguments.integer("max_items").filter(|&count| count > 0).unwrap_or(DEFAULT_ITEMS).min(MAX_ITEMS);
+    let max_items = arguments.positive("max_items").unwrap_or(DEFAULT_ITEMS).min(MAX_ITEMS);
     let (mut list, mut more) = (String::new(), String::new());
     for (index, occurrence) in found.iter().enumerate() {
         let line = line(occurrence, &all, !query.is_empty());
-        let is_full =
-            index as i64 == max_items || list.len() + line.len() + notes.len() > context.output_limit;
+        let is_full = index == max_items || list.len() + line.len() + notes.len() > context.output_limit;
         if index > 0 && is_full {
-            let next = times::minute(times::local().wall(occurrence.start.max(from)));
-            more = format!("\n[{} more. For those, call again with start {next}.]", found.len() - index);
+            let advice = match occurrence.start > from {
+                true => format!("start {}", times::minute(times::local().wall(occurrence.start))),
+                // That start would give the same events again.
+                false => "a query, or a higher max_items".into(),
+            };
+            more = format!("\n[{} more. For those, call again with {advice}.]", found.len() - index);
             break;
         }
         list += &line;

@@ -1,14 +1,16 @@
 //! Where calendars come from: a file, a folder of them, or the address in `--calendar`.
 
+use std::collections::VecDeque;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use super::ical::{Agenda, Occurrence};
 use super::times;
 use crate::formats::{gzip, zip};
-use crate::gate::Failure;
+use crate::gate::{Failure, Gate};
 use crate::os::cancel;
 use crate::text;
+use crate::tools::files::walk::{Entry, Walker};
 use crate::tools::office::mail;
 use crate::tools::{Context, files, untrusted, web};
 
@@ -34,69 +36,79 @@ impl Sources {
     pub fn add_project_path(&mut self, path: &str, context: &mut Context) -> Result<(), Failure> {
         let path = context.readable(path)?;
         files::inspect(&path)?.ok_or_else(|| files::list::missing(context.gate, &path))?;
-        self.add_path(path.absolute(), &context.gate.settings.root)
+        self.add_path(path.absolute(), context.gate)
     }
 
     /// What the user gave in `--calendar`, which may lie anywhere.
     pub fn add_setting(&mut self, setting: &str, context: &mut Context) -> Result<(), Failure> {
         if !setting.contains("://") {
-            return self.add_path(&context.gate.spelled_out(setting)?, &context.gate.settings.root);
+            return self.add_path(&context.gate.spelled_out(setting)?, context.gate);
         }
-        // A calendar's address is often its password, so it is never shown.
         let address = setting.replacen("webcal://", "https://", 1);
         match web::fetch_bytes(context, &address, MAX_BYTES) {
             Ok(bytes) => self.add("--calendar", Ok(bytes)),
             Err(Failure::Error(reason) | Failure::Blocked(reason)) => {
-                self.add("--calendar", Err(reason.replace(&address, "its address")))
+                // What follows the host is often the calendar's password, so it is never shown.
+                let secret = address.splitn(4, '/').nth(3).filter(|path| !path.is_empty());
+                self.add("--calendar", Err(reason.replace(secret.unwrap_or(&address), "…")))
             }
             Err(failure) => return Err(failure),
         }
         Ok(())
     }
 
-    fn add_path(&mut self, path: &Path, root: &Path) -> Result<(), Failure> {
-        for file in if path.is_dir() { self.files_beneath(path) } else { vec![path.into()] } {
+    fn add_path(&mut self, path: &Path, gate: &Gate) -> Result<(), Failure> {
+        for file in if path.is_dir() { self.files_beneath(path, gate) } else { vec![path.into()] } {
             if cancel::tick() {
                 return Err(Failure::Cancelled);
             }
             let bytes =
                 mail::regular_file(&file, MAX_BYTES, self.bytes_read).map_err(|error| error.to_string());
-            self.add(&file.strip_prefix(root).unwrap_or(&file).to_string_lossy(), bytes);
+            self.add(&file.strip_prefix(&gate.settings.root).unwrap_or(&file).to_string_lossy(), bytes);
         }
         Ok(())
     }
 
     /// Unlike a search, this looks in ignored folders: people keep their calendars out of git.
-    fn files_beneath(&mut self, folder: &Path) -> Vec<PathBuf> {
-        let (mut found, mut folders, mut next, mut walked) = (Vec::new(), vec![folder.to_owned()], 0, 0);
-        while let Some(folder) = folders.get(next).cloned() {
-            next += 1;
-            for entry in crate::os::fs::entries(&folder) {
-                walked += 1;
-                if walked > MAX_WALKED_ENTRIES {
-                    let note =
-                        format!("the search for .ics files stopped after {MAX_WALKED_ENTRIES} entries");
-                    self.agenda.note(note);
-                    return found;
+    fn files_beneath(&mut self, folder: &Path, gate: &Gate) -> Vec<PathBuf> {
+        let mut pending = VecDeque::from([Entry { absolute: folder.into(), ..Entry::root(gate) }]);
+        let (mut walker, mut found, mut left) =
+            (Walker::new(gate, &pending[0]), Vec::new(), MAX_WALKED_ENTRIES);
+        while let Some(folder) = pending.pop_front() {
+            for entry in walker.children(&folder, left).unwrap_or_default() {
+                left -= 1;
+                let name = entry.name().to_lowercase();
+                if name.starts_with('.') || name == "node_modules" || name == "target" {
+                    continue;
                 }
-                let name = entry.file_name().to_string_lossy().to_lowercase();
-                match entry.file_type() {
-                    _ if name.starts_with('.') || name == "node_modules" || name == "target" => {}
-                    Ok(kind) if kind.is_dir() => folders.push(entry.path()),
-                    Ok(kind) if kind.is_file() && name.ends_with(".ics") => found.push(entry.path()),
-                    _ => {}
+                if entry.is_folder {
+                    pending.push_back(entry);
+                } else if entry.is_file && name.ends_with(".ics") && !entry.is_private(gate) {
+                    found.push(entry.absolute);
                 }
             }
+        }
+        if left == 0 {
+            self.agenda.note(format!("the search for .ics files stopped after {MAX_WALKED_ENTRIES} entries"));
         }
         found
     }
 
     fn add(&mut self, name: &str, bytes: Result<Vec<u8>, String>) {
-        self.bytes_read += bytes.as_ref().map_or(0, Vec::len);
-        let files = bytes.and_then(unwrapped);
-        match files.and_then(|files| files.iter().try_for_each(|file| self.agenda.add(file))) {
-            Ok(()) => self.read += 1,
-            Err(reason) => self.faults.push(format!("cannot read {name}: {}", reason.trim_end_matches('.'))),
+        let fault =
+            |name: &str, reason: String| format!("cannot read {name}: {}", reason.trim_end_matches('.'));
+        let files = match bytes.and_then(|bytes| unwrapped(bytes, MAX_BYTES.saturating_sub(self.bytes_read)))
+        {
+            Ok(files) => files,
+            Err(reason) => return self.faults.push(fault(name, reason)),
+        };
+        let name = if files.len() > 1 { &format!("one calendar of {name}") } else { name };
+        for file in files {
+            self.bytes_read += file.len();
+            match self.agenda.add(&file) {
+                Ok(()) => self.read += 1,
+                Err(reason) => self.faults.push(fault(name, reason)),
+            }
         }
     }
 
@@ -125,11 +137,11 @@ impl Sources {
 }
 
 /// The calendars in a zip, as Google exports them, in a gzip file or in an invitation by mail. Else the file itself.
-fn unwrapped(bytes: Vec<u8>) -> Result<Vec<Vec<u8>>, String> {
+fn unwrapped(bytes: Vec<u8>, room: usize) -> Result<Vec<Vec<u8>>, String> {
     if bytes.starts_with(gzip::SIGNATURE) {
-        return Ok(vec![gzip::expand(&bytes, MAX_BYTES)?]);
+        return Ok(vec![gzip::expand(&bytes, room)?]);
     }
-    let (mut files, mut room) = (Vec::new(), MAX_BYTES as u64);
+    let (mut files, mut room) = (Vec::new(), room as u64);
     if bytes.starts_with(b"PK") {
         let mut archive = Cursor::new(&bytes);
         let is_calendar = |entry: &&zip::Entry| {

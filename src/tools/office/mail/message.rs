@@ -51,19 +51,7 @@ pub struct Attachment {
 
 impl Mail {
     pub fn parse(bytes: &[u8], decoder: &mut Decoder) -> Result<Self, String> {
-        let mut mail = Self::parse_outermost(bytes, decoder)?;
-        wrappers::open(&mut mail, decoder, 0);
-        Ok(mail)
-    }
-
-    fn parse_outermost(bytes: &[u8], decoder: &mut Decoder) -> Result<Self, String> {
-        if bytes.starts_with(compound::SIGNATURE) {
-            outlook::read(compound::read(bytes)?, decoder)
-        } else if bytes.starts_with(tnef::SIGNATURE) {
-            tnef::read(bytes, decoder)
-        } else {
-            mime::read_file(bytes, decoder)
-        }
+        wrappers::read(bytes, decoder, 0)
     }
 
     pub fn recipients(&self) -> [(&'static str, &[Address]); 3] {
@@ -125,5 +113,5 @@ pub fn one_line(text: &str) -> String {
 
 #[cfg(test)]
 fn parse_without_iconv(bytes: &[u8]) -> Result<Mail, String> {
-    Mail::parse(bytes, &mut Decoder::new(&|_, _| Err("no iconv".into())))
+    Mail::parse(bytes, &mut Decoder::new(|_, _| Err("no iconv".into())))
 }

@@ -8,10 +8,11 @@ use crate::text;
 const MAX_STEM_BYTES: usize = 120;
 const MAX_EXTENSION_BYTES: usize = 16;
 
-/// The stem, and the extension with its dot.
+/// The stem, and the extension with its dot. A folder's dot, as in `Inbox.mbox/mbox`, starts none.
 pub fn split_extension(name: &str) -> (&str, &str) {
-    let dot = name.rfind('.').filter(|&dot| dot > 0 && name.len() - dot <= MAX_EXTENSION_BYTES);
-    name.split_at(dot.unwrap_or(name.len()))
+    let own_name = text::glob::file_name(name);
+    let dot = own_name.rfind('.').filter(|&dot| dot > 0 && own_name.len() - dot <= MAX_EXTENSION_BYTES);
+    name.split_at(name.len() - dot.map_or(0, |dot| own_name.len() - dot))
 }
 
 /// Without folders, hidden characters, a leading dot, or anything that Windows forbids.

@@ -10,15 +10,15 @@ use crate::os::{cancel, clock, iconv};
 use crate::text;
 use crate::tools::{Arguments, Context, Outcome, files, untrusted};
 
-const DEFAULT_CHARS: i64 = 50_000;
-const MAX_CHARS: i64 = 200_000;
+const DEFAULT_CHARS: usize = 50_000;
+const MAX_CHARS: usize = 200_000;
 /// Longer lists of recipients or attachments follow the body, so that the first page still reaches it.
 const MAX_FIELD_BYTES: usize = 600;
 
 pub fn read_msg(arguments: &Arguments, context: &mut Context) -> Outcome {
     let path = context.readable(arguments.text("path"))?;
-    let max_chars = arguments.integer("max_chars").filter(|&count| count > 0).unwrap_or(DEFAULT_CHARS);
-    page(&path, arguments.integer("offset").unwrap_or(0).max(0) as usize, max_chars, context)
+    let max_chars = arguments.positive("max_chars").unwrap_or(DEFAULT_CHARS);
+    page(&path, arguments.positive("offset").unwrap_or(0), max_chars, context)
 }
 
 /// read_file's view of an `.msg` file.
@@ -28,7 +28,7 @@ pub fn text_view(path: &ProjectPath, context: &mut Context) -> Outcome {
 
 /// The mail, and lines about anything in it that was guessed, missing or left unopened.
 pub fn load(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), Failure> {
-    let mut decoder = Decoder::new(&iconv::decode);
+    let mut decoder = Decoder::new(iconv::decode);
     let mail = Mail::parse(&files::load(gate, path, MAX_BYTES)?, &mut decoder);
     if cancel::tick() {
         return Err(Failure::Cancelled);
@@ -50,7 +50,7 @@ pub fn load_content(gate: &Gate, path: &ProjectPath) -> Result<(Mail, String), F
 
 /// The calendar files in `bytes`, if that is a mail.
 pub fn invitations(bytes: &[u8]) -> Vec<Vec<u8>> {
-    let mail = Mail::parse(bytes, &mut Decoder::new(&iconv::decode)).unwrap_or_default();
+    let mail = Mail::parse(bytes, &mut Decoder::new(iconv::decode)).unwrap_or_default();
     let calendars = mail.attachments.into_iter().filter(|file| file.name.to_lowercase().ends_with(".ics"));
     calendars.filter_map(|file| file.bytes).collect()
 }
@@ -69,7 +69,7 @@ pub fn regular_file(path: &Path, limit: usize, taken: usize) -> io::Result<Vec<u
     Ok(bytes)
 }
 
-fn page(path: &ProjectPath, offset: usize, max_chars: i64, context: &Context) -> Outcome {
+fn page(path: &ProjectPath, offset: usize, max_chars: usize, context: &Context) -> Outcome {
     let (mail, mut notes) = load_content(context.gate, path)?;
     let (head, rest) = describe(&mail);
     let head = if offset == 0 { &head } else { "" };
@@ -77,7 +77,7 @@ fn page(path: &ProjectPath, offset: usize, max_chars: i64, context: &Context) ->
     if offset > total {
         return Err(format!("offset {offset} is past the end: the text has {total} characters.").into());
     }
-    let wanted: String = rest.chars().skip(offset).take(max_chars.min(MAX_CHARS) as usize).collect();
+    let wanted: String = rest.chars().skip(offset).take(max_chars.min(MAX_CHARS)).collect();
     let shown = text::head(&wanted, context.output_limit.saturating_sub(head.len() + notes.len()).max(100));
     let end = offset + shown.chars().count();
     if end < total {
@@ -93,13 +93,11 @@ fn describe(mail: &Mail) -> (String, String) {
     let (mut head, mut rest) = (String::new(), mail.body.clone());
     let mut add = |name: &str, count: usize, value: &str| {
         let field = format!("{name}:{}{value}", if value.starts_with('\n') { "" } else { " " });
-        match count {
-            0 => {}
-            _ if field.len() <= MAX_FIELD_BYTES => head += &format!("{field}\n"),
-            _ => {
-                head += &format!("{name}: {count}, given after the body\n");
-                rest += &format!("\n\n{field}");
-            }
+        if field.len() > MAX_FIELD_BYTES {
+            head += &format!("{name}: {count}, given after the body\n");
+            rest += &format!("\n\n{field}");
+        } else if count > 0 {
+            head += &format!("{field}\n");
         }
     };
     add("From", 1, &sender);

@@ -49,8 +49,7 @@ pub fn send_email(arguments: &Arguments, context: &mut Context) -> Outcome {
         return Ok(format!("OK: sent.\n{outline}"));
     }
     let now = clock::now();
-    let path =
-        names::dated_path(context.gate, "drafts", now + clock::local_offset(now), &mail.subject, "eml")?;
+    let path = names::dated_path(context.gate, "drafts", clock::local(now), &mail.subject, "eml")?;
     // A stream has no diff: the summary says more than encoded MIME would.
     let produce = Box::new(|file: &mut std::fs::File| {
         file.write_all(compose::write(&mail, DRAFT_HEADERS, None).as_bytes())

@@ -1,15 +1,19 @@
 //! group_msg_by_sender.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::message::Address;
 use super::names::{self, Claims};
 use super::read;
 use crate::gate::{Change, Failure, Gate, ProjectPath};
 use crate::text::counted;
+use crate::tools::files::walk::{Entry, MAX_FOLDER_ENTRIES, Walker};
 use crate::tools::{Arguments, Context, Outcome, files, untrusted};
 
 const MAX_MAILS: usize = 10_000;
+
+/// What the directory holds or will hold, by name in lower case: a folder's own spelling, or `None` for a file.
+type Taken = BTreeMap<String, Option<String>>;
 
 pub fn group_msg_by_sender(arguments: &Arguments, context: &mut Context) -> Outcome {
     let by_email = match arguments.text("group_by").to_ascii_lowercase().as_str() {
@@ -20,22 +24,35 @@ pub fn group_msg_by_sender(arguments: &Arguments, context: &mut Context) -> Outc
     let renames = arguments.boolean("rename").unwrap_or(true);
     let gate = &*context.gate;
     let directory = gate.locate(arguments.optional_text("directory").unwrap_or("."))?;
-    let mut folders = Folders::in_directory(gate, &directory)?;
+    files::inspect(&directory)?.ok_or_else(|| files::list::missing(gate, &directory))?;
+    let start = Entry::start(&directory);
+    let entries = Walker::new(gate, &start).children(&start, MAX_FOLDER_ENTRIES);
+    let entries = entries.map_err(|error| files::cannot_read(&directory, error))?;
+    let mails: Vec<&Entry> = entries.iter().filter(|entry| is_mail(entry)).collect();
+    if mails.len() > MAX_MAILS {
+        return Err(format!("{directory} has more than {MAX_MAILS} mails. Split it first.").into());
+    }
+    let mut taken = Taken::new();
+    for entry in &entries {
+        taken.insert(entry.name().to_lowercase(), entry.is_folder.then(|| entry.name().into()));
+    }
     let (mut claims, mut changes) = (Claims::default(), Vec::new());
     let (mut plan, mut left) = (String::new(), String::new());
-    for name in std::mem::take(&mut folders.mails) {
-        let from = gate.locate(&format!("./{directory}/{name}"))?;
-        let (mail, notes) = match read::load(gate, &from) {
+    for name in mails.into_iter().map(Entry::name) {
+        let loaded = gate
+            .locate(&format!("./{directory}/{name}"))
+            .and_then(|from| Ok((read::load(gate, &from)?, from)));
+        let ((mail, notes), from) = match loaded {
             Ok(loaded) => loaded,
-            Err(Failure::Error(reason)) => {
+            Err(Failure::Error(reason) | Failure::Blocked(reason)) => {
                 left += &format!("\nLeft in place: {reason}");
                 continue;
             }
             Err(failure) => return Err(failure),
         };
-        let folder = format!("./{directory}/{}", folders.for_sender(&folder_name(&mail.from, by_email)));
-        let (stem, extension) = names::split_extension(&name);
-        let name = if renames { names::plain(stem, "mail") + extension } else { name.clone() };
+        let folder = usable_folder(gate, &directory, &folder_name(&mail.from, by_email), &mut taken);
+        let (stem, extension) = names::split_extension(name);
+        let name = if renames { names::plain(stem, "mail") + extension } else { name.into() };
         let to = claims.free_path(gate, &folder, &name, names::underscored)?;
         plan += &format!("\n{from} -> {to}");
         if mail.from.name.contains('\u{FFFD}') {
@@ -54,6 +71,10 @@ pub fn group_msg_by_sender(arguments: &Arguments, context: &mut Context) -> Outc
     Ok(format!("OK: moved {moved}.{left}\n{}", untrusted("mail", plan.trim_start())))
 }
 
+fn is_mail(entry: &Entry) -> bool {
+    entry.is_file && matches!(names::split_extension(&entry.name().to_lowercase()).1, ".msg" | ".eml")
+}
+
 fn folder_name(sender: &Address, by_email: bool) -> String {
     let (name, email) = (names::plain(&sender.name, ""), names::plain(&sender.email.to_lowercase(), ""));
     let prefers_email = by_email || !name.is_ascii() || sender.name.contains('\u{FFFD}');
@@ -61,46 +82,18 @@ fn folder_name(sender: &Address, by_email: bool) -> String {
     choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or_else(|| "unknown_sender".into())
 }
 
-/// What the directory holds, and the folders that the plan adds to it.
-struct Folders<'a> {
-    gate: &'a Gate,
-    directory: &'a ProjectPath,
-    mails: BTreeSet<String>,
-    /// By name in lower case: the folder's own spelling, or `None` for what is not a folder.
-    entries: BTreeMap<String, Option<String>>,
-}
-
-impl<'a> Folders<'a> {
-    fn in_directory(gate: &'a Gate, directory: &'a ProjectPath) -> Result<Self, Failure> {
-        files::inspect(directory)?.ok_or_else(|| files::list::missing(gate, directory))?;
-        let (mut mails, mut entries) = (BTreeSet::new(), BTreeMap::new());
-        let listing =
-            directory.absolute().read_dir().map_err(|error| files::cannot_read(directory, error))?;
-        for entry in listing.flatten() {
-            let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
-            let key = name.to_lowercase();
-            if kind.is_file() && matches!(names::split_extension(&key).1, ".msg" | ".eml") {
-                mails.insert(name.clone());
+/// One folder for all spellings of a sender, with a suffix where a file or a protected place has the name.
+fn usable_folder(gate: &Gate, directory: &ProjectPath, name: &str, taken: &mut Taken) -> String {
+    let (mut candidate, mut number) = (name.to_owned(), 1);
+    let is_protected = |name: &str| gate.is_protected(&directory.absolute().join(name));
+    loop {
+        match taken.entry(candidate.to_lowercase()).or_insert(Some(candidate)) {
+            // When the whole directory is protected, the gate refuses the plan.
+            Some(folder) if !is_protected(folder) || is_protected("") => {
+                return format!("./{directory}/{folder}");
             }
-            entries.insert(key, kind.is_dir().then_some(name));
+            _ => number += 1,
         }
-        if mails.len() > MAX_MAILS {
-            return Err(format!("{directory} has more than {MAX_MAILS} mails. Split it first.").into());
-        }
-        Ok(Self { gate, directory, mails, entries })
-    }
-
-    /// One folder for all spellings of a sender, with a suffix where a file or a protected place has the name.
-    fn for_sender(&mut self, name: &str) -> String {
-        let (mut candidate, mut number) = (name.to_owned(), 1);
-        let is_protected = |name: &str| self.gate.is_protected(&self.directory.absolute().join(name));
-        loop {
-            match self.entries.entry(candidate.to_lowercase()).or_insert(Some(candidate)) {
-                // When the whole directory is protected, the gate refuses the plan.
-                Some(folder) if !is_protected(folder) || is_protected("") => return folder.clone(),
-                _ => number += 1,
-            }
-            candidate = name.to_owned() + &names::underscored(number);
-        }
+        candidate = name.to_owned() + &names::underscored(number);
     }
 }

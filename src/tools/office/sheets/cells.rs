@@ -2,7 +2,7 @@
 
 use super::Desk;
 use super::line::{self, Line, Place};
-use super::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range};
+use super::xlsx::range::{Corner, LAST_ROW, Range};
 use super::xlsx::{CellInput, Workbook};
 use crate::tools::Outcome;
 
@@ -14,9 +14,12 @@ pub fn sheets(desk: &mut Desk, _: &mut Line) -> Outcome {
 
 pub fn sheet(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
-    let name =
-        ["add ", "new ", "name="].iter().find_map(|word| line.text.strip_prefix(word)).unwrap_or(line.text);
-    let name = line::unquote(name).unwrap_or(name.into());
+    let mut name = line::unquoted(line.text);
+    if session.workbook.find_sheet(&name).is_none()
+        && let Some(bare) = ["add ", "new ", "name="].iter().find_map(|word| line.text.strip_prefix(word))
+    {
+        name = line::unquoted(bare);
+    }
     let is_new = session.workbook.find_sheet(&name).is_none();
     session.sheet = session.workbook.ensure_sheet(&name)?;
     Ok(if is_new { format!("Added the sheet {name}.") } else { String::new() })
@@ -63,8 +66,7 @@ fn understand(workbook: &Workbook, (sheet, range): Place, value: &str) -> Result
 /// Puts several values side by side, or one under another when `range` is part of a column.
 fn set_each(workbook: &mut Workbook, (sheet, range): Place, values: &[&str]) -> Result<(), String> {
     let count = values.len() as u64;
-    let is_open = range.area() == 1 || range.bottom == LAST_ROW || range.right == LAST_COLUMN;
-    if !is_open && range.area() != count {
+    if range.is_closed() && range.area() > 1 && range.area() != count {
         return Err(format!("{range} has {} cells, for {count} values", range.area()));
     }
     let width = if range.top == range.bottom { u32::MAX } else { range.right - range.left + 1 };
@@ -91,8 +93,8 @@ fn first_data_row(workbook: &Workbook, (sheet, range): Place) -> Result<u32, Str
 /// The value after `A1 = ` or `A1=`, where the sign only assigns unless what follows computes.
 fn assigned(value: &str) -> &str {
     let after = value.strip_prefix('=').unwrap_or(value).trim_start();
-    let computes =
-        after.contains(['(', '*', '+', '!']) || after.split(['-', '/', ' ']).any(Corner::is_address);
+    let names_cell = after.split(['-', '/', '^', '&', '<', '>', '=', ' ']).any(Corner::is_address);
+    let computes = names_cell || after.contains(['(', '*', '+', '!']);
     if computes && !after.starts_with(['=', '"', '\'']) { value } else { after }
 }
 
@@ -156,7 +158,14 @@ pub fn clear(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
     let (sheet, range) = line.required_place(session)?;
     line.finish()?;
-    if let Some(range) = session.workbook.sheets[sheet].used_of(range) {
+    // An array formula that is not computed yet may reach past the last filled cell.
+    let cells = &session.workbook.sheets[sheet];
+    let extent = cells.arrays.iter().fold(cells.used().unwrap_or(Range::A1), |all, array| Range {
+        bottom: all.bottom.max(array.bottom),
+        right: all.right.max(array.right),
+        ..all
+    });
+    if let Some(range) = extent.overlap(range) {
         session.workbook.set(sheet, range, &CellInput::Nothing)?;
     }
     Ok(String::new())

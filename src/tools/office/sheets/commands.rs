@@ -96,7 +96,7 @@ mod tests {
             assert!(
                 include_str!("../../../manual/spreadsheets.md").contains(&format!("`{}", command.name()))
             );
-            assert_eq!(super::super::script::parse(command.example).unwrap().0.name(), command.name());
+            assert_eq!(super::super::script::parse(command.example, None).unwrap().0.name(), command.name());
         }
     }
 }

@@ -143,8 +143,8 @@ pub fn import(desk: &mut Desk, line: &mut Line) -> Outcome {
 }
 
 fn import_file(desk: &mut Desk, line: &mut Line, name: &str, starts_anew: bool) -> Outcome {
-    let conventions = [decimal_mark(line)?, convention(line, "dates", ["mdy", "dmy"])?];
-    let mut options = Options { separator: separator(line)?, conventions, text_columns: Vec::new() };
+    let (numbers, dates) = (decimal_mark(line)?, convention(line, "dates", ["mdy", "dmy"])?);
+    let mut options = Options { separator: separator(line)?, numbers, dates, text_columns: Vec::new() };
     for column in line.option("text").iter().flat_map(|list| list.split(',')) {
         options.text_columns.push(Range::parse(column).ok_or("text= takes column letters, such as A,C")?);
     }
@@ -161,7 +161,7 @@ fn import_file(desk: &mut Desk, line: &mut Line, name: &str, starts_anew: bool) 
         Some(session) if !starts_anew => session,
         _ => fresh.insert(Session::new(Workbook::new()?, None)),
     };
-    let place = line.place_after("at", session)?.or(line.place(session)?);
+    let place = line.place_after_at(session)?.or(line.place(session)?);
     line.finish()?;
     let (workbook, at) = (&mut session.workbook, place.map_or(Range::A1, |(_, at)| at));
     let import = Import::new(text::unfenced(&csv), at, &options, workbook.epoch)
@@ -172,7 +172,14 @@ fn import_file(desk: &mut Desk, line: &mut Line, name: &str, starts_anew: bool) 
         (None, None) if workbook.sheets[session.sheet].used().is_none() => session.sheet,
         (None, None) => workbook.add_sheet(&sheet_name(workbook, name))?,
     };
+    // A shorter file over a longer one leaves old rows that would pass for its own.
+    let leftover = workbook.sheets[session.sheet].used().filter(|&used| !import.range.contains(used));
     let mut said = format!("Imported {path} into {}", import.fill(workbook, session.sheet)?);
+    if let (Some(used), None) = (leftover, place) {
+        said += &format!(
+            "\nThe sheet's other cells in {used} are still there; to replace all, clear {used} first"
+        );
+    }
     if !note.is_empty() {
         said += &format!("\n{}", note.replace("call again with encoding set", "import with encoding=NAME"));
     }

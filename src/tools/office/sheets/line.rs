@@ -1,8 +1,7 @@
 //! A command's arguments as words, forgiving the ways in which models bend a syntax.
 
 use super::Session;
-use super::xlsx::Cell;
-use super::xlsx::range::{Corner, LAST_COLUMN, LAST_ROW, Range};
+use super::xlsx::range::{Corner, Range};
 use crate::text;
 use crate::text::words::is_among;
 
@@ -13,20 +12,19 @@ const NOISE: &str = "csv file workbook range cell cells column columns row rows 
 pub fn find_bare(text: &str, wanted: &dyn Fn(&str) -> bool) -> Option<usize> {
     let (mut quote, mut depth, mut previous) = (None, 0, ' ');
     for (index, letter) in text.char_indices() {
-        match letter {
-            _ if quote.is_some() => {
-                quote = quote.filter(|&quote| {
-                    quote != letter || letter == '\'' && text[index + 1..].starts_with(char::is_alphanumeric)
-                })
-            }
-            // An apostrophe inside a word, or an inch mark, opens nothing.
-            '"' | '\'' if !previous.is_alphanumeric() && text[index + 1..].contains(letter) => {
+        let after = &text[index + letter.len_utf8()..];
+        match (quote, letter) {
+            // An apostrophe inside a word, or an inch mark, opens nothing. The first closes nothing either.
+            (Some('\''), '\'') if after.starts_with(char::is_alphanumeric) => {}
+            (Some(open), _) if open == letter => quote = None,
+            (Some(_), _) => {}
+            (None, '"' | '\'') if !previous.is_alphanumeric() && after.contains(letter) => {
                 quote = Some(letter)
             }
-            '(' if text[index..].contains(')') => depth += 1,
-            ')' if depth > 0 => depth -= 1,
-            _ if depth == 0 && wanted(&text[index..]) => return Some(index),
-            _ => {}
+            (None, '(') if after.contains(')') => depth += 1,
+            (None, ')') if depth > 0 => depth -= 1,
+            (None, _) if depth == 0 && wanted(&text[index..]) => return Some(index),
+            (None, _) => {}
         }
         previous = letter;
     }
@@ -37,7 +35,16 @@ pub fn find_bare(text: &str, wanted: &dyn Fn(&str) -> bool) -> Option<usize> {
 pub fn unquote(text: &str) -> Option<String> {
     let quote = ["\"", "'"].into_iter().find(|quote| text.starts_with(quote))?;
     let inside = text[1..].strip_suffix(quote)?;
+    // In `"a" and "b"` the first quote is closed before the end.
+    let (first, rest) = inside.split_once("\" ").unwrap_or_default();
+    if quote == "\"" && !first.contains('"') && rest.contains(" \"") {
+        return None;
+    }
     Some(inside.replace(&quote.repeat(2), quote).replace(&format!("\\{quote}"), quote))
+}
+
+pub fn unquoted(text: &str) -> String {
+    unquote(text).unwrap_or(text.into())
 }
 
 /// The first word, with its quotes, and what follows it.
@@ -60,9 +67,7 @@ pub struct Line<'a> {
 impl<'a> Line<'a> {
     /// `text` is what follows the command's name.
     pub fn new(mut text: &'a str) -> Self {
-        // `import_csv("a.csv");`
-        let call = text.strip_prefix("csv").unwrap_or(text).trim_end_matches(';');
-        text = call.strip_prefix('(').and_then(|call| call.strip_suffix(')')).unwrap_or(text).trim();
+        // A last `;` ends the command, unless it is the value of `sep=;`.
         if !text.ends_with("=;") && !text.ends_with(" ;") {
             text = text.trim_end_matches(';');
         }
@@ -90,7 +95,7 @@ impl<'a> Line<'a> {
             _ if index < self.words.len() => self.words.remove(index),
             _ => "",
         };
-        Some(unquote(value).unwrap_or(value.into()))
+        Some(unquoted(value))
     }
 
     /// Takes `name` and all the words after it.
@@ -99,7 +104,15 @@ impl<'a> Line<'a> {
         let start = self.option(name)?;
         let is_quoted = self.text.contains(&format!("{start}\"")) || self.text.contains(&format!("{start}'"));
         let rest = if is_quoted { Vec::new() } else { self.words.split_off(index) };
-        Some(rest.iter().fold(start, |title, word| title + " " + word))
+        Some(rest.iter().fold(start, |title, word| {
+            let lost_comma = self.before(word).trim_end().ends_with(',') && !title.ends_with(',');
+            title + if lost_comma { ", " } else { " " } + word
+        }))
+    }
+
+    /// The text before one of its own words.
+    fn before(&self, word: &str) -> &str {
+        &self.text[..word.as_ptr().addr() - self.text.as_ptr().addr()]
     }
 
     /// Takes the first word that is one of `choices`.
@@ -116,8 +129,7 @@ impl<'a> Line<'a> {
     pub fn file(&mut self) -> Option<String> {
         let is_named = |word: &&str| word.starts_with("path=") || word.starts_with("file=");
         if let Some(named) = self.words.iter().position(is_named) {
-            let value = &self.words.remove(named)[5..];
-            return Some(unquote(value).unwrap_or(value.into()));
+            return Some(unquoted(&self.words.remove(named)[5..]));
         }
         while self.words.len() > 1 && is_among(&self.words[0].to_ascii_lowercase(), NOISE)
             || self.words == ["workbook"]
@@ -127,7 +139,7 @@ impl<'a> Line<'a> {
         let last = self.words.iter().position(|word| word.contains('.') || unquote(word).is_some());
         let name =
             self.words.drain(..self.words.len().min(last.unwrap_or(0) + 1)).collect::<Vec<_>>().join(" ");
-        Some(unquote(&name).unwrap_or(name)).filter(|name| !name.is_empty())
+        Some(unquoted(&name)).filter(|name| !name.is_empty())
     }
 
     /// Takes the first word that names cells.
@@ -147,16 +159,15 @@ impl<'a> Line<'a> {
         Ok(None)
     }
 
-    /// Takes `at B2` or `at=B2`, where `at` is one of `names`. In a title, `at` is just a word.
-    pub fn place_after(&mut self, names: &str, session: &Session) -> Result<Option<Place>, String> {
+    /// Takes `at B2` or `at=B2`. In a title, `at` is just a word.
+    pub fn place_after_at(&mut self, session: &Session) -> Result<Option<Place>, String> {
         for index in 0..self.words.len() {
             let (key, value, count) = match self.words[index].split_once('=') {
                 Some((key, value)) => (key, value, 1),
                 None => (self.words[index], self.words.get(index + 1).copied().unwrap_or_default(), 2),
             };
-            let place =
-                if is_among(&key.to_ascii_lowercase(), names) { locate(session, value)? } else { None };
-            if place.is_some_and(|(_, range)| range.bottom < LAST_ROW && range.right < LAST_COLUMN) {
+            let place = if key.eq_ignore_ascii_case("at") { locate(session, value)? } else { None };
+            if place.is_some_and(|(_, range)| range.is_closed()) {
                 self.words.drain(index..index + count);
                 return Ok(place);
             }
@@ -180,8 +191,7 @@ impl<'a> Line<'a> {
     /// Takes all that is left, without its quotes.
     pub fn rest(&mut self) -> String {
         self.words.retain(|word| !is_among(&word.to_ascii_lowercase(), NOISE));
-        let rest = std::mem::take(&mut self.words).join(" ");
-        unquote(&rest).unwrap_or(rest)
+        unquoted(&std::mem::take(&mut self.words).join(" "))
     }
 
     /// Refuses what no method took, rather than ignoring it.
@@ -207,26 +217,20 @@ impl<'a> Line<'a> {
 
 /// The cells that a word names: an address, a column's header or a sheet.
 pub fn locate(session: &Session, word: &str) -> Result<Option<Place>, String> {
-    let word = word.strip_prefix("range=").unwrap_or(word);
-    let quoted = unquote(word);
-    let (workbook, word) = (&session.workbook, quoted.as_deref().unwrap_or(word));
+    let (workbook, word) = (&session.workbook, &*unquoted(word.strip_prefix("range=").unwrap_or(word)));
     if let Some((name, cells)) = word.rsplit_once('!')
         && let Some(range) = Range::parse(cells)
     {
-        return Ok(Some((workbook.required_sheet(&unquote(name).unwrap_or(name.into()))?, range)));
+        return Ok(Some((workbook.required_sheet(&unquoted(name))?, range)));
     }
-    // Short words such as `red` and `to` are columns too, but seldom meant so.
+    // `red` and `to` are columns too, but seldom meant so. `ID` is one only if no header has that name.
     let is_word = word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
-    let address =
-        Range::parse(word).filter(|_| !is_word || word.len() == 2 && word == word.to_ascii_uppercase());
-    if address.is_some() && !is_word {
-        return Ok(address.map(|range| (session.sheet, range)));
-    }
-    let (sheet, folded) = (&workbook.sheets[session.sheet], text::fold(word));
-    let header = workbook.table(session.sheet).and_then(|table| sheet.rows.get(&table.top));
-    let is_named = |cell: &&Cell| cell.is_text() && text::fold(workbook.shown(sheet, cell).trim()) == folded;
-    let named = header.and_then(|row| row.cells.iter().find(is_named));
-    let column = named.map(|cell| Range { left: cell.column(), right: cell.column(), ..Range::ALL });
-    let on_this_sheet = column.or(address).map(|range| (session.sheet, range));
-    Ok(on_this_sheet.or(workbook.find_sheet(word).map(|index| (index, Range::ALL))))
+    let could_be_column = word.len() == 2 && word == word.to_ascii_uppercase();
+    let range = match Range::parse(word) {
+        Some(address) if !is_word => Some(address),
+        Some(column) if could_be_column => workbook.column_named(session.sheet, word).or(Some(column)),
+        _ => workbook.column_named(session.sheet, word),
+    };
+    let whole_sheet = workbook.find_sheet(word).map(|index| (index, Range::ALL));
+    Ok(range.map(|range| (session.sheet, range)).or(whole_sheet))
 }

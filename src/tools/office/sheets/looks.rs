@@ -161,17 +161,17 @@ fn below(row: u32) -> Range {
 pub fn freeze(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
     line.choice("top first");
-    let (sheet, corner) = match line.place(session)? {
-        _ if !is_on(line) || line.choice("0").is_some() => (session.sheet, Range::A1),
-        Some((sheet, cell)) if cell.area() == 1 && cell != Range::A1 => (sheet, cell),
-        Some((sheet, columns)) if columns.is_whole_columns() && columns.right < LAST_COLUMN => {
-            (sheet, Range::cell(1, columns.right + 1))
-        }
-        Some((sheet, rows)) if rows.bottom < LAST_ROW => (sheet, below(rows.bottom)),
-        place => {
-            let sheet = place.map_or(session.sheet, |(sheet, _)| sheet);
-            (sheet, below(session.workbook.table(sheet).map_or(1, |table| table.top)))
-        }
+    let (sheet, range) = line.place(session)?.unwrap_or((session.sheet, Range::ALL));
+    let corner = if !is_on(line) || line.choice("0").is_some() {
+        Range::A1
+    } else if range.area() == 1 && range != Range::A1 {
+        range
+    } else if range.is_whole_columns() && range.right < LAST_COLUMN {
+        Range::cell(1, range.right + 1)
+    } else if range.bottom < LAST_ROW {
+        below(range.bottom)
+    } else {
+        below(session.workbook.table(sheet).map_or(1, |table| table.top))
     };
     line.finish()?;
     session.workbook.begin_edit(sheet, corner)?;
@@ -216,26 +216,32 @@ pub fn header(desk: &mut Desk, line: &mut Line) -> Outcome {
     Ok(String::new())
 }
 
+/// Goes to the sheet of the first range, so that the others need not name it.
+fn chart_ranges(session: &mut Session, line: &mut Line) -> Result<Vec<Range>, String> {
+    let mut ranges = Vec::new();
+    while let Some((sheet, range)) = line.place(session)? {
+        if sheet != session.sheet && !ranges.is_empty() {
+            return Err("a chart takes its ranges from one sheet".into());
+        }
+        session.sheet = sheet;
+        ranges.push(session.workbook.bounded(sheet, range));
+    }
+    Ok(if ranges.is_empty() { vec![session.table()?] } else { ranges })
+}
+
 pub fn chart(desk: &mut Desk, line: &mut Line) -> Outcome {
     let session = desk.session()?;
-    let at = line.place_after("at", session)?;
+    let at = line.place_after_at(session)?;
     let title = line.tail("title");
     if let Some(kind) = line.choice("pie scatter area doughnut radar") {
         return Err(format!("there are bar and line charts, but no {kind} chart").into());
     }
     line.choice("chart");
     let is_line = line.choice("bar line column") == Some("line");
-    let (mut source, mut ranges) = (session.sheet, Vec::new());
-    while let Some((sheet, range)) = line.place(session)? {
-        if sheet != source && sheet != session.sheet && !ranges.is_empty() {
-            return Err("a chart takes its ranges from one sheet".into());
-        }
-        source = if ranges.is_empty() { sheet } else { source };
-        ranges.push(session.workbook.bounded(source, range));
-    }
-    if ranges.is_empty() {
-        ranges.push(session.table()?);
-    }
+    let current = session.sheet;
+    let ranges = chart_ranges(session, line);
+    let source = std::mem::replace(&mut session.sheet, current);
+    let ranges = ranges?;
     // A quoted text that names no cells is the title, even without the word.
     let title = title.or_else(|| line.quoted()).unwrap_or_default();
     line.finish()?;

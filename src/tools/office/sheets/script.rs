@@ -1,7 +1,8 @@
 //! A script as lines, and the command that each means.
 
+use super::Session;
 use super::commands::{self, COMMANDS, Command};
-use super::line::{Line, find_bare};
+use super::line::{Line, find_bare, locate};
 use super::xlsx::range::Corner;
 use crate::text;
 use crate::text::words::is_among;
@@ -35,18 +36,29 @@ pub fn split(script: &str) -> Vec<&str> {
         if rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("```") {
             continue;
         }
+        if rest.starts_with('`') {
+            rest = rest.trim_matches('`');
+        }
         let assigns = is_assignment(rest);
         while let Some(end) = find_bare(rest, &|text| joint(text, assigns).is_some()) {
             lines.push(rest[..end].trim());
             rest = &rest[end + joint(&rest[end..], assigns).unwrap_or(1)..];
         }
-        lines.push(rest.trim().trim_matches('`'));
+        lines.push(rest.trim());
     }
     lines.retain(|line| !line.is_empty());
     lines
 }
 
-pub fn parse<'a>(whole: &'a str) -> Result<(&'static Command, Line<'a>), String> {
+/// Whether `set Width 5` fills a column of that name. In `set width B 5`, cells and a width follow instead.
+fn fills_a_column(session: &Session, arguments: &str) -> bool {
+    let (target, value) = Line::new(arguments).assignment();
+    let names_cells = |word: &str| matches!(locate(session, word), Ok(Some(_)));
+    session.workbook.column_named(session.sheet, target).is_some()
+        && !value.split_once(' ').is_some_and(|(first, _)| names_cells(first))
+}
+
+pub fn parse<'a>(whole: &'a str, session: Option<&Session>) -> Result<(&'static Command, Line<'a>), String> {
     let verb = |text: &'a str| {
         let (word, rest) =
             text.split_at(text.find([' ', '\t', '_', '-', '(', ':', ';']).unwrap_or(text.len()));
@@ -54,7 +66,9 @@ pub fn parse<'a>(whole: &'a str) -> Result<(&'static Command, Line<'a>), String>
     };
     let (mut name, mut text) = verb(whole);
     let mut after = (name, text);
-    while is_among(&after.0.to_ascii_lowercase(), LEADING) {
+    let is_plain_set =
+        name.eq_ignore_ascii_case("set") && session.is_some_and(|open| fills_a_column(open, text));
+    while !is_plain_set && is_among(&after.0.to_ascii_lowercase(), LEADING) {
         // `new sheet_list.xlsx` names a file.
         if after.1.contains(".xls") && is_among(&after.0.to_ascii_lowercase(), "new create") {
             break;
@@ -69,6 +83,11 @@ pub fn parse<'a>(whole: &'a str) -> Result<(&'static Command, Line<'a>), String>
     } else if is_among(&name.to_ascii_lowercase(), "bar line") {
         (name, text) = ("chart", whole);
     }
+    // `import_csv("a.csv");`, but not `append (12)`, which is a negative number.
+    let is_call = whole.split_once('(').is_some_and(|(head, _)| !head.contains([' ', '=', ':']));
+    if is_call && let Some((_, arguments)) = text.split_once('(') {
+        text = arguments.trim_end_matches(';').strip_suffix(')').unwrap_or(arguments).trim();
+    }
     let command = commands::find(name).ok_or_else(|| {
         let nearest = text::nearest(name, COMMANDS.iter().map(Command::name)).and_then(commands::find);
         let hint = nearest.map(|command| format!(" Did you mean: {}", command.example)).unwrap_or_default();
@@ -79,7 +98,7 @@ pub fn parse<'a>(whole: &'a str) -> Result<(&'static Command, Line<'a>), String>
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Session, Workbook};
+    use super::super::Workbook;
     use super::*;
 
     #[test]
@@ -104,7 +123,7 @@ mod tests {
             ("B2 = 5", "set", "B2 = 5"),
             ("bar chart A B", "chart", "bar chart A B"),
         ] {
-            let (command, line) = parse(text).unwrap();
+            let (command, line) = parse(text, None).unwrap();
             assert_eq!((command.name(), line.text), (name, rest));
         }
     }
@@ -114,7 +133,10 @@ mod tests {
         let session = Session::new(Workbook::new().unwrap(), None);
         let script = "import \"a b.csv\" sep=; at 'S 1'!B2; add chart bar A title: \"x\"\nset(A1, 'l''été' | =F(\"|\"))";
         crate::formats::mutation::each(&[script.as_bytes()], 2000, |bytes| {
-            for (_, mut line) in split(&String::from_utf8_lossy(bytes)).into_iter().flat_map(parse) {
+            for (_, mut line) in split(&String::from_utf8_lossy(bytes))
+                .into_iter()
+                .flat_map(|text| parse(text, Some(&session)))
+            {
                 let _ = (line.assignment(), line.option("sep at"), line.tail("title"), line.file());
                 let _ = (line.place(&session), line.finish());
             }

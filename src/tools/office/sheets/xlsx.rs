@@ -18,7 +18,6 @@ mod view;
 
 pub use chart::Chart;
 pub use edit::CellInput;
-pub use sheet::Cell;
 
 use self::package::{Package, Relationship, SCHEMAS};
 use self::sheet::{MAX_CELLS, Sheet, Table, range_of};

@@ -141,8 +141,8 @@ impl Event {
         let mut walls =
             rule.expand(self.start.stamp.wall, *wanted.start()..=last.min(*wanted.end()), steps)?;
         // A time that the clocks skip moves on to one that they show, as it does in the listed dates.
-        for wall in walls.iter_mut().filter(|_| !self.all_day) {
-            *wall = self.start.zone.wall(self.start.zone.utc(*wall));
+        if !self.all_day {
+            walls.iter_mut().for_each(|wall| *wall = self.start.zone.wall(self.start.zone.utc(*wall)));
         }
         Ok(walls)
     }

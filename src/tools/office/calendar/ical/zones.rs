@@ -115,10 +115,16 @@ impl<'a> Zones<'a> {
         // Exports often define only a few years of an IANA zone, so the system's copy comes first. Some
         // put a prefix before the name, as in `/mozilla.org/20050126_1/Europe/Paris`.
         let suffixes = || std::iter::successors(Some(name), |rest| Some(rest.split_once('/')?.1)).take(6);
-        (suffixes().filter(|rest| rest.contains('/')).find_map(|rest| look_up(rest, "")))
-            .or_else(|| self.agenda.budgeted(|agenda, steps| defined(definition?, agenda.to, steps)))
-            .or_else(|| suffixes().find_map(outlook_zones::find).and_then(|(name, rule)| look_up(name, rule)))
-            .or_else(|| look_up(name, if name == "GMT" { "GMT0" } else { "" }))
+        if let Some(zone) = suffixes().filter(|rest| rest.contains('/')).find_map(|rest| look_up(rest, "")) {
+            return Some(zone);
+        }
+        let own = self.agenda.budgeted(|agenda, steps| defined(definition?, agenda.to, steps));
+        own.or_else(|| {
+            // Last come the names without a region, such as `CET`.
+            let bare = (name, if name == "GMT" { "GMT0" } else { "" });
+            let (name, rule) = suffixes().find_map(outlook_zones::find).unwrap_or(bare);
+            look_up(name, rule)
+        })
     }
 }
 

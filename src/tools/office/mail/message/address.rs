@@ -59,11 +59,12 @@ pub fn parse_header(value: &str, decoder: &mut Decoder) -> Vec<Address> {
 /// Addresses to write to, separated by `;` or `,`.
 pub fn parse_list(list: &str) -> Result<Vec<Address>, String> {
     let addresses = split(list);
-    let wrong = match addresses.iter().find(|address| !address.is_deliverable()) {
-        _ if list.trim().contains(['\r', '\n']) => list,
-        Some(address) => &address.email,
-        None => return Ok(addresses),
-    };
+    let undeliverable = addresses.iter().find(|address| !address.is_deliverable());
+    let has_line_break = list.trim().contains(['\r', '\n']);
+    if undeliverable.is_none() && !has_line_break {
+        return Ok(addresses);
+    }
+    let wrong = undeliverable.map_or(list, |address| &address.email);
     Err(format!(
         "{:?} is not a mail address. Write name@example.org or Name <name@example.org>, with ; between them.",
         text::shorten(wrong, 100)
@@ -138,7 +139,7 @@ mod tests {
     fn headers_may_hold_groups_and_bare_names() {
         let value =
             "undisclosed-recipients:;, Team: a@x.org, =?utf-8?q?Zo=C3=A9?= <z@x.org>;, \"Mail System\"";
-        let addresses = parse_header(value, &mut Decoder::new(&|_, _| Err(String::new())));
+        let addresses = parse_header(value, &mut Decoder::new(|_, _| Err(String::new())));
         assert_eq!(shown(&addresses), ["a@x.org", "Zoé <z@x.org>", "Mail System"]);
     }
 }

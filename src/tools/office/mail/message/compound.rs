@@ -21,14 +21,8 @@ const SPECIAL: usize = 0xFFFF_FFFA;
 /// Names are in upper case, as they compare without case.
 #[derive(Default)]
 pub struct Storage {
-    streams: Vec<(String, Vec<u8>)>,
+    pub streams: BTreeMap<String, Vec<u8>>,
     pub folders: BTreeMap<String, Storage>,
-}
-
-impl Storage {
-    pub fn stream(&mut self, name: &str) -> Option<&mut Vec<u8>> {
-        self.streams.iter_mut().find(|stream| stream.0 == name).map(|stream| &mut stream.1)
-    }
 }
 
 pub fn read(file: &[u8]) -> Result<Storage, String> {
@@ -119,7 +113,7 @@ impl Tree<'_> {
             } else {
                 let home =
                     if length < MINI_STREAM_LIMIT { &mut self.mini_sectors } else { &mut self.sectors };
-                storage.streams.push((name, home.chain(word(entry, 116), Some(length))?));
+                storage.streams.insert(name, home.chain(word(entry, 116), Some(length))?);
             }
         }
         Ok(storage)

@@ -5,17 +5,17 @@ use crate::text::{self, charset};
 const MAX_CONVERSIONS: usize = 2000;
 
 /// Decodes a set that is not built in, or says why it cannot.
-type Convert = dyn Fn(&str, &[u8]) -> Result<String, String>;
+type Convert = fn(&str, &[u8]) -> Result<String, String>;
 
-pub struct Decoder<'a> {
-    convert: &'a Convert,
+pub struct Decoder {
+    convert: Convert,
     conversions: usize,
     /// What the reader must know about the text, each once.
     pub notes: Vec<String>,
 }
 
-impl<'a> Decoder<'a> {
-    pub fn new(convert: &'a Convert) -> Self {
+impl Decoder {
+    pub fn new(convert: Convert) -> Self {
         Self { convert, conversions: 0, notes: Vec::new() }
     }
 
@@ -74,11 +74,6 @@ impl<'a> Decoder<'a> {
             _ => &format!("cp{page}"),
         };
         self.text(label, bytes)
-    }
-
-    /// `code_page`, without the zeros that end a text among Outlook's properties.
-    pub fn property(&mut self, page: u32, bytes: &[u8]) -> String {
-        self.code_page(page, bytes).trim_end_matches('\0').into()
     }
 
     pub fn note_guess(&mut self) {

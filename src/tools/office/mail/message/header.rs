@@ -66,7 +66,8 @@ pub fn split_list<'a>(text: &'a str, separators: &str) -> Vec<&'a str> {
         match (closer, letter) {
             _ if escaped => escaped = false,
             (Some(_), '\\') => escaped = true,
-            (Some(awaited), _) => closer = closer.filter(|_| letter != awaited),
+            (Some(awaited), _) if letter == awaited => closer = None,
+            (Some(_), _) => {}
             (None, '"') => closer = Some('"'),
             (None, '(') => closer = Some(')'),
             (None, '<') => closer = Some('>'),
@@ -114,8 +115,8 @@ pub fn parameter(value: &str, name: &str, decoder: &mut Decoder) -> String {
 mod tests {
     use super::*;
 
-    fn decoder() -> Decoder<'static> {
-        Decoder::new(&|_, _| Err("no iconv".into()))
+    fn decoder() -> Decoder {
+        Decoder::new(|_, _| Err("no iconv".into()))
     }
 
     #[test]

@@ -47,8 +47,11 @@ fn without_emlx_frame(bytes: &[u8]) -> &[u8] {
 
 /// The mails of an mbox, where each follows a blank line and a `From ` line with a time. Else the one mail.
 fn mailbox(bytes: &[u8]) -> Vec<&[u8]> {
+    if !bytes.starts_with(b"From ") {
+        return vec![bytes];
+    }
     let (mut mails, mut start, mut position, mut follows_blank) = (Vec::new(), 0, 0, false);
-    for line in bytes.split_inclusive(|&byte| byte == b'\n').take_while(|_| bytes.starts_with(b"From ")) {
+    for line in bytes.split_inclusive(|&byte| byte == b'\n') {
         let has_time = || line.windows(3).any(|three| matches!(three, [b'0'..=b'9', b':', b'0'..=b'9']));
         let has_headers =
             || Part::split(&bytes[position..]).is_ok_and(|next| !next.header("from").is_empty());
@@ -114,19 +117,45 @@ impl<'a> Part<'a> {
         match main_value(self.header("content-transfer-encoding")).as_str() {
             "base64" => (base64::decode(self.body), true),
             "quoted-printable" => (header::unescape(b'=', self.body), true),
+            "x-uuencode" | "x-uue" | "uuencode" => {
+                let text = String::from_utf8_lossy(self.body);
+                let decoded =
+                    uudecode(&mut text.lines().skip_while(|line| !line.starts_with("begin ")).skip(1));
+                decoded.map_or_else(|| (self.body.into(), false), |bytes| (bytes, true))
+            }
             _ => (self.body.into(), false),
         }
     }
 }
 
-struct Reader<'a, 'b> {
-    decoder: &'a mut Decoder<'b>,
+/// The bytes in the lines that follow a `begin`, up to its `end`.
+pub fn uudecode(lines: &mut dyn Iterator<Item = &str>) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let line = lines.next()?.trim_end().as_bytes();
+        if line == b"end" {
+            return Some(bytes);
+        }
+        if !line.iter().all(|byte| (b' '..=b'`').contains(byte)) {
+            return None;
+        }
+        // Blanks that ended the line, and were lost, stand for zeros.
+        let digit = |at: usize| line.get(at).map_or(0, |byte| usize::from(byte - b' ') & 63);
+        for index in 0..digit(0) {
+            let (at, shift) = (1 + index * 8 / 6, 4 - index * 8 % 6);
+            bytes.push(((digit(at) << 6 | digit(at + 1)) >> shift) as u8);
+        }
+    }
+}
+
+struct Reader<'a> {
+    decoder: &'a mut Decoder,
     parts: usize,
     unpacked: usize,
     is_reencoded: bool,
 }
 
-impl Reader<'_, '_> {
+impl Reader<'_> {
     fn message(&mut self, part: &Part, depth: usize) -> Result<Mail, String> {
         let mut people = |name: &str| {
             let values = part.headers.iter().filter(|(key, _)| key == name);
@@ -215,12 +244,11 @@ impl Reader<'_, '_> {
         }
         self.parts += children.len();
         check_parts(self.parts)?;
-        let mut whole = Mail::default();
         for (index, child) in children.iter().enumerate() {
             let (child, mut piece) = (Part::split(child)?, Mail::default());
             self.part(&child, &mut piece, depth + 1)?;
             let is_cut = !is_closed && index + 1 == children.len() && child.is_cut_base64();
-            if let Some(cut) = piece.attachments.pop_if(|_| is_cut) {
+            if is_cut && let Some(cut) = piece.attachments.pop() {
                 let name = text::shorten(&cut.name, 60);
                 self.decoder.note(format!("The attachment {name:?} is cut short, and is left out."));
             }
@@ -228,14 +256,13 @@ impl Reader<'_, '_> {
                 // Or a list's plain footer would hide an HTML body.
                 piece.body = html::to_text(&piece.html, &|address| address.into());
             }
-            if whole.body.trim().is_empty() || kind != "multipart/alternative" {
-                append(&mut whole.body, &piece.body);
+            if mail.body.trim().is_empty() || kind != "multipart/alternative" {
+                append(&mut mail.body, &piece.body);
             }
-            append(&mut whole.html, &piece.html);
+            append(&mut mail.html, &piece.html);
             mail.attachments.append(&mut piece.attachments);
             mail.encrypted |= piece.encrypted;
         }
-        (mail.body, mail.html) = (whole.body, whole.html);
         Ok(())
     }
 }
@@ -253,11 +280,7 @@ fn split_parts<'a>(body: &'a [u8], boundary: &[u8]) -> (Vec<&'a [u8]>, bool) {
     for line in body.split_inclusive(|&byte| byte == b'\n') {
         let ending = line.trim_ascii_end().strip_prefix(b"--").and_then(|rest| rest.strip_prefix(boundary));
         if let Some(ending @ (b"" | b"--")) = ending {
-            if let Some(start) = start {
-                // The line break before a boundary belongs to the boundary.
-                let part = body[start..position].strip_suffix(b"\n").unwrap_or_default();
-                parts.push(part.strip_suffix(b"\r").unwrap_or(part));
-            }
+            parts.extend(start.map(|start| without_last_break(&body[start..position])));
             if !ending.is_empty() || parts.len() > MAX_PARTS {
                 return (parts, true);
             }
@@ -265,9 +288,14 @@ fn split_parts<'a>(body: &'a [u8], boundary: &[u8]) -> (Vec<&'a [u8]>, bool) {
         }
         position += line.len();
     }
-    let last = start.map(|start| body[start..].strip_suffix(b"\n").unwrap_or(&body[start..]));
-    parts.extend(last.map(|last| last.strip_suffix(b"\r").unwrap_or(last)).filter(|last| !last.is_empty()));
+    parts.extend(start.map(|start| without_last_break(&body[start..])).filter(|last| !last.is_empty()));
     (parts, false)
+}
+
+/// The line break before a boundary belongs to the boundary.
+fn without_last_break(part: &[u8]) -> &[u8] {
+    let part = part.strip_suffix(b"\n").unwrap_or(part);
+    part.strip_suffix(b"\r").unwrap_or(part)
 }
 
 #[cfg(test)]

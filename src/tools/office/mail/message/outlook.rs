@@ -1,4 +1,6 @@
-//! An Outlook message (MS-OXMSG): numbered properties in a compound file's tree.
+//! An Outlook message: numbered properties, from an `.msg` file's tree (MS-OXMSG) or from a `winmail.dat`.
+
+use std::collections::BTreeMap;
 
 use super::compound::Storage;
 use super::{Address, Attachment, Decoder, Mail, address, check_parts, damaged, mime, one_line, rtf};
@@ -7,92 +9,122 @@ use crate::formats::binary::number;
 const PROPERTIES: &str = "__PROPERTIES_VERSION1.0";
 const EMBEDDED_MESSAGE: &str = "__SUBSTG1.0_3701000D";
 
+// The types of properties.
+pub const INTEGER: u16 = 0x0003;
+pub const TEXT: u16 = 0x001E;
+pub const WIDE_TEXT: u16 = 0x001F;
+pub const TIME: u16 = 0x0040;
+pub const BINARY: u16 = 0x0102;
+
+// Their numbers. Of several, the first that is filled counts.
 const CLASS: u16 = 0x001A;
-const SUBJECT: &[u16] = &[0x0037, 0x0E1D];
+pub const SUBJECT: &[u16] = &[0x0037, 0x0E1D];
 /// Sent, else delivered.
 const TIMES: [u16; 2] = [0x0039, 0x0E06];
 const TRANSPORT_HEADERS: u16 = 0x007D;
-const BODY: u16 = 0x1000;
+pub const BODY: u16 = 0x1000;
 const RTF_BODY: u16 = 0x1009;
 const HTML_BODY: u16 = 0x1013;
-const INTERNET_CODE_PAGE: u16 = 0x3FDE;
+pub const INTERNET_CODE_PAGE: u16 = 0x3FDE;
 const LOCALE: u16 = 0x3FF1;
-const MESSAGE_CODE_PAGE: u16 = 0x3FFD;
+pub const MESSAGE_CODE_PAGE: u16 = 0x3FFD;
 /// Whom it was sent for, else who sent it.
 const SENDER_NAME: &[u16] = &[0x0042, 0x0C1A];
 const SENDER_ADDRESS: &[u16] = &[0x5D02, 0x0065, 0x5D01, 0x0C1F];
 const RECIPIENT_KIND: u16 = 0x0C15;
 const DISPLAY_NAME: u16 = 0x3001;
 const RECIPIENT_ADDRESS: &[u16] = &[0x39FE, 0x3003];
-const ATTACHMENT_DATA: u16 = 0x3701;
-const ATTACHMENT_NAME: &[u16] = &[0x3707, 0x3704, DISPLAY_NAME];
-
-pub fn read(mut root: Storage, decoder: &mut Decoder) -> Result<Mail, String> {
-    if root.stream(PROPERTIES).is_none() {
-        return Err("it is an Office file, but not an Outlook message".into());
-    }
-    message(Item { storage: root, header_bytes: 32, code_page: 0 }, decoder)
-}
+pub const ATTACHMENT_DATA: u16 = 0x3701;
+pub const SHORT_FILE_NAME: u16 = 0x3704;
+const ATTACHMENT_NAME: &[u16] = &[0x3707, SHORT_FILE_NAME, DISPLAY_NAME];
 
 /// A message, a recipient or an attachment.
-struct Item {
-    storage: Storage,
-    /// What comes before the rows of its property stream.
-    header_bytes: usize,
+#[derive(Default)]
+pub struct Item {
+    /// The type and the value, by the property's number.
+    pub properties: BTreeMap<u16, (u16, Vec<u8>)>,
+    pub attachments: Vec<Item>,
+    recipients: Vec<Item>,
+    embedded: Option<Box<Item>>,
     /// That of its 8-bit strings; 0 when nothing tells.
     code_page: u32,
 }
 
+pub fn read(root: Storage, decoder: &mut Decoder) -> Result<Mail, String> {
+    if !root.streams.contains_key(PROPERTIES) {
+        return Err("it is an Office file, but not an Outlook message".into());
+    }
+    message(Item::from_storage(root, 32), decoder)
+}
+
 impl Item {
-    fn number(&mut self, id: u16) -> Option<u64> {
-        let mut rows = self.storage.stream(PROPERTIES)?.get(self.header_bytes..)?.chunks_exact(16);
-        let row = rows.find(|row| number(row, 2, 2) == u64::from(id))?;
-        let is_time = row[0] == 0x40;
-        Some(number(row, 8, if is_time { 8 } else { 4 })).filter(|&value| value != 0)
-    }
-
-    fn take(&mut self, id: u16, kind: &str) -> Option<Vec<u8>> {
-        self.storage.stream(&format!("__SUBSTG1.0_{id:04X}{kind}")).map(std::mem::take)
-    }
-
-    fn binary(&mut self, id: u16) -> Option<Vec<u8>> {
-        self.take(id, "0102")
-    }
-
-    fn text(&mut self, id: u16, decoder: &mut Decoder) -> String {
-        match self.take(id, "001F") {
-            Some(wide) => decoder.property(1200, &wide),
-            None => decoder.property(self.code_page, &self.take(id, "001E").unwrap_or_default()),
+    /// Numbers are rows of one stream, after `header_bytes`. Any other property is a stream of its own.
+    fn from_storage(storage: Storage, header_bytes: usize) -> Self {
+        let mut item = Self::default();
+        let rows = storage.streams.get(PROPERTIES).and_then(|stream| stream.get(header_bytes..));
+        for row in rows.unwrap_or_default().chunks_exact(16) {
+            if let kind @ (INTEGER | TIME) = number(row, 0, 2) as u16 {
+                item.properties.insert(number(row, 2, 2) as u16, (kind, row[8..].into()));
+            }
         }
+        for (name, value) in storage.streams {
+            if let Ok(tag) = u32::from_str_radix(name.trim_start_matches("__SUBSTG1.0_"), 16) {
+                item.properties.insert((tag >> 16) as u16, (tag as u16, value));
+            }
+        }
+        for (name, folder) in storage.folders {
+            if name.starts_with("__RECIP") {
+                item.recipients.push(Self::from_storage(folder, 8));
+            } else if name.starts_with("__ATTACH") {
+                item.attachments.push(Self::from_storage(folder, 8));
+            } else if name == EMBEDDED_MESSAGE && folder.streams.contains_key(PROPERTIES) {
+                // Without properties, it would be an OLE object.
+                item.embedded = Some(Box::new(Self::from_storage(folder, 24)));
+            }
+        }
+        item
+    }
+
+    fn number(&self, id: u16) -> Option<u64> {
+        let (kind, value) = self.properties.get(&id)?;
+        Some(number(value, 0, if *kind == TIME { 8 } else { 4 })).filter(|&value| value != 0)
+    }
+
+    fn text(&self, id: u16, decoder: &mut Decoder) -> String {
+        let Some((kind, value)) = self.properties.get(&id) else { return String::new() };
+        let page = match *kind {
+            WIDE_TEXT => 1200,
+            // An HTML body is kept as it travelled.
+            BINARY => self.number(INTERNET_CODE_PAGE).unwrap_or(0) as u32,
+            _ => self.code_page,
+        };
+        decoder.code_page(page, value).trim_end_matches('\0').into()
     }
 
     /// The first of these properties that holds `needed`, or anything when that is empty.
-    fn line(&mut self, ids: &[u16], needed: &str, decoder: &mut Decoder) -> String {
+    fn line(&self, ids: &[u16], needed: &str, decoder: &mut Decoder) -> String {
         let mut lines = ids.iter().map(|&id| one_line(&self.text(id, decoder)));
         lines.find(|line| !line.is_empty() && line.contains(needed)).unwrap_or_default()
     }
 
-    fn address(&mut self, names: &[u16], addresses: &[u16], decoder: &mut Decoder) -> Address {
+    fn address(&self, names: &[u16], addresses: &[u16], decoder: &mut Decoder) -> Address {
         // Exchange's own addresses (`/O=…/CN=…`) have no `@`, and are of no use outside it.
         Address::new(&self.line(names, "", decoder), &self.line(addresses, "@", decoder))
     }
 }
 
-fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
-    let mut page = |id| item.number(id).map(|page| page as u32);
-    let internet_page = page(INTERNET_CODE_PAGE);
-    let implied = page(LOCALE).and_then(locale_code_page).or(internet_page.and_then(windows_code_page));
-    let implied = implied.or(page(LOCALE).map(|_| 1252));
-    item.code_page = page(MESSAGE_CODE_PAGE).or(implied).unwrap_or(item.code_page);
+pub fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
+    let page = |id| item.number(id).map(|page| page as u32);
+    let implied =
+        page(LOCALE).and_then(locale_code_page).or(page(INTERNET_CODE_PAGE).and_then(windows_code_page));
+    let western = page(LOCALE).and(Some(1252));
+    item.code_page = page(MESSAGE_CODE_PAGE).or(implied).or(western).unwrap_or(item.code_page);
     let mut mail = Mail {
         from: item.address(SENDER_NAME, SENDER_ADDRESS, decoder),
         date: TIMES.iter().find_map(|&id| item.number(id)).map(unix_time),
         subject: item.line(SUBJECT, "", decoder),
         body: item.text(BODY, decoder),
-        html: match item.binary(HTML_BODY) {
-            Some(bytes) => decoder.property(internet_page.unwrap_or(0), &bytes),
-            None => item.text(HTML_BODY, decoder),
-        },
+        html: item.text(HTML_BODY, decoder),
         ..Mail::default()
     };
     if mail.from.email.is_empty() {
@@ -102,25 +134,23 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
         mail.from = sender.unwrap_or(mail.from);
     }
     let lacks_body = mail.body.trim().is_empty() && mail.html.is_empty();
-    if lacks_body && let Some(compressed) = item.binary(RTF_BODY) {
-        let (content, is_html) = rtf::read(&rtf::decompress(&compressed)?, decoder)?;
+    if lacks_body && let Some((_, compressed)) = item.properties.get(&RTF_BODY) {
+        let (content, is_html) = rtf::read(&rtf::decompress(compressed)?, decoder)?;
         *(if is_html { &mut mail.html } else { &mut mail.body }) = content;
     }
-    for (name, storage) in std::mem::take(&mut item.storage.folders) {
-        let mut child = Item { storage, header_bytes: 8, code_page: item.code_page };
-        if name.starts_with("__RECIP") {
-            let list = match child.number(RECIPIENT_KIND).unwrap_or(1) & 3 {
-                2 => &mut mail.cc,
-                3 => &mut mail.bcc,
-                _ => &mut mail.to,
-            };
-            list.push(child.address(&[DISPLAY_NAME], RECIPIENT_ADDRESS, decoder));
-        } else if name.starts_with("__ATTACH") {
-            mail.attachments.push(attachment(child, decoder)?);
-            check_parts(mail.attachments.len())?;
-        }
+    let (class, code_page) = (item.text(CLASS, decoder).to_ascii_lowercase(), item.code_page);
+    for recipient in item.recipients {
+        let list = match recipient.number(RECIPIENT_KIND).unwrap_or(1) & 3 {
+            2 => &mut mail.cc,
+            3 => &mut mail.bcc,
+            _ => &mut mail.to,
+        };
+        list.push(Item { code_page, ..recipient }.address(&[DISPLAY_NAME], RECIPIENT_ADDRESS, decoder));
     }
-    let class = item.text(CLASS, decoder).to_ascii_lowercase();
+    check_parts(item.attachments.len())?;
+    for file in item.attachments {
+        mail.attachments.push(attachment(Item { code_page, ..file }, decoder)?);
+    }
     if class.ends_with(".smime.multipartsigned") {
         // Outlook keeps a signed mail's MIME form, untouched, as its one attachment.
         let signed = mail.attachments.pop().and_then(|attachment| attachment.bytes);
@@ -133,14 +163,14 @@ fn message(mut item: Item, decoder: &mut Decoder) -> Result<Mail, String> {
 }
 
 fn attachment(mut item: Item, decoder: &mut Decoder) -> Result<Attachment, String> {
-    let mut storage = item.storage.folders.get_mut(EMBEDDED_MESSAGE).map(std::mem::take).unwrap_or_default();
-    // An OLE object has the same storage, without properties.
-    if storage.stream(PROPERTIES).is_some() {
-        let inner = message(Item { storage, header_bytes: 24, code_page: item.code_page }, decoder)?;
-        return Ok(Attachment::embedded(inner, None));
+    if let Some(inner) = item.embedded {
+        return Ok(Attachment::embedded(
+            message(Item { code_page: item.code_page, ..*inner }, decoder)?,
+            None,
+        ));
     }
-    let name = item.line(ATTACHMENT_NAME, "", decoder);
-    Ok(Attachment { name, bytes: item.binary(ATTACHMENT_DATA), message: None })
+    let bytes = item.properties.remove(&ATTACHMENT_DATA).map(|(_, bytes)| bytes);
+    Ok(Attachment { name: item.line(ATTACHMENT_NAME, "", decoder), bytes, message: None })
 }
 
 /// From tenths of microseconds since 1601.

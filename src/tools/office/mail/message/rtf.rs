@@ -227,7 +227,7 @@ mod tests {
     const HTML: &[u8] = br"{\rtf1\ansi\fromhtml1 {\*\htmltag64 <p>}\htmlrtf {\b no\htmlrtf0 yes\htmlrtf }\htmlrtf0 {\*\mhtmltag1 x}{\*\htmltag72 </p>}}";
 
     fn content(rtf: &[u8]) -> Result<(String, bool), String> {
-        read(rtf, &mut Decoder::new(&|label, bytes| Ok(format!("<{label}:{}>", bytes.len()))))
+        read(rtf, &mut Decoder::new(|label, bytes| Ok(format!("<{label}:{}>", bytes.len()))))
     }
 
     fn with_header(packed: &[u8]) -> Vec<u8> {

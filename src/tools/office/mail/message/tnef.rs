@@ -1,6 +1,7 @@
 //! `winmail.dat` (MS-OXTNEF), in which Outlook wraps a mail's rich body and its attachments.
 
-use super::{Attachment, Decoder, Mail, check_parts, damaged, one_line, rtf};
+use super::outlook::{self, BINARY, INTEGER, Item, TEXT, TIME, WIDE_TEXT};
+use super::{Decoder, Mail, check_parts, damaged};
 use crate::formats::binary::number;
 
 pub const SIGNATURE: &[u8] = b"\x78\x9F\x3E\x22";
@@ -15,88 +16,48 @@ const MESSAGE_PROPERTIES: u64 = 0x9003;
 const ATTACHMENT_PROPERTIES: u64 = 0x9005;
 const CODE_PAGE: u64 = 0x9007;
 
-// Properties, numbered as in an `.msg`, and their types.
-const SUBJECT_PROPERTY: u64 = 0x0037;
-const BODY_PROPERTY: u64 = 0x1000;
-const RTF_PROPERTY: u64 = 0x1009;
-const HTML_PROPERTY: u64 = 0x1013;
-const DATA_PROPERTY: u64 = 0x3701;
-const LONG_NAME_PROPERTY: u64 = 0x3707;
-const INTERNET_CODE_PAGE_PROPERTY: u64 = 0x3FDE;
-const FIRST_NAMED_PROPERTY: u64 = 0x8000;
-const OBJECT: u64 = 0x0D;
-const WIDE_TEXT: u64 = 0x1F;
-const SEVERAL: u64 = 0x1000;
+const FIRST_NAMED_PROPERTY: u16 = 0x8000;
+// The types of properties that only matter here.
+const OBJECT: u16 = 0x0D;
+const SEVERAL: u16 = 0x1000;
 const GUID_BYTES: usize = 16;
 
-struct Property<'a> {
-    id: u64,
-    kind: u64,
-    value: &'a [u8],
-}
-
+/// Each attribute is an older spelling of a property of an `.msg`, or a list of such properties.
 pub fn read(bytes: &[u8], decoder: &mut Decoder) -> Result<Mail, String> {
-    let (mut mail, mut page, mut rest) = (Mail::default(), 0, bytes.get(6..).unwrap_or_default());
+    let (mut message, mut rest) = (Item::default(), bytes.get(6..).unwrap_or_default());
     // Mail gateways leave a line break after the last attribute.
     while !rest.trim_ascii().is_empty() {
         let (id, value) = attribute(&mut rest).ok_or_else(|| damaged("a record is broken"))?;
-        let listed = || properties(value).ok_or_else(|| damaged("a property is broken"));
-        match (id, mail.attachments.last_mut()) {
-            (CODE_PAGE, _) => page = number(value, 0, 4) as u32,
-            (SUBJECT, _) => mail.subject = one_line(&decoder.property(page, value)),
-            (BODY, _) => mail.body = decoder.property(page, value),
-            (MESSAGE_PROPERTIES, _) => describe_message(&mut mail, &listed()?, page, decoder)?,
-            (ATTACHMENT_START, _) => mail.attachments.push(Attachment::default()),
-            (ATTACHMENT_TITLE, Some(file)) => file.name = one_line(&decoder.property(page, value)),
-            (ATTACHMENT_DATA, Some(file)) => file.bytes = Some(value.into()),
-            (ATTACHMENT_PROPERTIES, Some(file)) => describe_attachment(file, &listed()?, page, decoder),
+        let set = |item: &mut Item, id, kind| drop(item.properties.insert(id, (kind, value.into())));
+        match (id, message.attachments.last_mut()) {
+            (CODE_PAGE, _) => {
+                set(&mut message, outlook::MESSAGE_CODE_PAGE, INTEGER);
+                set(&mut message, outlook::INTERNET_CODE_PAGE, INTEGER);
+            }
+            (SUBJECT, _) => set(&mut message, outlook::SUBJECT[0], TEXT),
+            (BODY, _) => set(&mut message, outlook::BODY, TEXT),
+            (MESSAGE_PROPERTIES, _) => add_properties(&mut message, value)?,
+            (ATTACHMENT_START, _) => message.attachments.push(Item::default()),
+            (ATTACHMENT_TITLE, Some(file)) => set(file, outlook::SHORT_FILE_NAME, TEXT),
+            (ATTACHMENT_DATA, Some(file)) => set(file, outlook::ATTACHMENT_DATA, BINARY),
+            (ATTACHMENT_PROPERTIES, Some(file)) => add_properties(file, value)?,
             _ => {}
         }
-        check_parts(mail.attachments.len())?;
+        check_parts(message.attachments.len())?;
     }
-    mail.settle_body();
-    Ok(mail)
+    outlook::message(message, decoder)
 }
 
-impl Property<'_> {
-    fn text(&self, page: u32, decoder: &mut Decoder) -> String {
-        decoder.property(if self.kind == WIDE_TEXT { 1200 } else { page }, self.value)
-    }
-}
-
-fn describe_message(
-    mail: &mut Mail,
-    listed: &[Property],
-    page: u32,
-    decoder: &mut Decoder,
-) -> Result<(), String> {
-    let html_page = listed.iter().find(|property| property.id == INTERNET_CODE_PAGE_PROPERTY);
-    let html_page = html_page.map_or(page, |property| number(property.value, 0, 4) as u32);
-    for property in listed {
-        match property.id {
-            SUBJECT_PROPERTY => mail.subject = one_line(&property.text(page, decoder)),
-            BODY_PROPERTY => mail.body = property.text(page, decoder),
-            HTML_PROPERTY => mail.html = property.text(html_page, decoder),
-            RTF_PROPERTY => match rtf::read(&rtf::decompress(property.value)?, decoder)? {
-                (html, true) => mail.html = html,
-                (body, false) => mail.body = body,
-            },
-            _ => {}
-        }
+fn add_properties(item: &mut Item, mut list: &[u8]) -> Result<(), String> {
+    let broken = || damaged("a property is broken");
+    for _ in 0..take_number(&mut list, 4).ok_or_else(broken)? {
+        let (id, kind, value) = property(&mut list).ok_or_else(broken)?;
+        // An embedded mail is one more wrapper, after the GUID of its interface.
+        let value = if kind == OBJECT { value.get(GUID_BYTES..).unwrap_or_default() } else { value };
+        item.properties.insert(id, (kind, value.into()));
+        check_parts(item.properties.len())?;
     }
     Ok(())
-}
-
-fn describe_attachment(file: &mut Attachment, listed: &[Property], page: u32, decoder: &mut Decoder) {
-    for property in listed {
-        match (property.id, property.kind) {
-            (LONG_NAME_PROPERTY, _) => file.name = one_line(&property.text(page, decoder)),
-            // An embedded mail is one more wrapper, after the GUID of its interface.
-            (DATA_PROPERTY, OBJECT) => file.bytes = property.value.get(GUID_BYTES..).map(Vec::from),
-            (DATA_PROPERTY, _) => file.bytes = Some(property.value.into()),
-            _ => {}
-        }
-    }
 }
 
 fn take_number(rest: &mut &[u8], width: usize) -> Option<u64> {
@@ -118,37 +79,32 @@ fn attribute<'a>(rest: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
     (take_number(rest, 2)? == u64::from(sum) || id != ATTACHMENT_DATA).then_some((id, value))
 }
 
-fn properties(mut bytes: &[u8]) -> Option<Vec<Property<'_>>> {
-    let (rest, mut listed) = (&mut bytes, Vec::new());
-    for _ in 0..take_number(rest, 4)? {
-        let (kind, id) = (take_number(rest, 2)?, take_number(rest, 2)?);
-        if id >= FIRST_NAMED_PROPERTY {
-            rest.split_off(..GUID_BYTES)?;
-            let is_numbered = take_number(rest, 4)? == 0;
-            if is_numbered {
-                rest.split_off(..4)?
-            } else {
-                take_sized(rest)?
-            };
-        }
-        let width = match kind & !SEVERAL {
-            OBJECT | 0x1E | WIDE_TEXT | 0x102 => None,
-            0x05..=0x07 | 0x14 | 0x40 => Some(8),
-            0x48 => Some(GUID_BYTES),
-            _ => Some(4),
+/// The number, the type and the value. Of several values, only the last is given.
+fn property<'a>(rest: &mut &'a [u8]) -> Option<(u16, u16, &'a [u8])> {
+    let (kind, id) = (take_number(rest, 2)? as u16, take_number(rest, 2)? as u16);
+    if id >= FIRST_NAMED_PROPERTY {
+        // Its name is a GUID, then a number or a text.
+        rest.split_off(..GUID_BYTES)?;
+        match take_number(rest, 4)? {
+            0 => rest.split_off(..4)?,
+            _ => take_sized(rest)?,
         };
-        let count = if width.is_none() || kind & SEVERAL != 0 { take_number(rest, 4)? } else { 1 };
-        for index in 0..count {
-            let value = match width {
-                Some(width) => rest.split_off(..width)?,
-                None => take_sized(rest)?,
-            };
-            if index == 0 {
-                listed.push(Property { id, kind, value });
-            }
-        }
     }
-    Some(listed)
+    let width = match kind & !SEVERAL {
+        OBJECT | TEXT | WIDE_TEXT | BINARY => None,
+        0x05..=0x07 | 0x14 | TIME => Some(8),
+        0x48 => Some(GUID_BYTES),
+        _ => Some(4),
+    };
+    let count = if width.is_none() || kind & SEVERAL != 0 { take_number(rest, 4)? } else { 1 };
+    let mut value = &[][..];
+    for _ in 0..count {
+        value = match width {
+            Some(width) => rest.split_off(..width)?,
+            None => take_sized(rest)?,
+        };
+    }
+    Some((id, kind, value))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Opening what hides a mail's content: `winmail.dat`, a signature around it, uuencoding, and attached mail files.
 
-use super::{Attachment, Decoder, MAX_PARTS, Mail, mime, tnef};
+use super::{Attachment, Decoder, MAX_PARTS, Mail, compound, mime, outlook, tnef};
 use crate::text;
 
 /// Each level holds its content once more.
@@ -8,46 +8,48 @@ const MAX_DEPTH: usize = 4;
 /// The object identifier of CMS's signed data (RFC 5652).
 const SIGNED_DATA: &[u8] = b"\x06\x09\x2A\x86\x48\x86\xF7\x0D\x01\x07\x02";
 
+/// A mail in any format, which lies inside `depth` wrappers.
+pub fn read(bytes: &[u8], decoder: &mut Decoder, depth: usize) -> Result<Mail, String> {
+    let mut mail = if depth > MAX_DEPTH {
+        return Err(format!("it is wrapped more than {MAX_DEPTH} times"));
+    } else if bytes.starts_with(compound::SIGNATURE) {
+        outlook::read(compound::read(bytes)?, decoder)?
+    } else if bytes.starts_with(tnef::SIGNATURE) {
+        tnef::read(bytes, decoder)?
+    } else {
+        mime::read_file(bytes, decoder)?
+    };
+    open(&mut mail, decoder, depth);
+    Ok(mail)
+}
+
 /// A wrapper that cannot be opened stays an attachment, with a note.
-pub fn open(mail: &mut Mail, decoder: &mut Decoder, depth: usize) {
+fn open(mail: &mut Mail, decoder: &mut Decoder, depth: usize) {
     take_uuencoded(mail);
     for mut file in std::mem::take(&mut mail.attachments) {
+        let (bytes, name) = (file.bytes.as_deref().unwrap_or_default(), file.name.to_lowercase());
+        // Until it is opened, a signature around the mail looks like encryption.
+        let signed = if mail.encrypted { signed_content(bytes) } else { None };
+        let is_tnef = bytes.starts_with(tnef::SIGNATURE);
+        let is_winmail = is_tnef && (name.ends_with(".dat") || name.starts_with("attachment."));
         if let Some(inner) = &mut file.message {
             open(inner, decoder, depth);
-            mail.attachments.push(file);
-            continue;
-        }
-        let (bytes, name) = (file.bytes.as_deref().unwrap_or_default(), file.name.to_lowercase());
-        let is_tnef = bytes.starts_with(tnef::SIGNATURE);
-        let signed = signed_content(bytes).filter(|_| mail.encrypted);
-        let content = match &signed {
-            None if !is_tnef && !name.ends_with(".eml") && !name.ends_with(".msg") => None,
-            _ if depth == MAX_DEPTH => Some(Err(format!("it is wrapped more than {MAX_DEPTH} times"))),
-            Some(content) => Some(mime::read_file(content, decoder)),
-            None => Some(Mail::parse_outermost(bytes, decoder)),
-        };
-        match content {
-            Some(Ok(mut inner)) => {
-                open(&mut inner, decoder, depth + 1);
-                if signed.is_some() {
-                    decoder.note("The mail is signed; its signature was not checked.".into());
-                    mail.encrypted = inner.encrypted;
-                }
-                let is_winmail = is_tnef && (name.ends_with(".dat") || name.starts_with("attachment."));
-                if signed.is_some() || is_winmail {
+        } else if signed.is_some() || is_tnef || name.ends_with(".eml") || name.ends_with(".msg") {
+            match read(signed.as_deref().unwrap_or(bytes), decoder, depth + 1) {
+                Ok(inner) if signed.is_some() || is_winmail => {
+                    if signed.is_some() {
+                        decoder.note("The mail is signed; its signature was not checked.".into());
+                        mail.encrypted = inner.encrypted;
+                    }
                     absorb(mail, inner);
                     continue;
                 }
-                file = if is_tnef {
-                    Attachment::embedded(inner, None)
-                } else {
-                    Attachment { message: Some(inner), ..file }
-                };
+                Ok(inner) if is_tnef => file = Attachment::embedded(inner, None),
+                Ok(inner) => file.message = Some(inner),
+                Err(why) => {
+                    decoder.note(format!("{:?} was not opened: {why}.", text::shorten(&file.name, 60)))
+                }
             }
-            Some(Err(reason)) => {
-                decoder.note(format!("{:?} was not opened: {reason}.", text::shorten(&file.name, 60)))
-            }
-            None => {}
         }
         mail.attachments.push(file);
     }
@@ -98,38 +100,19 @@ fn signed_content(mut bytes: &[u8]) -> Option<Vec<u8>> {
 fn take_uuencoded(mail: &mut Mail) {
     let (mut kept, mut lines) = (Vec::new(), mail.body.split('\n'));
     while let Some(line) = lines.next() {
-        let opening = line.strip_prefix("begin ").and_then(|rest| rest.split_once(' '));
-        let name =
-            opening.filter(|(mode, _)| mode.parse::<u16>().is_ok() && mail.attachments.len() < MAX_PARTS);
         let mut ahead = lines.clone();
-        match name.and_then(|(_, name)| Some((name, uudecode(&mut ahead)?))) {
-            Some((name, bytes)) => {
-                mail.attachments.push(Attachment::file(super::one_line(name), bytes));
-                lines = ahead;
-            }
-            None => kept.push(line),
+        if let Some((mode, name)) = line.strip_prefix("begin ").and_then(|rest| rest.split_once(' '))
+            && mode.parse::<u16>().is_ok()
+            && mail.attachments.len() < MAX_PARTS
+            && let Some(bytes) = mime::uudecode(&mut ahead)
+        {
+            mail.attachments.push(Attachment::file(super::one_line(name), bytes));
+            lines = ahead;
+        } else {
+            kept.push(line);
         }
     }
     mail.body = kept.join("\n").trim_end().into();
-}
-
-fn uudecode(lines: &mut dyn Iterator<Item = &str>) -> Option<Vec<u8>> {
-    let mut bytes = Vec::new();
-    loop {
-        let line = lines.next()?.trim_end().as_bytes();
-        if line == b"end" {
-            return Some(bytes);
-        }
-        if !line.iter().all(|byte| (b' '..=b'`').contains(byte)) {
-            return None;
-        }
-        // Blanks that ended the line, and were lost, stand for zeros.
-        let digit = |at: usize| line.get(at).map_or(0, |byte| usize::from(byte - b' ') & 63);
-        for index in 0..digit(0) {
-            let (at, shift) = (1 + index * 8 / 6, 4 - index * 8 % 6);
-            bytes.push(((digit(at) << 6 | digit(at + 1)) >> shift) as u8);
-        }
-    }
 }
 
 #[cfg(test)]

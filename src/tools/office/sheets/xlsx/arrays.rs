@@ -1,6 +1,6 @@
 //! The formulas of today's Excel as a file holds them: their own names, and results of several cells.
 
-use super::formula::{Token, tokens};
+use super::formula::{Token, tokens, without_blanks};
 use super::functions::{CELL_BY_CELL, SPILLING, without_prefix};
 use super::range::Range;
 use crate::text::words::is_among;
@@ -44,16 +44,14 @@ fn visit<'a>(tokens: &[(Token, &'a str)], each: &mut dyn FnMut(usize, &[Argument
     }
 }
 
-fn without_blanks(formula: &str) -> Vec<(Token, &str)> {
-    tokens(formula).into_iter().filter(|(_, text)| !text.trim().is_empty()).collect()
-}
-
 /// Gives the names that LET and LAMBDA define their prefix, and spells out `A1#`.
 pub fn stored(formula: &str) -> Result<String, String> {
     let (words, mut defined) = (without_blanks(formula), Vec::new());
     visit(&words, &mut |index, open| {
-        let is_defining = matches!(open.last(), Some(&(name, argument)) if name == "LAMBDA" || name == "LET" && argument % 2 == 0);
-        if is_defining && matches!(words.get(index - 1..index + 2), Some([(_, "(" | ","), _, (_, ",")])) {
+        let Some(&(function, argument)) = open.last() else { return };
+        let takes_name = function == "LAMBDA" || function == "LET" && argument % 2 == 0;
+        // The last argument is the result, so a name has a comma after it.
+        if takes_name && matches!(words.get(index - 1..index + 2), Some([(_, "(" | ","), _, (_, ",")])) {
             defined.push(words[index]);
         }
     });
@@ -67,7 +65,7 @@ pub fn stored(formula: &str) -> Result<String, String> {
         let mut unmarked = defined.iter().filter(|(_, name)| !name.starts_with("_xlpm."));
         let own = unmarked.find(|(_, name)| name.eq_ignore_ascii_case(without_prefix(text)));
         match (own, &all[..index]) {
-            (Some((_, name)), _) if token != Token::Plain => pieces.push(format!("_xlpm.{name}")),
+            (Some((_, name)), _) if token != Token::Constant => pieces.push(format!("_xlpm.{name}")),
             (_, [before @ .., (Token::Cells, _)]) if text == "#" => {
                 let start = index - 1 - usize::from(matches!(before.last(), Some((Token::Sheet, _))));
                 pieces[start].insert_str(0, "_xlfn.ANCHORARRAY(");
@@ -84,7 +82,7 @@ pub fn reach(formula: &str) -> Reach {
     words.retain(|(token, _)| *token != Token::Sheet);
     visit(&words, &mut |index, open| {
         let (token, text) = words[index];
-        let is_operator = |at: usize| words.get(at).is_some_and(|(_, sign)| "+-*/^&=<>".contains(sign));
+        let is_operator = |at: usize| words.get(at).is_some_and(|(token, _)| *token == Token::Operator);
         let passes_on = |&(name, _): &(&str, usize)| name.is_empty() || is_among(name, CELL_BY_CELL);
         let is_outermost = open.iter().all(passes_on);
         let may_give_array = is_among(without_prefix(text), "LET REDUCE");

@@ -37,7 +37,7 @@ impl Changes {
 }
 
 impl Sheet {
-    /// Refuses a change that Excel would take for damage, or that nobody would see.
+    /// Refuses a change that Excel would take for damage.
     fn guard(&self, range: Range) -> Result<(), String> {
         let is_touched = |other: Range| other.overlap(range).is_some();
         if let Some(array) = self.arrays.iter().find(|&&array| is_touched(array) && !range.contains(array)) {
@@ -48,7 +48,12 @@ impl Sheet {
         if let Some(header) = headers.find(|&header| is_touched(header)) {
             return Err(format!("{header} is the header of an Excel table, whose names must stay"));
         }
-        match self.merged_in(range).find(|merged| !range.contains(merged.first_cell())) {
+        Ok(())
+    }
+
+    /// Of merged cells only the first shows. A value in another would count in sums, unseen.
+    pub fn guard_merged(&self, range: Range) -> Result<(), String> {
+        match self.merged_in(range).find(|merged| merged.overlap(range) != Some(merged.first_cell())) {
             Some(merged) => Err(format!("{merged} is merged; its value is in {}", merged.first_cell())),
             None => Ok(()),
         }
@@ -105,16 +110,18 @@ impl Workbook {
         if let Some(typed) = text.strip_prefix('=') {
             return self.understand_formula(index, range, typed).map(CellInput::Formula);
         }
+        let truth = text.to_ascii_lowercase().parse::<bool>();
         Ok(match typed::read(text, self.epoch) {
             Reading::Sure(value, _) => CellInput::Value(value),
-            Reading::Either(value, _) if !value.is_date() && text.contains('.') => CellInput::Value(value),
+            // `1.234` is meant as in a program.
+            Reading::Either(american, _) if !american.is_date() && text.contains('.') => {
+                CellInput::Value(american)
+            }
             Reading::Either(..) => {
                 return Err(format!("{text} reads two ways; write 1234.5 or 2026-03-09, or quote a text"));
             }
-            _ if text.is_empty() => CellInput::Nothing,
-            _ if text.eq_ignore_ascii_case("true") => CellInput::Boolean(true),
-            _ if text.eq_ignore_ascii_case("false") => CellInput::Boolean(false),
-            _ => CellInput::Text(text.into()),
+            Reading::Text if text.is_empty() => CellInput::Nothing,
+            Reading::Text | Reading::Code => truth.map_or(CellInput::Text(text.into()), CellInput::Boolean),
         })
     }
 
@@ -159,14 +166,26 @@ impl Workbook {
             return Err("that is past the edge of the sheet".into());
         }
         check_size(range)?;
-        if let CellInput::Formula(text) = entered
-            && arrays::reach(text) != Reach::Single
+        if !matches!(entered, CellInput::Nothing) {
+            self.sheets[index].guard_merged(range)?;
+        }
+        let reach = if let CellInput::Formula(text) = entered { arrays::reach(text) } else { Reach::Single };
+        let is_in_table = self.sheets[index].tables.iter().any(|table| table.range.overlap(range).is_some());
+        if reach == Reach::Spills && is_in_table {
+            return Err("a formula cannot spill inside an Excel table; name single cells, such as B2".into());
+        }
+        let array = if reach == Reach::Single { None } else { Some(self.allow_dynamic_arrays()?) };
+        // One formula spills over all of the range, unless each row is meant to have its own.
+        if let (CellInput::Formula(text), Reach::Spills, 2..) = (entered, reach, range.area())
+            && !arrays::differs_by_row(text)
         {
-            return self.set_array(index, range, text);
+            self.set(index, range, &CellInput::Nothing)?;
+            self.sheets[index].arrays.push(range);
+            return self.sheets[index].put_formula(range, text, array);
         }
         self.begin_change(index, range)?;
         let (sheet, styles) = (&mut self.sheets[index], &mut self.styles);
-        let mut needs_room = false;
+        let mut needs_room = array.is_some();
         for (row, column) in range.cells() {
             let style = sheet.styled_cell(row, column).style;
             match entered {
@@ -186,7 +205,7 @@ impl Workbook {
                 }
                 CellInput::Formula(text) => {
                     let cell = Range::cell(row, column);
-                    sheet.put_formula(cell, &formula::moved(text, range, cell), None)?;
+                    sheet.put_formula(cell, &formula::moved(text, range, cell), array)?;
                     needs_room |= styles.shape(style) != Shape::General;
                 }
             }
@@ -194,27 +213,6 @@ impl Workbook {
         if needs_room {
             self.fit(index, range, true);
         }
-        Ok(())
-    }
-
-    /// One formula that spills over all of `range`, or else one for each cell.
-    fn set_array(&mut self, index: usize, range: Range, text: &str) -> Result<(), String> {
-        let spills = arrays::reach(text) == Reach::Spills;
-        if spills && self.sheets[index].tables.iter().any(|table| table.range.overlap(range).is_some()) {
-            return Err("a formula cannot spill inside an Excel table; name single cells, such as B2".into());
-        }
-        let is_dynamic = self.allow_dynamic_arrays()?;
-        self.set(index, range, &CellInput::Nothing)?;
-        let sheet = &mut self.sheets[index];
-        if spills && range.area() > 1 && !arrays::differs_by_row(text) {
-            sheet.arrays.push(range);
-            return sheet.put_formula(range, text, Some(is_dynamic));
-        }
-        for (row, column) in range.cells() {
-            let cell = Range::cell(row, column);
-            sheet.put_formula(cell, &formula::moved(text, range, cell), Some(is_dynamic))?;
-        }
-        self.fit(index, range, true);
         Ok(())
     }
 

@@ -9,11 +9,16 @@ use crate::text::words::is_among;
 const MAX_LENGTH: usize = 8192;
 /// Functions that can read cells which their arguments do not name.
 const FAR_READING: &str = "INDIRECT OFFSET SUMIF AVERAGEIF CELL";
+const ERRORS: [&str; 7] = ["#REF!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#VALUE!"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Token {
-    /// A text, number, operator or error value.
-    Plain,
+    /// A text, number, truth or error value.
+    Constant,
+    /// One that stands between two values.
+    Operator,
+    /// A bracket, a separator, a blank or any other sign.
+    Mark,
     /// With its `!`.
     Sheet,
     Cells,
@@ -47,43 +52,51 @@ fn enclosed(text: &str) -> Option<usize> {
     Some(index)
 }
 
+/// The token, and its length, that starts with something else than a letter or a digit.
+fn sign_token(text: &str) -> (Token, usize) {
+    if let Some(error) = ERRORS.iter().find(|error| text.starts_with(**error)) {
+        return (Token::Constant, error.len());
+    }
+    match text.as_bytes() {
+        [opener @ (b'"' | b'\'' | b'['), ..] => match enclosed(text) {
+            None => (Token::Unclosed, text.len()),
+            Some(length) if *opener == b'"' => (Token::Constant, length),
+            Some(length) if *opener == b'\'' && text[length..].starts_with('!') => (Token::Sheet, length + 1),
+            Some(length) => (Token::Opaque, length),
+        },
+        [b'#' | b':', ..] => (Token::Opaque, 1),
+        [b'<', b'=' | b'>', ..] | [b'>', b'=', ..] => (Token::Operator, 2),
+        [b'+' | b'-' | b'*' | b'/' | b'^' | b'&' | b'=' | b'<' | b'>', ..] => (Token::Operator, 1),
+        _ => (Token::Mark, text.chars().next().map_or(1, char::len_utf8)),
+    }
+}
+
+fn looks_like_number(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '.' | '$'))
+}
+
 fn first_token(text: &str) -> (Token, usize) {
     let first = word(text);
     let after = &text[first.len()..];
     if first.is_empty() {
-        return match text.as_bytes()[0] {
-            opener @ (b'"' | b'\'' | b'[') => match enclosed(text) {
-                None => (Token::Unclosed, text.len()),
-                Some(length) if opener == b'"' => (Token::Plain, length),
-                Some(length) if opener == b'\'' && text[length..].starts_with('!') => {
-                    (Token::Sheet, length + 1)
-                }
-                Some(length) => (Token::Opaque, length),
-            },
-            b'#' => {
-                let errors = "#REF! #DIV/0! #N/A #NAME? #NULL! #NUM! #VALUE!";
-                let error = errors.split(' ').find(|error| text.starts_with(error));
-                error.map_or((Token::Opaque, 1), |error| (Token::Plain, error.len()))
-            }
-            b':' => (Token::Opaque, 1),
-            _ => (Token::Plain, text.chars().next().map_or(1, char::len_utf8)),
-        };
+        return sign_token(text);
     }
-    let corner = Corner::parse(first);
-    let second = after.strip_prefix(':').map(word).filter(|second| {
-        corner.is_some()
-            && Corner::parse(second).is_some()
-            && !after[1 + second.len()..].starts_with(['(', '!'])
-    });
-    match second {
-        Some(second) => (Token::Cells, first.len() + 1 + second.len()),
-        None if after.starts_with('!') => (Token::Sheet, first.len() + 1),
-        None if after.starts_with('(') => (Token::Function, first.len()),
-        None if corner.is_some_and(Corner::is_cell) => (Token::Cells, first.len()),
-        None if first.as_bytes()[0] <= b'9' || first == "TRUE" || first == "FALSE" => {
-            (Token::Plain, first.len())
-        }
-        None => (Token::Opaque, first.len()),
+    // In `A1:LOG10(…)` and `Jan:Mar!A1`, what follows the colon only looks like a corner.
+    if let Some(second) = after.strip_prefix(':').map(word)
+        && Corner::parse(first).and(Corner::parse(second)).is_some()
+        && !after[1 + second.len()..].starts_with(['(', '!'])
+    {
+        (Token::Cells, first.len() + 1 + second.len())
+    } else if after.starts_with('!') {
+        (Token::Sheet, first.len() + 1)
+    } else if after.starts_with('(') && !looks_like_number(first) {
+        (Token::Function, first.len())
+    } else if Corner::is_address(first) {
+        (Token::Cells, first.len())
+    } else if looks_like_number(first) || first == "TRUE" || first == "FALSE" {
+        (Token::Constant, first.len())
+    } else {
+        (Token::Opaque, first.len())
     }
 }
 
@@ -95,6 +108,10 @@ pub fn tokens(mut formula: &str) -> Vec<(Token, &str)> {
         formula = &formula[length..];
     }
     tokens
+}
+
+pub fn without_blanks(formula: &str) -> Vec<(Token, &str)> {
+    tokens(formula).into_iter().filter(|&(_, text)| text != " " && text != "\n").collect()
 }
 
 pub struct References {
@@ -112,9 +129,9 @@ pub fn references(formula: &str) -> References {
         match token {
             Token::Sheet => sheet = unquote_sheet(&text[..text.len() - 1]),
             Token::Cells => found.ranges.extend(Range::parse(text).map(|range| (prefix, range))),
-            Token::Function if !is_among(&text.to_ascii_uppercase(), FAR_READING) => {}
-            Token::Plain => {}
-            _ => found.is_complete = false,
+            Token::Function => found.is_complete &= !is_among(&text.to_ascii_uppercase(), FAR_READING),
+            Token::Opaque | Token::Unclosed => found.is_complete = false,
+            Token::Constant | Token::Operator | Token::Mark => {}
         }
     }
     found
@@ -122,9 +139,12 @@ pub fn references(formula: &str) -> References {
 
 /// The formula of the cell `from`, as it reads once copied to the cell `to`.
 pub fn moved(formula: &str, from: Range, to: Range) -> String {
-    let step = |value: u32, is_fixed: bool, from: u32, to: u32, last: u32| match value {
-        _ if is_fixed || value == 0 => Some(value),
-        _ => (value + to).checked_sub(from).filter(|moved| (1..=last).contains(moved)),
+    // A row or column of 0 is not given, as in `C:C`.
+    let step = |value: u32, is_fixed: bool, from: u32, to: u32, last: u32| {
+        if is_fixed || value == 0 {
+            return Some(value);
+        }
+        (value + to).checked_sub(from).filter(|moved| (1..=last).contains(moved))
     };
     let corner = |text: &str| {
         let mut corner = Corner::parse(text)?;
@@ -146,81 +166,91 @@ pub fn moved(formula: &str, from: Range, to: Range) -> String {
     result
 }
 
-/// A typed formula, without its `=`, as a file must hold it. Excel calls a whole workbook damaged for
-/// one formula that does not parse. `last_row` gives the end of `E2:E` on the named sheet.
+/// A typed formula, without its `=`, as a file must hold it. `last_row` gives the end of `E2:E` on the named sheet.
 pub fn checked(typed: &str, last_row: &dyn Fn(&str, Range) -> String) -> Result<String, String> {
     let tokens = tokens(typed.trim());
-    check_operands(&tokens)?;
-    // Where `;` parts the arguments, a comma is a decimal mark. In `{1,2;3,4}` it parts rows.
-    let has = |text| tokens.contains(&(Token::Plain, text));
-    let uses_semicolons = has(";") && !has("{");
-    let (mut formula, mut sheet, mut depth, mut after_value) = (String::new(), String::new(), 0, false);
+    // Where `;` parts the arguments, a comma is a decimal mark. Inside `{1,2;3,4}` both part values.
+    let is_in_array = |index: usize| {
+        tokens[..index].iter().rfind(|(_, text)| matches!(*text, "{" | "}")).is_some_and(|last| last.1 == "{")
+    };
+    let is_digits = |index: usize| tokens.get(index).is_some_and(|(_, text)| text.parse::<u64>().is_ok());
+    let too_long = || format!("a formula holds at most {MAX_LENGTH} characters");
+    if tokens.len() > MAX_LENGTH {
+        return Err(too_long());
+    }
+    let uses_semicolons = (0..tokens.len()).any(|index| tokens[index].1 == ";" && !is_in_array(index));
+    let (mut formula, mut sheet) = (String::new(), String::new());
     for (index, &(token, text)) in tokens.iter().enumerate() {
         let prefix = std::mem::take(&mut sheet);
-        let is_digits = |index: usize| {
-            tokens.get(index).is_some_and(|(_, text)| text.bytes().all(|byte| byte.is_ascii_digit()))
-        };
-        let piece = match (token, text) {
-            (Token::Unclosed, _) => return Err("a quote or bracket in the formula is never closed".into()),
-            (Token::Opaque, _) if text.starts_with('\'') => {
-                return Err("a text in a formula takes \"double quotes\"".into());
-            }
-            _ if text == "@" || text.starts_with("[@") => {
-                return Err("a file cannot hold @; write the cell's address, such as B2".into());
-            }
-            (Token::Sheet, _) => {
-                sheet = unquote_sheet(&text[..text.len() - 1]);
-                text.into()
-            }
+        if token == Token::Sheet {
+            sheet = unquote_sheet(&text[..text.len() - 1]);
+        }
+        let is_french = uses_semicolons && token == Token::Mark && !is_in_array(index);
+        formula += &match (token, text) {
             (Token::Cells, _) => closed(text, &|range| last_row(&prefix, range)),
             (Token::Function | Token::Opaque, _) => english(text, token),
-            (_, ";") if uses_semicolons => ",".into(),
-            (_, ",") if uses_semicolons && is_digits(index.wrapping_sub(1)) && is_digits(index + 1) => {
-                ".".into()
-            }
+            (_, ";") if is_french => ",".into(),
+            (_, ",") if is_french && is_digits(index.wrapping_sub(1)) && is_digits(index + 1) => ".".into(),
             _ => text.into(),
         };
-        depth += i32::from(piece == "(") - i32::from(piece == ")");
-        let is_sign = token == Token::Plain && word(text).is_empty() && !text.starts_with(['"', '#']);
-        let misplaced = match &*piece {
-            "*" | "/" | "^" | "&" | "%" => !after_value,
-            "=" => {
-                !after_value && !formula.ends_with(['<', '>'])
-                    || formula.ends_with('!') && tokens[index - 1].0 == Token::Sheet
-            }
-            "," => depth == 0 && !has("{"),
-            ")" => depth < 0 || !after_value && !formula.trim_end().ends_with(['(', ',']),
-            _ => is_sign && !"+-<>({}; \n".contains(text) && piece != ".",
-        };
-        if misplaced {
-            return Err(format!("the formula has a misplaced {text}"));
-        }
-        if !piece.trim().is_empty() {
-            after_value = !"+-*/^&=<>(,;".contains(&piece);
-        }
-        formula.push_str(&piece);
     }
-    match depth {
-        _ if formula.len() > MAX_LENGTH => Err(format!("a formula holds at most {MAX_LENGTH} characters")),
-        0 if after_value && has("{") == has("}") => Ok(formula),
-        _ => Err("the formula is unfinished".into()),
-    }
+    check_grammar(&formula)?;
+    if formula.len() > MAX_LENGTH { Err(too_long()) } else { Ok(formula) }
 }
 
-/// Refuses two values with no operator between them, as in `A1 x 2`, `2A1` and `5(A1)`.
-fn check_operands(tokens: &[(Token, &str)]) -> Result<(), String> {
-    let mut after_value = false;
-    for &(token, text) in tokens.iter().filter(|(_, text)| !text.trim().is_empty()) {
-        let is_operand = !word(text).is_empty() || text.starts_with('"');
-        let is_bad_number = text.as_bytes()[0].is_ascii_digit()
-            && (token == Token::Function
-                || token == Token::Plain && !text.bytes().all(|byte| b"0123456789.eE".contains(&byte)));
-        if is_bad_number || after_value && (is_operand || text == "(") {
+#[derive(Clone, Copy, PartialEq)]
+enum Bracket {
+    Call,
+    Group,
+    Array,
+}
+
+/// Excel calls a whole workbook damaged for one formula that does not parse.
+fn check_grammar(formula: &str) -> Result<(), String> {
+    use Token::{Cells, Constant, Function, Mark, Opaque, Operator, Sheet, Unclosed};
+    let (mut open, mut previous, mut after_value) = (Vec::new(), (Mark, ""), false);
+    for (token, text) in without_blanks(formula) {
+        if token == Unclosed {
+            return Err("a quote or bracket in the formula is never closed".into());
+        } else if token == Opaque && text.starts_with('\'') {
+            return Err("a text in a formula takes \"double quotes\"".into());
+        } else if text == "@" || text.starts_with("[@") {
+            return Err("a file cannot hold @; write the cell's address, such as B2".into());
+        }
+        let is_operand = matches!(token, Constant | Cells | Opaque) && !matches!(text, ":" | "#");
+        let starts_value = is_operand || matches!(token, Sheet | Function) || matches!(text, "(" | "{");
+        // `Table[Price]` and `[1]Sheet!A1` are each one reference.
+        let continues_name = previous.0 == Opaque && matches!(token, Opaque | Sheet);
+        // `1E+5` comes as `1E`, `+` and `5`.
+        let is_bad_number = token == Constant
+            && looks_like_number(text)
+            && text.trim_end_matches(['e', 'E']).parse::<f64>().is_err();
+        if is_bad_number || after_value && starts_value && !continues_name {
             return Err(format!("the formula lacks an operator such as * or & at {text}"));
         }
-        after_value = text == ")" || is_operand && matches!(token, Token::Plain | Token::Cells);
+        let inside = open.last().copied();
+        let omits_argument = inside == Some(Bracket::Call) && matches!(previous.1, "(" | ",");
+        let fits = match (text, inside) {
+            ("+" | "-", _) => previous.0 != Sheet,
+            ("," | ";" | "}", Some(Bracket::Array)) => after_value,
+            (_, Some(Bracket::Array)) => token == Constant,
+            ("," | ")", Some(Bracket::Call)) => after_value || omits_argument,
+            (",", Some(Bracket::Group)) => matches!(previous.0, Cells | Opaque),
+            (")", Some(Bracket::Group)) | (":" | "#" | "%", _) => after_value,
+            _ => starts_value || token == Operator && after_value,
+        };
+        if !fits {
+            return Err(format!("the formula has a misplaced {text}"));
+        }
+        match text {
+            "(" => open.push(if previous.0 == Function { Bracket::Call } else { Bracket::Group }),
+            "{" => open.push(Bracket::Array),
+            ")" | "}" => _ = open.pop(),
+            _ => {}
+        }
+        (previous, after_value) = ((token, text), is_operand || matches!(text, ")" | "}" | "#" | "%"));
     }
-    Ok(())
+    if after_value && open.is_empty() { Ok(()) } else { Err("the formula is unfinished".into()) }
 }
 
 /// The first word that only a defined name or a table could explain.
@@ -234,27 +264,27 @@ pub fn first_name(formula: &str) -> Option<&str> {
     let is_name = |(token, text): &&(Token, &str)| {
         *token == Token::Opaque && text.starts_with(|first: char| first.is_alphabetic() || first == '[')
     };
-    tokens.iter().find(is_name).map(|name| name.1).filter(|_| !tokens.iter().any(explains))
+    if tokens.iter().any(explains) { None } else { tokens.iter().find(is_name).map(|name| name.1) }
 }
 
 /// Gives `E2:E` the last row that Excel requires.
 fn closed(cells: &str, last_row: &dyn Fn(Range) -> String) -> String {
-    let corners =
-        cells.split_once(':').and_then(|(first, last)| Corner::parse(first).zip(Corner::parse(last)));
-    match corners.zip(Range::parse(cells)) {
-        Some(((first, last), range)) if first.is_cell() && last.row == 0 => {
-            cells.to_ascii_uppercase() + &last_row(range)
-        }
+    let is_open = cells.split_once(':').is_some_and(|(first, last)| {
+        Corner::is_address(first) && Corner::parse(last).is_some_and(|last| last.row == 0)
+    });
+    match Range::parse(cells) {
+        Some(range) if is_open => cells.to_ascii_uppercase() + &last_row(range),
         _ => cells.to_ascii_uppercase(),
     }
 }
 
 fn english(typed: &str, token: Token) -> String {
     let upper = text::strip_accents(typed).to_ascii_uppercase();
+    let is_bare_function = token == Token::Function && !typed.starts_with('_');
     match functions::english(&upper) {
         truth @ ("TRUE" | "FALSE") => truth.into(),
-        _ if token != Token::Function || typed.starts_with('_') => typed.into(),
-        name => functions::with_prefix(name),
+        name if is_bare_function => functions::with_prefix(name),
+        _ => typed.into(),
     }
 }
 
@@ -295,12 +325,23 @@ mod tests {
             ("concat(A1, \"*\")&TODAY()", "_xlfn.CONCAT(A1, \"*\")&TODAY()"),
             ("SUM({1,2;3,4})*-5%", "SUM({1,2;3,4})*-5%"),
             ("'Q 1'!A1 + 2026!B2 * 1.5e3", "'Q 1'!A1 + 2026!B2 * 1.5e3"),
+            ("SOMME({1,2;3,4};1,5)", "SUM({1,2;3,4},1.5)"),
+            ("IF(A1<>[1]S!B1,,SUM(Jan:Mar!A1,(A1,B1),C1#))", "IF(A1<>[1]S!B1,,SUM(Jan:Mar!A1,(A1,B1),C1#))"),
             (BUSY, BUSY),
         ] {
             assert_eq!(checked(typed, &|_, _| "9".into()).unwrap(), stored);
         }
         for typed in
             ["", "SUM(A1", "A1)", "A1+", "\"a", "A1==2", "A1*1,2", "A1!=2", "IF(A1='x',1)", "A1×2", "(1+)"]
+        {
+            assert!(checked(typed, &|_, _| "9".into()).is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn what_excel_cannot_parse_is_refused() {
+        for typed in
+            ["A1=>2", "A1+<2", "1.2.3", "SUM(B1:)", "IF(B1>,1,2)", "B1{1}", "{(1})", "{A1,B1}", "(1,5*A1)"]
         {
             assert!(checked(typed, &|_, _| "9".into()).is_err(), "{typed}");
         }

@@ -5,6 +5,7 @@ use super::sheet::{Cell, Kind, Sheet, range_of};
 use super::styles::{Look, Shape};
 use super::{WORKBOOK_ORDER, Workbook};
 use crate::formats::header_row::{self, Outline};
+use crate::text;
 use crate::tools::office::sheets::xml::Element;
 
 /// How many rows at each end of a range decide a column's width.
@@ -95,25 +96,25 @@ impl Workbook {
     /// The sheet's table, from its header to its last row.
     pub fn table(&self, index: usize) -> Option<Range> {
         let sheet = &self.sheets[index];
-        let (used, mut outlines) = (sheet.used()?, Vec::new());
-        for (&number, row) in &sheet.rows {
-            let mut outline = Outline::new(number);
-            for cell in row.filled() {
-                outline.add(cell.column(), cell.is_text().then(|| self.stored(sheet, cell)));
-            }
-            outlines.extend(row.cells.iter().any(Cell::is_filled).then_some(outline));
-            if outlines.len() == header_row::SEARCHED_ROWS {
-                break;
-            }
-        }
-        let top = header_row::find(&outlines)?;
+        let text = |cell: &Cell| cell.is_text().then(|| self.stored(sheet, cell));
+        let top = header_row::find(sheet.rows.iter().filter_map(|(&number, row)| {
+            Outline::new(number, row.filled().map(|cell| (cell.column(), text(cell))).collect())
+        }))?;
         let first_columns = sheet.rows.range(top..).take(2).filter_map(|(_, row)| row.filled().next());
-        Some(Range { top, left: first_columns.map(Cell::column).min()?, ..used })
+        Some(Range { top, left: first_columns.map(Cell::column).min()?, ..sheet.used()? })
+    }
+
+    /// The whole column whose header is `name`, whatever its case and accents.
+    pub fn column_named(&self, index: usize, name: &str) -> Option<Range> {
+        let (sheet, name) = (&self.sheets[index], text::fold(name));
+        let is_named = |cell: &&Cell| cell.is_text() && text::fold(self.stored(sheet, cell).trim()) == name;
+        let column = sheet.rows.get(&self.table(index)?.top)?.cells.iter().find(is_named)?.column();
+        Some(Range { left: column, right: column, ..Range::ALL })
     }
 
     /// `range` with its open ends brought in to the table.
     pub fn bounded(&self, index: usize, mut range: Range) -> Range {
-        if range.bottom < LAST_ROW && range.right < LAST_COLUMN {
+        if range.is_closed() {
             return range;
         }
         let table = self.table(index).unwrap_or(Range::A1);
@@ -135,19 +136,19 @@ impl Workbook {
         let (sheet, styles) = (&mut self.sheets[index], &mut self.styles);
         // Cells that are filled later take the look too, unless it would paint the empty rest of the sheet.
         let lasts = !matches!(look, Look::Fill(_) | Look::Border(_) | Look::Color(_));
-        for row in range.top..=range.bottom {
+        for (row, column) in range.cells() {
+            let cell = sheet.styled_cell(row, column);
+            cell.style = styles.with(cell.style, look)?;
+        }
+        if lasts && asked.bottom == LAST_ROW {
             for column in range.left..=range.right {
-                let cell = sheet.styled_cell(row, column);
-                cell.style = styles.with(cell.style, look)?;
+                let element = sheet.column_mut(column);
+                element.set_number("style", styles.with(element.number("style").unwrap_or(0), look)?);
             }
-            if lasts && asked.right == LAST_COLUMN && asked.bottom < LAST_ROW {
-                let row = sheet.rows.entry(row).or_default();
+        } else if lasts && asked.right == LAST_COLUMN {
+            for (_, row) in sheet.rows.range_mut(range.top..=range.bottom) {
                 row.style = Some(styles.with(row.style.unwrap_or(0), look)?);
             }
-        }
-        for column in (range.left..=range.right).filter(|_| lasts && asked.bottom == LAST_ROW) {
-            let element = sheet.column_mut(column);
-            element.set_number("style", styles.with(element.number("style").unwrap_or(0), look)?);
         }
         if matches!(look, Look::Format(_)) {
             self.fit(index, range, true);

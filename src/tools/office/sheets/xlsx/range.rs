@@ -109,6 +109,11 @@ impl Range {
             .flat_map(move |row| (self.left..=self.right).map(move |column| (row, column)))
     }
 
+    /// False when it runs to the last row or column, as `E2:E` and `2:3` do.
+    pub fn is_closed(self) -> bool {
+        self.bottom < LAST_ROW && self.right < LAST_COLUMN
+    }
+
     pub fn is_whole_columns(self) -> bool {
         (self.top, self.bottom) == (1, LAST_ROW)
     }

@@ -85,20 +85,20 @@ fn placeholders(code: &str) -> (String, usize) {
 impl Shape {
     pub fn of(code: &str) -> Self {
         let (code, literal) = placeholders(code);
-        let has_time = code.contains(['h', 's']);
-        match () {
-            () if code.contains("general") || code.contains('@') || code.is_empty() => Self::General,
-            () if code.contains('[') => Self::Duration,
-            () if code.contains(['y', 'd']) && has_time => Self::DateTime,
-            () if has_time => Self::Time,
-            () if code.contains(['y', 'd', 'm']) => Self::Date,
-            () if code.len() > 1 && literal == 0 && code.bytes().all(|byte| byte == b'0') => {
-                Self::Padded(code.len())
-            }
-            () => {
-                let decimals = code.split_once('.').map_or(0, |(_, fraction)| fraction.matches('0').count());
-                Self::Number { decimals, extra: literal + if code.contains('%') { 3 } else { 0 } }
-            }
+        let (has_day, has_time) = (code.contains(['y', 'd']), code.contains(['h', 's']));
+        if code.contains("general") || code.contains('@') || code.is_empty() {
+            Self::General
+        } else if code.contains('[') {
+            Self::Duration
+        } else if has_time {
+            if has_day { Self::DateTime } else { Self::Time }
+        } else if has_day || code.contains('m') {
+            Self::Date
+        } else if code.len() > 1 && literal == 0 && code.bytes().all(|byte| byte == b'0') {
+            Self::Padded(code.len())
+        } else {
+            let decimals = code.split_once('.').map_or(0, |(_, fraction)| fraction.matches('0').count());
+            Self::Number { decimals, extra: literal + if code.contains('%') { 3 } else { 0 } }
         }
     }
 
