@@ -15,6 +15,7 @@ use crate::support::*;
 
 const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
+const CTRL_U: &str = "\x15";
 
 fn open(project: &Project, model: &Model, flags: &[&str]) -> Terminal {
     let terminal = Terminal::start(project.agent(model).args(flags), 80);
@@ -134,7 +135,8 @@ fn ctrl_c_stops_a_request_a_question_and_a_command_and_the_conversation_goes_on(
     let mut terminal = open(&project, &model, &[]);
     terminal.press("one\r");
     wait_until("the request", || model.requests().len() == 1);
-    terminal.press("queued\r").press(CTRL_C).shows("Interrupted.");
+    terminal.press("queued\r").prompts("next step: queued").press(CTRL_C).shows("Interrupted.");
+    terminal.prompts("> queued").press(CTRL_U);
     terminal.enter("two", "Allow?").press(CTRL_C).enter("three", "Allow?").press("y\r");
     wait_until("the command", || project.exists("started"));
     terminal.press(CTRL_C).enter("four", "Still here.").prompts(">").press("exit\r");
