@@ -78,7 +78,7 @@ impl Folder {
     /// Moves here the memory that the project had under an earlier name, which lies beside this project's.
     pub(super) fn follow_rename(&self) -> Option<()> {
         let (project_state, name) = (self.path.parent()?, self.path.file_name()?);
-        for other in project_state.parent()?.read_dir().ok()?.flatten() {
+        for other in os::fs::entries(project_state.parent()?) {
             let other = Self { path: other.path().join(name), may_save: false, project: Value::Null };
             let format = other.read(FORMAT, json!({}), &mut Vec::new());
             if format["project"]["mark"].as_str() == Some(self.project["mark"].as_str()?) {

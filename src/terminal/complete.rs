@@ -1,6 +1,6 @@
 //! Tab completion of commands, their arguments and paths.
 
-use crate::text;
+use crate::{os, text};
 
 /// Entries of one folder that are looked at.
 const MAX_FOLDER_ENTRIES: usize = 10_000;
@@ -27,9 +27,9 @@ fn paths(word: &str) -> Vec<String> {
     let path = word.trim_start_matches(['@', '"', '!']);
     let marker = &word[..word.len() - path.len()];
     let (folder, stem) = path.split_at(path.rfind(std::path::is_separator).map_or(0, |slash| slash + 1));
-    let entries = std::fs::read_dir(if folder.is_empty() { "." } else { folder }).into_iter().flatten();
+    let entries = os::fs::entries(if folder.is_empty() { "." } else { folder }.as_ref());
     let mut found: Vec<String> = Vec::new();
-    for entry in entries.take(MAX_FOLDER_ENTRIES).flatten() {
+    for entry in entries.take(MAX_FOLDER_ENTRIES) {
         let name = entry.file_name().to_string_lossy().into_owned();
         if !name.starts_with(stem) || (name.starts_with('.') && stem.is_empty()) {
             continue;

@@ -179,7 +179,7 @@ fn members(leader: i32) -> Vec<i32> {
 
 #[cfg(not(target_os = "macos"))]
 fn all_processes() -> Vec<i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let entries = crate::os::fs::entries("/proc".as_ref());
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::gate::Gate;
+use crate::os;
 use crate::text::lookalike;
 
 /// Where a folder's listing stops.
@@ -28,7 +29,7 @@ pub fn as_saved(gate: &Gate, path: &str) -> String {
 
 fn only_twin(folder: &Path, name: &str) -> Option<String> {
     let wanted = lookalike::fold(name);
-    let entries = folder.read_dir().ok()?.take(MAX_ENTRIES).flatten();
+    let entries = os::fs::entries(folder).take(MAX_ENTRIES);
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
     let mut twins = names.filter(|other| lookalike::fold(other) == wanted);
     twins.next().filter(|_| twins.next().is_none())

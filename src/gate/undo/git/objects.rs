@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::formats::deflate;
 use crate::gate::undo::sha1::{self, Id};
+use crate::os;
 
 /// A delta's base may be larger than any file that is kept.
 const MAX_OBJECT_BYTES: usize = 256 << 20;
@@ -24,8 +25,8 @@ pub struct Objects {
 
 impl Objects {
     pub fn new(folders: Vec<PathBuf>) -> Self {
-        let files = folders.iter().flat_map(|folder| folder.join("pack").read_dir()).flatten().flatten();
-        let files = files.map(|file| file.path());
+        let files =
+            folders.iter().flat_map(|folder| os::fs::entries(&folder.join("pack"))).map(|file| file.path());
         let pack_indexes = files.filter(|file| file.extension().is_some_and(|end| end == "idx")).collect();
         Self { folders, pack_indexes }
     }
