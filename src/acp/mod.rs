@@ -110,7 +110,7 @@ impl Server<'_> {
     /// Where the conversations in `root` are. It starts no server.
     fn memory(&self, root: &Path) -> Result<Option<Folder>, String> {
         let settings = (self.configure)(root, &mut Silent)?;
-        let save = !settings.gate.read_only && !settings.gate.dry_run;
+        let save = settings.gate.may_write();
         // Outside a session an editor has no place for a warning, but it logs this stream.
         let mut log = |event: Event| {
             if let Event::Warning(text) = event {

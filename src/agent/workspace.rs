@@ -59,7 +59,7 @@ impl Workspace {
             json!({"host": host, "profile": settings.profiles.current, "model": first_choices.model});
         let router = Router::new(settings.routing);
         settings.gate.protected.push(settings.gate.root.join(router.folder()));
-        settings.memory.save &= !settings.gate.dry_run && !settings.gate.read_only;
+        settings.memory.save &= settings.gate.may_write();
         settings.mcp.offline = settings.gate.offline;
         match memory::permissions::Permissions::of_project(&settings.gate.root) {
             Ok(kept) => {

@@ -63,6 +63,11 @@ impl Action {
 }
 
 impl Settings {
+    /// Whether the run may write at all, be it to the project or to its own stores.
+    pub fn may_write(&self) -> bool {
+        !self.read_only && !self.dry_run
+    }
+
     /// The flag or mode that forbids every change, if one does.
     pub(super) fn read_only_cause(&self) -> Option<&'static str> {
         if self.read_only {

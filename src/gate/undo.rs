@@ -42,7 +42,7 @@ const MAX_TITLE_BYTES: usize = 72;
 impl Gate {
     /// Finishes the record of a process that was killed, and clears its temporary files.
     pub fn recover(&mut self, frontend: &mut dyn Frontend) {
-        let may_write = !self.settings.read_only && !self.settings.dry_run;
+        let may_write = self.settings.may_write();
         if may_write
             && self.recorder.has_unfinished_work()
             && let Err(error) = self.recorder.existing_store()
@@ -61,7 +61,7 @@ impl Gate {
         self.warned_of.clear();
         self.secret_files = None;
         // Nobody will be asked, so the user must hear now what commands will be kept from.
-        let may_write = !self.is_read_only() && !self.settings.dry_run;
+        let may_write = self.settings.may_write() && !self.is_read_only();
         if is_first && self.settings.yes && may_write && !self.settings.no_undo {
             let coverage = self.recorder.foresee(&self.scope()).unwrap_or_default();
             self.warn_of_guard(caller, &coverage);

@@ -117,7 +117,7 @@ fn adapt(
     gate.offline |= !task.network;
     // The task file may lie among the user's own folders, one of which could be named `rsagent`.
     let store = folder.join(".rsagent");
-    if !gate.read_only && !gate.dry_run {
+    if gate.may_write() {
         // If this fails, memory and undo each say so when they are first used.
         let _ = os::fs::create_ignored_folder(&store);
     }

@@ -36,7 +36,7 @@ fn is_id(id: &str) -> bool {
 
 /// Where `relative` may be written. Pressing the microphone is the consent, so nothing asks again.
 fn writable(settings: &gate::Settings, relative: &str) -> Result<ProjectPath, Refusal> {
-    if settings.dry_run || settings.read_only {
+    if !settings.may_write() {
         let flag = if settings.dry_run { "--dry-run" } else { "--read-only" };
         return Err(Refusal(403, format!("Dictation saves files in the project, which {flag} forbids.")));
     }

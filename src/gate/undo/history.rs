@@ -221,7 +221,7 @@ impl Gate {
         if tasks.is_empty() {
             return Ok(Crossed { report: nothing.into(), tasks: Vec::new() });
         }
-        if self.settings.read_only || self.settings.dry_run {
+        if !self.settings.may_write() {
             return Err("Undo and redo change files, which --read-only and --dry-run forbid.".into());
         }
         let caller = &mut Caller { call_id: "", tool: "undo", frontend };
