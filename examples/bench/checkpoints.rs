@@ -19,9 +19,9 @@ pub fn usual(bench: &Bench) -> Outcome<String> {
     measure(bench, bench.scaled(20_000), FILE_BYTES)
 }
 
-/// Ten times the files in the same bytes, to spare the temporary folder.
+/// Five times the files in the same bytes. With git's loose objects, many more would pass a checkpoint's limit.
 pub fn many_files(bench: &Bench) -> Outcome<String> {
-    measure(bench, bench.scaled(200_000), FILE_BYTES / 10)
+    measure(bench, bench.scaled(100_000), FILE_BYTES / 5)
 }
 
 /// The first command in auto mode, beside 2 GB of ignored data, a `node_modules` and 60 MB that must be copied.

@@ -40,7 +40,7 @@ const ROWS: [Row; 19] = [
     ("workbook", rows::workbook),
     ("checkpoint", checkpoints::usual),
     ("checkpoint-data", checkpoints::ignored_data),
-    ("checkpoint-10", checkpoints::many_files),
+    ("checkpoint-5", checkpoints::many_files),
 ];
 
 fn main() -> ExitCode {
